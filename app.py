@@ -1,0 +1,6 @@
+"""`python app.py` is the `cropdeck` command."""
+
+from cropdeck_ui.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Turn videos and detections into a dataset of crops."""

@@ -1,0 +1,78 @@
+"""The box table: the one shape in which boxes travel between the layers.
+
+A box is `x1, y1, x2, y2` in float pixels of the upright picture, not clipped. `frame` is the zero-based position
+of the picture in decoding order. Inside the library every column is a plain NumPy type, so "unknown" is a
+sentinel; `for_display` turns the sentinels into missing values for people and files.
+"""
+
+from collections.abc import Mapping
+from enum import IntEnum
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+NO_TRACK = -1
+NO_CLASS = -1
+XYXY = ["x1", "y1", "x2", "y2"]
+DISPLAY_COLUMNS = ["frame", "track", "class_id", "class_name", "confidence", *XYXY]
+
+ClassNames = Mapping[int, str]
+
+
+class Origin(IntEnum):
+    """Who put a box where it is. The values are stored in project files."""
+
+    DETECTED = 0
+    EDITED = 1
+    DRAWN = 2
+    INTERPOLATED = 3
+
+
+def box_table(
+    *,
+    frame: npt.ArrayLike,
+    xyxy: npt.ArrayLike,
+    track: npt.ArrayLike = NO_TRACK,
+    class_id: npt.ArrayLike = NO_CLASS,
+    confidence: npt.ArrayLike = np.nan,
+    origin: npt.ArrayLike = Origin.DETECTED,
+    rejected: npt.ArrayLike = False,
+) -> pd.DataFrame:
+    """Build a box table from one [n, 4] array of corners; each other column is n values, or one for all rows."""
+    corners = np.asarray(xyxy, np.float64).reshape(-1, 4)
+
+    def column(values: npt.ArrayLike, dtype: npt.DTypeLike) -> npt.NDArray[np.generic]:
+        return np.broadcast_to(np.asarray(values, dtype), len(corners))
+
+    return pd.DataFrame(
+        {
+            "frame": column(frame, np.int64),
+            "track": column(track, np.int64),
+            "class_id": column(class_id, np.int64),
+            "confidence": column(confidence, np.float64),
+            **dict(zip(XYXY, corners.T, strict=True)),
+            "origin": column(origin, np.uint8),
+            "rejected": column(rejected, np.bool_),
+        }
+    )
+
+
+def corners_of(boxes: pd.DataFrame) -> npt.NDArray[np.float64]:
+    """The table's corners as a new [n, 4] array."""
+    return np.column_stack([boxes[name].to_numpy(np.float64) for name in XYXY])
+
+
+def class_label(class_id: int, class_names: ClassNames) -> str:
+    """What to call a class where some name is needed, as for a folder or a caption."""
+    return class_names.get(class_id) or ("unlabelled" if class_id == NO_CLASS else f"class_{class_id}")
+
+
+def for_display(boxes: pd.DataFrame, class_names: ClassNames) -> pd.DataFrame:
+    """DISPLAY_COLUMNS and `origin` by name, with unknown values missing, on the same index."""
+    shown = boxes[["frame", "confidence", *XYXY]].copy()
+    shown["track"] = boxes["track"].astype("Int64").mask(boxes["track"] == NO_TRACK)
+    shown["class_id"] = boxes["class_id"].astype("Int64").mask(boxes["class_id"] == NO_CLASS)
+    shown["class_name"] = boxes["class_id"].map(dict(class_names)).astype("string")
+    shown["origin"] = boxes["origin"].map({origin.value: origin.name.lower() for origin in Origin}).astype("string")
+    return shown[[*DISPLAY_COLUMNS, "origin"]]

@@ -1,0 +1,101 @@
+"""One definition of a setting, from which the command line, the page and the Python API are all made."""
+
+import dataclasses
+import difflib
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeVar
+
+from cropdeck.errors import CropdeckError
+
+T = TypeVar("T")
+Plain = str | int | float | bool | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Option:
+    """How a setting is named, explained and checked.
+
+    `kind` is its type as people type it. A `text` setting with a richer value gives `parse`, which takes the
+    text or the value itself and raises ValueError with what is allowed, and `show`, which gives the text back.
+    """
+
+    label: str
+    help: str
+    group: str
+    kind: Literal["integer", "number", "flag", "choice", "text"]
+    choices: tuple[str, ...] = ()
+    minimum: float = -math.inf
+    maximum: float = math.inf
+    optional: bool = False
+    parse: Callable[[Any], Any] | None = None
+    show: Callable[[Any], Plain] | None = None
+
+    def check(self, value: object) -> object:
+        """The value in its proper type, or a ValueError that says what is allowed."""
+        if self.optional and (value is None or (isinstance(value, str) and not value.strip())):
+            return None
+        if self.parse:
+            return self.parse(value)
+        if self.kind == "choice":
+            if (choice := str(value).strip().lower()) not in self.choices:
+                raise ValueError(f"one of {', '.join(self.choices)}")
+            return choice
+        if self.kind == "flag":
+            if value not in (True, False):
+                raise ValueError("True or False")
+            return bool(value)
+        return str(value) if self.kind == "text" else self._check_number(value)
+
+    def _check_number(self, value: Any) -> float:
+        whole = self.kind == "integer"
+        try:
+            number = float(value)
+        except (TypeError, ValueError):
+            number = math.nan
+        if math.isfinite(number) and self.minimum <= number <= self.maximum and (number.is_integer() or not whole):
+            return int(number) if whole else number
+        allowed = "a whole number" if whole else "a number"
+        if math.isfinite(self.maximum):
+            raise ValueError(f"{allowed} from {self.minimum:g} to {self.maximum:g}")
+        raise ValueError(f"{allowed} of {self.minimum:g} or more" if math.isfinite(self.minimum) else allowed)
+
+
+def setting(default: T, option: Option) -> T:
+    """Declare a field of a `Settings` dataclass."""
+    return dataclasses.field(default=default, metadata={"option": option})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A frozen dataclass of `setting` fields, each checked and brought to its proper type on construction."""
+
+    def __post_init__(self) -> None:
+        for name, option in self.options().items():
+            value = getattr(self, name)
+            try:
+                object.__setattr__(self, name, option.check(value))
+            except ValueError as allowed:
+                raise CropdeckError(f"{name} cannot be {value!r}: use {allowed}.") from None
+
+    @classmethod
+    def options(cls) -> dict[str, Option]:
+        """Each setting's definition, by name."""
+        return {field.name: field.metadata["option"] for field in dataclasses.fields(cls)}
+
+    def updated(self, changes: Mapping[str, object]) -> Self:
+        """A copy with some settings changed."""
+        known = self.options()
+        for name in changes.keys() - known.keys():
+            close = difflib.get_close_matches(name, known, n=1)
+            cure = f"Did you mean {close[0]}?" if close else f"The settings are {', '.join(known)}."
+            raise CropdeckError(f"There is no setting called {name}. {cure}")
+        return dataclasses.replace(self, **changes)
+
+    def plain(self) -> dict[str, Plain]:
+        """The settings as people type them: fit for JSON, and for `updated`."""
+        return {
+            name: option.show(getattr(self, name)) if option.show else getattr(self, name)
+            for name, option in self.options().items()
+        }
