@@ -1,0 +1,100 @@
+"""The DALI pipeline, on a GPU or on DALI's CPU operators. Importing this module loads DALI, which is slow."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from nvidia.dali import Pipeline, fn, types
+
+from cropdeck.crop.cropper import Cropper, Image
+from cropdeck.crop.windows import Windows, crop_position
+from cropdeck.errors import CropdeckError
+
+_BATCH_SAMPLES = 64
+_BATCH_PIXELS = 16_000_000
+# DALI copies a frame once for each of its boxes. That is cheap for a few, as in a drag. Past this many bytes it is
+# fed only the tiles that each window touches, with the position restated for them, which gives the same pixels.
+_WHOLE_FRAME_BYTES = 8_000_000
+_TILE = 32
+
+
+class DaliCropper(Cropper):
+    """external_source -> fn.crop(crop_pos_x, crop_pos_y, crop_w, crop_h) -> fn.resize, one sample a box."""
+
+    def __init__(self, *, gpu_name: str | None, reason: str) -> None:
+        super().__init__(description=f"DALI on {gpu_name or 'the CPU'}", reason=reason)
+        self._on_gpu = gpu_name is not None
+        self._lock = threading.Lock()
+        self._pipeline: Any = None
+
+    def _cut_and_scale(self, frames: Sequence[Image], windows: Windows) -> list[Image]:
+        return [crop for rows in _batches(windows) for crop in self._run(_inputs(frames[rows], windows[rows]))]
+
+    def _run(self, inputs: dict[str, Any]) -> list[Image]:
+        with self._lock:
+            # Any error leaves a pipeline unusable, so it is kept only after a run that succeeds.
+            pipeline, self._pipeline = self._pipeline, None
+            try:
+                if pipeline is None:
+                    pipeline = _build_pipeline(self._on_gpu)
+                for name, batch in inputs.items():
+                    pipeline.feed_input(name, batch)
+                (output,) = pipeline.run()
+                on_host = output.as_cpu()
+                crops = [np.array(on_host[sample]) for sample in range(len(on_host))]
+            except (RuntimeError, MemoryError) as error:
+                raise CropdeckError(f"{self.description} failed: {' '.join(str(error).split())}") from error
+            self._pipeline = pipeline
+            return crops
+
+
+def _build_pipeline(on_gpu: bool) -> Any:
+    pipeline = Pipeline(
+        batch_size=_BATCH_SAMPLES,
+        num_threads=min(os.cpu_count() or 1, 4),
+        device_id=0 if on_gpu else None,
+        prefetch_queue_depth=1,
+    )
+    with pipeline:
+        frames = fn.external_source(name="frames", dtype=types.UINT8, layout="HWC")
+        window = {
+            name: fn.external_source(name=name, dtype=types.FLOAT)
+            for name in ("crop_pos_x", "crop_pos_y", "crop_w", "crop_h")
+        }
+        size = fn.external_source(name="size", dtype=types.FLOAT)
+        cut = fn.crop(frames.gpu() if on_gpu else frames, **window)
+        pipeline.set_outputs(fn.resize(cut, size=size, interp_type=types.INTERP_LINEAR, antialias=True))
+    pipeline.build()
+    return pipeline
+
+
+def _batches(windows: Windows) -> Iterator[slice]:
+    """Runs of windows that fit one iteration, so that huge windows don't take huge buffers."""
+    start = total = 0
+    for row, pixels in enumerate((windows.w * windows.h + windows.scaled_w * windows.scaled_h).tolist()):
+        if row > start and (row - start == _BATCH_SAMPLES or total + pixels > _BATCH_PIXELS):
+            yield slice(start, row)
+            start, total = row, 0
+        total += pixels
+    yield slice(start, len(windows))
+
+
+def _inputs(frames: Sequence[Image], windows: Windows) -> dict[str, Any]:
+    start, size = np.array([windows.x, windows.y]), np.array([windows.w, windows.h])
+    first, last = np.zeros_like(start), np.array([frame.shape[1::-1] for frame in frames]).T
+    if sum(frame.nbytes for frame in frames) > _WHOLE_FRAME_BYTES:
+        first, last = start // _TILE * _TILE, np.minimum(((start + size) // _TILE + 1) * _TILE, last)
+    pos_x, pos_y = crop_position(start - first, size, last - first).astype(np.float32)
+    return {
+        "frames": [
+            np.ascontiguousarray(frame[top:bottom, left:right])
+            for frame, left, top, right, bottom in zip(frames, *first, *last, strict=True)
+        ],
+        "crop_pos_x": pos_x,
+        "crop_pos_y": pos_y,
+        "crop_w": windows.w.astype(np.float32),
+        "crop_h": windows.h.astype(np.float32),
+        "size": np.column_stack([windows.scaled_h, windows.scaled_w]).astype(np.float32),
+    }

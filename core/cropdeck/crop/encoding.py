@@ -1,0 +1,22 @@
+"""The one encoder, so that a previewed crop and its exported file are the same bytes."""
+
+from typing import Literal
+
+import numpy as np
+import simplejpeg
+
+from cropdeck.crop.cropper import Image
+
+ImageFormat = Literal["jpg", "png"]
+
+
+def encode_image(rgb: Image, format: ImageFormat, quality: int = 95) -> bytes:
+    """The image as a file's bytes. PNG is lossless and ignores `quality`."""
+    if format == "jpg":
+        return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(rgb), quality, "RGB", "420", fastdct=False))
+    if format == "png":
+        import cv2
+
+        # With no parameters OpenCV picks zlib's fastest filter and strategy; naming any level is slower.
+        return cv2.imencode(".png", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes()
+    raise ValueError(f"format cannot be {format!r}: use jpg or png.")

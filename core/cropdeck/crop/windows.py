@@ -1,0 +1,113 @@
+"""Pure geometry: which pixels are cut for a box, and where they land in its crop."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+import numpy.typing as npt
+
+from cropdeck.crop.settings import CropSettings
+
+Pixels = npt.NDArray[np.int64]
+Floats = npt.NDArray[np.float64]
+
+# Far beyond any frame, and small enough that no later step overflows.
+_FARTHEST = 1e9
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Windows:
+    """One row a box, by column.
+
+    `x, y, w, h` is cut from the frame and always lies inside it; `pos_x, pos_y` is the same place as DALI's
+    crop_pos_x and crop_pos_y. The cut is scaled to `scaled_w, scaled_h` and centred between black bars in a crop of
+    `out_w, out_h`. An `empty` box has no pixel in the frame and gives no crop; the rest of its row means nothing.
+    """
+
+    x: Pixels
+    y: Pixels
+    w: Pixels
+    h: Pixels
+    pos_x: Floats
+    pos_y: Floats
+    scaled_w: Pixels
+    scaled_h: Pixels
+    out_w: Pixels
+    out_h: Pixels
+    empty: npt.NDArray[np.bool_]
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: slice | list[int] | npt.NDArray[np.integer | np.bool_]) -> "Windows":
+        return Windows(**{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+
+
+def crop_position(start: Pixels, length: Pixels, frame_length: Pixels) -> Floats:
+    """DALI's crop_pos: where a window starts, as a fraction of the room that it has to move in (0 with no room)."""
+    return start / np.maximum(frame_length - length, 1)
+
+
+def plan_windows(xyxy: npt.ArrayLike, frame_wh: npt.ArrayLike, settings: CropSettings) -> Windows:
+    """The windows of [n, 4] boxes. `frame_wh` is one (width, height), or one for each box."""
+    corners = np.asarray(xyxy, np.float64).reshape(-1, 4)
+    # From here on every array is [n, 2]: the x axis beside the y axis.
+    frame = np.broadcast_to(np.asarray(frame_wh, np.int64).reshape(-1, 2), (len(corners), 2))
+    low, high = np.hsplit(np.nan_to_num(corners).clip(-_FARTHEST, _FARTHEST), 2)
+    visible = np.isfinite(corners).all(axis=1) & (np.minimum(high, frame) > np.maximum(low, 0)).all(axis=1)
+    margin = (high - low) * settings.pad
+    first, last = _nearest(low - margin), _nearest(high + margin)
+
+    if settings.size == "native":
+        start, size = _clip(first, last, frame)
+        scaled = out = size
+    else:
+        out = np.broadcast_to(np.array(settings.size, np.int64), frame.shape)
+        if settings.fit == "window":
+            start, size = _slide(_nearest((low + high - out) / 2), out, frame)
+            scaled = size
+        elif settings.fit == "expand":
+            padded = np.maximum(last - first, 1)
+            wanted = np.maximum(padded, _nearest(padded[:, ::-1] * out / out[:, ::-1]))
+            start, size = _slide(first - (wanted - padded) // 2, wanted, frame)
+            # Whole pixels rarely have exactly the output's shape, and that alone must not bring bars.
+            scaled = np.where((size == wanted).all(axis=1, keepdims=True), out, _scale_into(size, out))
+        else:
+            start, size = _clip(first, last, frame)
+            scaled = _scale_into(size, out) if settings.fit == "letterbox" else out
+
+    position = crop_position(start, size, frame)
+    return Windows(
+        x=start[:, 0],
+        y=start[:, 1],
+        w=size[:, 0],
+        h=size[:, 1],
+        pos_x=position[:, 0],
+        pos_y=position[:, 1],
+        scaled_w=scaled[:, 0],
+        scaled_h=scaled[:, 1],
+        out_w=out[:, 0],
+        out_h=out[:, 1],
+        empty=~visible,
+    )
+
+
+def _nearest(values: npt.NDArray[np.floating]) -> Pixels:
+    """Halves go up. Rounding them to even would change a window's size as its box moves by whole pixels."""
+    return np.floor(values + 0.5).astype(np.int64)
+
+
+def _clip(first: Pixels, last: Pixels, frame: Pixels) -> tuple[Pixels, Pixels]:
+    """The start and size of the part inside the frame: one pixel at least."""
+    start = np.clip(first, 0, frame - 1)
+    return start, np.clip(last, start + 1, frame) - start
+
+
+def _slide(start: Pixels, size: Pixels, frame: Pixels) -> tuple[Pixels, Pixels]:
+    """The start and size after moving inside the frame, shrinking only where the frame is smaller."""
+    size = np.minimum(size, frame)
+    return np.clip(start, 0, frame - size), size
+
+
+def _scale_into(size: Pixels, out: Pixels) -> Pixels:
+    """The largest size of the same shape that fits the output."""
+    return np.maximum(_nearest(size * (out / size).min(axis=1, keepdims=True)), 1)
