@@ -28,12 +28,16 @@ def _resize(cut: Image, width: int, height: int) -> Image:
     """DALI shrinks with a triangular filter. Blurring with one, then interpolating, is nearer to it than INTER_AREA."""
     shrink_x, shrink_y = cut.shape[1] / width, cut.shape[0] / height
     if max(shrink_x, shrink_y) > 1:
-        blurred = cv2.sepFilter2D(cut, -1, _triangle(shrink_x), _triangle(shrink_y), borderType=cv2.BORDER_REPLICATE)
+        blurred = cv2.sepFilter2D(cut, -1, _blur(shrink_x), _blur(shrink_y), borderType=cv2.BORDER_REPLICATE)
         cut = cast(Image, blurred)
     return cast(Image, cv2.resize(cut, (width, height), interpolation=cv2.INTER_LINEAR))
 
 
-def _triangle(radius: float) -> npt.NDArray[np.float64]:
-    reach = math.ceil(radius) - 1
-    weights: npt.NDArray[np.float64] = radius - np.abs(np.arange(-reach, reach + 1, dtype=np.float64))
-    return weights / float(weights.sum())
+def _blur(shrink: float) -> npt.NDArray[np.float64]:
+    """A mix of the two nearest whole-pixel triangles that, after interpolation, spreads as far as DALI's filter."""
+    shrink = max(shrink, 1)
+    radius = math.floor(shrink)
+    distance = np.abs(np.arange(-radius, radius + 1, dtype=np.float64))
+    narrow, wide = (radius - distance) / radius**2, (radius + 1 - distance) / (radius + 1) ** 2
+    weights: npt.NDArray[np.float64] = narrow + (wide - narrow) * (shrink**2 - radius**2) / (2 * radius + 1)
+    return weights

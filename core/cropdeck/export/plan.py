@@ -1,0 +1,98 @@
+"""Decide everything before a pixel is read: each crop's window and path, and the tasks that will make them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cropdeck.boxes import ClassNames, corners_of
+from cropdeck.crop import Windows, plan_windows
+from cropdeck.errors import CropdeckError
+from cropdeck.export.names import class_folders, safe_name
+from cropdeck.export.report import counted, left_out
+from cropdeck.export.settings import ExportSettings
+from cropdeck.export.task import Task
+from cropdeck.video import Video
+
+# Enough work to repay opening a video and seeking in it.
+CROPS_PER_TASK = 2000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Plan:
+    """`crops` is a box table with `video`, `folder` and `path`, by video, frame and id; `windows` has the same rows."""
+
+    crops: pd.DataFrame
+    windows: Windows
+    videos: Mapping[int, Video]
+    settings: ExportSettings
+    warnings: list[str]
+
+    def tasks(self, out: Path) -> Iterator[Task]:
+        """Runs of whole keyframe groups, so that no two tasks decode the same picture."""
+        frames = self.crops["frame"].to_numpy()
+        for key, rows in rows_by_video(self.crops).items():
+            video = self.videos[key]
+            groups = np.searchsorted(video.seek_points, frames[rows], side="right")
+            start = rows.start
+            while start < rows.stop:
+                last_group = groups[min(start + CROPS_PER_TASK, rows.stop) - 1 - rows.start]
+                stop = rows.start + int(np.searchsorted(groups, last_group, side="right"))
+                yield Task(
+                    video=video,
+                    first_row=start,
+                    frames=frames[start:stop],
+                    windows=self.windows[start:stop],
+                    paths=self.crops["path"].array[start:stop],
+                    out=out,
+                    settings=self.settings,
+                )
+                start = stop
+
+
+def rows_by_video(crops: pd.DataFrame) -> dict[int, slice]:
+    """Each video's rows in a table that is sorted by video."""
+    keys, starts, counts = np.unique(crops["video"].to_numpy(), return_index=True, return_counts=True)
+    return {int(key): slice(int(at), int(at + count)) for key, at, count in zip(keys, starts, counts, strict=True)}
+
+
+def plan_export(
+    boxes: pd.DataFrame, videos: Mapping[int, Video], class_names: ClassNames, settings: ExportSettings
+) -> Plan:
+    """Plan a crop for each kept box that has pixels. The plan is a copy, so later edits don't reach it."""
+    if not boxes.index.is_unique:
+        raise ValueError("Box ids name the files, so the table's index must be unique.")
+    kept = boxes[~boxes["rejected"]]
+    kept = kept.iloc[np.lexsort((kept.index, kept["frame"], kept["video"]))]
+    by_video = rows_by_video(kept)
+
+    frame_wh = np.empty((len(kept), 2), np.int64)
+    for key, rows in by_video.items():
+        frame_wh[rows] = videos[key].width, videos[key].height
+    windows = plan_windows(corners_of(kept), frame_wh, settings)
+
+    wanted, warnings = ~windows.empty, []
+    for key, rows in by_video.items():
+        video, frames = videos[key], kept["frame"].to_numpy()[rows]
+        absent = (frames < 0) | (frames >= video.frame_count)
+        wanted[rows] &= ~absent
+        if absent.any():
+            warnings.append(left_out(video, frames[absent], f"outside its {counted(video.frame_count, 'frame')}"))
+        if (outside := windows.empty[rows] & ~absent).any():
+            warnings.append(left_out(video, frames[outside], "with no pixel in the picture"))
+    if not wanted.any():
+        cure = [*warnings, "Check that the labels belong to the video."] if warnings else ["Load or draw some boxes."]
+        raise CropdeckError(" ".join(["There is nothing to export.", *cure]))
+
+    crops = _with_paths(kept[wanted], videos, class_names, settings.format)
+    return Plan(crops=crops, windows=windows[wanted], videos=dict(videos), settings=settings, warnings=warnings)
+
+
+def _with_paths(crops: pd.DataFrame, videos: Mapping[int, Video], class_names: ClassNames, suffix: str) -> pd.DataFrame:
+    folder = crops["class_id"].map(class_folders(crops["class_id"].unique().tolist(), class_names)).astype("string")
+    stem = crops["video"].map({key: safe_name(video.path.stem) for key, video in videos.items()}).astype("string")
+    frame = crops["frame"].astype("string").str.pad(6, fillchar="0")
+    box_id = crops.index.to_series().astype("string")
+    return crops.assign(folder=folder, path=folder + "/" + stem + "_" + frame + "_" + box_id + f".{suffix}")
