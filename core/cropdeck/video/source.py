@@ -1,0 +1,169 @@
+"""The one place where a video file is opened, and its packets are found and decoded."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+import av
+from av.codec.context import ThreadType
+from av.stream import Disposition
+
+from cropdeck.errors import CropdeckError
+from cropdeck.video.index import NO_TIME, FrameIndex
+
+Packet: TypeAlias = "av.Packet[av.VideoStream]"
+
+MAX_SIDE = 16_384
+MAX_PIXELS = 8192 * 8192
+READ_ERRORS = (av.FFmpegError, OSError)
+
+# FFmpeg "plays" text files through these.
+_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
+# These have no table of keyframes and their timestamps may repeat, but they can be entered at any byte.
+_BYTE_SEEK_FORMATS = {"mpegts", "mpeg", "h264", "hevc", "mpegvideo", "m4v", "mjpeg"}
+_FINGERPRINT_BLOCKS, _BLOCK_BYTES = 8, 1 << 16
+
+
+def fingerprint(path: Path) -> str:
+    """The file's size and a hash of a few blocks. It survives copying and renaming."""
+    with _open_file(path) as file:
+        size = file.seek(0, 2)
+        digest = hashlib.blake2b(digest_size=16)
+        for block in range(_FINGERPRINT_BLOCKS):
+            file.seek(max(size - _BLOCK_BYTES, 0) * block // (_FINGERPRINT_BLOCKS - 1))
+            digest.update(file.read(_BLOCK_BYTES))
+    return f"{size}-{digest.hexdigest()}"
+
+
+def check_frame_size(path: Path, width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+        raise CropdeckError(
+            f"{path} has frames of {width}x{height}. The limit is {MAX_SIDE:,} pixels a side and {MAX_PIXELS:,} in "
+            "all. Scale the video down."
+        )
+
+
+def _open_file(path: Path) -> BinaryIO:
+    try:
+        if path.is_dir():
+            raise CropdeckError(f"{path} is a folder, not a video. Choose a video file.")
+        if not path.exists():
+            raise CropdeckError(f"{path} does not exist. Check the path.")
+        if not path.is_file():
+            raise CropdeckError(f"{path} is a pipe or a device, not a video file. Record it to a file first.")
+        if not path.stat().st_size:
+            raise CropdeckError(f"{path} is empty. Copy or download it again.")
+        return path.open("rb")
+    except OSError as error:
+        raise CropdeckError(f"{path} cannot be read ({error.strerror}). Check the path and its permissions.") from error
+
+
+class Source:
+    """An open file's main video stream. A packet is known by its ordinal, its place in the stream."""
+
+    def __init__(self, path: Path, *, threads: int = 0) -> None:
+        self.path = path
+        self._threads = threads
+        self._handles = ExitStack()
+        self._open()
+
+    def _open(self) -> None:
+        not_video = CropdeckError(
+            f"{self.path} is not a video, or is too damaged or truncated to read. Check that it plays, and that it was "
+            "copied in full."
+        )
+        with ExitStack() as handles:
+            file = handles.enter_context(_open_file(self.path))
+            try:
+                # With a file object and no protocol allowed, a playlist cannot make FFmpeg open anything else.
+                options = {"protocol_whitelist": "none", "max_pixels": str(2 * MAX_PIXELS)}
+                self.container = handles.enter_context(av.open(file, "r", options=options, buffer_size=1 << 17))
+            except (*READ_ERRORS, ValueError) as error:
+                raise not_video from error
+            if self.container.format.name in _TEXT_FORMATS:
+                raise not_video
+            self.stream = self._main_stream()
+            self.decoder = self.stream.codec_context
+            if self.decoder is None:
+                raise CropdeckError(f"{self.path} uses a codec that FFmpeg cannot decode. Convert it to H.264.")
+            check_frame_size(self.path, self.decoder.width, self.decoder.height)
+            self.decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}  # Decoders count their padding too.
+            self.decoder.thread_type = ThreadType.AUTO
+            self.decoder.thread_count = self._threads
+            self._handles = handles.pop_all()
+        self._is_at_start = True
+
+    def _main_stream(self) -> av.VideoStream:
+        for stream in self.container.streams.video:
+            if not stream.disposition & Disposition.attached_pic:
+                return stream
+        raise CropdeckError(f"{self.path} has no video stream. Choose a file with moving pictures.")
+
+    def close(self) -> None:
+        self._handles.close()
+
+    def packets(self) -> Iterator[Packet]:
+        """Every packet from the start, up to the end or to where the file can no longer be read."""
+        if not self._is_at_start:
+            # Seeking to the start is not exact in every format. Opening again is.
+            self.close()
+            self._open()
+        self._is_at_start = False
+        return self._demux()
+
+    def packets_from(self, index: FrameIndex, first: int) -> Iterator[tuple[int, Packet]]:
+        """Ordinals and packets from `first` on. They end early if they stop matching the index."""
+        packets = self._seek(index, first) if first else None
+        ordinal = first if packets else 0
+        for packet in packets or self.packets():
+            if ordinal >= len(index.packet_sizes) or packet.size != index.packet_sizes[ordinal]:
+                return
+            if ordinal >= first:
+                yield ordinal, packet
+            ordinal += 1
+
+    def decode(self, packets: Iterable[tuple[int, Packet]]) -> Iterator[av.VideoFrame | None]:
+        """Pictures in the order shown, each with its packet's ordinal as `pts`. None stands for a decoder's error."""
+        for ordinal, packet in packets:
+            packet.pts, packet.dts = ordinal, None
+            yield from self._decode_one(packet)
+        yield from self._decode_one(None)
+
+    def _decode_one(self, packet: "Packet | None") -> Iterable[av.VideoFrame | None]:
+        try:
+            return self.decoder.decode(packet)
+        except av.FFmpegError:
+            return [None]
+
+    def _demux(self) -> Iterator[Packet]:
+        # PyAV raises IndexError at the end of a transport stream in which a new stream appeared.
+        with suppress(*READ_ERRORS, IndexError):
+            for packet in self.container.demux(self.stream):
+                if packet.size:
+                    yield packet
+
+    def _seek(self, index: FrameIndex, ordinal: int) -> Iterator[Packet] | None:
+        """Packets from `ordinal` on, or None if seeking cannot find that very packet and it must be counted to."""
+        position, size = index.packet_positions[ordinal], index.packet_sizes[ordinal]
+        if position < 0 or ((index.packet_positions == position) & (index.packet_sizes == size)).sum() > 1:
+            return None
+        self._is_at_start = False
+        by_byte = self.container.format.name in _BYTE_SEEK_FORMATS
+        targets = index.packet_positions if by_byte else index.packet_times
+        for aim in (ordinal, max(ordinal - 32, 0)):  # Some formats land late.
+            if targets[aim] == (-1 if by_byte else NO_TIME):
+                continue
+            try:
+                self.container.seek(int(targets[aim]), stream=self.stream, unsupported_byte_offset=by_byte)
+            except READ_ERRORS:
+                continue
+            packets = self._demux()
+            for packet in packets:
+                if packet.pos == position and packet.size == size:
+                    return chain([packet], packets)
+                if packet.pos is not None and packet.pos > position:
+                    break
+        return None
