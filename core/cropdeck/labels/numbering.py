@@ -1,0 +1,74 @@
+"""How the numbers in label files map to a video's frames."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Literal
+
+import numpy as np
+import numpy.typing as npt
+
+from cropdeck.errors import CropdeckError
+from cropdeck.labels.report import counted
+
+LIMIT = 10**9  # keeps stride times label number within int64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Numbering:
+    """A map from label frames (0, 1, 2, ...) to video frames. Every field is fit for JSON.
+
+    With a stride of 3, the `ultralytics` scheme gives 2, 5, 8, because that loader keeps the last frame of each
+    three. `sequence` gives 0, 3, 6. So does `exact`, but its files hold true frame numbers, so a stride is suspect.
+    """
+
+    scheme: Literal["ultralytics", "sequence", "exact"] = "ultralytics"
+    vid_stride: int = 1
+    frame_offset: int = 0
+
+    def __post_init__(self) -> None:
+        for name, lowest in (("vid_stride", 1), ("frame_offset", -LIMIT)):
+            value = getattr(self, name)
+            if not isinstance(value, Integral) or not lowest <= int(value) <= LIMIT:
+                raise CropdeckError(f"{name} cannot be {value!r}: use a whole number from {lowest} to {LIMIT}.")
+            object.__setattr__(self, name, int(value))
+
+    def frames(self, label_frames: npt.ArrayLike) -> npt.NDArray[np.int64]:
+        """The video frame of each label frame. Some may lie before or after the video."""
+        skipped_first = self.vid_stride - 1 if self.scheme == "ultralytics" else 0
+        return np.asarray(label_frames, np.int64) * self.vid_stride + (skipped_first + self.frame_offset)
+
+    def doubts(self, label_frames: npt.ArrayLike, frame_count: int | None) -> list[str]:
+        """Warnings for signs that this stride and offset do not suit a video of `frame_count` frames."""
+        frames = self.frames(label_frames)
+        found = []
+        if self.scheme == "exact" and self.vid_stride > 1:
+            found.append(
+                f"These labels hold true frame numbers, which --vid-stride {self.vid_stride} has multiplied. "
+                "Use a stride of 1 unless they were made on a thinned-out copy of the video."
+            )
+        if early := int((frames < 0).sum()):
+            found.append(
+                f"The labels put {counted(early, 'box')} before the first frame (from frame {frames.min()}). "
+                "Check --frame-offset."
+            )
+        if frame_count is None or not len(frames):
+            return found
+        if late := int((frames >= frame_count).sum()):
+            found.append(
+                f"The labels put {counted(late, 'box')} past the end of the video: they reach frame {frames.max()}, "
+                f"and its last is {frame_count - 1}. Check --vid-stride, --frame-offset and that the video is whole."
+            )
+        elif stride := self._likely_stride(int(np.max(label_frames)) + 1, frame_count):
+            found.append(
+                f"The labels look strided: they end at frame {frames.max()} of {frame_count}. "
+                f"If the detector ran with vid_stride={stride}, use --vid-stride {stride}."
+            )
+        return found
+
+    def _likely_stride(self, labelled: int, frame_count: int) -> int | None:
+        """A larger stride that would stretch `labelled` frames over the whole video. A handful would fit any."""
+        if labelled < 5 or self.scheme == "exact":
+            return None
+        room = frame_count - self.frame_offset
+        stride = room // labelled if self.scheme == "ultralytics" else (room - 1) // (labelled - 1)
+        return stride if stride > self.vid_stride and labelled * stride >= 0.8 * room else None

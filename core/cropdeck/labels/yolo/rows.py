@@ -1,0 +1,117 @@
+"""Turn many small text files into rows of numbers, remembering where each row came from."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cropdeck.labels.report import ImportReport
+from cropdeck.labels.text import read_text
+
+Floats = npt.NDArray[np.float64]
+Ints = npt.NDArray[np.int64]
+Mask = npt.NDArray[np.bool_]
+
+NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?"
+PLAIN_ROW = rf"^{NUMBER}(?: +{NUMBER})*$"
+LONGEST_QUOTE = 60
+
+
+@dataclass
+class Rows:
+    """Rows of any length, end to end in `values`. The other arrays have one entry a row.
+
+    A line that is not all numbers is a row of length 0. Checks call `skip`; the first reason for a row stands.
+    """
+
+    paths: list[str]
+    text: Any  # an Arrow array of the rows as written
+    file: Ints
+    line: Ints
+    start: Ints
+    length: Ints
+    values: Floats
+    kept: Mask = field(init=False)
+    _reason: Ints = field(init=False)
+    _reasons: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.kept = np.ones(len(self.start), np.bool_)
+        self._reason = np.zeros(len(self.start), np.int64)
+
+    def column(self, position: int | Ints) -> Floats:
+        """Each row's value at a zero-based position, or NaN where the row has none."""
+        present = (position >= 0) & (position < self.length)
+        found = np.full(len(self.start), np.nan)
+        found[present] = self.values[(self.start + position)[present]]
+        return found
+
+    def share(self, condition: Mask) -> float:
+        """The fraction of the kept rows that meet the condition."""
+        return float((condition & self.kept).sum() / max(self.kept.sum(), 1))
+
+    def skip(self, condition: Mask, reason: str) -> None:
+        self._reason[condition & self.kept] = len(self._reasons)
+        self._reasons.append(reason)
+        self.kept &= ~condition
+
+    def place(self, row: int) -> str:
+        return f"{self.paths[self.file[row]]}:{self.line[row]}"
+
+    def quote(self, row: int) -> str:
+        text: str = self.text[int(row)].as_py()
+        return repr(text[:LONGEST_QUOTE] + "..." * (len(text) > LONGEST_QUOTE))
+
+    def skipped(self) -> Iterator[str]:
+        """A message for each skipped row."""
+        for row in np.flatnonzero(~self.kept):
+            yield f"{self.place(row)}: skipped {self.quote(row)}: {self._reasons[self._reason[row]]}."
+
+
+def read_rows(paths: list[str], report: ImportReport) -> Rows:
+    """Parse all the files in one pass. Only lines that are not plain numbers and spaces go through Python."""
+    by_file = pc.split_pattern(pa.array(_read_all(paths, report), pa.large_string()), "\n")
+    file = pc.list_parent_indices(by_file).to_numpy()
+    line = np.arange(len(file)) - by_file.offsets.to_numpy()[file] + 1
+    text = pc.utf8_trim_whitespace(by_file.flatten())
+    filled = pc.invert(pc.match_substring_regex(text, r"^(#|[,;\s]*$)"))
+    text, used = text.filter(filled), filled.to_numpy(zero_copy_only=False)
+
+    unusual = pc.invert(pc.match_substring_regex(text, PLAIN_ROW))
+    tidied = pa.array([_tidy(row) for row in text.filter(unusual).to_pylist()], pa.large_string())
+    cells = pc.ascii_split_whitespace(pc.replace_with_mask(text, unusual, tidied))
+    length = pc.list_value_length(cells).fill_null(0).to_numpy().astype(np.int64)
+    values = pc.cast(cells.flatten(), pa.float64()).to_numpy()
+    return Rows(paths, text, file[used], line[used], np.cumsum(length) - length, length, values)
+
+
+def _read_all(paths: list[str], report: ImportReport) -> list[str]:
+    texts, failures = [], []
+    for path in paths:
+        try:
+            texts.append(read_text(path))
+        except OSError as problem:
+            texts.append("")
+            failures.append(f"{path}: skipped, as it cannot be read: {problem.strerror}.")
+    report.list_skipped(failures, len(failures), "file")
+    return texts
+
+
+def _tidy(row: str) -> str | None:
+    """A row with other separators, quotes or decimal commas as a plain row; None if it is not all numbers."""
+    row = row.partition("#")[0].replace("\N{MINUS SIGN}", "-").replace('"', "").strip().rstrip(",;\t ")
+    if ";" in row:
+        cells = row.split(";")
+    elif "\t" in row and " " not in row:
+        cells = row.split("\t")  # an empty cell must not let the later columns slide left
+    elif "," in row and (len(row.split()) < 5 or re.search(r",\s", row)):
+        cells = row.split(",")
+    else:
+        cells = row.split()
+    cells = [cell.strip().replace(",", ".") for cell in cells]
+    return " ".join(cells) if cells and all(re.fullmatch(NUMBER, cell) for cell in cells) else None
