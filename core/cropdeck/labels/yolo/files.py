@@ -127,7 +127,7 @@ def _choose_stem(path: Path, stems: list[str], video_stem: str | None, report: I
         )
     if video_stem is not None and stem.isdigit() and stem != video_stem:
         report.warnings.append(
-            f"The files {stem}_N.txt were taken as a webcam's labels for {video_stem}. Check that this is its recording."
+            f"The files {stem}_N.txt were taken as a webcam's labels. Check that {video_stem} is its recording."
         )
     return stem
 

@@ -1,0 +1,38 @@
+"""Make a command's flags from a `Settings` class, so that a new setting needs no change here."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+import typer
+from rich.markup import escape
+
+from cropdeck.options import Option, Plain, Settings
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+def with_flags(settings: type[Settings]) -> Callable[[Command], Command]:
+    """Put a flag for each setting in place of the command's `**` parameter. A flag that was not given is None."""
+
+    def decorate(command: Command) -> Command:
+        signature, defaults = inspect.signature(command), settings().plain()
+        own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
+        flags = [_flag(name, option, defaults[name]) for name, option in settings.options().items()]
+        command.__dict__["__signature__"] = signature.replace(parameters=[*own, *flags])
+        return command
+
+    return decorate
+
+
+def _flag(name: str, option: Option, default: Plain) -> inspect.Parameter:
+    """Values stay text: the setting checks them, with the same message as in the page and in Python."""
+    choices = f" One of {', '.join(option.choices)}." if option.choices else ""
+    declaration = typer.Option(
+        help=escape(option.help + choices + ("" if default is None else f" Default: {default}.")),
+        metavar={"integer": "N", "number": "NUMBER", "flag": None}.get(option.kind, name.upper()),
+        rich_help_panel=option.group,
+        show_default=False,
+    )
+    annotation = Annotated[bool | None, declaration] if option.kind == "flag" else Annotated[str | None, declaration]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

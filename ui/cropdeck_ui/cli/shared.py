@@ -1,0 +1,55 @@
+"""The options that several commands take, and how they all speak."""
+
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+COMMANDS = {
+    "export": "write the dataset without opening the app",
+    "convert": "print labels, or a project's corrected boxes, as CSV",
+    "doctor": "show what decodes and crops here, and why",
+}
+INTERRUPTED = 130
+# Names come from other people's files, and a terminal obeys these characters.
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+LabelsOption = Annotated[
+    Path | None,
+    typer.Option(metavar="PATH", help="A YOLO run folder, or its labels folder.", rich_help_panel="Labels"),
+]
+ProjectOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The project file, if it is not SOURCE.cropdeck."),
+]
+VidStrideOption = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="The vid_stride that the detector ran with.", rich_help_panel="Labels"),
+]
+FrameOffsetOption = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Move every box N frames later (earlier if negative).", rich_help_panel="Labels"),
+]
+
+
+def show(lines: Iterable[str]) -> None:
+    """Print results, on standard output."""
+    for line in lines:
+        print(_printable(line), flush=True)
+
+
+def tell(lines: Iterable[str]) -> None:
+    """Print anything that is not a result, on standard error."""
+    for line in lines:
+        print(_printable(line), file=sys.stderr, flush=True)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    tell(f"Warning: {warning}" for warning in warnings)
+
+
+def _printable(line: str) -> str:
+    return CONTROL_CHARACTER.sub(lambda found: repr(found[0])[1:-1], line)
