@@ -44,7 +44,8 @@ class Windows:
 
 def crop_position(start: Pixels, length: Pixels, frame_length: Pixels) -> Floats:
     """DALI's crop_pos: where a window starts, as a fraction of the room that it has to move in (0 with no room)."""
-    return start / np.maximum(frame_length - length, 1)
+    position: Floats = start / np.maximum(frame_length - length, 1)
+    return position
 
 
 def plan_windows(xyxy: npt.ArrayLike, frame_wh: npt.ArrayLike, settings: CropSettings) -> Windows:

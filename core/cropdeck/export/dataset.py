@@ -41,8 +41,7 @@ def export_dataset(
     # Whatever can fail early does so before an earlier export is touched.
     plan = plan_export(boxes, videos, class_names, settings)
     for key in rows_by_video(plan.crops):
-        if not videos[key].path.exists():
-            raise CropdeckError(f"{videos[key].path} is no longer there. Put it back, then export again.")
+        videos[key].reader().close()  # Refuses a file that has gone or changed.
     cropper = make_cropper(settings.device)
     folders, total = set(plan.crops["folder"].unique()), len(plan.crops)
 

@@ -19,6 +19,8 @@ from cropdeck.video import FrameUnreadableError, Video
 
 _BATCH_CROPS = 64
 _BATCH_BYTES = 48_000_000
+# Asking starts again after each unreadable frame, so it must not cost more in a longer task.
+_ROWS_ASKED_AT_ONCE = 1000
 _WRITERS = min(os.cpu_count() or 1, 4)
 
 
@@ -76,7 +78,7 @@ def _read(task: Task, unreadable: npt.NDArray[np.bool_]) -> Generator[tuple[int,
     with task.video.reader() as reader:
         while row < len(task.frames):
             try:
-                for frame in reader.read_many(np.unique(task.frames[row:]).tolist()):
+                for frame in reader.read_many(np.unique(task.frames[row : row + _ROWS_ASKED_AT_ONCE]).tolist()):
                     rgb = frame.rgb()
                     while row < len(task.frames) and task.frames[row] == frame.number:
                         yield row, rgb

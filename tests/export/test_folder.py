@@ -1,0 +1,139 @@
+import os
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from cropdeck.errors import CropdeckError
+from cropdeck.export import zip_dataset
+from cropdeck.export.folder import MARKER, claimed
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs links or resource limits")
+
+
+def files(folder):
+    found = (path for path in folder.rglob("*") if path.is_file() and not path.name.startswith(MARKER))
+    return {path.relative_to(folder).as_posix() for path in found}
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "manifest.csv", MARKER])
+def test_a_foreign_folder_is_refused_untouched(export, tags, out, name):
+    out.mkdir()
+    (out / name).write_text("mine")
+    with pytest.raises(CropdeckError, match="did not export"):
+        export(tags([1]))
+    assert [(path.name, path.read_text()) for path in out.iterdir()] == [(name, "mine")]
+
+
+def test_a_file_is_refused(export, tags, out):
+    out.write_text("mine")
+    with pytest.raises(CropdeckError, match="is a file"):
+        export(tags([1]))
+
+
+def test_a_new_export_removes_stale_crops_and_keeps_what_people_added(export, tags, video, out):
+    out.mkdir()
+    (out / ".DS_Store").touch()
+    export(tags([1, 2, 3], class_id=[0, 1, 2]))
+    (out / "class_1/mine.png").touch()
+    (out / "notes.txt").touch()
+    report = export(tags([9]), format="jpg")
+    crop = f"tag/{video.path.stem}_000009_0.jpg"
+    assert files(out) == {".DS_Store", "class_1/mine.png", "notes.txt", "manifest.csv", crop}
+    assert not (out / "class_2").exists()
+    assert report.warnings == ["Kept 2 files that Cropdeck did not make, such as class_1/mine.png."]
+
+
+def test_an_added_file_in_the_way_stops_the_export_before_anything_is_deleted(export, tags, video, out):
+    export(tags([1]))
+    (out / f"tag/{video.path.stem}_000002_0.png").write_text("mine")
+    before = files(out)
+    with pytest.raises(CropdeckError, match=r"000002_0\.png is in the way"):
+        export(tags([2]))
+    assert files(out) == before
+
+
+@posix
+def test_nothing_outside_the_folder_is_deleted_or_written(export, tags, out, tmp_path):
+    export(tags([1]))
+    moved = (out / "tag").rename(tmp_path / "moved")
+    (out / "tag").symlink_to(moved)
+    (moved / "mine.png").touch()
+    with (out / MARKER).open("a") as marker:
+        marker.write(f"../moved/mine.png\n{moved}/mine.png\n")
+    before = files(moved)
+    with pytest.raises(CropdeckError, match="tag is in the way"):
+        export(tags([1]))
+    export(tags([1]), names={0: "other"})
+    assert files(moved) == before
+
+
+def test_a_second_export_into_a_busy_folder_is_refused(export, tags):
+    def export_again(_):
+        with pytest.raises(CropdeckError, match="Another export"):
+            export(tags([2]))
+
+    assert export(tags([1]), progress=export_again).crops == 1
+
+
+def test_a_killed_export_leaves_the_folder_free(export, tags, out):
+    hold = (
+        "import sys, pathlib\nfrom cropdeck.export.folder import claimed\n"
+        "with claimed(pathlib.Path(sys.argv[1])): input('held\\n')"
+    )
+    with subprocess.Popen([sys.executable, "-c", hold, out], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        with pytest.raises(CropdeckError, match="Another export"), claimed(out):
+            pass
+        other.kill()
+    assert export(tags([1])).crops == 1
+
+
+@posix
+def test_a_failed_write_is_one_clear_message_and_leaves_no_manifest(export, tags, out):
+    import resource
+
+    export(tags([1]))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def stop_files_growing(progress):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (16, limits[1]))
+
+    try:
+        with pytest.raises(CropdeckError, match=r"Cannot write to .*\.png: File too large. Choose another folder"):
+            export(tags(), progress=stop_files_growing)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not (out / "manifest.csv").exists()
+    assert export(tags([1])).warnings == []
+
+
+@pytest.mark.parametrize(("number", "said"), [(28, "the disk is full"), (13, "permission is denied")])
+def test_a_full_disk_and_a_locked_folder_are_named(export, tags, out, monkeypatch, number, said):
+    def fail(_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(CropdeckError, match=said):
+        export(tags([1]))
+    assert files(out) == set()
+
+
+def test_the_zip_holds_the_dataset_and_nothing_else(export, tags, out):
+    export(tags([1, 2]))
+    dataset = {name: (out / name).read_bytes() for name in files(out)}
+    (out / "private.txt").touch()
+    zip_dataset(out, out / "all.zip")
+    with zipfile.ZipFile(zip_dataset(out, out / "all.zip")) as zipped:
+        assert {name: zipped.read(name) for name in zipped.namelist()} == dataset
+
+
+def test_the_zip_needs_a_whole_export_and_a_free_name(export, tags, out, tmp_path):
+    export(tags([1]))
+    (tmp_path / "mine.zip").write_text("mine")
+    with pytest.raises(CropdeckError, match="did not make it"):
+        zip_dataset(out, tmp_path / "mine.zip")
+    (out / "manifest.csv").unlink()
+    with pytest.raises(CropdeckError, match="no finished export"):
+        zip_dataset(out, tmp_path / "new.zip")
