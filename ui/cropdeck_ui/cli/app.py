@@ -11,7 +11,7 @@ from cropdeck_ui.cli.shared import COMMANDS, FrameOffsetOption, LabelsOption, Pr
 def run(
     source: Annotated[
         Path | None,
-        typer.Argument(metavar="[SOURCE]", help="A video or a project file. Without one, the sample opens."),
+        typer.Argument(metavar="SOURCE", help="A video or a project file. Without one, the sample opens."),
     ] = None,
     labels: LabelsOption = None,
     project: ProjectOption = None,

@@ -36,19 +36,20 @@ def run(
         raise CropdeckError(f"--to cannot be {to!r}: use {', '.join(WRITTEN_FORMATS)}.")
     if out and out.exists() and (is_project_file(out) or any(map(out.samefile, _existing(labels, video)))):
         raise CropdeckError(f"{out} is an input or a project, and would be overwritten. Choose another --out.")
-    numbering = {"vid_stride": vid_stride, "frame_offset": frame_offset}
-    given = {name: value for name, value in numbering.items() if value is not None}
 
     if is_project_file(labels):
         if frame_size:
             tell(["A project knows its frame size, so --frame-size is not used."])
-        with open_for_reading(video or labels, project=labels, **given) as project:
+        with open_for_reading(
+            video or labels, project=labels, vid_stride=vid_stride, frame_offset=frame_offset
+        ) as project:
             tell(project.notices)
             boxes, class_names = project.kept_boxes(), project.class_names
     else:
         if not labels.exists():
             raise CropdeckError(f"{labels} does not exist. Check the path.")
-        read = read_labels(labels, _target(video, frame_size), **given)
+        stride = 1 if vid_stride is None else vid_stride
+        read = read_labels(labels, _target(video, frame_size), vid_stride=stride, frame_offset=frame_offset or 0)
         tell(read.report.lines())
         warn(read.report.warnings)
         boxes, class_names = read.boxes, read.class_names

@@ -64,6 +64,8 @@ def find_frame_files(path: Path, video_stem: str | None, report: ImportReport) -
             f"Name a frame's file like {Path(files[0].path).name}."
         )
     first, numbering = _numbering(stem, files, report)
+    if len(folders) > 1:
+        report.facts.append(f"Merged the splits {some_of(folders)}.")
     return FrameFiles([file.path for file in files], [file.number - first for file in files], folders[0], numbering)
 
 

@@ -1,6 +1,5 @@
 """From a path to a box table: find the files, parse the rows, decide the columns, check the result."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +26,8 @@ def read(path: Path, target: LabelTarget) -> Labels | None:
     if files is None:
         return None
     notes = read_dataset_notes(files.folder, report)
-    words = re.findall("[a-z]+", " ".join(files.folder.absolute().parts[-3:]).lower())
-    hints = Hints(frozenset(words), files.numbering.scheme == "exact", notes.keypoint_shape)
+    folder_names = frozenset(name.lower() for name in files.folder.absolute().parts[-3:])
+    hints = Hints(folder_names, files.numbering.scheme == "exact", notes.keypoint_shape)
 
     rows = read_rows(files.paths, report)
     class_id = _check_form(rows)
@@ -52,6 +51,7 @@ def read(path: Path, target: LabelTarget) -> Labels | None:
     report.list_skipped(rows.skipped(), skipped, "row")
     report.facts[:0] = [
         f"Format: YOLO text, {counted(len(files.paths), 'file')}"
+        + (f", starting with {files.paths[0]}" if path.is_dir() and files.folder != path else "")
         + (f", {counted(skipped, 'row')} skipped." if skipped else "."),
         f"Columns: {', '.join([shapes.columns, *extras.columns])}; as fractions of {target.width}x{target.height}.",
     ]
@@ -67,11 +67,9 @@ def _check_form(rows: Rows) -> Floats:
     is_class = is_whole(class_id) & (class_id >= 0) & (class_id <= LARGEST_CLASS)
     rows.skip(~is_class, f"its class is not a whole number from 0 to {LARGEST_CLASS:,}. Correct or remove the row")
     # An id or an index among the first columns would pass for a coordinate wherever it is 0 or 1.
-    second = rows.column(1)
-    if rows.share(is_whole(second)) == 1 and rows.share(rows.length > BOX_COLUMNS) == 1:
-        counts_up = len(np.unique(second[rows.kept])) > 2 or rows.share(second > 1) > 0
-        if counts_up or rows.share(second == 0) == 1 < rows.kept.sum():
-            rows.skip(rows.kept.copy(), f"column 2 is always a whole number, so it is no x. Write rows as `{ROW_FORM}`")
+    if rows.kept.sum() > 1 and rows.share(is_whole(rows.column(1)) & (rows.length > BOX_COLUMNS)) == 1:
+        reason = f"column 2 is always a whole number. Write rows as `{ROW_FORM}`, in fractions of the frame"
+        rows.skip(rows.kept.copy(), reason)
     return class_id
 
 
@@ -79,7 +77,7 @@ def _check_geometry(rows: Rows, xyxy: Floats, report: ImportReport) -> None:
     far_out = leaves_frame(xyxy, 1.0)
     # Where most rows are in other units, those that happen to be small are no better.
     rows.skip(
-        far_out | (rows.share(far_out) > 0.5),
+        np.ones_like(far_out) if rows.share(far_out) > 0.5 else far_out,
         "its coordinates are not fractions from 0 to 1. Divide pixels by the frame's width and height",
     )
     rows.skip((xyxy[:, 2:] <= xyxy[:, :2]).any(axis=1), "its width or height is not above 0. Correct or remove the row")
@@ -109,7 +107,7 @@ def _without_repeats(boxes: pd.DataFrame, rows: Rows, report: ImportReport) -> p
         boxes = boxes.drop(repeats.index[repeats])
         report.warnings.append(
             f"Left out {counted(int(repeats.sum()), 'row')} that a file holds more than once, first at "
-            f"{rows.place(int(repeats.idxmax()))}. A second run was probably appended to the first."
+            f"{rows.place(repeats.index[repeats][0])}. A second run was probably appended to the first."
         )
     doubled = boxes.duplicated(["frame", "track"]) & (boxes["track"] != NO_TRACK)
     doubled |= (
@@ -118,7 +116,7 @@ def _without_repeats(boxes: pd.DataFrame, rows: Rows, report: ImportReport) -> p
     if doubled.any():
         report.warnings.append(
             f"A track id or a box occurs twice in one frame ({counted(int(doubled.sum()), 'row')}, first at "
-            f"{rows.place(int(doubled.idxmax()))}). All were kept. If two different runs were appended to one "
+            f"{rows.place(doubled.index[doubled][0])}). All were kept. If two different runs were appended to one "
             "folder, run the detector again into an empty one."
         )
     return boxes

@@ -17,7 +17,7 @@ Floats = npt.NDArray[np.float64]
 Ints = npt.NDArray[np.int64]
 Mask = npt.NDArray[np.bool_]
 
-NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?"
+NUMBER = r"[+-]?(?:[0-9]{1,20}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?"  # always finite
 PLAIN_ROW = rf"^{NUMBER}(?: +{NUMBER})*$"
 LONGEST_QUOTE = 60
 
@@ -64,12 +64,12 @@ class Rows:
         return f"{self.paths[self.file[row]]}:{self.line[row]}"
 
     def quote(self, row: int) -> str:
-        text: str = self.text[int(row)].as_py()
+        text: str = self.text[row].as_py()
         return repr(text[:LONGEST_QUOTE] + "..." * (len(text) > LONGEST_QUOTE))
 
     def skipped(self) -> Iterator[str]:
         """A message for each skipped row."""
-        for row in np.flatnonzero(~self.kept):
+        for row in np.flatnonzero(~self.kept).tolist():
             yield f"{self.place(row)}: skipped {self.quote(row)}: {self._reasons[self._reason[row]]}."
 
 

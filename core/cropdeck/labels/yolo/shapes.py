@@ -4,6 +4,7 @@ One row rarely says what it is, so each choice is a vote of the whole folder: a 
 skipped instead. Where the vote is no proof, the report says what was assumed.
 """
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from cropdeck.labels.yolo.rows import Floats, Ints, Mask, Rows
 BOX_COLUMNS = 5
 OBB_COLUMNS = 9
 COCO_KEYPOINTS = 17
+FEW = 5
 NEARLY_ALL = 0.9
 ROUNDING = 2e-3
 POSE_SAMPLE = 200
@@ -21,15 +23,15 @@ POSE_SAMPLE = 200
 
 @dataclass(frozen=True)
 class Hints:
-    """What is known besides the rows. `words` come from the names of the labels' folder and those just above."""
+    """What is known besides the rows. `folder_names` are the labels' folder and the two above it."""
 
-    words: frozenset[str]
+    folder_names: frozenset[str]
     from_cvat: bool
     keypoint_shape: tuple[int, int] | None
 
     @property
     def tracked(self) -> bool:
-        return self.from_cvat or "track" in self.words
+        return self.from_cvat or any(re.fullmatch(r"track[-_0-9]*", name) for name in self.folder_names)
 
 
 @dataclass(frozen=True)
@@ -63,11 +65,13 @@ def read_shapes(rows: Rows, hints: Hints, report: ImportReport) -> Shapes:
         rows.skip(rows.length < OBB_COLUMNS, "an oriented box needs four corners. Complete or remove the row")
         return _extents(rows, np.full_like(rows.length, OBB_COLUMNS), "class, the four corners of an oriented box")
     length = _one_length(rows)
-    if length is None or hints.words & {"segment", "seg", "obb"}:
+    if length is None or hints.folder_names & {"segment", "obb"}:
         return _polygons(rows, hints, report)
     fit, points, values = _best_pose(rows, length)
-    is_pose = points > 0 and ("pose" in hints.words or fit > 0.5)
-    if not (is_pose and points == COCO_KEYPOINTS):
+    looks_like_pose = points > 0 and ("pose" in hints.folder_names or fit > 0.5)
+    # Half-hidden people fit badly, but polygons hardly ever all have just the length of a COCO pose.
+    is_pose = looks_like_pose or (points == COCO_KEYPOINTS and rows.kept.sum() >= FEW)
+    if not (looks_like_pose and points == COCO_KEYPOINTS):
         report.warnings.append(
             f"Rows of one length ({length} columns) can be poses or polygons; these were read as "
             f"{f'poses of {points} points' if is_pose else 'polygons'}. To settle it, put kpt_shape in a data.yaml "
@@ -84,7 +88,7 @@ def _boxes(rows: Rows, hints: Hints, report: ImportReport) -> Shapes:
     could_be_corners = (as_corners[:, 2:] >= as_corners[:, :2]).all(axis=1) & ~leaves_frame(as_corners, ROUNDING)
     if rows.share(could_be_corners & (rows.length < 7)) >= NEARLY_ALL and not hints.from_cvat:
         are_corners = rows.share(could_be_corners & leaves_frame(as_sizes, ROUNDING)) >= 0.05
-        few = rows.kept.sum() < 5
+        few = rows.kept.sum() < FEW
         if are_corners == few:  # a few rows can look like corners by chance, and many rarely do
             report.warnings.append(
                 "The rows fit both centre and size, and two corners (YOLOv5's --save-format 1). They were read as "
@@ -138,7 +142,7 @@ def _best_pose(rows: Rows, length: int) -> tuple[float, int, int]:
     spare = length - BOX_COLUMNS
     shapes = [(spare // 3, 3), (spare // 2 - (spare % 2 == 0 and ends_in_id), 2)]
     fits = [(_pose_fit(sample, points, values), points, values) for points, values in shapes if points > 0]
-    return max(fits, key=lambda fit: fit[0], default=(0.0, 0, 0))
+    return max(fits, key=lambda fit: (fit[0] > 0.5, fit[1] == COCO_KEYPOINTS, fit[0]), default=(0.0, 0, 0))
 
 
 def _pose_fit(sample: Floats, points: int, values: int) -> float:

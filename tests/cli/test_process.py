@@ -1,0 +1,52 @@
+"""What only a real process shows: imports, pipes and signals."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+COMMAND = [sys.executable, str(Path(__file__).parents[2] / "app.py")]
+CONVERT = [*COMMAND, "convert", "labels", "--frame-size", "768x576", "--to", "csv"]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and signals")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown", "not_imported"),
+    [
+        (["--help"], "cropdeck convert", {"gradio", "pandas", "av"}),
+        (["--version"], "cropdeck 0.", {"gradio", "pandas", "av"}),
+        (["export", "--help"], "manifest.csv", {"gradio", "nvidia.dali"}),
+    ],
+)
+def test_help_does_not_wait_for_heavy_imports(arguments, shown, not_imported):
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    result = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, env=environment, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert shown in result.stdout
+    assert "typer" in imported
+    assert not imported & not_imported
+
+
+@posix_only
+def test_a_closed_pipe_is_quiet(sample):
+    with subprocess.Popen(CONVERT, cwd=sample, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.close()
+        assert process.stderr.read().splitlines()[-1].startswith("Class names:")
+
+
+@posix_only
+def test_ctrl_c_stops_an_export_and_says_what_is_left(sample):
+    export = [*COMMAND, "export", "walkers.mp4", "--labels", "labels", "--out", "out", "--format=png", "--size=320"]
+    with subprocess.Popen(export, cwd=sample, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not any(sample.glob("out/*/*.png")):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate()
+    assert (process.returncode, out) == (130, "")
+    assert "incomplete" in err
+    assert "Traceback" not in err
+    assert not (sample / "out/manifest.csv").exists()
