@@ -16,6 +16,7 @@ PATCH_RGB, PATCH_SIZE = (200, 40, 60), 32
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 VIDEOS = sorted((FIXTURES / "numbered").glob("*.*"))
+EXTRA_VIDEOS = sorted((FIXTURES / "numbered_extra").glob("*.*"))
 
 
 def tag_box(index):

@@ -1,7 +1,7 @@
 """A decoded picture, kept as the decoder gave it and converted on demand."""
 
 import threading
-from typing import cast
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -82,7 +82,8 @@ class Frame:
         )
 
     def _upright(self, picture: av.VideoFrame) -> Pixels:
-        pixels, layout = picture.to_ndarray(), self._layout
+        pixels: NDArray[Any] = picture.to_ndarray()
+        layout = self._layout
         if layout.transpose or layout.flip_x or layout.flip_y:
             import cv2  # Many times faster at this than NumPy, but slow to import.
 
@@ -90,4 +91,4 @@ class Frame:
                 pixels = cv2.transpose(pixels)
             if layout.flip_x or layout.flip_y:
                 pixels = cv2.flip(pixels, -1 if layout.flip_x and layout.flip_y else int(layout.flip_x))
-        return cast(Pixels, pixels)
+        return pixels

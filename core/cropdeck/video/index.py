@@ -6,12 +6,13 @@ import zipfile
 import zlib
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 # Raise this whenever a scan would give another result, so that saved indexes are rebuilt.
-VERSION = 1
+VERSION = 2
 NO_TIME = np.iinfo(np.int64).min
 
 Integers = NDArray[np.int64]
@@ -72,10 +73,11 @@ class FrameIndex:
         """None if `saved` is damaged or from another version."""
         try:
             with np.lib.npyio.NpzFile(io.BytesIO(saved), allow_pickle=False) as archive:
-                values = dict(archive)
+                values: dict[str, Any] = dict(archive)
             values |= json.loads(values.pop("facts").tobytes())
             if values.pop("version") != VERSION:
                 return None
-            return cls(**values | {"layout": Layout(**values["layout"]), "warnings": tuple(values["warnings"])})
+            values.update(layout=Layout(**values["layout"]), warnings=tuple(values["warnings"]))
+            return cls(**values)
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, TypeError, ValueError):
             return None

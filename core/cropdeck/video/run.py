@@ -89,6 +89,7 @@ class Run:
     def _packets(self) -> Iterator[tuple[int, Packet]]:
         index = self._index
         first = int(index.frame_packets[self.start]) if self.start else 0
+        flagged: deque[int] = deque(maxlen=2)
         for ordinal, packet in self._source.packets_from(index, first):
             number = int(index.packet_frames[ordinal])
             if index.can_skip:
@@ -96,6 +97,13 @@ class Run:
                 self._source.decoder.skip_frame = "NONREF" if skip else "DEFAULT"
                 if skip:
                     self.skipped.add(number)
-            if packet.is_corrupt and index.codec == "hevc" and number >= self.start:
-                self._damaged.add(number)  # This decoder does not flag what it patches.
+            # Decoders do not flag a frame whose references never arrived, and HEVC's flags nothing that it patches.
+            # A transport stream's flag comes early: the next packet is the cut one, and the loss lies after that.
+            is_suspect = (ordinal - 2 in flagged and not packet.is_keyframe) or (
+                ordinal - 1 in flagged and index.codec == "hevc"
+            )
+            if is_suspect and number >= self.start:
+                self._damaged.add(number)
+            if packet.is_corrupt:
+                flagged.append(ordinal)
             yield ordinal, packet

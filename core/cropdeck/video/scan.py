@@ -21,6 +21,7 @@ _CHECKED_FRAMES = 32
 _MAX_REORDER = 32
 _MPEG4_PLACEHOLDER_BYTES = 19  # A packet this small may be an N-VOP, which shows no frame.
 _PROGRESSIVE_OR_UNKNOWN = (0, 1)  # AVFieldOrder
+_OUT_OF_ORDER = "its first frames do not follow its packets' timestamps"
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,15 @@ def scan(path: Path) -> FrameIndex:
             warnings.append(f"Damaged packets: {damaged:,}. If frames were lost, later frames have moved up.")
         times_s, fps = _frame_times(source, packets, order)
         if is_cut or _ends_early(source, packets):
-            whole = _count_before_lost_frames(times_s)
+            # A cut can keep a frame and lose those shown just before it, which would give it a wrong number.
+            whole = max(len(order) - source.decoder.reorder_depth, 1) if doubt else _count_before_last_gap(times_s)
             order, times_s = order[:whole], times_s[:whole]
             warnings.append(f"The file is truncated: only {whole:,} frames decode.")
+        if len(gaps := _gaps_in_steady_rate(times_s)):
+            warnings.append(
+                f"Gaps in time: {len(gaps):,}, the first before frame {gaps[0]}. If frames were lost there after the "
+                "labels were made, later labels are on the wrong frames."
+            )
 
         codec = source.decoder.codec.canonical_name
         index = FrameIndex(
@@ -123,7 +130,8 @@ def _predict_order(source: Source, packets: _Packets, head: Integers) -> tuple[I
         return order, f"a {codec.canonical_name} packet need not hold one frame"
     if codec.canonical_name == "mpeg4" and (packets.sizes <= _MPEG4_PLACEHOLDER_BYTES).any():
         return order, "it has packed or empty frames"
-    if codec.canonical_name == "h264" and source.decoder.field_order not in _PROGRESSIVE_OR_UNKNOWN:
+    is_interlaced = source.decoder.field_order not in _PROGRESSIVE_OR_UNKNOWN
+    if codec.canonical_name == "h264" and (is_interlaced or source.is_byte_stream):
         durations = packets.durations[packets.durations > 0]
         if len(durations) and durations.min() < 0.6 * durations.max():
             return order, "some of its packets may hold a single field"
@@ -140,11 +148,12 @@ def _predict_order(source: Source, packets: _Packets, head: Integers) -> tuple[I
             return order, "its timestamps repeat or jump back"
         order = order[ranks]
 
+    if source.error_count and packets.is_key[0] and not source.is_byte_stream:
+        # Damage explains frames missing from the start, and the container still knows their places.
+        return order, None if np.array_equal(order[np.isin(order, head)], head) else _OUT_OF_ORDER
     # A stream that starts between keyframes shows nothing until the first one.
     order = order[np.argmax(order == head[0]) :]
-    if not np.array_equal(order[:_CHECKED_FRAMES], head):
-        return order, "its first frames do not follow its packets' timestamps"
-    return order, None
+    return order, None if np.array_equal(order[:_CHECKED_FRAMES], head) else _OUT_OF_ORDER
 
 
 def _frame_times(source: Source, packets: _Packets, order: Integers) -> tuple[NDArray[np.float64], float]:
@@ -174,11 +183,19 @@ def _ends_early(source: Source, packets: _Packets) -> bool:
     return promised_s > held_s + max(0.25, 2 * float(packets.durations.max()) * tick_s)
 
 
-def _count_before_lost_frames(times_s: NDArray[np.float64]) -> int:
-    """A cut can keep a frame and lose the ones shown just before it, which would give it a wrong number."""
+def _count_before_last_gap(times_s: NDArray[np.float64]) -> int:
+    """The number of frames, less any that follow a gap in time near the end."""
     steps = np.diff(times_s[-8:])
-    gaps = np.flatnonzero(steps > 1.5 * np.median(steps)) if len(steps) else []
+    gaps = np.flatnonzero(steps > 1.5 * (np.median(steps) if len(steps) else 0))
     return len(times_s) - len(steps) + int(gaps[0]) if len(gaps) else len(times_s)
+
+
+def _gaps_in_steady_rate(times_s: NDArray[np.float64]) -> Integers:
+    """The frames that come late in a video whose rate is otherwise steady. Demuxers skip damage without a word."""
+    steps = np.diff(times_s)
+    usual = np.median(steps) if len(steps) else 0
+    is_steady = np.isclose(steps, usual, rtol=0.1).sum() >= 0.9 * len(steps)
+    return np.flatnonzero((steps[1:] > 1.5 * usual) & is_steady) + 2  # Many recorders are slow to start.
 
 
 def _exact_seek_points(path: Path, index: FrameIndex, keyframes: Integers) -> Integers:

@@ -22,8 +22,7 @@ READ_ERRORS = (av.FFmpegError, OSError)
 
 # FFmpeg "plays" text files through these.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
-# These have no table of keyframes and their timestamps may repeat, but they can be entered at any byte.
-_BYTE_SEEK_FORMATS = {"mpegts", "mpeg", "h264", "hevc", "mpegvideo", "m4v", "mjpeg"}
+_BYTE_STREAM_FORMATS = {"mpegts", "mpeg", "h264", "hevc", "mpegvideo", "m4v", "mjpeg"}
 _FINGERPRINT_BLOCKS, _BLOCK_BYTES = 8, 1 << 16
 
 
@@ -66,6 +65,7 @@ class Source:
 
     def __init__(self, path: Path, *, threads: int = 0) -> None:
         self.path = path
+        self.error_count = 0  # The decoder's.
         self._threads = threads
         self._handles = ExitStack()
         self._open()
@@ -102,6 +102,11 @@ class Source:
                 return stream
         raise CropdeckError(f"{self.path} has no video stream. Choose a file with moving pictures.")
 
+    @property
+    def is_byte_stream(self) -> bool:
+        """Such a file has no table of keyframes and its timestamps may repeat, but it can be entered at any byte."""
+        return self.container.format.name in _BYTE_STREAM_FORMATS
+
     def close(self) -> None:
         self._handles.close()
 
@@ -136,6 +141,7 @@ class Source:
         try:
             return self.decoder.decode(packet)
         except av.FFmpegError:
+            self.error_count += 1
             return [None]
 
     def _demux(self) -> Iterator[Packet]:
@@ -151,7 +157,7 @@ class Source:
         if position < 0 or ((index.packet_positions == position) & (index.packet_sizes == size)).sum() > 1:
             return None
         self._is_at_start = False
-        by_byte = self.container.format.name in _BYTE_SEEK_FORMATS
+        by_byte = self.is_byte_stream
         targets = index.packet_positions if by_byte else index.packet_times
         for aim in (ordinal, max(ordinal - 32, 0)):  # Some formats land late.
             if targets[aim] == (-1 if by_byte else NO_TIME):
