@@ -103,6 +103,7 @@ def test_numbering_survives_json_and_can_be_changed_without_reading_again(read):
         ("classes.txt", "person\r\ntraffic light\r\n\r\n", {0: "person", 1: "traffic light"}),
         ("labels/train/classes.txt", "caf\u00e9".encode("cp1252"), {0: "caf\u00e9"}),
         ("obj.names", "\u4eba\n".encode("utf-16"), {0: "\u4eba"}),
+        ("data.yaml", "names:\u00a0\n\t0: a", {0: "a"}),
         ("data.yaml", "names: [no, 007]", {0: "no", 1: "007"}),
         ("data.yaml", "names:\n  0: a\n  5: b", {0: "a", 5: "b"}),
     ],

@@ -53,6 +53,10 @@ def test_every_shape_with_every_ending(read, shapes, endings, confidence, track)
     assert labels.report.warnings == []
 
 
+def test_digits_from_an_input_method(read):
+    np.testing.assert_allclose(corners_of(read(frames("2 \uff10\uff0e\uff15 0.4 0.1 0.2")).boxes), [PIXELS])
+
+
 def test_id_before_confidence(read):
     assert_extras(read(frames(f"{BOX} 1 0.9", f"{BOX} 7 0.8")), [0.9, 0.8], [1, 7])
 

@@ -64,9 +64,10 @@ def _read_list(file: Path, report: ImportReport) -> DatasetNotes:
 
 
 def _read_yaml(file: Path) -> DatasetNotes:
+    text = read_text(file).replace("\N{NO-BREAK SPACE}", " ").expandtabs()  # as typed or pasted; YAML allows neither
     try:
         # BaseLoader builds only strings, lists and dicts, so classes called `no` or `007` keep their names.
-        content = yaml.load(read_text(file), yaml.BaseLoader)
+        content = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as problem:
         mark = getattr(problem, "problem_mark", None)
         raise ValueError(f"line {mark.line + 1} is not valid YAML" if mark else "it is not valid YAML") from None

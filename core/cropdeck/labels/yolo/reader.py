@@ -69,7 +69,7 @@ def _check_form(rows: Rows) -> Floats:
     # An id or an index among the first columns would pass for a coordinate wherever it is 0 or 1.
     if rows.kept.sum() > 1 and rows.share(is_whole(rows.column(1)) & (rows.length > BOX_COLUMNS)) == 1:
         reason = f"column 2 is always a whole number. Write rows as `{ROW_FORM}`, in fractions of the frame"
-        rows.skip(rows.kept.copy(), reason)
+        rows.skip(np.ones_like(rows.kept), reason)
     return class_id
 
 

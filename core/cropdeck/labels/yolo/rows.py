@@ -1,6 +1,7 @@
 """Turn many small text files into rows of numbers, remembering where each row came from."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -104,6 +105,7 @@ def _read_all(paths: list[str], report: ImportReport) -> list[str]:
 
 def _tidy(row: str) -> str | None:
     """A row with other separators, quotes or decimal commas as a plain row; None if it is not all numbers."""
+    row = unicodedata.normalize("NFKC", row)  # full-width digits, no-break spaces
     row = row.partition("#")[0].replace("\N{MINUS SIGN}", "-").replace('"', "").strip().rstrip(",;\t ")
     if ";" in row:
         cells = row.split(";")
