@@ -64,7 +64,7 @@ def _check_form(rows: Rows) -> Floats:
     rows.skip(rows.length == 0, f"it is not all numbers. Write the row as `{ROW_FORM}`, or remove it")
     rows.skip(rows.length < BOX_COLUMNS, f"it has too few columns. Write the row as `{ROW_FORM}`, or remove it")
     class_id = rows.column(0)
-    is_class = is_whole(class_id) & (class_id >= 0) & (class_id <= LARGEST_CLASS)
+    is_class = is_whole(class_id) & (class_id.clip(0, LARGEST_CLASS) == class_id)
     rows.skip(~is_class, f"its class is not a whole number from 0 to {LARGEST_CLASS:,}. Correct or remove the row")
     # An id or an index among the first columns would pass for a coordinate wherever it is 0 or 1.
     if rows.kept.sum() > 1 and rows.share(is_whole(rows.column(1)) & (rows.length > BOX_COLUMNS)) == 1:
