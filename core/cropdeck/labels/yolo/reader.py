@@ -64,7 +64,7 @@ def _check_form(rows: Rows) -> Floats:
     rows.skip(rows.length == 0, f"it is not all numbers. Write the row as `{ROW_FORM}`, or remove it")
     rows.skip(rows.length < BOX_COLUMNS, f"it has too few columns. Write the row as `{ROW_FORM}`, or remove it")
     class_id = rows.column(0)
-    is_class = is_whole(class_id) & (class_id.clip(0, LARGEST_CLASS) == class_id)
+    is_class = is_whole(class_id) & (class_id >= 0) & (class_id <= LARGEST_CLASS)
     rows.skip(~is_class, f"its class is not a whole number from 0 to {LARGEST_CLASS:,}. Correct or remove the row")
     # An id or an index among the first columns would pass for a coordinate wherever it is 0 or 1.
     if rows.kept.sum() > 1 and rows.share(is_whole(rows.column(1)) & (rows.length > BOX_COLUMNS)) == 1:
@@ -80,7 +80,8 @@ def _check_geometry(rows: Rows, xyxy: Floats, report: ImportReport) -> None:
         np.ones_like(far_out) if rows.share(far_out) > 0.5 else far_out,
         "its coordinates are not fractions from 0 to 1. Divide pixels by the frame's width and height",
     )
-    rows.skip((xyxy[:, 2:] <= xyxy[:, :2]).any(axis=1), "its width or height is not above 0. Correct or remove the row")
+    no_area = (xyxy[:, 2] <= xyxy[:, 0]) | (xyxy[:, 3] <= xyxy[:, 1])
+    rows.skip(no_area, "its width or height is not above 0. Correct or remove the row")
     if rows.share(outside := leaves_frame(xyxy, 0.05)) > 0.3:
         row = int((outside & rows.kept).argmax())
         report.warnings.append(
