@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+import cropdeck
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 
@@ -58,3 +60,9 @@ def private_data_folder(tmp_path_factory, monkeypatch):
 def sample(tmp_path):
     """A writable copy of sample_data/."""
     return Path(shutil.copytree(REPOSITORY / "sample_data", tmp_path / "footage"))
+
+
+@pytest.fixture
+def project(sample):
+    with cropdeck.open(sample / "walkers.mp4", sample / "labels") as opened:
+        yield opened

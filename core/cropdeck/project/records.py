@@ -1,0 +1,93 @@
+"""Boxes as fixed-size records: pages of them in the file, and one array a field in memory.
+
+A box's id is its position. Ids are never reused: a box whose creation is undone stays, marked as not present.
+"""
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from cropdeck.boxes import XYXY
+
+Ids = npt.NDArray[np.int64]
+Records = npt.NDArray[np.void]
+
+PAGE_SIZE = 128
+NO_LABEL_FRAME = np.iinfo(np.int64).min
+RECORD = np.dtype(
+    [
+        ("video", "<i4"),
+        ("frame", "<i8"),
+        ("track", "<i8"),
+        ("class_id", "<i8"),
+        ("confidence", "<f8"),
+        *[(corner, "<f8") for corner in XYXY],
+        ("origin", "u1"),
+        ("rejected", "?"),
+        ("touched", "?"),
+        ("dismissed", "u1"),
+        ("present", "?"),
+        ("label_frame", "<i8"),
+        ("revision", "<u4"),
+    ]
+)
+FIELDS = list(RECORD.names or ())
+TABLE_COLUMNS = [name for name in FIELDS if name not in ("present", "revision")]
+
+
+def to_records(boxes: pd.DataFrame) -> Records:
+    """Records for the rows of a box table that has a `video` column."""
+    records = np.zeros(len(boxes), RECORD)
+    records["present"] = True
+    records["label_frame"] = NO_LABEL_FRAME
+    for name in boxes.columns.intersection(TABLE_COLUMNS):
+        records[name] = boxes[name].to_numpy()
+    return records
+
+
+class BoxColumns:
+    """Every record of a project. Scanning a million-row column takes under a millisecond, so there is no index."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._columns = {name: np.zeros(0, RECORD[name]) for name in FIELDS}
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, name: str) -> npt.NDArray[Any]:
+        return self._columns[name][: self._count]
+
+    def load_page(self, page: int, records: Records) -> None:
+        """Take in one page of the file."""
+        start = page * PAGE_SIZE
+        end = start + len(records)
+        for name, column in self._columns.items():
+            if end > len(column):
+                self._columns[name] = np.concatenate([column, np.zeros(end + end // 4 - len(column), column.dtype)])
+            self._columns[name][start:end] = records[name]
+        self._count = max(self._count, end)
+
+    def records(self, ids: Ids) -> Records:
+        """The records with these ids; blank ones for ids past the end."""
+        records = np.zeros(len(ids), RECORD)
+        known = ids < self._count
+        known_ids = ids[known]
+        for name, column in self._columns.items():
+            records[name][known] = column[known_ids]
+        return records
+
+    def find(self, **wanted: int) -> Ids:
+        """The ids of the present boxes whose fields have these values. Put the most selective field first."""
+        (name, value), *others = {**wanted, "present": True}.items()
+        ids = np.flatnonzero(self[name] == value)
+        for name, value in others:
+            ids = ids[self[name][ids] == value]
+        return ids
+
+    def table(self, ids: Ids) -> pd.DataFrame:
+        """A box table of these boxes, indexed by id, that later edits leave alone."""
+        columns = {name: self._columns[name][ids] for name in TABLE_COLUMNS}
+        return pd.DataFrame(columns, index=pd.Index(ids, name="id"), copy=False)
