@@ -1,1 +1,5 @@
-"""The command line and the page."""
+"""Cropdeck's page and command line. `launch` shows the page, inline in a notebook."""
+
+from cropdeck_ui.serve import App, launch
+
+__all__ = ["App", "launch"]

@@ -15,7 +15,7 @@ from cropdeck.labels import Labels, LabelTarget, Numbering, read_labels
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of, set_class_names
 from cropdeck.project.file import SUFFIX
-from cropdeck.project.records import NO_LABEL_FRAME
+from cropdeck.project.records import NO_LABEL_FRAME, Ids
 from cropdeck.project.store import Store
 
 
@@ -81,17 +81,29 @@ def import_labels(
     return record
 
 
+def numbering_doubts(store: Store, catalog: Catalog, video_id: int) -> list[str]:
+    """Signs that the stride and offset in force do not suit the video."""
+    with store.reading() as columns:
+        known = label_import(store, video_id)
+        label_frames = columns["label_frame"][_imported_ids(store, video_id)]
+    return known.numbering.doubts(label_frames, catalog.entry(video_id).frame_count) if known else []
+
+
 def renumber(store: Store, video_id: int, numbering: dict[str, Any]) -> bool:
     """Move the imported boxes, edits and all, to the frames that another stride or offset gives. True if any move."""
     with store.step("Change the stride or offset") as step:
         known = label_import(store, video_id)
         if known is None or (changed := dataclasses.replace(known.numbering, **numbering)) == known.numbering:
             return False
-        ids = store.columns.find(video=video_id)
-        ids = ids[store.columns["label_frame"][ids] != NO_LABEL_FRAME]
+        ids = _imported_ids(store, video_id)
         step.assign(ids, frame=changed.frames(store.columns["label_frame"][ids]))
         step.documents[f"labels/{video_id}"] = dataclasses.asdict(dataclasses.replace(known, numbering=changed))
     return True
+
+
+def _imported_ids(store: Store, video_id: int) -> Ids:
+    ids = store.columns.find(video=video_id)
+    return ids[store.columns["label_frame"][ids] != NO_LABEL_FRAME]
 
 
 def _signature(path: Path) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from cropdeck.errors import CropdeckError
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.file import ProjectFile, is_project_file
-from cropdeck.project.importing import import_labels, renumber
+from cropdeck.project.importing import import_labels, numbering_doubts, renumber
 from cropdeck.project.locations import data_folder, default_project_path
 from cropdeck.project.project import Project
 from cropdeck.project.store import Store
@@ -120,3 +120,4 @@ class _Request:
             opened.notices += [*record.report, *as_warnings(record.warnings)]
         elif self.numbering and renumber(store, video_id, self.numbering):
             opened.notices.append("The boxes were moved to the frames that the new stride and offset give.")
+            opened.notices += as_warnings(numbering_doubts(store, opened.catalog, video_id))

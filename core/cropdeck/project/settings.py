@@ -14,5 +14,7 @@ def saved_settings(store: Store) -> ExportSettings:
 def save_settings(store: Store, changes: Mapping[str, object]) -> None:
     """Check and keep these settings, leaving the others as they are."""
     with store.step("Change settings", undoable=False) as step:
-        checked = saved_settings(store).updated(changes).plain()
-        step.documents["settings"] = {**store.document("settings", {}), **{name: checked[name] for name in changes}}
+        saved = saved_settings(store)
+        changed = saved.updated(changes).plain().items() - saved.plain().items()
+        if changed:
+            step.documents["settings"] = {**store.document("settings", {}), **dict(changed)}

@@ -1,0 +1,103 @@
+"""Boxes under the mouse and the keys."""
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from support.browser import Editor, centre
+
+pytestmark = pytest.mark.browser
+
+XYXY = ["x1", "y1", "x2", "y2"]
+
+
+def corners(project, box):
+    return project.boxes.loc[box, XYXY].to_numpy(float)
+
+
+def test_each_handle_moves_its_own_edges_when_zoomed_and_panned(editor, project):
+    editor.page.mouse.move(*editor.on_screen(*centre(project.boxes.loc[1])))
+    editor.page.mouse.wheel(0, -400)
+    editor.settle()
+    before = editor.on_screen(200, 300)
+    editor.drag((200, 300), (210, 305))
+    assert editor.on_screen(200, 300)[0] > before[0] + 20
+    editor.click(*centre(project.boxes.loc[1]))
+    for across, down in [(0, 0), (0.5, 0), (1, 0), (0, 0.5), (1, 0.5), (0, 1), (0.5, 1), (1, 1)]:
+        x1, y1, x2, y2 = start = corners(project, 1)
+        x, y = x1 + (x2 - x1) * across, y1 + (y2 - y1) * down
+        editor.drag((x, y), (x + 4, y - 5))
+        expected = [4 * (across == 0), -5 * (down == 0), 4 * (across == 1), -5 * (down == 1)]
+        assert corners(project, 1) - start == pytest.approx(expected, abs=0.5)
+
+
+def test_draw_relabel_delete_undo_redo(editor, project):
+    original = project.boxes
+    editor.button("Draw")
+    editor.drag((150, 450), (100, 400))
+    drawn = editor.selected_id()
+    assert corners(project, drawn) == pytest.approx([100, 400, 150, 450], abs=1)
+    assert tuple(project.boxes.loc[drawn, ["origin", "class_name"]]) == ("drawn", "person")
+
+    editor.page.get_by_label("Class", exact=True).select_option("16")
+    editor.settle()
+    assert project.boxes.loc[drawn].class_name == "dog"
+    editor.press("Delete")
+    assert drawn not in project.boxes.index
+    assert drawn not in editor.shown_ids()
+
+    editor.press("f", "f", *["Control+z"] * 3)
+    editor.shows_frame(0)
+    assert project.boxes.equals(original)
+    editor.press("Control+Shift+z")
+    editor.button("Redo")
+    assert project.boxes.loc[drawn].class_name == "dog"
+
+    editor.press("n")
+    editor.click(400, 500)
+    editor.click(440, 540)
+    editor.settle()
+    assert corners(project, editor.selected_id()) == pytest.approx([400, 500, 440, 540], abs=1)
+
+    edited = project.boxes
+    editor.drag((420, 520), (300, 500), release=False)
+    editor.press("Escape")
+    editor.page.mouse.up()
+    editor.settle()
+    assert project.boxes.equals(edited)
+
+
+def test_keys_typed_faster_than_frames_load_act_on_the_frame_they_were_meant_for(editor, project):
+    editor.click(*centre(project.boxes.loc[1]))
+    editor.press("v", "v", "Delete", "f", "Delete", "f")
+    editor.shows_frame(22)
+    assert {19, 20, 21, 22} - set(project.boxes.query("track == 2").frame) == {20, 21}
+
+
+def test_the_crops_follow_the_settings(editor):
+    page = editor.page
+    page.locator("#cd-setting-size input").fill("64x128")
+    expect(page.locator("#cd-fact-output")).to_have_text("64×128")
+    assert editor.pixels().shape == (128, 64, 3)
+    page.get_by_label("window").check()
+    expect(page.locator("#cd-fact-window")).to_contain_text("64×128")
+    page.locator("#cd-setting-size input").fill("huge")
+    page.locator("#cd-setting-size input").press("Enter")
+    expect(page.get_by_text("size cannot be 'huge'").first).to_be_visible()
+    page.reload()
+    expect(page.locator("#cd-setting-size input")).to_have_value("64x128")
+
+
+def test_two_tabs_and_a_notebook_see_each_other_and_overwrite_nothing(editor, app, project, new_page):
+    other = Editor(new_page(), app.url)
+    x, y = centre(project.boxes.loc[1])
+    other.drag((x, y), (x + 40, y), release=False)
+    editor.drag((x, y), (x - 40, y))
+    other.page.mouse.up()
+    expect(other.page.locator(".cd-banner")).to_contain_text("another tab or a notebook")
+    assert centre(project.boxes.loc[1]) == pytest.approx((x - 40, y), abs=1)
+    other.settle()
+    assert np.array_equal(other.pixels(), editor.pixels())
+
+    project.edit.relabel(1, "dog")
+    expect(editor.page.locator(".cd-crop-title")).to_contain_text("dog")

@@ -1,0 +1,112 @@
+"""A real server in its own process, and a page that is driven as a person would drive it."""
+
+import base64
+import os
+import re
+import socket
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+from playwright.sync_api import expect
+
+CHROMIUM_FLAGS = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+expect.set_options(timeout=20_000)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Server:
+    """`cropdeck ARGUMENTS`, which can be killed and started again on the same port."""
+
+    def __init__(self, *arguments, cwd):
+        self.command = [sys.executable, "-m", "cropdeck_ui", *map(str, arguments), "--no-browser"]
+        self.cwd, self.port = cwd, free_port()
+        self.start()
+
+    def start(self):
+        command = [*self.command, "--port", str(self.port)]
+        self.process = subprocess.Popen(command, cwd=self.cwd, env=os.environ, stdout=subprocess.PIPE, text=True)
+        self.url = re.search(r"http://\S+", self.process.stdout.readline())[0]
+
+    def kill(self):
+        self.process.kill()
+        self.process.communicate()
+
+
+class Editor:
+    """The Edit tab. It reads the page's state only to know where to point."""
+
+    def __init__(self, page, url):
+        self.page = page
+        page.goto(url)
+        self.picture = page.locator("#cd-picture")
+        self.shows_frame(0)
+
+    def module(self, name, expression):
+        """Evaluate an expression on one of the page's modules, called `m`."""
+        load = f"await import(new URL('cropdeck/static/{name}.js', document.baseURI))"
+        return self.page.evaluate(f"async () => {{ const m = {load}; return {expression}; }}")
+
+    def shows_frame(self, frame):
+        expect(self.picture).to_have_attribute("data-frame", str(frame))
+
+    def go_to(self, frame):
+        field = self.page.get_by_label("Frame", exact=True)
+        field.fill(str(frame))
+        field.press("Enter")
+        self.shows_frame(frame)
+
+    def on_screen(self, x, y):
+        """Where a pixel of the video is."""
+        point, origin = self.module("viewport", f"m.viewport.toStage({{x: {x}, y: {y}}})"), self.picture.bounding_box()
+        return origin["x"] + point["x"], origin["y"] + point["y"]
+
+    def click(self, x, y):
+        self.page.mouse.click(*self.on_screen(x, y))
+
+    def drag(self, start, end, *, release=True):
+        self.page.mouse.move(*self.on_screen(*start))
+        self.page.mouse.down()
+        self.page.mouse.move(*self.on_screen(*end), steps=4)
+        if release:
+            self.page.mouse.up()
+            self.settle()
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+        self.settle()
+
+    def button(self, name):
+        self.page.get_by_role("button", name=name, exact=True).click()
+        self.settle()
+
+    def settle(self):
+        """Wait until everything done so far is answered and painted."""
+        self.module("actions", "new Promise((run) => m.perform({label: '', edits: true, run}))")
+        self.page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+    def selected_id(self):
+        return self.module("playhead", "m.playhead.selected?.id")
+
+    def shown_ids(self):
+        return self.module("playhead", "m.playhead.view.boxes.map((box) => box.id)")
+
+    def pixels(self, selector="#cd-large-crop"):
+        """A canvas's pixels, as RGB."""
+        url = self.page.locator(selector).first.evaluate("(canvas) => canvas.toDataURL()")
+        return cv2.imdecode(np.frombuffer(base64.b64decode(url.split(",")[1]), np.uint8), cv2.IMREAD_COLOR_RGB)
+
+    def tab(self, name):
+        self.page.get_by_role("tab", name=name).click()
+
+
+def centre(box):
+    return (box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2

@@ -1,0 +1,106 @@
+"""The Export tab: settings, one button, progress, and what was written."""
+
+import datetime
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from cropdeck import CropdeckError
+from cropdeck.export import ExportSettings
+from cropdeck.project.locations import sample_folder
+from cropdeck.project.settings import save_settings
+from cropdeck_ui.page.settings_form import SettingsForm
+from cropdeck_ui.page.widgets import INSTANT, QUIET, import_js, module_view, note
+from cropdeck_ui.server.export_job import ExportJob
+from cropdeck_ui.server.places import uploads_folder
+from cropdeck_ui.server.workspace import Workspace
+
+PROGRESS_INTERVAL_S = 0.25
+DOWNLOAD_LINK = '<a class="cd-download" href="cropdeck/dataset.zip" download>Download as a zip</a>'
+
+
+def place_export_tab(page: gr.Blocks, workspace: Workspace, form: SettingsForm) -> gr.Textbox:
+    """Lay the tab out, and return its folder field."""
+    placed = set(form.controls)
+    groups = dict.fromkeys(option.group for name, option in ExportSettings.options().items() if name not in placed)
+    with gr.Row(elem_id="cd-export"):
+        with gr.Column(scale=2):
+            for group in groups:
+                with gr.Accordion(group, open=group == "Files"):
+                    form.place(group)
+        with gr.Column(scale=3):
+            module_view("export-plan")
+            with gr.Row(equal_height=True):
+                folder = gr.Textbox(label="Folder", max_lines=1, scale=5, elem_id="cd-out")
+                browse = gr.Button("Browse…", size="md", scale=0, min_width=110)
+            with gr.Row():
+                start = gr.Button("Export dataset", variant="primary", scale=3, elem_id="cd-export-button")
+                cancel = gr.Button("Cancel", interactive=False, scale=1, elem_id="cd-cancel-button")
+            status = gr.HTML(apply_default_css=False, elem_id="cd-export-status")
+    own = {name: control for name, control in form.controls.items() if name not in placed}
+
+    def follow() -> Iterator[Any]:
+        job = workspace.export
+        while job and job.is_running(wait_s=0):
+            yield _progress(job), gr.update(interactive=False), gr.update(interactive=True)
+            job.is_running(wait_s=PROGRESS_INTERVAL_S)
+        yield _outcome(job) if job else "", gr.update(interactive=True), gr.update(interactive=False)
+
+    def export(folder_text: str, *values: Any) -> Iterator[Any]:
+        try:
+            if not folder_text.strip():
+                raise CropdeckError("Name a folder to export into.")
+            # The click can overtake a field's own event, and what is on the screen is what counts.
+            save_settings(workspace.current.store, dict(zip(own, values, strict=True)))
+            workspace.start_export(workspace.places.resolve(folder_text))
+        except CropdeckError as error:
+            yield note([str(error)], "error"), gr.skip(), gr.skip()
+            return
+        yield from follow()
+
+    def stop() -> None:
+        if workspace.export:
+            workspace.export.cancel.set()
+
+    outputs = [status, start, cancel]
+    # Edits that are still on their way belong in the export.
+    saved = f"async (...values) => {{ await (await {import_js('commands')}).allSaved(); return values; }}"
+    start.click(export, [folder, *own.values()], outputs, js=saved, concurrency_limit=None, **QUIET)
+    page.load(follow, outputs=outputs, concurrency_limit=None, **QUIET)
+    cancel.click(stop, **INSTANT)
+    browse.click(None, folder, folder, js=f"async (path) => (await {import_js('browse')}).pickPath(path)")
+    return folder
+
+
+def default_folder(workspace: Workspace) -> str:
+    """`<video>_crops`, beside the video where that is the user's own place."""
+    catalog = workspace.current.catalog
+    video = catalog.path_of(catalog.entry(0))
+    ours = video.parent == sample_folder() or video.is_relative_to(uploads_folder().resolve())
+    beside = not ours and os.access(video.parent, os.W_OK) and workspace.places.allows(video.parent)
+    return str((video.parent if beside else Path.cwd()) / f"{video.stem}_crops")
+
+
+def _progress(job: ExportJob) -> str:
+    progress = job.progress
+    if progress is None or not progress.total:
+        return "<progress></progress>" + note(["Preparing…"])
+    text = f"{progress.done:,} of {progress.total:,} crops"
+    if job.cancel.is_set():
+        text += ", stopping…"
+    elif progress.seconds_left is not None:
+        text += f", {datetime.timedelta(seconds=round(progress.seconds_left))} left"
+    return f'<progress value="{progress.done}" max="{progress.total}"></progress>' + note([text])
+
+
+def _outcome(job: ExportJob) -> str:
+    if job.report is None:
+        return note([job.failure or ""], "error")
+    return (
+        note(job.report.lines())
+        + note(job.report.warnings, "warning")
+        + ("" if job.report.cancelled else DOWNLOAD_LINK)
+    )

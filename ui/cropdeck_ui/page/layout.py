@@ -1,0 +1,55 @@
+"""The page as a whole."""
+
+from typing import Any
+
+import gradio as gr
+
+from cropdeck_ui.page.export_tab import default_folder, place_export_tab
+from cropdeck_ui.page.open_panel import place_open_panel
+from cropdeck_ui.page.settings_form import SettingsForm
+from cropdeck_ui.page.widgets import INSTANT, module_view
+from cropdeck_ui.server.routes import STATIC
+from cropdeck_ui.server.workspace import Workspace
+
+
+def build_page(workspace: Workspace) -> gr.Blocks:
+    form = SettingsForm(workspace)
+    page = gr.Blocks(title="Cropdeck", analytics_enabled=False, fill_width=True)
+    with page:
+        panel = place_open_panel(workspace)
+        header = module_view("header", events=["show_open", "project_changed", "settings_changed"])
+        with gr.Tabs(elem_id="cd-tabs"):
+            with gr.Tab("Edit"), gr.Row(elem_id="cd-edit"):
+                with gr.Column(scale=1, min_width=480):
+                    module_view("editor")
+                with gr.Column(scale=0, min_width=316, elem_id="cd-side"):
+                    module_view("crops")
+                    with gr.Group(elem_id="cd-crop-settings"):
+                        form.place("Crop", explained=False)
+            with gr.Tab("Export"):
+                folder = place_export_tab(page, workspace, form)
+
+        header.show_open(lambda: gr.Sidebar(open=True), outputs=panel, **INSTANT)
+        panel.collapse(lambda: gr.Sidebar(open=False), outputs=panel, **INSTANT)
+        for event in (page.load, header.project_changed):
+            event(lambda: default_folder(workspace), outputs=folder, **INSTANT)
+        for event in (page.load, header.settings_changed):
+            event(form.saved_values, outputs=[*form.controls.values()], **INSTANT)
+    return page
+
+
+def page_style() -> dict[str, Any]:
+    """The arguments of `launch` that decide the look. System fonts only: the page makes no outside request."""
+    theme = gr.themes.Base(
+        primary_hue="emerald",
+        neutral_hue="zinc",
+        text_size="sm",
+        spacing_size="sm",
+        font=[gr.themes.Font(name) for name in ("system-ui", "Segoe UI", "sans-serif")],
+        font_mono=[gr.themes.Font(name) for name in ("ui-monospace", "Consolas", "monospace")],
+    ).set(
+        body_text_color_subdued="*neutral_500",
+        button_primary_background_fill="*primary_700",
+        button_primary_background_fill_hover="*primary_600",
+    )
+    return {"theme": theme, "css_paths": sorted(STATIC.glob("css/*.css")), "favicon_path": STATIC / "icon.svg"}

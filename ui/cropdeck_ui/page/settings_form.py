@@ -1,0 +1,78 @@
+"""Gradio controls made from the settings' own definitions. A change goes straight into the project."""
+
+import contextlib
+import math
+from typing import Any
+
+import gradio as gr
+
+from cropdeck import CropdeckError
+from cropdeck.export import ExportSettings
+from cropdeck.options import Option, Plain
+from cropdeck.project.settings import save_settings, saved_settings
+from cropdeck_ui.page.widgets import INSTANT, REFRESH_JS, toasting_errors
+from cropdeck_ui.server.workspace import Workspace
+
+Control = gr.Checkbox | gr.Radio | gr.Slider | gr.Textbox
+
+
+class SettingsForm:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.controls: dict[str, Control] = {}
+
+    def place(self, group: str, *, explained: bool = True) -> None:
+        """Put a group's controls at the current place in the layout."""
+        values = saved_settings(self._workspace.current.store).plain()
+        for name, option in ExportSettings.options().items():
+            if option.group == group:
+                self.controls[name] = _control(name, option, values[name], option.help if explained else None)
+                self._wire(name, self.controls[name])
+
+    def saved_values(self) -> list[Plain]:
+        """The project's value for each control."""
+        values = saved_settings(self._workspace.current.store).plain()
+        return [_as_shown(control, values[name]) for name, control in self.controls.items()]
+
+    def _wire(self, name: str, control: Control) -> None:
+        def save(value: Any) -> None:
+            save_settings(self._workspace.current.store, {name: value})
+
+        def save_if_complete(value: Any) -> None:
+            # Half-typed text is no error until the user leaves the field.
+            with contextlib.suppress(CropdeckError):
+                save(value)
+
+        typed = isinstance(control, gr.Textbox | gr.Slider)
+        events = [
+            gr.on(
+                # A text box fires `input` for typed characters only, not for a paste.
+                control.change if isinstance(control, gr.Textbox) else control.input,
+                save_if_complete if typed else toasting_errors(save),
+                control,
+                trigger_mode="always_last",
+                **INSTANT,
+            )
+        ]
+        if isinstance(control, gr.Textbox):
+            events.append(gr.on([control.submit, control.blur], toasting_errors(save), control, **INSTANT))
+        for event in events:
+            event.then(None, js=REFRESH_JS)
+
+
+def _control(name: str, option: Option, value: Any, info: str | None) -> Control:
+    common: dict[str, Any] = {"label": option.label, "info": info, "elem_id": f"cd-setting-{name}", "interactive": True}
+    if option.kind == "flag":
+        return gr.Checkbox(value, **common)
+    if option.kind == "choice":
+        return gr.Radio(option.choices, value=value, **common)
+    if option.kind != "text" and not option.optional and math.isfinite(option.maximum - option.minimum):
+        step = 1 if option.kind == "integer" else 0.01
+        return gr.Slider(option.minimum, option.maximum, value, step=step, buttons=[], **common)
+    return gr.Textbox("" if value is None else str(value), max_lines=1, **common)
+
+
+def _as_shown(control: Control, value: Plain) -> Plain:
+    if isinstance(control, gr.Textbox):
+        return "" if value is None else str(value)
+    return value

@@ -1,0 +1,1 @@
+"""The HTTP side of the app: what the page asks for, and the state behind it."""

@@ -1,0 +1,43 @@
+"""Carry out the page's edits. Each is a call of the Python API."""
+
+import inspect
+from typing import Any
+
+from cropdeck import CropdeckError
+from cropdeck.project.box_edits import BoxEdits
+from cropdeck.project.store import Replayed, Store
+from cropdeck_ui.server.views import project_state
+from cropdeck_ui.server.workspace import OpenProject
+
+EDITS = {name for name, _ in inspect.getmembers(BoxEdits, inspect.isfunction) if not name.startswith("_")}
+
+
+def run_command(opened: OpenProject, *, name: str, arguments: dict[str, Any], seen: int) -> dict[str, Any]:
+    """The reply leaves only when the edit is in the file. `seen` is the revision that the user was looking at."""
+    with opened.store.reading():
+        before = opened.store.revision
+        if name in ("undo", "redo"):
+            replay = opened.store.undo if name == "undo" else opened.store.redo
+            result = _where(opened.store, replay(seen=seen))
+        elif name in EDITS:
+            result = getattr(BoxEdits(opened.store, opened.catalog, seen), name)(**arguments)
+        else:
+            raise CropdeckError(f"There is no command {name!r}. Reload the page.")
+        return {"result": result, "before": before, "state": project_state(opened)}
+
+
+def _where(store: Store, replayed: Replayed | None) -> dict[str, Any] | None:
+    """What was undone or redone and on which frames, so that the page can show it."""
+    if replayed is None:
+        return None
+    if not len(replayed.ids):
+        return {"label": replayed.label}
+    first = int(replayed.ids[0])
+    videos, frames = store.columns["video"][replayed.ids], store.columns["frame"][replayed.ids]
+    frames = frames[videos == videos[0]]
+    return {
+        "label": replayed.label,
+        "box": first,
+        "video": int(videos[0]),
+        "frames": [int(frames.min()), int(frames.max())],
+    }

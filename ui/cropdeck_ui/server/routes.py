@@ -1,0 +1,97 @@
+"""The routes under /cropdeck. They serve the page alone, and are no public interface."""
+
+import mimetypes
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pydantic
+from starlette.background import BackgroundTask
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from cropdeck import CropdeckError
+from cropdeck.export import zip_dataset
+from cropdeck_ui.server import views
+from cropdeck_ui.server.commands import run_command
+from cropdeck_ui.server.workspace import Workspace
+
+STATIC = Path(__file__).parent.parent / "static"
+
+# Each takes the open project, and the request's JSON as keyword arguments.
+PROJECT_CALLS: dict[str, Callable[..., Response | dict[str, Any]]] = {
+    "command": run_command,
+    "counts": views.box_counts,
+    "crop": views.crop_view,
+    "frame": views.frame_view,
+}
+
+
+def build_routes(workspace: Workspace) -> list[BaseRoute]:
+    def state(*, project: str = "", revision: int = -1) -> dict[str, Any]:
+        opened = workspace.current
+        with opened.store.reading():
+            unchanged = (project, revision) == (opened.key, opened.store.revision)
+        return {} if unchanged else views.project_state(opened)
+
+    def browse(*, path: str) -> dict[str, Any]:
+        return workspace.places.listing(path)
+
+    def download(_: Request) -> Response:
+        report = workspace.export and workspace.export.report
+        if not report or report.cancelled:
+            return JSONResponse({"error": "There is no finished export to download."}, 404)
+        scratch = tempfile.TemporaryDirectory()
+        archive = zip_dataset(report.out, Path(scratch.name, "dataset.zip"))
+        return FileResponse(archive, filename=f"{report.out.name}.zip", background=BackgroundTask(scratch.cleanup))
+
+    calls = {name: _in_project(workspace, call) for name, call in PROJECT_CALLS.items()}
+    # Windows' registry often calls .js plain text, which browsers will not run as a module.
+    mimetypes.add_type("text/javascript", ".js")
+    routes: list[BaseRoute] = [
+        *[
+            _json_route(name, call)
+            for name, call in {**calls, "state": _checked(state), "browse": _checked(browse)}.items()
+        ],
+        Route("/dataset.zip", download),
+        Mount("/static", _FreshFiles(directory=STATIC)),
+    ]
+    return [Mount("/cropdeck", routes=routes)]
+
+
+class _FreshFiles(StaticFiles):
+    """After an upgrade, the browser must not mix old modules with new ones."""
+
+    def file_response(self, *arguments: Any, **keywords: Any) -> Response:
+        response = super().file_response(*arguments, **keywords)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
+
+
+def _checked(call: Callable[..., Any]) -> Callable[..., Any]:
+    return pydantic.validate_call(config=pydantic.ConfigDict(arbitrary_types_allowed=True))(call)
+
+
+def _in_project(workspace: Workspace, call: Callable[..., Any]) -> Callable[..., Any]:
+    checked = _checked(call)
+    return lambda project="", **arguments: checked(workspace.expecting(project), **arguments)
+
+
+def _json_route(name: str, call: Callable[..., Any]) -> Route:
+    async def endpoint(request: Request) -> Response:
+        try:
+            reply = await run_in_threadpool(call, **_Arguments.validate_json(await request.body()))
+        except (CropdeckError, OSError) as error:
+            return JSONResponse({"error": str(error)}, 409)
+        except pydantic.ValidationError as error:
+            return JSONResponse({"error": f"The request is malformed: {error.errors()[0]['msg']}."}, 400)
+        return reply if isinstance(reply, Response) else JSONResponse(reply)
+
+    return Route(f"/api/{name}", endpoint, methods=["POST"])
+
+
+_Arguments = pydantic.TypeAdapter(dict[str, Any])

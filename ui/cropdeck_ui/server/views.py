@@ -1,0 +1,95 @@
+"""What the Edit tab shows: the project's state, a frame with its boxes and crops, and the crop of a dragged box."""
+
+import math
+from typing import Any
+
+import numpy as np
+from starlette.responses import Response
+
+from cropdeck import CropdeckError
+from cropdeck.boxes import NO_TRACK, XYXY, Origin
+from cropdeck.project.classes import all_classes
+from cropdeck.project.settings import saved_settings
+from cropdeck_ui.server.packets import Packet
+from cropdeck_ui.server.previews import Crops
+from cropdeck_ui.server.workspace import OpenProject
+
+WINDOW_FIELDS = ("x", "y", "w", "h", "pos_x", "pos_y", "out_w", "out_h")
+
+
+def project_state(opened: OpenProject) -> dict[str, Any]:
+    """Sent after every edit, so nothing here may cost more with more boxes."""
+    with opened.store.reading():
+        settings = saved_settings(opened.store)
+        undo, redo = opened.store.undo_and_redo_labels()
+        state = {
+            "project": opened.key,
+            "path": str(opened.project.path),
+            "revision": opened.store.revision,
+            "undo": undo,
+            "redo": redo,
+            "settings": settings.plain(),
+            "classNames": opened.project.class_names,
+            "videos": [
+                {"name": e.name, "width": e.width, "height": e.height, "frames": e.frame_count, "fps": e.fps}
+                for e in opened.catalog.entries()
+            ],
+        }
+    try:
+        cropper = opened.previews.cropper(settings)
+    except CropdeckError as error:
+        return {**state, "cropper": {"description": "Cannot crop", "reason": str(error), "works": False}}
+    return {**state, "cropper": {"description": cropper.description, "reason": cropper.reason, "works": True}}
+
+
+def box_counts(opened: OpenProject) -> dict[str, Any]:
+    """Each class with its number of kept boxes."""
+    with opened.store.reading() as columns:
+        classes = all_classes(opened.store)
+        ids, counts = np.unique(columns["class_id"][columns.find(rejected=False)], return_counts=True)
+    kept = dict(zip(ids.tolist(), counts.tolist(), strict=True))
+    return {"classes": [{"id": key, "name": name, "boxes": kept.get(key, 0)} for key, name in classes.items()]}
+
+
+def frame_view(opened: OpenProject, *, video: int, frame: int, picture_width: int) -> Response:
+    """A frame's boxes with their crops, and its picture unless `picture_width` is 0."""
+    with opened.store.reading() as columns:
+        ids = columns.find(frame=frame, video=video, rejected=False)
+        records, settings, revision = columns.records(ids), saved_settings(opened.store), opened.store.revision
+    corners = np.column_stack([records[name] for name in XYXY])
+    boxes = [
+        {
+            "id": box_id,
+            "xyxy": xyxy,
+            "classId": int(record["class_id"]),
+            "track": None if record["track"] == NO_TRACK else int(record["track"]),
+            "confidence": float(record["confidence"]) if math.isfinite(record["confidence"]) else None,
+            "origin": Origin(record["origin"]).name.lower(),
+        }
+        for box_id, xyxy, record in zip(ids.tolist(), corners.tolist(), records, strict=True)
+    ]
+    packet = Packet()
+    view: dict[str, Any] = {"revision": revision, "video": video, "frame": frame, "boxes": boxes, "problem": None}
+    try:
+        picture = opened.previews.frame(video, frame)
+        view["seconds"] = float(opened.catalog.video(video).times_s[frame])
+        view["picture"] = packet.attach(picture.jpeg(max_width=picture_width)) if picture_width else None
+        crops = opened.previews.crops(video, frame, corners, settings)
+    except CropdeckError as error:
+        view["problem"] = str(error)
+    else:
+        for row, box in enumerate(boxes):
+            box.update(_crop_fields(crops, row, packet))
+    return packet.response(view)
+
+
+def crop_view(opened: OpenProject, *, video: int, frame: int, xyxy: list[float]) -> Response:
+    """The window and crop that a box would have at these corners."""
+    packet = Packet()
+    crops = opened.previews.crops(video, frame, xyxy, saved_settings(opened.store))
+    return packet.response(_crop_fields(crops, 0, packet))
+
+
+def _crop_fields(crops: Crops, row: int, packet: Packet) -> dict[str, Any]:
+    window = {name: getattr(crops.windows, name)[row].item() for name in WINDOW_FIELDS}
+    return {"window": None if crops.windows.empty[row] else window, "crop": packet.attach(crops.files[row])}

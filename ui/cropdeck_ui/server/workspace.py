@@ -1,0 +1,62 @@
+"""What one running app holds: the open project, its previews, and the latest export."""
+
+import hashlib
+import os
+import threading
+from pathlib import Path
+
+from cropdeck import CropdeckError, Project
+from cropdeck_ui.server.export_job import ExportJob
+from cropdeck_ui.server.places import Places
+from cropdeck_ui.server.previews import Previews
+
+
+class OpenProject:
+    """A project with its caches. `key` goes with each request, so that none lands in the wrong project."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.store = project.store
+        self.catalog = project.catalog
+        self.previews = Previews(project.catalog)
+        self.key = hashlib.sha256(os.fsencode(project.path or "")).hexdigest()[:16]
+
+
+class Workspace:
+    def __init__(self, project: Project, places: Places) -> None:
+        self.places = places
+        self.current = OpenProject(project)
+        self.export: ExportJob | None = None
+        self._callers_project = project
+        self._lock = threading.Lock()
+
+    def expecting(self, key: str) -> OpenProject:
+        """The open project, if it is the one that the page shows."""
+        if (current := self.current).key != key:
+            raise CropdeckError("Another project was opened in the meantime. The page is switching to it.")
+        return current
+
+    def switch_to(self, project: Project) -> None:
+        with self._lock:
+            if self.export and self.export.is_running():
+                project.close()
+                raise CropdeckError("An export is running. Wait for it, or cancel it, then open the other video.")
+            previous, self.current, self.export = self.current, OpenProject(project), None
+        self._release(previous)
+
+    def start_export(self, out: Path) -> None:
+        with self._lock:
+            if self.export and self.export.is_running():
+                raise CropdeckError("An export is running already. Wait for it, or cancel it.")
+            self.export = ExportJob(self.current.project, out)
+
+    def close(self) -> None:
+        if self.export:
+            self.export.cancel.set()
+            self.export.is_running(wait_s=None)
+        self._release(self.current)
+
+    def _release(self, opened: OpenProject) -> None:
+        opened.previews.close()
+        if opened.project is not self._callers_project:
+            opened.project.close()

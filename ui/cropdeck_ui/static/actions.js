@@ -1,0 +1,64 @@
+// What an action is, and the two ways to it: its button and its key.
+
+import { allSaved } from "./commands.js";
+import { el } from "./dom.js";
+import { icon } from "./icons.js";
+import { playhead } from "./playhead.js";
+import { session } from "./session.js";
+
+/**
+ * @typedef {object} Action
+ * @property {string} label
+ * @property {() => string} [hint] more than the label says
+ * @property {string} [icon] shown in place of the label
+ * @property {string[]} [keys] such as "Ctrl+Shift+Z"
+ * @property {boolean} [edits] it waits until earlier keys have had their effect on screen
+ * @property {() => boolean} [enabled]
+ * @property {() => boolean} [pressed]
+ * @property {() => unknown} run
+ */
+
+/** @type {Promise<unknown>} */
+let sequence = Promise.resolve();
+let waiting = 0;
+
+/**
+ * Keys typed faster than frames load still act in order, each on the frame that the user meant.
+ * @param {Action} action
+ */
+export function perform(action) {
+  const run = () => ((action.enabled?.() ?? true) ? action.run() : undefined);
+  if (!action.edits && !waiting) return void run();
+  waiting++;
+  sequence = sequence
+    .then(async () => {
+      if (!action.edits) return void run();
+      await allSaved();
+      await playhead.refresh();
+      await run();
+    })
+    .catch((error) => session.report(error))
+    .finally(() => waiting--);
+}
+
+/** @param {Action} action */
+export function actionButton(action) {
+  const button = el(
+    "button",
+    { className: "cd-button", ariaLabel: action.label },
+    action.icon ? icon(action.icon) : action.label,
+  );
+  button.onclick = () => perform(action);
+  // The keys belong to the picture or the grid, so a click leaves the focus there.
+  button.onmousedown = (event) => event.preventDefault();
+  const update = () => {
+    const title = (action.hint?.() ?? action.label) + (action.keys ? ` (${action.keys.join(" or ")})` : "");
+    const disabled = !(action.enabled?.() ?? true);
+    if (button.title !== title) button.title = title;
+    if (button.disabled !== disabled) button.disabled = disabled;
+    if (action.pressed) button.ariaPressed = String(action.pressed());
+  };
+  update();
+  if (action.enabled || action.pressed || action.hint) session.on("view state tool counts", update);
+  return button;
+}

@@ -1,0 +1,19 @@
+// What the Export button is about to write.
+
+import { counted, div, el } from "./dom.js";
+import { session } from "./session.js";
+
+/** @param {HTMLElement} root */
+export function mount(root) {
+  const paint = () => {
+    const classes = session.counts.classes.filter(({ boxes }) => boxes);
+    const boxes = classes.reduce((sum, entry) => sum + entry.boxes, 0);
+    const { size, pad, fit } = session.state.settings;
+    root.replaceChildren(
+      el("h2", {}, `${counted(boxes, "box", "boxes")} in ${counted(classes.length, "class", "classes")}`),
+      div("cd-hint", `Cut as in the Edit tab: size ${size}, padding ${pad}, fit ${fit}.`),
+    );
+  };
+  paint();
+  session.on("counts state", paint);
+}

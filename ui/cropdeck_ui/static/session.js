@@ -1,0 +1,108 @@
+// The project as this page knows it, kept in step with the server. Every view on the page shares it.
+
+import { ask, latestOnly, ServerGone } from "./api.js";
+import { toast } from "./toast.js";
+
+/** @import {Counts, ProjectState} from "./types.js" */
+
+const POLL_MS = 1000;
+// Counting goes over every box, so it waits for a pause in the editing.
+const COUNT_DELAY_MS = 150;
+export const NO_CLASS = -1;
+
+/**
+ * Events: "project" (another one is open), "state" (its revision changed), "settled" (no edit for a moment),
+ * "counts", "connection".
+ */
+class Session extends EventTarget {
+  /** @type {Counts} */
+  counts = { classes: [] };
+  online = true;
+  #settleTimer = 0;
+
+  /** @param {ProjectState} state */
+  constructor(state) {
+    super();
+    this.state = state;
+    this.on("settled", this.#count);
+    this.#count();
+    setInterval(() => document.hidden || this.poll(), POLL_MS);
+    document.addEventListener("visibilitychange", () => this.poll());
+  }
+
+  /**
+   * @param {string} events names, with spaces between
+   * @param {() => void} listener
+   */
+  on(events, listener) {
+    for (const event of events.split(" ")) this.addEventListener(event, listener);
+  }
+
+  /** @param {string} event */
+  emit(event) {
+    this.dispatchEvent(new Event(event));
+  }
+
+  /** Fetch what other tabs, a notebook or the forms have changed. */
+  poll = latestOnly(async () => {
+    try {
+      const state = await ask("state", { project: this.state.project, revision: this.state.revision });
+      if (state.project) this.accept(state, !this.online);
+      this.#setOnline(true);
+    } catch (error) {
+      this.report(error);
+    }
+  });
+
+  /**
+   * @param {ProjectState} state
+   * @param {boolean} restarted a server that comes back may have an older copy of the project
+   */
+  accept(state, restarted = false) {
+    const older = state.revision < this.state.revision;
+    const other = state.project !== this.state.project || (restarted && older);
+    if (!other && state.revision <= this.state.revision) return;
+    this.state = state;
+    if (other) this.emit("project");
+    this.emit("state");
+    clearTimeout(this.#settleTimer);
+    this.#settleTimer = setTimeout(() => this.emit("settled"), COUNT_DELAY_MS);
+  }
+
+  /** @param {unknown} error */
+  report(error) {
+    if (error instanceof ServerGone) this.#setOnline(false);
+    else toast(/** @type {Error} */ (error).message, "error");
+  }
+
+  /** @param {number} classId */
+  className(classId) {
+    return this.state.classNames[classId] || (classId === NO_CLASS ? "unlabelled" : `class_${classId}`);
+  }
+
+  #count = latestOnly(async () => {
+    try {
+      this.counts = await ask("counts", { project: this.state.project });
+      this.emit("counts");
+    } catch (error) {
+      this.report(error);
+    }
+  });
+
+  /** @param {boolean} online */
+  #setOnline(online) {
+    if (online === this.online) return;
+    this.online = online;
+    this.emit("connection");
+    if (online) this.emit("settled");
+  }
+}
+
+export const session = new Session(await ask("state", {}));
+
+// Bright enough for black captions, and unlike grass, road and sky.
+const PALETTE = "#34d399 #f472b6 #60a5fa #fde047 #c084fc #f87171 #22d3ee #fb923c #a3e635 #fda4af #a5b4fc".split(" ");
+
+/** @param {number} classId */
+export const classColour = (classId) =>
+  classId === NO_CLASS ? "#d4d4d8" : PALETTE[(classId + Math.floor(classId / PALETTE.length)) % PALETTE.length];

@@ -1,0 +1,45 @@
+// The shapes of the server's replies.
+
+/**
+ * @typedef {[number, number, number, number]} Corners x1, y1, x2, y2 in the video's pixels
+ * @typedef {{x: number, y: number}} Point
+ * @typedef {{x: number, y: number, w: number, h: number, pos_x: number, pos_y: number, out_w: number, out_h: number}} CropWindow
+ *
+ * @typedef {object} Box
+ * @property {number} id
+ * @property {Corners} xyxy
+ * @property {number} classId
+ * @property {number | null} track
+ * @property {number | null} confidence
+ * @property {"detected" | "edited" | "drawn" | "interpolated"} origin
+ * @property {CropWindow | null} window
+ * @property {ImageBitmap | null} crop
+ *
+ * @typedef {object} View One frame. Its picture, boxes and crops only ever reach the screen together.
+ * @property {number} video
+ * @property {number} frame
+ * @property {number} seconds
+ * @property {number} revision
+ * @property {ImageBitmap | null} picture
+ * @property {number} pictureWidth the width that was asked for
+ * @property {Box[]} boxes
+ * @property {string | null} problem
+ *
+ * @typedef {{name: string, width: number, height: number, frames: number, fps: number}} Video
+ *
+ * @typedef {object} ProjectState
+ * @property {string} project
+ * @property {string} path
+ * @property {number} revision
+ * @property {string | null} undo
+ * @property {string | null} redo
+ * @property {Record<string, string | number | boolean | null>} settings
+ * @property {Record<number, string>} classNames
+ * @property {Video[]} videos
+ * @property {{description: string, reason: string, works: boolean}} cropper
+ *
+ * @typedef {{id: number, name: string, boxes: number}} ClassCount
+ * @typedef {{classes: ClassCount[]}} Counts
+ */
+
+export {};
