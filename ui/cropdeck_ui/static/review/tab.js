@@ -1,0 +1,6 @@
+// The Review tab.
+
+/** @param {HTMLElement} root */
+export function mount(root) {
+  root.className = "cd-review";
+}
