@@ -1,8 +1,9 @@
-"""Edits of single boxes and of classes. Each call is one transaction and one undo step."""
+"""Edits of single boxes. Each call is one transaction and one undo step."""
 
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -13,6 +14,7 @@ from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of, resolve_class
 from cropdeck.project.records import Ids
 from cropdeck.project.store import Step, Store
+from cropdeck.tracks.suspects import REASONS, reason_bit
 
 BoxIds = int | Iterable[int]
 
@@ -29,9 +31,7 @@ class BoxEdits:
         """Put a box's corners at `x1, y1, x2, y2`, in pixels."""
         with self._step("Move a box") as step:
             ids = self._ids(box)
-            was_drawn = self._store.columns["origin"][ids] == Origin.DRAWN
-            origin = np.where(was_drawn, Origin.DRAWN, Origin.EDITED)
-            step.assign(ids, **dict(zip(XYXY, checked_corners(xyxy), strict=True)), origin=origin)
+            step.assign(ids, **self._placed_at(ids, checked_corners(xyxy)))
 
     def draw(
         self,
@@ -67,6 +67,18 @@ class BoxEdits:
     def restore(self, boxes: BoxIds) -> None:
         """Bring rejected boxes back."""
         self._set_rejected("Restore", boxes, rejected=False)
+
+    def dismiss(self, box: int, reason: str) -> None:
+        """Take a suspect, with the rest of its episode, off the list of likely mistakes."""
+        if reason not in REASONS:
+            raise CropdeckError(f"A reason is one of {', '.join(REASONS)}, not {reason!r}.")
+        with self._step("Dismiss a suspect") as step:
+            ids = self._ids(box)
+            step.assign(ids, dismissed=step.columns["dismissed"][ids] | reason_bit(reason))
+
+    def _placed_at(self, ids: Ids, corners: npt.NDArray[np.float64]) -> dict[str, Any]:
+        was_drawn = self._store.columns["origin"][ids] == Origin.DRAWN
+        return {**dict(zip(XYXY, corners, strict=True)), "origin": np.where(was_drawn, Origin.DRAWN, Origin.EDITED)}
 
     def _set_rejected(self, verb: str, boxes: BoxIds, *, rejected: bool) -> None:
         with self._step(verb) as step:

@@ -3,6 +3,7 @@
 A box's id is its position. Ids are never reused: a box whose creation is undone stays, marked as not present.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy.typing as npt
 import pandas as pd
 
 from cropdeck.boxes import XYXY
+from cropdeck.tracks.motion import BASE
 
 Ids = npt.NDArray[np.int64]
 Records = npt.NDArray[np.void]
@@ -23,7 +25,7 @@ RECORD = np.dtype(
         ("track", "<i8"),
         ("class_id", "<i8"),
         ("confidence", "<f8"),
-        *[(corner, "<f8") for corner in XYXY],
+        *[(corner, "<f8") for corner in XYXY + BASE],
         ("origin", "u1"),
         ("rejected", "?"),
         ("touched", "?"),
@@ -34,16 +36,18 @@ RECORD = np.dtype(
     ]
 )
 FIELDS = list(RECORD.names or ())
-TABLE_COLUMNS = [name for name in FIELDS if name not in ("present", "revision")]
+TABLE_COLUMNS = [name for name in FIELDS if name not in ("present", "revision", *BASE)]
 
 
 def to_records(boxes: pd.DataFrame) -> Records:
-    """Records for the rows of a box table that has a `video` column."""
+    """Records for the rows of a box table that has a `video` column. BASE defaults to the corners."""
     records = np.zeros(len(boxes), RECORD)
     records["present"] = True
     records["label_frame"] = NO_LABEL_FRAME
     for name in boxes.columns.intersection(TABLE_COLUMNS):
         records[name] = boxes[name].to_numpy()
+    for base, corner in zip(BASE, XYXY, strict=True):
+        records[base] = boxes[base if base in boxes else corner].to_numpy()
     return records
 
 
@@ -87,7 +91,7 @@ class BoxColumns:
             ids = ids[self[name][ids] == value]
         return ids
 
-    def table(self, ids: Ids) -> pd.DataFrame:
+    def table(self, ids: Ids, names: Sequence[str] = TABLE_COLUMNS) -> pd.DataFrame:
         """A box table of these boxes, indexed by id, that later edits leave alone."""
-        columns = {name: self._columns[name][ids] for name in TABLE_COLUMNS}
+        columns = {name: self._columns[name][ids] for name in names}
         return pd.DataFrame(columns, index=pd.Index(ids, name="id"), copy=False)

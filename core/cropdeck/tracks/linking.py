@@ -1,0 +1,98 @@
+"""Link boxes into tracks: predict where each track has gone, then match tracks to boxes one frame at a time."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+
+from cropdeck.boxes import NO_TRACK, corners_of
+from cropdeck.tracks.tables import Floats, Ints, changes, iou
+
+MIN_OVERLAP = 0.25
+OTHER_CLASS_WEIGHT = 0.8  # Classes flicker, so another class counts against a match without ruling it out.
+WEIGHT_PER_MISSED_FRAME = 0.95
+POSITION_GAIN = 0.6
+VELOCITY_GAIN = 0.15
+# Corners times GROW are a box that is 30% larger on each side: small, fast things still overlap their prediction.
+GROW = np.eye(4) + 0.3 * np.array([[1, 0, -1, 0], [0, 1, 0, -1], [-1, 0, 1, 0], [0, -1, 0, 1]])
+# Corners times CENTRE are the centre, twice. Predicting the size as well would let it run away across a gap.
+CENTRE = 0.5 * np.array([[1, 0, 1, 0], [0, 1, 0, 1], [1, 0, 1, 0], [0, 1, 0, 1]])
+
+
+def link_boxes(boxes: pd.DataFrame, *, max_gap: int, first_id: int, stride: int = 1) -> Ints:
+    """A track id for each of one video's boxes. Those that have one keep it, and new ids count from `first_id`.
+
+    A track may miss `max_gap` labelled frames in a row; labelled frames are `stride` apart.
+    """
+    order = np.argsort(boxes["frame"].to_numpy(), kind="stable")
+    ordered = boxes.take(order)
+    frames, given = ordered["frame"].to_numpy(), ordered["track"].to_numpy()
+    known_ids = np.unique(given[given != NO_TRACK])
+    slots = np.where(given == NO_TRACK, NO_TRACK, np.searchsorted(known_ids, given))
+    corners, classes = corners_of(ordered) @ GROW, ordered["class_id"].to_numpy()
+    tracker = _Tracker(len(known_ids), len(boxes), max_gap)
+    for start, end in itertools.pairwise([*np.flatnonzero(changes(frames)).tolist(), len(frames)]):
+        tracker.advance(frames[start] / stride, corners[start:end], classes[start:end], slots[start:end])
+    _, numbers = np.unique(np.concatenate([np.arange(len(known_ids)), tracker.joined[slots]]), return_inverse=True)
+    ids = np.empty(len(boxes), np.int64)
+    ids[order] = np.concatenate([known_ids, first_id + np.arange(len(boxes))])[numbers[len(known_ids) :]]
+    return ids
+
+
+class _Tracker:
+    """Each track has a slot in the arrays. The first `known` slots are the tracks that came with ids."""
+
+    def __init__(self, known: int, capacity: int, max_gap: int) -> None:
+        self.joined = np.arange(capacity)
+        self._known = self._used = known
+        self._max_gap = max_gap
+        self._live = np.zeros(0, np.int64)
+        self._corners = np.zeros((capacity, 4))
+        self._velocity = np.zeros((capacity, 4))
+        self._classes = np.zeros(capacity, np.int64)
+        self._hits = np.zeros(capacity, np.int64)
+        self._last_seen = np.full(capacity, -np.inf)
+
+    def advance(self, time: float, corners: Floats, classes: Ints, slots: Ints) -> None:
+        """Take in one frame, and fill in the `slots` that are NO_TRACK."""
+        self._live = self._live[time - self._last_seen[self._live] <= self._max_gap + 1 + 1e-6]
+        self._match(time, corners, classes, slots)
+        unmatched = np.flatnonzero(slots == NO_TRACK)
+        slots[unmatched] = self._used + np.arange(len(unmatched))
+        self._used += len(unmatched)
+        self._update(time, corners, classes, slots)
+
+    def _match(self, time: float, corners: Floats, classes: Ints, slots: Ints) -> None:
+        from scipy.optimize import linear_sum_assignment
+
+        free = np.setdiff1d(self._live, slots, assume_unique=True) if self._known else self._live
+        elapsed = (time - self._last_seen[free])[:, None]
+        overlap = iou((self._corners[free] + elapsed * self._velocity[free])[:, None], corners)
+        fit = overlap * (overlap >= MIN_OVERLAP) * WEIGHT_PER_MISSED_FRAME**elapsed
+        fit[self._classes[free][:, None] != classes] *= OTHER_CLASS_WEIGHT
+        has_id = slots != NO_TRACK
+        if self._known:
+            # A box with an id matches only as the first of its track, and only a new track, which then leads into it.
+            fit[:, has_id] *= (free >= self._known)[:, None] & (self._hits[slots[has_id]] == 0)
+        rows, columns = linear_sum_assignment(fit, maximize=True)
+        fits = fit[rows, columns] > 0
+        tracks, columns = free[rows[fits]], columns[fits]
+        leads_in = has_id[columns]
+        if leads_in.any():
+            self.joined[tracks[leads_in]] = slots[columns[leads_in]]
+            self._last_seen[tracks[leads_in]] = -np.inf
+        slots[columns[~leads_in]] = tracks[~leads_in]
+
+    def _update(self, time: float, corners: Floats, classes: Ints, slots: Ints) -> None:
+        elapsed = time - self._last_seen[slots]
+        if (fresh := elapsed > self._max_gap + 1 + 1e-6).any():
+            self._live = np.union1d(self._live, slots[fresh])
+            self._corners[slots[fresh]], self._velocity[slots[fresh]], elapsed[fresh] = corners[fresh], 0, 1
+        self._hits[slots] += 1
+        # A young track trusts its boxes more: its second box sets the velocity outright.
+        youth = 1 / np.maximum(self._hits[slots, None] - 1, 1)
+        error = corners - self._corners[slots] - elapsed[:, None] * self._velocity[slots]
+        self._corners[slots] = corners - (1 - np.maximum(youth, POSITION_GAIN)) * error
+        self._velocity[slots] += np.maximum(youth, VELOCITY_GAIN) * (error @ CENTRE) / elapsed[:, None]
+        self._classes[slots] = classes
+        self._last_seen[slots] = time

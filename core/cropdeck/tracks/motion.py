@@ -1,0 +1,90 @@
+"""Compute where a track's boxes go: carried, interpolated, filled in or smoothed.
+
+BASE is where a box would be without the user's corrections. It starts as the detector's box, and is filled in and
+smoothed along with the corners, so that a correction can be carried at any time without counting twice.
+Every table here is in track order.
+"""
+
+import numpy as np
+import pandas as pd
+
+from cropdeck.boxes import XYXY, Origin, corners_of
+from cropdeck.tracks.tables import Floats, is_placed, sizes, track_starts
+
+BASE = [f"base_{corner}" for corner in XYXY]
+GEOMETRY = XYXY + BASE
+SMALLEST_MOVE = 1e-6
+
+
+def carried(corrected: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
+    """The corners of `boxes` with the one corrected box's correction, in proportion to each one's size."""
+    source, targets = corrected[BASE].to_numpy(), boxes[BASE].to_numpy()
+    correction = (corners_of(corrected) - source) / np.tile(sizes(source), 2)
+    return _moved(boxes, targets + correction * np.tile(sizes(targets), 2), XYXY)
+
+
+def interpolated(boxes: pd.DataFrame) -> pd.DataFrame:
+    """The corners of one track's boxes on the straight line from its first box to its last."""
+    frames, corners = boxes["frame"].to_numpy(), corners_of(boxes)
+    share = (frames - frames[0]) / (frames[-1] - frames[0])
+    return _moved(boxes, corners[0] + share[:, None] * (corners[-1] - corners[0]), XYXY)
+
+
+def gap_boxes(boxes: pd.DataFrame, max_gap: int) -> pd.DataFrame:
+    """New boxes for each gap of up to `max_gap` frames. The index is the id of the box before the gap."""
+    frames = boxes["frame"].to_numpy()
+    missing = np.diff(frames) - 1
+    gaps = np.flatnonzero(~track_starts(boxes)[1:] & (missing > 0) & (missing <= max_gap))
+    lengths = missing[gaps]
+    rows = np.repeat(gaps, lengths)
+    offsets = np.arange(len(rows)) - np.repeat(np.cumsum(lengths) - lengths, lengths) + 1
+    before, after = boxes.take(rows), boxes.take(rows + 1)
+    start, end = before[GEOMETRY].to_numpy(), after[GEOMETRY].to_numpy()
+    geometry = start + (offsets / (missing[rows] + 1))[:, None] * (end - start)
+    return before[["video", "track", "class_id"]].assign(
+        frame=frames[rows] + offsets,
+        confidence=np.fmin(before["confidence"].to_numpy(), after["confidence"].to_numpy()),
+        origin=Origin.INTERPOLATED,
+        **dict(zip(GEOMETRY, geometry.T, strict=True)),
+    )
+
+
+def smoothed(boxes: pd.DataFrame, radius: int) -> pd.DataFrame:
+    """GEOMETRY from a weighted straight-line fit around each box. Unlike an average, it does not lag at the ends.
+
+    The `stride` column is the distance between labelled frames, in which `radius` is counted.
+    """
+    time = boxes["frame"].to_numpy() / boxes["stride"].to_numpy()
+    owner = np.cumsum(track_starts(boxes))
+    # Each pair is a box and the one `offset` rows on; a box is its own neighbour with weight 1.
+    pairs = []
+    total, moment, spread = np.ones(len(boxes)), np.zeros(len(boxes)), np.zeros(len(boxes))
+    for offset in range(1, radius + 1):
+        early, late = slice(None, -offset), slice(offset, None)
+        distance = time[late] - time[early]
+        weight = np.maximum(1 - distance / (radius + 1), 0) * (owner[late] == owner[early])
+        pairs.append((early, late, distance, weight))
+        for rows, sign in ((early, 1), (late, -1)):
+            total[rows] += weight
+            moment[rows] += sign * weight * distance
+            spread[rows] += weight * distance**2
+    determinant = total * spread - moment**2
+    determinant[determinant < 1e-12] = np.inf  # A box without neighbours stays.
+    geometry = np.stack([boxes[name].to_numpy() for name in GEOMETRY])
+    shift = np.zeros_like(geometry)
+    for early, late, distance, weight in pairs:
+        forward = weight * (spread[early] - moment[early] * distance) / determinant[early]
+        backward = weight * (spread[late] + moment[late] * distance) / determinant[late]
+        for values, shifts in zip(geometry, shift, strict=True):
+            difference = values[late] - values[early]
+            shifts[early] += forward * difference
+            shifts[late] -= backward * difference
+    return _moved(boxes, (geometry + shift).T, GEOMETRY)
+
+
+def _moved(boxes: pd.DataFrame, values: Floats, names: list[str]) -> pd.DataFrame:
+    """The new values, without the boxes that the user placed, that stay put, or that would turn inside out."""
+    wanted = ~is_placed(boxes) & (np.abs(values[:, :4] - corners_of(boxes)) > SMALLEST_MOVE).any(axis=1)
+    for first in range(0, len(names), 4):
+        wanted &= (sizes(values[:, first : first + 4]) > 0).all(axis=1)
+    return pd.DataFrame(values[wanted], index=boxes.index[wanted], columns=names)
