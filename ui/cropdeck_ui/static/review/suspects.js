@@ -1,8 +1,133 @@
-// Going through the likely mistakes, from the Edit tab.
+// Going through the likely mistakes, one at a time, in the Edit tab.
 
-import { div } from "../dom.js";
+import { actionButton } from "../actions.js";
+import { ask, latestOnly } from "../api.js";
+import { command } from "../commands.js";
+import { div, el, setText } from "../dom.js";
+import { session } from "../session.js";
+import { toast } from "../toast.js";
+import { openInEdit, whenShown } from "./tiles.js";
 
-/** @type {Record<string, import("../actions.js").Action>} */
-export const suspectActions = {};
+/** @import {Action} from "../actions.js" */
+/** @typedef {import("./tiles.js").Tile & {reason: string, text: string, score: number}} Suspect */
 
-export const createSuspectBar = () => div("cd-suspect-bar");
+// A slow search runs again only after a pause this many times as long as it takes.
+const PAUSE_PER_SEARCH = 3;
+
+/** The session emits "suspects" when this changes. */
+export const tour = {
+  /** The suspect that was opened last. Next goes on from it, even when it is fixed. @type {Suspect | null} */
+  place: null,
+  /** Its rank from 0, or null once it is fixed or dismissed. @type {number | null} */
+  position: null,
+  /** @type {number | null} */
+  total: null,
+};
+
+session.on("project", () => Object.assign(tour, { place: null, position: null, total: null }));
+
+/**
+ * @param {-1 | 0 | 1} step
+ * @param {boolean} patient
+ */
+async function askNear(step, patient) {
+  const { place } = tour;
+  const reply = await ask("suspect_near", { project: session.state.project, place, step, patient });
+  if (step || place === tour.place) {
+    Object.assign(tour, { total: reply.total, position: reply.position ?? null });
+    if (reply.suspect) tour.place = step ? reply.suspect : Object.assign(place ?? {}, reply.suspect);
+    session.emit("suspects");
+  }
+  return reply;
+}
+
+/** @param {-1 | 1} step */
+async function go(step) {
+  const { suspect } = await askNear(step, false);
+  if (suspect) await openInEdit(suspect);
+  else toast("Nothing needs a look.");
+}
+
+/** @param {Suspect} suspect */
+export function openSuspect(suspect) {
+  Object.assign(tour, { place: suspect, position: null });
+  return openInEdit(suspect);
+}
+
+/** @param {Suspect} suspect */
+export const dismissSuspect = (suspect) => command("dismiss", { box: suspect.id, reason: suspect.reason });
+
+/** @satisfies {Record<string, Action>} */
+export const suspectActions = {
+  next: { label: "Next", hint: () => "Next box that needs a look", keys: ["J"], edits: true, run: () => go(1) },
+  previous: {
+    label: "Previous box that needs a look",
+    icon: "back",
+    keys: ["Shift+J"],
+    edits: true,
+    run: () => go(-1),
+  },
+  dismiss: {
+    label: "Dismiss",
+    hint: () => "This one is fine: dismiss it and go to the next",
+    keys: ["X"],
+    edits: true,
+    enabled: () => tour.position !== null,
+    async run() {
+      if (tour.place && (await dismissSuspect(tour.place))) await go(1);
+    },
+  },
+};
+
+/**
+ * Keep a view of the suspects up to date while it is on screen. After a slow search, the server first answers from
+ * the old one; the new one waits for a pause in the editing.
+ * @param {HTMLElement} element
+ * @param {(patient: boolean) => Promise<{complete: boolean, searchSeconds: number}>} fetch
+ */
+export function followSuspects(element, fetch) {
+  let timer = 0;
+  /** @param {boolean} patient */
+  const update = async (patient) => {
+    if (!isShown()) return;
+    try {
+      const { complete, searchSeconds } = await fetch(patient);
+      clearTimeout(timer);
+      if (!complete) timer = setTimeout(searchAgain, searchSeconds * 1000 * PAUSE_PER_SEARCH);
+    } catch (error) {
+      session.report(error);
+    }
+  };
+  const searchAgain = () => {
+    if (session.playing) timer = setTimeout(searchAgain, 1000);
+    else update(true);
+  };
+  const refresh = latestOnly(() => update(false));
+  const isShown = whenShown(element, refresh);
+  session.on("state", () => clearTimeout(timer));
+  session.on("settled", refresh);
+  return refresh;
+}
+
+export function createSuspectBar() {
+  const count = el("span", { className: "cd-suspect-count" });
+  const reason = el("span", { className: "cd-suspect-reason", role: "status" });
+  const { previous, next, dismiss } = suspectActions;
+  const dismissButton = actionButton(dismiss);
+  const buttons = div("cd-group", actionButton(previous), actionButton(next), dismissButton);
+  const bar = div("cd-suspect-bar", count, reason, buttons);
+  const paint = () => {
+    const { place, position, total } = tour;
+    const number = total?.toLocaleString("en") ?? "…";
+    setText(count, position === null ? number : `${(position + 1).toLocaleString("en")}/${number}`);
+    const waiting = total === 1 ? "needs a look" : "need a look";
+    setText(reason, place && position !== null ? place.text : waiting);
+    reason.title = reason.textContent ?? "";
+    bar.classList.toggle("cd-clean", total === 0);
+    dismissButton.disabled = !dismiss.enabled();
+  };
+  paint();
+  session.on("suspects project", paint);
+  followSuspects(bar, (patient) => askNear(0, patient));
+  return bar;
+}

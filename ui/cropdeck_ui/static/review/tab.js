@@ -1,6 +1,172 @@
-// The Review tab.
+// The Review tab: the grid with its two bars, and the list of suspects beside it.
+
+import { actionButton, perform } from "../actions.js";
+import { classPicker, typedClass } from "../class-picker.js";
+import { counted, div, el, setText } from "../dom.js";
+import { helpAction } from "../help.js";
+import { redo, undo } from "../history-actions.js";
+import { bindKeys } from "../keys.js";
+import { classColour, session } from "../session.js";
+import { gridActions } from "./grid-actions.js";
+import { Grid } from "./grid.js";
+import { createSuspectList } from "./suspect-list.js";
+import { suspectActions } from "./suspects.js";
+import { whenShown } from "./tiles.js";
+
+/** @import {Action} from "../actions.js" */
+
+/** Each order's words for ascending and descending. */
+const ORDERS = {
+  confidence: ["Least confident first", "Most confident first"],
+  size: ["Smallest first", "Largest first"],
+  time: ["Earliest first", "Latest first"],
+  class: ["By class, ascending", "By class, descending"],
+};
 
 /** @param {HTMLElement} root */
 export function mount(root) {
+  const grid = new Grid();
+  const { units, shelves, moves, selected } = gridActions(grid);
+  const focusGrid = () => grid.scroller.element.focus({ preventScroll: true });
+  /** @param {number} classId */
+  const relabel = (classId) => perform({ label: "Relabel", run: () => grid.edit("relabel", classId) });
+  const picker = classPicker(
+    "Relabel as…",
+    () => null,
+    (classId) => {
+      picker.value = "";
+      relabel(classId);
+    },
+  );
+  const { next, previous } = suspectActions;
+  const help = helpAction({
+    Selection: [...Object.values(selected), undo, redo],
+    "Moving (with Shift, selecting)": moves.map(([plain]) => plain),
+    "Needs a look": [next, previous],
+  });
+
+  const [reject, restore] = [selected.reject, selected.restore].map(gridButton);
+  const status = el("span", { className: "cd-grid-status", id: "cd-grid-status", role: "status" });
+  const empty = el("p", { className: "cd-empty cd-hint" });
+  const main = div(
+    "cd-review-main",
+    div(
+      "cd-bar",
+      div("cd-group", ...units.map(gridButton)),
+      div("cd-group", ...shelves.map(gridButton)),
+      orderPicker(grid),
+      classChooser(grid),
+      sizeSlider(grid),
+    ),
+    div(
+      "cd-bar",
+      div("cd-group", actionButton(undo), actionButton(redo)),
+      div("cd-group", gridButton(selected.all), gridButton(selected.none)),
+      picker,
+      reject,
+      restore,
+      gridButton(selected.open),
+      status,
+      actionButton(help),
+    ),
+    div("cd-pane", grid.scroller.element, empty),
+  );
+  main.onchange = focusGrid;
   root.className = "cd-review";
+  root.replaceChildren(main, createSuspectList());
+
+  const update = () => {
+    const { listing, selection, query } = grid;
+    picker.disabled = !selection.size;
+    [reject.hidden, restore.hidden] = [query.rejected, !query.rejected];
+    main.ariaBusy = String(listing?.query !== query);
+    setText(status, summary(grid));
+    const nothing = query.rejected ? "No rejected boxes here." : "No boxes here. Check the class and the filter.";
+    setText(empty, !listing ? "Loading…" : listing.tiles ? "" : nothing);
+  };
+  update();
+  session.on("grid", update);
+  // The tab's own button would keep the arrow keys.
+  whenShown(root, () => document.activeElement?.role === "tab" && focusGrid());
+  bindKeys(root, [undo, redo, help, next, previous, ...Object.values(selected), ...moves.flat()], typedClass(relabel));
+}
+
+/** @param {Action} action */
+function gridButton(action) {
+  const button = actionButton(action);
+  session.on("grid", () => {
+    button.disabled = !(action.enabled?.() ?? true);
+    if (action.pressed) button.ariaPressed = String(action.pressed());
+  });
+  return button;
+}
+
+/** @param {Grid} grid */
+function summary({ listing, selection }) {
+  if (!listing?.tiles) return "";
+  const boxes = counted(listing.boxes, "box", "boxes");
+  const all = listing.query.by === "box" ? boxes : `${counted(listing.tiles, "track")} (${boxes})`;
+  return selection.size
+    ? `${selection.size.toLocaleString("en")} of ${all} selected. Digits set the class.`
+    : `${all}. Click, Shift-click or Ctrl-click to select.`;
+}
+
+/** @param {Grid} grid */
+function orderPicker(grid) {
+  const choices = Object.entries(ORDERS).flatMap(([sort, labels]) =>
+    labels.map((label, way) => ({ label, sort, descending: way === 1 })),
+  );
+  const options = choices.map(({ label }) => el("option", {}, label));
+  const select = el("select", { className: "cd-select cd-order", ariaLabel: "Order" }, ...options);
+  select.onchange = () => {
+    const { sort, descending } = choices[select.selectedIndex];
+    grid.choose({ sort, descending });
+  };
+  return select;
+}
+
+/**
+ * A button for each class that has boxes here, with its count and the number that sets it.
+ * @param {Grid} grid
+ */
+function classChooser(grid) {
+  const row = el("div", { className: "cd-classes", role: "group", ariaLabel: "Show one class" });
+  /** @type {(id: number | null, boxes: number) => HTMLElement} */
+  const chip = (id, boxes) => {
+    const name = id === null ? "All" : session.className(id);
+    const button = el("button", { className: "cd-button", ariaPressed: String(id === grid.query.class_id) });
+    if (id !== null) {
+      const key = el("kbd", {}, id < 0 ? "–" : String(id));
+      key.style.background = classColour(id);
+      button.append(key);
+    }
+    button.append(name, el("small", {}, boxes.toLocaleString("en")));
+    button.title = id === null ? "Show every class" : `Show only ${name}`;
+    button.onclick = () => grid.choose({ class_id: id });
+    return button;
+  };
+  let shown = "";
+  session.on("grid", () => {
+    const classes = grid.listing?.classes ?? [];
+    const chosen = grid.query.class_id;
+    const wanted = JSON.stringify([classes, chosen, session.state.classNames]);
+    if (wanted === shown) return;
+    shown = wanted;
+    const emptied = chosen === null || classes.some(({ id }) => id === chosen) ? [] : [chip(chosen, 0)];
+    const all = classes.reduce((sum, { boxes }) => sum + boxes, 0);
+    row.replaceChildren(chip(null, all), ...classes.map(({ id, boxes }) => chip(id, boxes)), ...emptied);
+  });
+  row.onmousedown = (event) => event.preventDefault();
+  return row;
+}
+
+/** @param {Grid} grid */
+function sizeSlider(grid) {
+  const slider = el("input", { type: "range", min: "56", max: "280", step: "28", ariaLabel: "Tile size" });
+  slider.valueAsNumber = grid.tileSize;
+  slider.oninput = () => {
+    grid.tileSize = slider.valueAsNumber;
+    grid.scroller.layOut();
+  };
+  return el("label", { className: "cd-tile-size cd-hint" }, "Size", slider);
 }

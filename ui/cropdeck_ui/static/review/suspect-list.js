@@ -1,0 +1,101 @@
+// "Needs a look": the likely mistakes, the likeliest first.
+
+import { actionButton } from "../actions.js";
+import { ask } from "../api.js";
+import { div, el, setText } from "../dom.js";
+import { classColour, session } from "../session.js";
+import { Scroller } from "./scroller.js";
+import { dismissSuspect, followSuspects, openSuspect, suspectActions, tour } from "./suspects.js";
+import { Thumbnails } from "./thumbnails.js";
+import { nameOf, placeOf } from "./tiles.js";
+
+/** @import {Suspect} from "./suspects.js" */
+
+const ROW_HEIGHT = 68;
+const ROWS_AROUND = 40;
+
+export function createSuspectList() {
+  /** @type {Map<number, Suspect>} */
+  let rows = new Map();
+  const reasons = el("select", { className: "cd-select", ariaLabel: "Reason" });
+  const empty = el("p", { className: "cd-empty cd-hint" }, "Looking…");
+
+  const scroller = new Scroller({
+    measure: () => ({ columns: 1, height: ROW_HEIGHT }),
+    create: () =>
+      el(
+        "div",
+        { className: "cd-suspect", role: "listitem" },
+        el(
+          "button",
+          { className: "cd-suspect-open" },
+          el("canvas"),
+          div("", el("span", { className: "cd-suspect-text" }), el("span", { className: "cd-hint" })),
+        ),
+        el("button", { className: "cd-button", ariaLabel: "Dismiss", title: "This one is fine: dismiss it" }, "✕"),
+      ),
+    fill(cell, index) {
+      const suspect = rows.get(index);
+      const [text, where] = cell.querySelectorAll("span");
+      thumbnails.show(/** @type {HTMLCanvasElement} */ (cell.querySelector("canvas")), suspect);
+      setText(text, suspect?.text ?? "");
+      setText(where, suspect ? `${nameOf(suspect)} · ${placeOf(suspect)}` : "");
+      cell.title = suspect ? `${suspect.text}\nClick to open it in Edit.` : "";
+      cell.ariaCurrent = String(suspect?.id === tour.place?.id && suspect?.reason === tour.place?.reason);
+      cell.style.setProperty("--class-colour", suspect ? classColour(suspect.classId) : "transparent");
+    },
+    painted() {
+      const [start, stop] = scroller.range();
+      const shown = [...rows].filter(([index]) => start <= index && index < stop);
+      thumbnails.want(shown.map(([, suspect]) => suspect));
+      if (shown.length < stop - start) refresh();
+    },
+  });
+  /** @type {Thumbnails} */
+  const thumbnails = new Thumbnails(scroller.repaint, scroller.isShown);
+  thumbnails.setSize(ROW_HEIGHT);
+
+  Object.assign(scroller.element, { id: "cd-suspects", role: "list", ariaLabel: "Needs a look" });
+  scroller.element.onclick = async (event) => {
+    const suspect = rows.get(scroller.indexAt(event) ?? -1);
+    const button = /** @type {Element} */ (event.target).closest("button");
+    if (!suspect || !button) return;
+    if (button.matches(".cd-suspect-open")) await openSuspect(suspect);
+    else if (await dismissSuspect(suspect)) refresh();
+  };
+
+  /** @param {Record<string, number>} counts */
+  const fillReasons = (counts) => {
+    const chosen = reasons.value;
+    const all = Object.values(counts).reduce((sum, count) => sum + count, 0);
+    const options = Object.entries({ "": all, ...(chosen && { [chosen]: 0 }), ...counts }).map(([value, count]) =>
+      el("option", { value }, `${value.replaceAll("_", " ") || "All reasons"} (${count.toLocaleString("en")})`),
+    );
+    if (options.map((option) => option.text).join("") === reasons.textContent) return;
+    reasons.replaceChildren(...options);
+    reasons.value = chosen;
+  };
+
+  const refresh = followSuspects(scroller.element, async (patient) => {
+    const [first, last] = scroller.range();
+    const start = Math.max(first - ROWS_AROUND, 0);
+    const reason = reasons.value || null;
+    const request = { project: session.state.project, reason, start, stop: last + ROWS_AROUND, patient };
+    const page = await ask("suspects_page", request);
+    rows = new Map(page.rows.map((/** @type {Suspect} */ row, /** @type {number} */ at) => [start + at, row]));
+    fillReasons(page.reasons);
+    setText(empty, page.total ? "" : reason ? "None is left for this reason." : "Nothing needs a look.");
+    scroller.layOut(page.total);
+    return page;
+  });
+  reasons.onchange = () => {
+    reasons.blur();
+    scroller.scrollTo(0);
+    refresh();
+  };
+  fillReasons({});
+  session.on("project", () => (reasons.value = ""));
+
+  const heading = div("cd-bar", el("h2", {}, "Needs a look"), div("cd-spacer"), actionButton(suspectActions.next));
+  return div("cd-suspect-list", heading, reasons, div("cd-pane", scroller.element, empty));
+}

@@ -1,0 +1,123 @@
+// Small crops for the grid, the list and the film strip. Only what is on screen is fetched, the newest wish first.
+
+import { askWithImages, latestOnly } from "../api.js";
+import { showImage } from "../dom.js";
+import { session } from "../session.js";
+
+/** @import {Tile} from "./tiles.js" */
+/** @typedef {{image: ImageBitmap | null, problem: string}} Thumbnail */
+
+const MOST_PIXELS = 24e6;
+
+/** The least recently used comes first. @type {Map<string, Thumbnail>} */
+const cache = new Map();
+let cachedPixels = 0;
+/** The newest wish comes first. @type {Thumbnails[]} */
+let clients = [];
+/** @type {WeakMap<Element, Thumbnail | undefined>} */
+const painted = new WeakMap();
+
+const currentLook = () => JSON.stringify([session.state.project, session.state.settings]);
+let look = currentLook();
+session.on("state", () => {
+  if (look === currentLook()) return;
+  look = currentLook();
+  cache.clear();
+  cachedPixels = 0;
+});
+
+/** One view's thumbnails. */
+export class Thumbnails {
+  /** @type {Map<string, Tile>} */
+  wanted = new Map();
+  side = 64;
+
+  /**
+   * @param {() => void} onArrival
+   * @param {() => boolean} mayLoad
+   */
+  constructor(onArrival, mayLoad) {
+    this.onArrival = onArrival;
+    this.mayLoad = mayLoad;
+  }
+
+  /** @param {number} cssPixels Sizes go in steps, so that a small change fetches nothing. */
+  setSize(cssPixels) {
+    this.side = Math.min(2 ** Math.ceil(Math.log2(cssPixels * devicePixelRatio * 0.85)), 512);
+  }
+
+  /**
+   * Paint a tile's crop if it is here, and otherwise nothing.
+   * @param {HTMLCanvasElement} canvas
+   * @param {Tile | undefined} tile
+   */
+  show(canvas, tile) {
+    const thumbnail = tile && cache.get(this.#key(tile));
+    if (painted.get(canvas) === thumbnail) return;
+    painted.set(canvas, thumbnail);
+    showImage(canvas, thumbnail?.image ?? null);
+    canvas.dataset.state = !thumbnail ? "loading" : thumbnail.image ? "ready" : "failed";
+    if (thumbnail?.problem) canvas.title = thumbnail.problem;
+    else canvas.removeAttribute("title");
+  }
+
+  /** @param {Tile[]} tiles all that are on screen */
+  want(tiles) {
+    const wanted = new Map(tiles.map((tile) => [this.#key(tile), tile]));
+    if ([...wanted.keys()].some((key) => !this.wanted.has(key))) {
+      clients = [this, ...clients.filter((other) => other !== this)];
+    }
+    this.wanted = wanted;
+    for (const key of wanted.keys()) {
+      const thumbnail = cache.get(key);
+      if (thumbnail && cache.delete(key)) cache.set(key, thumbnail);
+    }
+    load();
+  }
+
+  /** @param {Tile} tile */
+  #key = ({ video, frame, xyxy }) => `${this.side}/${video}/${frame}/${xyxy}`;
+}
+
+/** @param {Thumbnails} client */
+const missingOf = (client) => (client.mayLoad() ? [...client.wanted].filter(([key]) => !cache.has(key)) : []);
+
+const load = latestOnly(async () => {
+  const client = clients.find((candidate) => missingOf(candidate).length);
+  if (!client) return;
+  const [missing, asked] = [missingOf(client), look];
+  const spots = missing.map(([, { video, frame, xyxy }]) => ({ video, frame, xyxy }));
+  try {
+    const request = { project: session.state.project, spots, side: client.side };
+    const { content, image } = await askWithImages("tiles", request);
+    /** @type {{row: number, image?: [number, number], problem?: string}[]} */
+    const tiles = content.tiles;
+    const images = await Promise.all(tiles.map((tile) => image(tile.image)));
+    if (asked === look) {
+      tiles.forEach(({ row, problem = "" }, at) => remember(missing[row][0], { image: images[at], problem }));
+    }
+    client.onArrival();
+    load();
+  } catch (error) {
+    session.report(error);
+  }
+});
+
+/** @param {Thumbnail} thumbnail */
+const pixelsOf = ({ image }) => (image ? image.width * image.height : 0);
+
+/**
+ * @param {string} key
+ * @param {Thumbnail} thumbnail
+ */
+function remember(key, thumbnail) {
+  cache.set(key, thumbnail);
+  cachedPixels += pixelsOf(thumbnail);
+  for (const [oldKey, old] of cache) {
+    if (cachedPixels <= MOST_PIXELS) return;
+    if (clients.some((client) => client.wanted.has(oldKey))) continue;
+    cache.delete(oldKey);
+    cachedPixels -= pixelsOf(old);
+    old.image?.close();
+  }
+}

@@ -1,0 +1,45 @@
+// What the grid, the list and the film strip share: a box away from its frame.
+
+import { playhead } from "../playhead.js";
+import { session } from "../session.js";
+import { showTab } from "../tabs.js";
+
+/** @typedef {Omit<import("../types.js").Box, "window" | "crop"> & {video: number, frame: number}} Tile */
+
+/** @param {Tile} tile */
+export const nameOf = (tile) => session.className(tile.classId) + (tile.track === null ? "" : ` #${tile.track}`);
+
+/** @param {Tile} tile */
+export function placeOf(tile) {
+  const { videos } = session.state;
+  return `frame ${tile.frame}` + (videos.length > 1 ? ` of ${videos[tile.video].name}` : "");
+}
+
+/**
+ * Show a box's frame in the Edit tab, with the box selected.
+ * @param {Tile} tile
+ */
+export async function openInEdit(tile) {
+  showTab("Edit");
+  const shown = playhead.seek(tile.frame, tile.video);
+  playhead.select(tile);
+  await shown;
+  // On the way, the selection may have followed the track to its box on another frame.
+  if (playhead.frame === tile.frame && playhead.videoId === tile.video) playhead.select(tile);
+  document.getElementById("cd-picture")?.focus({ preventScroll: true });
+}
+
+/**
+ * Call `listener` when an element comes on screen or changes size. Returns a test that, unlike reading the
+ * element's size, costs no layout.
+ * @param {HTMLElement} element
+ * @param {() => void} listener
+ */
+export function whenShown(element, listener) {
+  let shown = false;
+  new ResizeObserver(([{ contentRect }]) => {
+    shown = contentRect.width > 0;
+    if (shown) listener();
+  }).observe(element);
+  return () => shown;
+}
