@@ -1,50 +1,87 @@
 """Start and stop the app. Nothing slow is imported until one is started."""
 
 import os
+import signal
+import socket
 import sys
 import time
+import warnings
 import webbrowser
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cropdeck
+from cropdeck import CropdeckError
+from cropdeck_ui.server.listener import LOOPBACK, is_wildcard, listen
 
 if TYPE_CHECKING:
     from cropdeck import Project
+    from cropdeck_ui.server.login import Login
+    from cropdeck_ui.startup import Server
 
 
 class App:
     """A running page, at `url`."""
 
-    def __init__(self, url: str, stop: Callable[[], None]) -> None:
-        self.url = url
-        self._stop = stop
+    def __init__(self, server: "Server", resources: ExitStack) -> None:
+        self.url = server.url
+        self._server = server
+        self._resources = resources
 
     def close(self) -> None:
-        """Stop the server. The project stays open."""
-        self._stop()
+        """Stop the server. A project that you passed to `launch` stays open."""
+        self._resources.close()
 
     def __repr__(self) -> str:
-        return f"<Cropdeck at {self.url}>"
+        return f"<Cropdeck on port {self._server.port}>"
+
+
+_kernels_app: App | None = None
 
 
 def launch(
     project: "Project | None" = None,
     *,
+    host: str = LOOPBACK,
     port: int | None = None,
     folders: Iterable[str | os.PathLike[str]] = (),
     height: int = 820,
 ) -> App:
-    """Start the app on a project, or on the sample, and return. In a notebook it appears in the cell's output.
+    """Start the app on a project, or on the sample, and return.
 
+    In a notebook it appears in the cell's output, `height` pixels high, and replaces the kernel's earlier app.
     The page may browse, open and export under the working folder, the project's folders, and `folders`.
     """
-    from cropdeck_ui.notebook import show_inline
-    from cropdeck_ui.startup import start_server
+    from cropdeck_ui.notebook import in_notebook, show_inline
 
-    app = App(*start_server(project or _open_sample(), port=port, folders=[Path(folder) for folder in folders]))
-    show_inline(app.url, height)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "IProgress not found")  # about a progress bar that the app never shows
+        from cropdeck_ui.startup import Server
+
+    global _kernels_app
+    if project is not None and not isinstance(project, cropdeck.Project):
+        raise CropdeckError(f"launch takes a project, not {project!r}. Write launch(cropdeck.open(video, labels)).")
+    allowed = _existing_folders([folders] if isinstance(folders, str | os.PathLike) else folders)
+    earlier = _kernels_app._server if _kernels_app else None
+    if earlier and earlier.is_exporting:
+        raise CropdeckError("The app is exporting. Wait for it, or cancel the export, then run this cell again.")
+    if _kernels_app:
+        _kernels_app.close()
+    with ExitStack() as resources:
+        # With the earlier port and token, a forwarded port and the pages that are still open go on working.
+        listener = resources.enter_context(listen(host, port, preferred_port=earlier.port if earlier else None))
+        # Notebooks often run on shared machines, and there the login costs the user nothing.
+        login = earlier.login if earlier else _login_for(listener, always=in_notebook())
+        server = Server(project or resources.enter_context(cropdeck.open(*_sample())), listener, login, allowed)
+        resources.callback(server.stop)
+        app = App(server, resources.pop_all())
+    if in_notebook():
+        _kernels_app = app
+        show_inline(app.url, height=height, on_every_address=is_wildcard(listener))
+    else:
+        print(f"Cropdeck is at {app.url}", file=sys.stderr)
     return app
 
 
@@ -55,38 +92,59 @@ def serve(
     project: Path | None,
     vid_stride: int | None,
     frame_offset: int | None,
+    host: str,
     port: int | None,
+    folders: list[Path],
     open_browser: bool,
 ) -> None:
-    """Run the app until Ctrl+C."""
+    """Run the app until Ctrl+C or SIGTERM."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    folders = _existing_folders(folders)
     if source is None and labels is None and project is not None and project.exists():
         source = project
     if source is None:
         source, sample_labels = _sample()
         labels = labels or sample_labels
-    with cropdeck.open(source, labels, project=project, vid_stride=vid_stride, frame_offset=frame_offset) as opened:
+    if labels:
+        folders.append(labels if labels.is_dir() else labels.parent)
+    with ExitStack() as resources:
+        listener = resources.enter_context(listen(host, port))
+        login = _login_for(listener, always=False)
+        opened = cropdeck.open(source, labels, project=project, vid_stride=vid_stride, frame_offset=frame_offset)
+        resources.enter_context(opened)
         print(*opened.notices, sep="\n", file=sys.stderr)
-        from cropdeck_ui.startup import start_server
+        from cropdeck_ui.startup import Server
 
-        label_folders = [labels if labels.is_dir() else labels.parent] if labels else []
-        url, stop = start_server(opened, port=port, folders=label_folders)
-        try:
-            print(f"Cropdeck is at {url} (Ctrl+C stops it)", flush=True)
-            if open_browser:
-                webbrowser.open(url)
+        server = Server(opened, listener, login, folders)
+        resources.callback(server.stop)
+        with suppress(KeyboardInterrupt):
+            print(f"Cropdeck is at {server.url} (Ctrl+C stops it)", flush=True)
+            if login.always:
+                # No browser is opened: other users of this machine could read the token in its command line.
+                print("That address holds the login token. Whoever has it can use the app.", file=sys.stderr)
+            else:
+                print(f"Through a proxy, log in with the token {login.token}", file=sys.stderr)
+                if open_browser:
+                    webbrowser.open(server.url)
             while True:
-                time.sleep(3600)
-        except KeyboardInterrupt:
-            pass
-        finally:
-            stop()
+                time.sleep(1)  # a signal that lands on another thread is handled only between sleeps
+
+
+def _login_for(listener: socket.socket, *, always: bool) -> "Login":
+    from cropdeck_ui.server.login import Login
+
+    return Login.create(always=always or listener.getsockname()[0] not in (LOOPBACK, "::1"))
+
+
+def _existing_folders(folders: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    paths = [Path(folder).expanduser() for folder in folders]
+    for path in paths:
+        if not path.is_dir():
+            raise CropdeckError(f"{path} is not a folder. Create it first, or name one that exists.")
+    return paths
 
 
 def _sample() -> tuple[Path, Path]:
     from cropdeck.project.locations import sample_folder
 
     return sample_folder() / "walkers.mp4", sample_folder() / "labels"
-
-
-def _open_sample() -> "Project":
-    return cropdeck.open(*_sample())

@@ -1,45 +1,105 @@
 """Put the page, the routes and the guard together in one running server."""
 
-from collections.abc import Callable
+import contextlib
+import socket
+import threading
 from pathlib import Path
 
-from starlette.middleware import Middleware
+import gradio as gr
+import uvicorn
+from fastapi import FastAPI
+from starlette.routing import Mount
 
 from cropdeck import CropdeckError, Project
+from cropdeck.project.settings import saved_settings
 from cropdeck_ui.page.layout import build_page, page_style
-from cropdeck_ui.server.guard import LocalOnly
+from cropdeck_ui.server.gradio_gate import GradioGate
+from cropdeck_ui.server.guard import Guard
+from cropdeck_ui.server.listener import url_of
+from cropdeck_ui.server.login import Login
 from cropdeck_ui.server.places import Places
 from cropdeck_ui.server.routes import build_routes
 from cropdeck_ui.server.workspace import Workspace
 
 
-def start_server(project: Project, *, port: int | None, folders: list[Path]) -> tuple[str, Callable[[], None]]:
-    """Serve the page from a background thread. Returns its URL and a function that stops it."""
-    workspace = Workspace(project, Places.around(project, folders))
-    page = build_page(workspace)
-    try:
-        _, url, _ = page.launch(
-            server_name="127.0.0.1",
-            server_port=port,
-            app_kwargs={"routes": build_routes(workspace), "middleware": [Middleware(LocalOnly)]},
-            prevent_thread_lock=True,
-            inline=False,
-            quiet=True,
-            share=False,
-            ssr_mode=False,
-            mcp_server=False,
-            run_history=False,
-            enable_monitoring=False,
-            footer_links=[],
-            **page_style(),
+class Server:
+    """Serves the page from a background thread, until `stop`.
+
+    Gradio's own `launch` is not used: it obeys many environment variables, and calls itself through any HTTP proxy.
+    """
+
+    def __init__(self, project: Project, listener: socket.socket, login: Login, folders: list[Path]) -> None:
+        self.login = login
+        self.port: int = listener.getsockname()[1]
+        self.url = url_of(listener) + (f"{login.token}/" if login.always else "")
+        self._workspace = Workspace(project, Places.around(project, folders))
+        config = uvicorn.Config(
+            Guard(_build_app(self._workspace), login),
+            ws="none",
+            lifespan="on",
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=3,
         )
-    except OSError as error:
-        workspace.close()
-        wanted = f"Port {port} is" if port else "The usual ports are"
-        raise CropdeckError(f"{wanted} taken or not allowed. Choose another with --port.") from error
+        self._uvicorn = _PromptServer(config)
+        self._serving = threading.Thread(target=self._uvicorn.run, args=([listener],), name="cropdeck", daemon=True)
+        self._serving.start()
+        while not self._uvicorn.started:
+            self._serving.join(0.005)
+            if not self._serving.is_alive():
+                raise CropdeckError("The server did not start. The messages above say why.")
+        self._warming = threading.Thread(target=self._warm_up, name="cropdeck-warm-up")
+        self._warming.start()
 
-    def stop() -> None:
-        workspace.close()
-        page.close(verbose=False)
+    @property
+    def is_exporting(self) -> bool:
+        return self._serving.is_alive() and bool((job := self._workspace.export) and job.is_running())
 
-    return url, stop
+    def stop(self) -> None:
+        if self._uvicorn.should_exit:
+            return
+        self._uvicorn.should_exit = True
+        self._serving.join()
+        self._warming.join()
+        self._workspace.close()
+        # Caches in Gradio and FastAPI keep the page's handlers alive. They must not keep the boxes too.
+        vars(self._workspace).clear()
+
+    def _warm_up(self) -> None:
+        """Load DALI while the browser loads the page. The page reports a failure when it asks for a crop."""
+        opened = self._workspace.current
+        with contextlib.suppress(CropdeckError):
+            opened.previews.cropper(saved_settings(opened.store))
+
+
+class _PromptServer(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """An open page holds streams that never end by themselves."""
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await super().shutdown(sockets)
+
+
+def _build_app(workspace: Workspace) -> FastAPI:
+    page = build_page(workspace)
+    page.vibe_mode = False
+    app = FastAPI(routes=build_routes(workspace), openapi_url=None)
+    gr.mount_gradio_app(
+        app,
+        page,
+        "/",
+        root_path="",
+        ssr_mode=False,
+        mcp_server=False,
+        run_history=False,
+        enable_monitoring=False,
+        footer_links=[],
+        **page_style(),
+    )
+    page.allowed_paths = []
+    mount = app.routes[-1]
+    assert isinstance(mount, Mount)
+    mount.app = GradioGate(mount.app)
+    return app

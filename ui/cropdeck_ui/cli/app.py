@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from cropdeck_ui.cli.shared import COMMANDS, FrameOffsetOption, LabelsOption, ProjectOption, VidStrideOption, show
+from cropdeck_ui.server.listener import LOOPBACK
 
 
 def run(
@@ -17,6 +18,13 @@ def run(
     project: ProjectOption = None,
     vid_stride: VidStrideOption = None,
     frame_offset: FrameOffsetOption = None,
+    folder: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="One more folder where the page may browse, open and export. Repeatable."),
+    ] = None,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to listen on. Any but the default needs a login.")
+    ] = LOOPBACK,
     port: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=65535, help="The port to serve on. Default: a free one.")
     ] = None,
@@ -37,7 +45,9 @@ def run(
         project=project,
         vid_stride=vid_stride,
         frame_offset=frame_offset,
+        host=host,
         port=port,
+        folders=folder or [],
         open_browser=not no_browser,
     )
 
