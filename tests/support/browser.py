@@ -93,6 +93,22 @@ class Editor:
         self.module("actions", "new Promise((run) => m.perform({label: '', edits: true, run}))")
         self.page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
+    def lane_point(self, track, frame):
+        """Where a track's lane is at a frame, once it is scrolled into sight."""
+        self.module("lanes", "m.lanes.refresh()")
+        sizes = self.module("timeline-paint", "[m.GUTTER, m.RULER_HEIGHT, m.LANE_HEIGHT]")
+        gutter, ruler, lane = sizes
+        top = self.module("timeline", f"m.listedLanes.findIndex((lane) => lane.track === {track})") * lane
+        scroll = self.page.locator(".cd-timeline").evaluate(f"(list) => (list.scrollTop = {top - 30}, list.scrollTop)")
+        start, length = self.module("time-span", "[m.span.start, m.span.length]")
+        area = self.page.locator("#cd-timeline").bounding_box()
+        x = gutter + (frame + 0.5 - start) / length * (area["width"] - gutter)
+        return area["x"] + x, area["y"] + ruler + top - scroll + lane / 2
+
+    def click_lane(self, track, frame):
+        self.page.mouse.click(*self.lane_point(track, frame))
+        self.settle()
+
     def selected_id(self):
         return self.module("playhead", "m.playhead.selected?.id")
 

@@ -1,8 +1,9 @@
 """Write a dataset of crops: plan it, split it into independent tasks, run them, then write the manifest."""
 
 from cropdeck.export.archive import zip_dataset
+from cropdeck.export.box_filter import BoxFilter
 from cropdeck.export.dataset import export_dataset
 from cropdeck.export.report import ExportReport, Progress
 from cropdeck.export.settings import ExportSettings
 
-__all__ = ["ExportReport", "ExportSettings", "Progress", "export_dataset", "zip_dataset"]
+__all__ = ["BoxFilter", "ExportReport", "ExportSettings", "Progress", "export_dataset", "zip_dataset"]

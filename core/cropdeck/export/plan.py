@@ -65,6 +65,9 @@ def plan_export(
     if not boxes.index.is_unique:
         raise ValueError("Box ids name the files, so the table's index must be unique.")
     kept = boxes[~boxes["rejected"]]
+    failures = settings.failures(lambda name: kept[name].to_numpy(), class_names)
+    if failures:
+        kept = kept[~np.logical_or.reduce(list(failures.values()))]
     kept = kept.iloc[np.lexsort((kept.index, kept["frame"], kept["video"]))]
     by_video = rows_by_video(kept)
 
@@ -83,7 +86,11 @@ def plan_export(
         if (outside := windows.empty[rows] & ~absent).any():
             warnings.append(left_out(video, frames[outside], "with no pixel in the picture"))
     if not wanted.any():
-        cure = [*warnings, "Check that the labels belong to the video."] if warnings else ["Load or draw some boxes."]
+        cure = (
+            [*warnings, "Check that the labels belong to the video."]
+            if warnings
+            else ["Loosen the filter." if failures else "Load or draw some boxes."]
+        )
         raise CropdeckError(" ".join(["There is nothing to export.", *cure]))
 
     crops = _with_paths(kept[wanted], videos, class_names, settings.format)

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import get_args
 
 from cropdeck.crop import CropSettings, Device, ImageFormat
+from cropdeck.export.box_filter import BoxFilter
 from cropdeck.options import Option, setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportSettings(CropSettings):
+class ExportSettings(BoxFilter, CropSettings):
     format: ImageFormat = setting(
         "jpg",
         Option(

@@ -103,7 +103,7 @@ def renumber(store: Store, video_id: int, numbering: dict[str, Any]) -> bool:
 
 def _imported_ids(store: Store, video_id: int) -> Ids:
     ids = store.columns.find(video=video_id)
-    return ids[store.columns["label_frame"][ids] != NO_LABEL_FRAME]
+    return ids.compress(store.columns["label_frame"][ids] != NO_LABEL_FRAME)
 
 
 def _signature(path: Path) -> str:

@@ -11,9 +11,10 @@ import pandas as pd
 
 from cropdeck.boxes import for_display
 from cropdeck.export import ExportReport, Progress, export_dataset
-from cropdeck.project.box_edits import BoxEdits
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
+from cropdeck.project.edits import Edits
+from cropdeck.project.filtering import save_filter, visible_ids
 from cropdeck.project.settings import saved_settings
 from cropdeck.project.store import Store
 
@@ -28,7 +29,7 @@ class Project:
         self.store = store
         self.catalog = catalog
         self.notices = notices
-        self.edit = BoxEdits(store, catalog)
+        self.edit = Edits(store, catalog)
 
     @property
     def path(self) -> Path | None:
@@ -51,6 +52,14 @@ class Project:
         with self.store.reading() as columns:
             ids = columns.find(rejected=False)
             return columns.table(ids[np.lexsort((columns["frame"][ids], columns["video"][ids]))])
+
+    def filter(self, **limits: object) -> int:
+        """Set `classes`, `min_confidence`, `min_size` or `max_size` for the page and for exports; None lifts one.
+
+        Returns how many boxes pass. `boxes` is not filtered.
+        """
+        save_filter(self.store, limits)
+        return len(visible_ids(self.store))
 
     def undo(self) -> str | None:
         """Take back the last edit, and say what it was. None if there is none."""

@@ -7,8 +7,9 @@ from cropdeck.project.store import Store
 
 
 def saved_settings(store: Store) -> ExportSettings:
+    """The settings, with the filter's."""
     with store.reading():
-        return ExportSettings().updated(store.document("settings", {}))
+        return ExportSettings().updated({**store.document("settings", {}), **store.document("filter", {})})
 
 
 def save_settings(store: Store, changes: Mapping[str, object]) -> None:

@@ -10,6 +10,7 @@ import gradio as gr
 
 from cropdeck import CropdeckError
 from cropdeck.export import ExportSettings
+from cropdeck.export.box_filter import GROUP as FILTER_GROUP
 from cropdeck.project.locations import sample_folder
 from cropdeck.project.settings import save_settings
 from cropdeck_ui.page.settings_form import SettingsForm
@@ -26,6 +27,7 @@ def place_export_tab(page: gr.Blocks, workspace: Workspace, form: SettingsForm) 
     """Lay the tab out, and return its folder field."""
     placed = set(form.controls)
     groups = dict.fromkeys(option.group for name, option in ExportSettings.options().items() if name not in placed)
+    del groups[FILTER_GROUP]  # It is in the header, for every tab.
     with gr.Row(elem_id="cd-export"):
         with gr.Column(scale=2):
             for group in groups:

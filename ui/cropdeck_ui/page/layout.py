@@ -26,6 +26,8 @@ def build_page(workspace: Workspace) -> gr.Blocks:
                     module_view("crops")
                     with gr.Group(elem_id="cd-crop-settings"):
                         form.place("Crop", explained=False)
+            with gr.Tab("Review"):
+                module_view("review/tab")
             with gr.Tab("Export"):
                 folder = place_export_tab(page, workspace, form)
 

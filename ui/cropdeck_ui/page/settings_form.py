@@ -1,16 +1,14 @@
 """Gradio controls made from the settings' own definitions. A change goes straight into the project."""
 
-import contextlib
 import math
 from typing import Any
 
 import gradio as gr
 
-from cropdeck import CropdeckError
 from cropdeck.export import ExportSettings
 from cropdeck.options import Option, Plain
 from cropdeck.project.settings import save_settings, saved_settings
-from cropdeck_ui.page.widgets import INSTANT, REFRESH_JS, toasting_errors
+from cropdeck_ui.page.widgets import QUIET, REFRESH_JS, toasting_errors
 from cropdeck_ui.server.workspace import Workspace
 
 Control = gr.Checkbox | gr.Radio | gr.Slider | gr.Textbox
@@ -35,27 +33,22 @@ class SettingsForm:
         return [_as_shown(control, values[name]) for name, control in self.controls.items()]
 
     def _wire(self, name: str, control: Control) -> None:
+        @toasting_errors
         def save(value: Any) -> None:
             save_settings(self._workspace.current.store, {name: value})
 
         def save_if_complete(value: Any) -> None:
-            # Half-typed text is no error until the user leaves the field.
-            with contextlib.suppress(CropdeckError):
-                save(value)
+            try:
+                ExportSettings.options()[name].check(value)
+            except ValueError:
+                return  # Half-typed text is no error until the user leaves the field.
+            save(value)
 
-        typed = isinstance(control, gr.Textbox | gr.Slider)
-        events = [
-            gr.on(
-                # A text box fires `input` for typed characters only, not for a paste.
-                control.change if isinstance(control, gr.Textbox) else control.input,
-                save_if_complete if typed else toasting_errors(save),
-                control,
-                trigger_mode="always_last",
-                **INSTANT,
-            )
-        ]
+        # A text box fires `input` for typed characters only, not for a paste.
+        changed = control.change if isinstance(control, gr.Textbox) else control.input
+        events = [changed(save_if_complete, control, trigger_mode="always_last", **QUIET)]
         if isinstance(control, gr.Textbox):
-            events.append(gr.on([control.submit, control.blur], toasting_errors(save), control, **INSTANT))
+            events.append(gr.on([control.submit, control.blur], save, control, **QUIET))
         for event in events:
             event.then(None, js=REFRESH_JS)
 

@@ -4,23 +4,26 @@ import inspect
 from typing import Any
 
 from cropdeck import CropdeckError
-from cropdeck.project.box_edits import BoxEdits
+from cropdeck.project.edits import Edits
+from cropdeck.project.filtering import save_filter
 from cropdeck.project.store import Replayed, Store
 from cropdeck_ui.server.views import project_state
 from cropdeck_ui.server.workspace import OpenProject
 
-EDITS = {name for name, _ in inspect.getmembers(BoxEdits, inspect.isfunction) if not name.startswith("_")}
+EDITS = {name for name, _ in inspect.getmembers(Edits, inspect.isfunction) if not name.startswith("_")}
 
 
 def run_command(opened: OpenProject, *, name: str, arguments: dict[str, Any], seen: int) -> dict[str, Any]:
     """The reply leaves only when the edit is in the file. `seen` is the revision that the user was looking at."""
     with opened.store.reading():
-        before = opened.store.revision
+        before, result = opened.store.revision, None
         if name in ("undo", "redo"):
             replay = opened.store.undo if name == "undo" else opened.store.redo
             result = _where(opened.store, replay(seen=seen))
+        elif name == "filter":
+            save_filter(opened.store, arguments)
         elif name in EDITS:
-            result = getattr(BoxEdits(opened.store, opened.catalog, seen), name)(**arguments)
+            result = getattr(Edits(opened.store, opened.catalog, seen), name)(**arguments)
         else:
             raise CropdeckError(f"There is no command {name!r}. Reload the page.")
         return {"result": result, "before": before, "state": project_state(opened)}

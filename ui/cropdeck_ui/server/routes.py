@@ -16,8 +16,9 @@ from starlette.staticfiles import StaticFiles
 
 from cropdeck import CropdeckError
 from cropdeck.export import zip_dataset
-from cropdeck_ui.server import views
+from cropdeck_ui.server import review, views
 from cropdeck_ui.server.commands import run_command
+from cropdeck_ui.server.lanes import lanes_view
 from cropdeck_ui.server.workspace import Workspace
 
 STATIC = Path(__file__).parent.parent / "static"
@@ -28,6 +29,8 @@ PROJECT_CALLS: dict[str, Callable[..., Response | dict[str, Any]]] = {
     "counts": views.box_counts,
     "crop": views.crop_view,
     "frame": views.frame_view,
+    "lanes": lanes_view,
+    **review.CALLS,
 }
 
 

@@ -4,11 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
+import pandas as pd
 from starlette.responses import Response
 
 from cropdeck import CropdeckError
-from cropdeck.boxes import NO_TRACK, XYXY, Origin
-from cropdeck.project.classes import all_classes
+from cropdeck.boxes import NO_TRACK, XYXY, Origin, class_label
+from cropdeck.project.filtering import visible_ids
 from cropdeck.project.settings import saved_settings
 from cropdeck_ui.server.packets import Packet
 from cropdeck_ui.server.previews import Crops
@@ -43,18 +45,28 @@ def project_state(opened: OpenProject) -> dict[str, Any]:
 
 
 def box_counts(opened: OpenProject) -> dict[str, Any]:
-    """Each class with its number of kept boxes."""
+    """Each class with its number of kept boxes, and how many of them pass the filter."""
     with opened.store.reading() as columns:
-        classes = all_classes(opened.store)
-        ids, counts = np.unique(columns["class_id"][columns.find(rejected=False)], return_counts=True)
-    kept = dict(zip(ids.tolist(), counts.tolist(), strict=True))
-    return {"classes": [{"id": key, "name": name, "boxes": kept.get(key, 0)} for key, name in classes.items()]}
+        names = opened.project.class_names
+        class_ids, kept = columns["class_id"].copy(), columns.find(rejected=False)
+        visible = visible_ids(opened.store, kept)
+    kept_counts, visible_counts = _tally(class_ids[kept]), _tally(class_ids[visible])
+    classes = [
+        {
+            "id": key,
+            "name": class_label(key, names),
+            "boxes": kept_counts.get(key, 0),
+            "visible": visible_counts.get(key, 0),
+        }
+        for key in sorted({*names, *kept_counts})
+    ]
+    return {"classes": classes, "boxes": len(kept), "visible": len(visible)}
 
 
 def frame_view(opened: OpenProject, *, video: int, frame: int, picture_width: int) -> Response:
     """A frame's boxes with their crops, and its picture unless `picture_width` is 0."""
     with opened.store.reading() as columns:
-        ids = columns.find(frame=frame, video=video, rejected=False)
+        ids = visible_ids(opened.store, columns.find(frame=frame, video=video, rejected=False))
         records, settings, revision = columns.records(ids), saved_settings(opened.store), opened.store.revision
     corners = np.column_stack([records[name] for name in XYXY])
     boxes = [
@@ -88,6 +100,11 @@ def crop_view(opened: OpenProject, *, video: int, frame: int, xyxy: list[float])
     packet = Packet()
     crops = opened.previews.crops(video, frame, xyxy, saved_settings(opened.store))
     return packet.response(_crop_fields(crops, 0, packet))
+
+
+def _tally(values: npt.NDArray[np.int64]) -> dict[int, int]:
+    counts = pd.Series(values).value_counts()
+    return dict(zip(counts.index.tolist(), counts.tolist(), strict=True))
 
 
 def _crop_fields(crops: Crops, row: int, packet: Packet) -> dict[str, Any]:

@@ -3,12 +3,16 @@
 import hashlib
 import os
 import threading
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from cropdeck import CropdeckError, Project
 from cropdeck_ui.server.export_job import ExportJob
 from cropdeck_ui.server.places import Places
 from cropdeck_ui.server.previews import Previews
+
+T = TypeVar("T")
 
 
 class OpenProject:
@@ -20,6 +24,16 @@ class OpenProject:
         self.catalog = project.catalog
         self.previews = Previews(project.catalog)
         self.key = hashlib.sha256(os.fsencode(project.path or "")).hexdigest()[:16]
+        self._cache: dict[str, tuple[object, Any]] = {}
+        self._cache_locks: dict[str, threading.Lock] = {}
+
+    def cached(self, name: str, key: object, compute: Callable[[], T]) -> T:
+        """The value called `name`, computed anew when `key` changes. Callers that overlap share one computation."""
+        with self._cache_locks.setdefault(name, threading.Lock()):
+            if name not in self._cache or self._cache[name][0] != key:
+                self._cache.pop(name, None)
+                self._cache[name] = key, compute()
+            return cast("T", self._cache[name][1])
 
 
 class Workspace:

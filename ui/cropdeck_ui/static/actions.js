@@ -2,6 +2,7 @@
 
 import { allSaved } from "./commands.js";
 import { el } from "./dom.js";
+import { keySign } from "./help.js";
 import { icon } from "./icons.js";
 import { playhead } from "./playhead.js";
 import { session } from "./session.js";
@@ -29,6 +30,7 @@ let waiting = 0;
 export function perform(action) {
   const run = () => ((action.enabled?.() ?? true) ? action.run() : undefined);
   if (!action.edits && !waiting) return void run();
+  if (action.edits) session.emit("grab");
   waiting++;
   sequence = sequence
     .then(async () => {
@@ -41,6 +43,8 @@ export function perform(action) {
     .finally(() => waiting--);
 }
 
+export const isBehind = () => waiting > 0;
+
 /** @param {Action} action */
 export function actionButton(action) {
   const button = el(
@@ -52,13 +56,14 @@ export function actionButton(action) {
   // The keys belong to the picture or the grid, so a click leaves the focus there.
   button.onmousedown = (event) => event.preventDefault();
   const update = () => {
-    const title = (action.hint?.() ?? action.label) + (action.keys ? ` (${action.keys.join(" or ")})` : "");
+    const title =
+      (action.hint?.() ?? action.label) + (action.keys ? ` (${action.keys.map(keySign).join(" or ")})` : "");
     const disabled = !(action.enabled?.() ?? true);
     if (button.title !== title) button.title = title;
     if (button.disabled !== disabled) button.disabled = disabled;
     if (action.pressed) button.ariaPressed = String(action.pressed());
   };
   update();
-  if (action.enabled || action.pressed || action.hint) session.on("view state tool counts", update);
+  if (action.enabled || action.pressed || action.hint) session.on("view state tool counts lanes", update);
   return button;
 }

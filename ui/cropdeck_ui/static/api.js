@@ -38,7 +38,8 @@ export async function ask(route, body) {
 }
 
 /**
- * Fetch JSON that comes with images. `image` decodes the one that an [offset, length] in the JSON refers to.
+ * Fetch JSON that comes with images. `image` decodes the one that an [offset, length] in the JSON refers to,
+ * and `numbers` reads such a span as an array.
  * @param {string} route
  * @param {object} body
  */
@@ -48,7 +49,9 @@ export async function askWithImages(route, body) {
   /** @param {[number, number] | null | undefined} span */
   const image = async (span) =>
     span ? createImageBitmap(new Blob([new Uint8Array(bytes, start + span[0], span[1])])) : null;
-  return { content: parse(new Uint8Array(bytes, 4, start - 4)), image };
+  /** @param {[number, number]} span */
+  const numbers = (span) => new Float64Array(bytes.slice(start + span[0], start + span[0] + span[1]));
+  return { content: parse(new Uint8Array(bytes, 4, start - 4)), image, numbers };
 }
 
 /**

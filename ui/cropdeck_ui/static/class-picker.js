@@ -57,7 +57,7 @@ export function typedClass(choose) {
     if (typed) choose(Number(typed));
   };
   // Any other input ends the number first, so that it applies to the box that it was typed for.
-  addEventListener("keydown", (event) => /^(\d|Shift)$/.test(event.key) || finish(), true);
+  addEventListener("keydown", (event) => /^(Digit|Numpad\d|Shift)/.test(event.code) || finish(), true);
   addEventListener("pointerdown", finish, true);
   /** @param {string} digit */
   return (digit) => {

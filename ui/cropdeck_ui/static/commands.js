@@ -17,9 +17,10 @@ session.on("project", () => ownSuccessors.clear());
  * @param {string} name a method of `project.edit`, or "undo" or "redo"
  * @param {object} values its arguments
  * @param {number} seen the revision that the user was looking at; the server refuses to replace later changes
+ * @param {string} route one that works out some of the arguments on the server
  * @returns {Promise<{result: any} | null>} null if it was not saved
  */
-export function command(name, values = {}, seen = session.state.revision) {
+export function command(name, values = {}, seen = session.state.revision, route = "command") {
   const { project } = session.state;
   saving.pending++;
   session.emit("saving");
@@ -27,7 +28,7 @@ export function command(name, values = {}, seen = session.state.revision) {
     // This page's own edits since then are no surprise to its user.
     while (ownSuccessors.has(seen)) seen = /** @type {number} */ (ownSuccessors.get(seen));
     try {
-      const reply = await ask("command", { project, name, arguments: values, seen });
+      const reply = await ask(route, { project, name, arguments: values, seen });
       if (reply.state.revision === reply.before + 1) ownSuccessors.set(reply.before, reply.state.revision);
       saving.failure = null;
       session.accept(reply.state);

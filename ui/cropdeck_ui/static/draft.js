@@ -4,6 +4,7 @@ import { askWithImages, latestOnly } from "./api.js";
 import { command } from "./commands.js";
 import { playhead } from "./playhead.js";
 import { session } from "./session.js";
+import { toast } from "./toast.js";
 
 /** @import {Box, Corners, View} from "./types.js" */
 
@@ -58,6 +59,11 @@ export async function saveDraft() {
       : await command("move", { box: box.id, xyxy: box.xyxy }, revision);
   if (saved && box.id === NEW_BOX) playhead.select({ id: saved.result });
   await playhead.refresh();
+  const { view } = playhead;
+  const savedId = box.id === NEW_BOX ? saved?.result : box.id;
+  if (saved && view?.frame === frame && !view.boxes.some(({ id }) => id === savedId)) {
+    toast("The box is saved, but the filter hides it.");
+  }
   if (draft?.box.xyxy === box.xyxy) discardDraft();
 }
 

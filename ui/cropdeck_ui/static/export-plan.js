@@ -6,8 +6,8 @@ import { session } from "./session.js";
 /** @param {HTMLElement} root */
 export function mount(root) {
   const paint = () => {
-    const classes = session.counts.classes.filter(({ boxes }) => boxes);
-    const boxes = classes.reduce((sum, entry) => sum + entry.boxes, 0);
+    const classes = session.counts.classes.filter(({ visible }) => visible);
+    const boxes = session.counts.visible;
     const { size, pad, fit } = session.state.settings;
     root.replaceChildren(
       el("h2", {}, `${counted(boxes, "box", "boxes")} in ${counted(classes.length, "class", "classes")}`),

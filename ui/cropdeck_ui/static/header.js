@@ -1,7 +1,9 @@
 // The top bar: what is open, what is cropping, and whether every edit is saved.
 
+import { classesButton } from "./classes.js";
 import { saving } from "./commands.js";
 import { div, el, setText } from "./dom.js";
+import { filterMenu } from "./filter.js";
 import { playhead } from "./playhead.js";
 import { session } from "./session.js";
 
@@ -18,7 +20,17 @@ export function mount(root, gradio) {
   const banner = el("div", { className: "cd-banner", role: "alert", hidden: true }, bannerText, dismiss);
   const open = el("button", { className: "cd-button", id: "cd-show-open", onclick: gradio.show_open }, "Open…");
   root.className = "cd-header";
-  root.replaceChildren(div("cd-brand", "Cropdeck"), div("cd-spacer"), source, open, badge, saved, banner);
+  root.replaceChildren(
+    div("cd-brand", "Cropdeck"),
+    div("cd-spacer"),
+    source,
+    open,
+    classesButton(),
+    filterMenu(),
+    badge,
+    saved,
+    banner,
+  );
 
   const update = () => {
     const { cropper, path } = session.state;

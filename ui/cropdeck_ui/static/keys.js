@@ -1,10 +1,10 @@
 // Key bindings. A view's keys work while it is on screen and no field has the focus.
 
-import { perform } from "./actions.js";
+import { isBehind, perform } from "./actions.js";
 
 /** @import {Action} from "./actions.js" */
 
-const FIELDS = "input:not([type=range], [type=checkbox], [type=radio]), textarea, select, dialog, [contenteditable]";
+const FIELDS = "input:not([type=range], [type=checkbox], [type=radio]), textarea, select, dialog, [popover]";
 // These keys already mean something on a control.
 const CONTROL_KEYS = /^(Shift\+|Alt\+)*(Space|Enter|Tab|Arrow\w+|Home|End)$/;
 
@@ -26,8 +26,9 @@ function keyName(event) {
  * @param {HTMLElement} view
  * @param {Action[]} actions
  * @param {(digit: string) => void} onDigit
+ * @param {(digit: string) => void} [onShiftDigit]
  */
-export function bindKeys(view, actions, onDigit) {
+export function bindKeys(view, actions, onDigit, onShiftDigit) {
   const byKey = new Map(actions.flatMap((action) => (action.keys ?? []).map((key) => [key, action])));
   document.addEventListener("keydown", (event) => {
     const target = /** @type {HTMLElement} */ (event.target);
@@ -36,8 +37,11 @@ export function bindKeys(view, actions, onDigit) {
     if (CONTROL_KEYS.test(name) && target.closest("button, input, a, summary")) return;
     if (name.endsWith("Tab") && !view.contains(target)) return;
     const action = byKey.get(name);
-    if (action) perform(action);
-    else if (/^\d$/.test(name)) onDigit(name);
+    if (name === "Ctrl+C" && !getSelection()?.isCollapsed) return;
+    if (/^\d$/.test(name)) onDigit(name);
+    else if (onShiftDigit && event.shiftKey && /^Digit\d$/.test(event.code)) onShiftDigit(event.code.slice(-1));
+    // A held key must not run on after it is let go.
+    else if (action) void ((event.repeat && isBehind()) || perform(action));
     else return;
     event.preventDefault();
   });

@@ -105,7 +105,7 @@ class Playhead {
     this.view = view;
     this.#followSelection();
     session.emit("view");
-    if (view.frame === this.frame) this.#prefetchSoon(moved);
+    if (view.frame === this.frame && !session.playing) this.#prefetchSoon(moved);
   }
 
   #followSelection() {

@@ -5,7 +5,7 @@ import { activeBox, discardDraft, NEW_BOX, propose, saveDraft, shownBoxes } from
 import { area, boxesAt, handleAt } from "./handles.js";
 import { playhead } from "./playhead.js";
 import { session } from "./session.js";
-import { classToDraw, setMode, tool } from "./tool.js";
+import { classToDraw, pickFrom, setMode, tool } from "./tool.js";
 import { viewport } from "./viewport.js";
 
 /** @import {Box, Corners, Point} from "./types.js" */
@@ -78,6 +78,7 @@ export function bindPointer(canvas) {
 /** @param {Point} point */
 function cursorAt(point) {
   if (tool.mode === "draw") return "crosshair";
+  if (tool.mode === "pick") return boxesAt(shownBoxes(), point).length ? "pointer" : "grab";
   const active = activeBox();
   return (active && handleAt(active, point)?.cursor) || (boxesAt(shownBoxes(), point).length ? "move" : "grab");
 }
@@ -88,6 +89,9 @@ function cursorAt(point) {
  * @returns {Gesture}
  */
 function gestureAt(start, shift) {
+  if (tool.mode === "pick") {
+    return { ...panning(start), release: (moved) => void (moved || pickFrom(boxesAt(shownBoxes(), start))) };
+  }
   if (tool.mode === "draw" || shift) return drawing(start);
   const active = activeBox();
   const handle = active && handleAt(active, start);

@@ -16,8 +16,9 @@ export const NO_CLASS = -1;
  */
 class Session extends EventTarget {
   /** @type {Counts} */
-  counts = { classes: [] };
+  counts = { classes: [], boxes: 0, visible: 0 };
   online = true;
+  playing = false;
   #settleTimer = 0;
 
   /** @param {ProjectState} state */

@@ -18,7 +18,8 @@ const MOST_CAPTIONS = 60;
 export function createStage() {
   const canvas = el("canvas", { tabIndex: 0, id: "cd-picture", ariaLabel: "The frame and its boxes" });
   const problem = el("p", { className: "cd-stage-problem", role: "alert" });
-  const stage = div("cd-stage", canvas, problem);
+  const prompt = el("p", { className: "cd-stage-prompt", role: "status" });
+  const stage = div("cd-stage", canvas, problem, prompt);
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d", { alpha: false }));
 
   const paint = () => {
@@ -27,6 +28,7 @@ export function createStage() {
     pen.fillStyle = BACKDROP;
     pen.fillRect(0, 0, viewport.width, viewport.height);
     setText(problem, view?.problem ?? "");
+    setText(prompt, tool.pick?.prompt ?? "");
     if (!view) return;
     if (view.picture) paintPicture(pen, view.picture);
     const boxes = shownBoxes();

@@ -2,9 +2,12 @@
 
 import { actionButton } from "./actions.js";
 import { div, el, oncePerFrame, setText } from "./dom.js";
-import { frameActions } from "./frame-actions.js";
+import { editJumps, frameActions } from "./frame-actions.js";
+import { icon } from "./icons.js";
+import { player, SPEEDS } from "./player.js";
 import { playhead } from "./playhead.js";
 import { session } from "./session.js";
+import { spanActions } from "./time-span.js";
 
 /** @param {number} seconds */
 export function clockTime(seconds) {
@@ -31,5 +34,17 @@ export function createTransport() {
   };
   update();
   session.on("seek view", oncePerFrame(update));
-  return div("cd-bar", div("cd-group", ...Object.values(frameActions).map(actionButton)), slider, number, position);
+
+  const speeds = SPEEDS.map((speed) => el("option", { value: String(speed), selected: speed === 1 }, `${speed}×`));
+  const speed = el("select", { className: "cd-select", ariaLabel: "Speed", title: "Playback speed" }, ...speeds);
+  speed.onchange = () => {
+    player.speed = Number(speed.value);
+    speed.blur();
+  };
+  /** @param {Record<string, import("./actions.js").Action>} actions */
+  const group = (actions) => div("cd-group", ...Object.values(actions).map(actionButton));
+  const steps = group(frameActions);
+  const play = steps.children[Object.keys(frameActions).indexOf("play")];
+  session.on("playing", () => play.replaceChildren(icon(session.playing ? "pause" : "play")));
+  return div("cd-bar", steps, speed, group(editJumps), slider, number, position, group(spanActions));
 }

@@ -38,8 +38,8 @@
  * @property {Video[]} videos
  * @property {{description: string, reason: string, works: boolean}} cropper
  *
- * @typedef {{id: number, name: string, boxes: number}} ClassCount
- * @typedef {{classes: ClassCount[]}} Counts
+ * @typedef {{id: number, name: string, boxes: number, visible: number}} ClassCount
+ * @typedef {{classes: ClassCount[], boxes: number, visible: number}} Counts
  */
 
 export {};

@@ -1,0 +1,87 @@
+// The dialog that adds, renames and merges classes.
+
+import { command, saving } from "./commands.js";
+import { counted, div, el, openDialog } from "./dom.js";
+import { classColour, NO_CLASS, session } from "./session.js";
+
+export const classesButton = () => el("button", { className: "cd-button", onclick: editClasses }, "Classes…");
+
+function editClasses() {
+  const problem = el("p", { className: "cd-problem", role: "alert" });
+  /** @type {(name: string, values: object) => ReturnType<typeof command>} */
+  const send = async (name, values) => {
+    const saved = await command(name, values);
+    problem.textContent = saving.failure;
+    return saved;
+  };
+
+  /** @type {Set<number>} */
+  const added = new Set();
+  const newName = el("input", {
+    className: "cd-text",
+    placeholder: "A new class",
+    ariaLabel: "New class",
+    required: true,
+  });
+  const adder = el(
+    "form",
+    { className: "cd-bar" },
+    newName,
+    el("button", { className: "cd-button cd-primary" }, "Add"),
+  );
+  adder.onsubmit = async (event) => {
+    event.preventDefault();
+    const saved = await send("add_class", { name: newName.value });
+    if (!saved) return;
+    added.add(saved.result);
+    newName.value = "";
+  };
+
+  /** @param {import("./types.js").ClassCount} entry */
+  const row = ({ id, name, boxes }) => {
+    const number = el("span", { className: "cd-class-id" }, id === NO_CLASS ? "–" : String(id));
+    number.style.background = classColour(id);
+    const field = el("input", {
+      className: "cd-text",
+      value: name,
+      ariaLabel: `Name of class ${id}`,
+      disabled: id === NO_CLASS,
+    });
+    field.onchange = async () => (await send("rename_class", { label: id, name: field.value })) ?? (field.value = name);
+    const into = el(
+      "select",
+      { className: "cd-select", ariaLabel: `Merge ${name} into` },
+      el("option", { hidden: true }, "Merge into…"),
+    );
+    // Filled on first use: a thousand classes would need a million options.
+    into.onfocus = into.onpointerdown = () => {
+      const others = inOrder().filter((other) => other.id !== id && other.id !== NO_CLASS);
+      if (into.length === 1)
+        into.append(...others.map((other) => el("option", { value: String(other.id) }, other.name)));
+    };
+    into.onchange = () => send("merge_classes", { label: id, into: Number(into.value) }).then(() => into.blur());
+    return div(
+      "cd-class-row",
+      number,
+      field,
+      el("span", { className: "cd-hint" }, counted(boxes, "box", "boxes")),
+      into,
+    );
+  };
+
+  const inOrder = () =>
+    session.counts.classes.toSorted(
+      (one, other) => Number(added.has(other.id)) - Number(added.has(one.id)) || other.boxes - one.boxes,
+    );
+  const rows = div("cd-listing");
+  const fill = () => {
+    const focused = document.activeElement;
+    const typing = focused instanceof HTMLInputElement && rows.contains(focused);
+    if (!typing) rows.replaceChildren(...inOrder().map(row));
+  };
+  fill();
+  const dialog = openDialog("Classes", adder, rows, problem);
+  session.addEventListener("counts", fill);
+  dialog.addEventListener("close", () => session.removeEventListener("counts", fill));
+  newName.focus();
+}
