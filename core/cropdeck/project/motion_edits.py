@@ -72,7 +72,7 @@ class MotionEdits(TrackEdits):
         with self._step("Fill gaps") as step:
             new = gap_boxes(self._tracked_boxes(track, video), whole_number(max_gap, "The longest gap"))
             place = ["video", "track", "frame"]
-            rejected = step.columns.find(rejected=True) if track is None else step.columns.find(track=track, rejected=1)
+            rejected = step.columns.find(**({} if track is None else {"track": track}), rejected=True)
             taken = pd.MultiIndex.from_frame(step.columns.table(rejected, place))
             new = new[~pd.MultiIndex.from_frame(new[place]).isin(taken)]
             step.label = f"Fill {counted(new.index.nunique(), 'gap')}"
@@ -83,9 +83,8 @@ class MotionEdits(TrackEdits):
         if not 1 <= whole_number(radius, "The radius") <= MAX_RADIUS:
             raise CropdeckError(f"The radius is 1 to {MAX_RADIUS} frames, not {radius}.")
         with self._step("Smooth every track" if track is None else f"Smooth track {track}") as step:
-            boxes = self._tracked_boxes(track, video)
-            boxes["stride"] = strides_of(self._store, self._catalog)[boxes["video"]]
-            return _move(step, smoothed(boxes, radius))
+            strides = strides_of(self._store, self._catalog)
+            return _move(step, smoothed(self._tracked_boxes(track, video), radius, strides))
 
     def paste(self, box: int, frame: int, *, last: int | None = None) -> int:
         """Copy a box to `frame`, or to each frame from there to `last`, and return its id on `frame`.

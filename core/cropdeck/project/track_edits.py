@@ -38,7 +38,8 @@ class TrackEdits(BoxEdits):
             tracks[rows] = link_boxes(boxes.take(rows), max_gap=max_gap, first_id=first_id, stride=strides[each])
             made += max(int(tracks[rows].max()) + 1 - first_id, 0)
         ids = boxes.index.to_numpy()[loose]
-        with self._step(f"Link {count_boxes(ids)} into {counted(made, 'new track')}") as step:
+        joined = boxes[["video"]].assign(track=tracks)[loose].drop_duplicates()
+        with self._step(f"Link {count_boxes(ids)} into {counted(len(joined), 'track')}") as step:
             if self._store.boxes_revision != revision:
                 raise EditConflictError("Not linked: boxes were edited while linking ran. Link again.")
             step.assign(ids, track=tracks[loose])
@@ -133,7 +134,7 @@ class TrackEdits(BoxEdits):
         return columns.find(rejected=False) if video is None else columns.find(video=self._video(video), rejected=False)
 
     def _unrejected(self, ids: Ids) -> Ids:
-        return ids[~self._store.columns["rejected"][ids]]
+        return np.compress(~self._store.columns["rejected"][ids], ids)
 
     def _track(self, track: int, video: int) -> Ids:
         """The track's boxes, rejected ones too."""
@@ -149,7 +150,7 @@ class TrackEdits(BoxEdits):
         return self._track(track, video), self._track(other, video)
 
     def _from_frame(self, ids: Ids, frame: int, video: int) -> Ids:
-        return ids[self._store.columns["frame"][ids] >= self._frame(frame, video)]
+        return ids[np.flatnonzero(self._store.columns["frame"][ids] >= self._frame(frame, video))]
 
     def _range(self, track: int, first: int | None, last: int | None, video: int) -> Ids:
         ids = self._track(track, video)

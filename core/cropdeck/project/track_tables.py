@@ -19,4 +19,4 @@ def on_real_frames(columns: BoxColumns, catalog: Catalog, ids: Ids) -> Ids:
     """Leave out the boxes that a wrong stride or offset has put before or after their video."""
     frame_counts = np.array([entry.frame_count for entry in catalog.entries()], np.int64)
     frames = columns["frame"][ids]
-    return ids[(frames >= 0) & (frames < frame_counts[columns["video"][ids]])]
+    return np.compress((frames >= 0) & (frames < frame_counts[columns["video"][ids]]), ids)

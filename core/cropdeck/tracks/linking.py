@@ -45,7 +45,7 @@ class _Tracker:
     def __init__(self, known: int, capacity: int, max_gap: int) -> None:
         self.joined = np.arange(capacity)
         self._known = self._used = known
-        self._max_gap = max_gap
+        self._patience = max_gap + 1 + 1e-6  # Times are quotients, so they may be a hair off.
         self._live = np.zeros(0, np.int64)
         self._corners = np.zeros((capacity, 4))
         self._velocity = np.zeros((capacity, 4))
@@ -55,7 +55,7 @@ class _Tracker:
 
     def advance(self, time: float, corners: Floats, classes: Ints, slots: Ints) -> None:
         """Take in one frame, and fill in the `slots` that are NO_TRACK."""
-        self._live = self._live[time - self._last_seen[self._live] <= self._max_gap + 1 + 1e-6]
+        self._live = self._live[time - self._last_seen[self._live] <= self._patience]
         self._match(time, corners, classes, slots)
         unmatched = np.flatnonzero(slots == NO_TRACK)
         slots[unmatched] = self._used + np.arange(len(unmatched))
@@ -65,7 +65,7 @@ class _Tracker:
     def _match(self, time: float, corners: Floats, classes: Ints, slots: Ints) -> None:
         from scipy.optimize import linear_sum_assignment
 
-        free = np.setdiff1d(self._live, slots, assume_unique=True) if self._known else self._live
+        free = self._live[~np.isin(self._live, slots)] if self._known else self._live
         elapsed = (time - self._last_seen[free])[:, None]
         overlap = iou((self._corners[free] + elapsed * self._velocity[free])[:, None], corners)
         fit = overlap * (overlap >= MIN_OVERLAP) * WEIGHT_PER_MISSED_FRAME**elapsed
@@ -85,7 +85,7 @@ class _Tracker:
 
     def _update(self, time: float, corners: Floats, classes: Ints, slots: Ints) -> None:
         elapsed = time - self._last_seen[slots]
-        if (fresh := elapsed > self._max_gap + 1 + 1e-6).any():
+        if (fresh := elapsed > self._patience).any():
             self._live = np.union1d(self._live, slots[fresh])
             self._corners[slots[fresh]], self._velocity[slots[fresh]], elapsed[fresh] = corners[fresh], 0, 1
         self._hits[slots] += 1

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck.boxes import XYXY, Origin, corners_of
-from cropdeck.tracks.tables import Floats, is_placed, sizes, track_starts
+from cropdeck.tracks.tables import Floats, Ints, is_placed, sizes, track_starts
 
 BASE = [f"base_{corner}" for corner in XYXY]
 GEOMETRY = XYXY + BASE
@@ -49,12 +49,12 @@ def gap_boxes(boxes: pd.DataFrame, max_gap: int) -> pd.DataFrame:
     )
 
 
-def smoothed(boxes: pd.DataFrame, radius: int) -> pd.DataFrame:
+def smoothed(boxes: pd.DataFrame, radius: int, strides: Ints) -> pd.DataFrame:
     """GEOMETRY from a weighted straight-line fit around each box. Unlike an average, it does not lag at the ends.
 
-    The `stride` column is the distance between labelled frames, in which `radius` is counted.
+    `radius` is counted in labelled frames, and `strides` gives each video's distance between them.
     """
-    time = boxes["frame"].to_numpy() / boxes["stride"].to_numpy()
+    time = boxes["frame"].to_numpy() / strides[boxes["video"].to_numpy()]
     owner = np.cumsum(track_starts(boxes))
     # Each pair is a box and the one `offset` rows on; a box is its own neighbour with weight 1.
     pairs = []
@@ -79,7 +79,8 @@ def smoothed(boxes: pd.DataFrame, radius: int) -> pd.DataFrame:
             difference = values[late] - values[early]
             shifts[early] += forward * difference
             shifts[late] -= backward * difference
-    return _moved(boxes, (geometry + shift).T, GEOMETRY)
+    geometry += shift
+    return _moved(boxes, geometry.T, GEOMETRY)
 
 
 def _moved(boxes: pd.DataFrame, values: Floats, names: list[str]) -> pd.DataFrame:

@@ -176,7 +176,7 @@ class _Search:
             {"row": rows[worst], "other": partners[worst], "count": count, "total": total, "peak": peak}
         )
         dismissed = self.boxes["dismissed"].to_numpy()[rows] & reason_bit(reason)
-        return found[np.bincount(episode, dismissed) == 0]
+        return found.take(np.flatnonzero(np.bincount(episode, dismissed) == 0))
 
     def _names(self, rows: pd.Series) -> list[str]:
         return [

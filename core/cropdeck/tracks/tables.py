@@ -20,7 +20,7 @@ def in_track_order(boxes: pd.DataFrame) -> pd.DataFrame:
 
 def changes(*columns: npt.NDArray[Any] | pd.Series) -> Mask:
     """True for the first row, and for each that differs from the one before in any column."""
-    changed = np.arange(len(columns[0])) == 0
+    changed: Mask = np.arange(len(columns[0])) == 0
     for column in map(np.asarray, columns):
         changed[1:] |= column[1:] != column[:-1]
     return changed
@@ -51,7 +51,7 @@ def majority_classes(boxes: pd.DataFrame) -> Ints:
     tally = votes.groupby(["owner", "class_id"])["confidence"].agg(["size", "sum"]).reset_index()
     tally["known"] = tally["class_id"] != NO_CLASS
     ranked = tally.sort_values(["owner", "known", "size", "sum"], ascending=[True, False, False, False])
-    return ranked["class_id"].to_numpy(np.int64)[changes(ranked["owner"])][owner]
+    return np.asarray(ranked["class_id"].to_numpy(np.int64)[changes(ranked["owner"])][owner])
 
 
 def sizes(corners: Floats) -> Floats:
