@@ -43,7 +43,7 @@ class GradioGate:
         await self._app({**scope, "headers": [(b"host", marker)], "query_string": b"", "scheme": "http"}, receive, keep)
         page = b"".join(message.get("body", b"") for message in messages)
         page = page.replace(b'"http://%s"' % marker, BROWSERS_ROOT)
-        page = page.replace(b'<link rel="manifest" href="/manifest.json" />', b"")
+        page = page.replace(b'<link rel="manifest" href="/manifest.json" />', b'<link rel="icon" href="favicon.ico">')
         await HTMLResponse(page, messages[0]["status"], {"Cache-Control": "no-store"})(scope, receive, send)
 
     async def _event(self, scope: Scope, receive: Receive, send: Send) -> None:
