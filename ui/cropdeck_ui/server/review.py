@@ -10,7 +10,7 @@ from starlette.responses import Response
 from cropdeck.boxes import Origin
 from cropdeck.project.filtering import visible_ids
 from cropdeck_ui.server.review_grid import grid_edit, grid_listing, grid_page
-from cropdeck_ui.server.review_suspects import suspect_near, suspects_page
+from cropdeck_ui.server.review_suspects import search_suspects, suspect_near, suspects_page
 from cropdeck_ui.server.tiles import describe_boxes, tiles_view
 from cropdeck_ui.server.workspace import OpenProject
 
@@ -36,6 +36,7 @@ CALLS: dict[str, Callable[..., Response | dict[str, Any]]] = {
     "grid_edit": grid_edit,
     "grid_listing": grid_listing,
     "grid_page": grid_page,
+    "search_suspects": search_suspects,
     "suspect_near": suspect_near,
     "suspects_page": suspects_page,
     "tiles": tiles_view,

@@ -58,7 +58,7 @@ def grid_listing(opened: OpenProject, *, query: Query, selection: Selection | No
         key = opened.store.revision, query
     token, listing = opened.cached("grid", key, lambda: (secrets.token_hex(8), make_listing(opened.store, query)))
     listings.keep(token, listing)
-    ranges = []
+    ranges: list[Any] = []
     if selection and earlier and selection.ranges:
         moved = listing.ranges_of(earlier.boxes_in(selection.ranges))
         ranges = moved.tolist() if len(moved) <= MOST_RANGES else []

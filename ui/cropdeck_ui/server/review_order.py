@@ -83,7 +83,7 @@ def make_listing(store: Store, query: Query) -> Listing:
     elif query.sort == "class":
         values = values[cover_rows]
     else:
-        values = pd.Series(values).groupby(tiles).mean().to_numpy()
+        values = pd.Series(values).groupby(tiles).mean().to_numpy().astype(np.float64)
     order = _order(values, query.descending)
     members = ids[np.argsort(np.argsort(order)[tiles], kind="stable")]
     return Listing(revision, ids[cover_rows][order], sizes[order], members, mixed[order], class_counts)
@@ -113,7 +113,7 @@ def _track_numbers(store: Store, ids: Ids) -> Ids:
     """Number the tracks from 0 as they first appear. A box without a track counts as one of its own."""
     tracks, videos = _column(store, "track", ids), _column(store, "video", ids)
     codes = pd.factorize(np.where(tracks == NO_TRACK, -1 - ids, tracks))[0]
-    return pd.factorize(codes * (int(videos.max()) + 1) + videos)[0].astype(np.int64)
+    return np.asarray(pd.factorize(codes * (int(videos.max()) + 1) + videos)[0], np.int64)
 
 
 def _covers(tiles: Ids, classes: Ids, sizes: Ids) -> tuple[Ids, npt.NDArray[np.bool_]]:

@@ -40,25 +40,32 @@ class Ranking:
         self._opened = opened
         self._latest: Search | None = None
 
-    def suspects(self, *, patient: bool) -> tuple[pd.DataFrame, dict[str, Any]]:
+    def search(self) -> Search:
+        """A search of the project as it is now, however long that takes."""
+        with self._opened.store.reading():
+            revision = self._opened.store.revision
+        search = self._latest = self._opened.cached("suspect search", revision, lambda: self._search(revision))
+        return search
+
+    def suspects(self) -> tuple[pd.DataFrame, dict[str, Any]]:
         """The suspects, and the facts that tell the page when to ask again.
 
-        After a slow search, an impatient caller gets its result again, without the boxes that were edited since.
+        After a slow search, this is its result again, without the boxes that were edited since.
         """
         store, search = self._opened.store, self._latest
         with store.reading():
             revision = store.revision
-        if search is None or patient or search.seconds < QUICK_SEARCH_S:
-            search = self._latest = self._opened.cached("suspect search", revision, lambda: self._search(revision))
+        if search is None or search.seconds < QUICK_SEARCH_S:
+            search = self.search()
         table = search.table
-        if search.revision != revision:
+        if search.revision < revision:
             boxes, others = table["box"].to_numpy(np.int64), table["other"].to_numpy(np.int64)
             with store.reading() as columns:
                 written = np.maximum(
                     columns["revision"][boxes], columns["revision"][np.where(others < 0, boxes, others)]
                 )
             table = table[written <= search.revision]
-        return table, {"complete": search.revision == revision, "searchSeconds": search.seconds}
+        return table, {"complete": search.revision >= revision, "searchSeconds": search.seconds}
 
     def _search(self, revision: int) -> Search:
         started = time.perf_counter()
@@ -69,15 +76,10 @@ class Ranking:
 
 
 def suspects_page(
-    opened: OpenProject,
-    *,
-    reason: str | None,
-    start: pydantic.NonNegativeInt,
-    stop: pydantic.NonNegativeInt,
-    patient: bool,
+    opened: OpenProject, *, reason: str | None, start: pydantic.NonNegativeInt, stop: pydantic.NonNegativeInt
 ) -> dict[str, Any]:
     """Some rows of the list, and how many suspects each reason has."""
-    table, facts = _ranking(opened).suspects(patient=patient)
+    table, facts = _ranking(opened).suspects()
     reasons = table["reason"].value_counts().sort_index().to_dict()
     if reason is not None:
         table = table[table["reason"] == reason]
@@ -85,14 +87,20 @@ def suspects_page(
     return {**facts, "total": len(table), "reasons": reasons, "rows": rows}
 
 
-def suspect_near(opened: OpenProject, *, place: Place | None, step: Literal[-1, 0, 1], patient: bool) -> dict[str, Any]:
+def suspect_near(opened: OpenProject, *, place: Place | None, step: Literal[-1, 0, 1]) -> dict[str, Any]:
     """The suspect before, at or after a place. The last is followed by the first."""
-    table, facts = _ranking(opened).suspects(patient=patient)
+    table, facts = _ranking(opened).suspects()
     position, stands = _position(table, place) if place else (0, False)
     if not len(table) or not (step or stands):
         return {**facts, "total": len(table), "suspect": None}
     position = (position + (step if stands else min(step, 0))) % len(table)
     return {**facts, "total": len(table), "position": position, "suspect": _describe(opened, table.iloc[[position]])[0]}
+
+
+def search_suspects(opened: OpenProject) -> dict[str, Any]:
+    """Bring the ranking up to date."""
+    _ranking(opened).search()
+    return {}
 
 
 def _ranking(opened: OpenProject) -> Ranking:

@@ -7,7 +7,7 @@ import { classColour, session } from "../session.js";
 import { Scroller } from "./scroller.js";
 import { dismissSuspect, followSuspects, openSuspect, suspectActions, tour } from "./suspects.js";
 import { Thumbnails } from "./thumbnails.js";
-import { nameOf, placeOf } from "./tiles.js";
+import { placeOf } from "./tiles.js";
 
 /** @import {Suspect} from "./suspects.js" */
 
@@ -39,7 +39,7 @@ export function createSuspectList() {
       const [text, where] = cell.querySelectorAll("span");
       thumbnails.show(/** @type {HTMLCanvasElement} */ (cell.querySelector("canvas")), suspect);
       setText(text, suspect?.text ?? "");
-      setText(where, suspect ? `${nameOf(suspect)} · ${placeOf(suspect)}` : "");
+      setText(where, suspect ? placeOf(suspect) : "");
       cell.title = suspect ? `${suspect.text}\nClick to open it in Edit.` : "";
       cell.ariaCurrent = String(suspect?.id === tour.place?.id && suspect?.reason === tour.place?.reason);
       cell.style.setProperty("--class-colour", suspect ? classColour(suspect.classId) : "transparent");
@@ -76,11 +76,11 @@ export function createSuspectList() {
     reasons.value = chosen;
   };
 
-  const refresh = followSuspects(scroller.element, async (patient) => {
+  const refresh = followSuspects(scroller.element, async () => {
     const [first, last] = scroller.range();
     const start = Math.max(first - ROWS_AROUND, 0);
     const reason = reasons.value || null;
-    const request = { project: session.state.project, reason, start, stop: last + ROWS_AROUND, patient };
+    const request = { project: session.state.project, reason, start, stop: last + ROWS_AROUND };
     const page = await ask("suspects_page", request);
     rows = new Map(page.rows.map((/** @type {Suspect} */ row, /** @type {number} */ at) => [start + at, row]));
     fillReasons(page.reasons);

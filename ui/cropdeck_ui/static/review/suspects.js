@@ -6,6 +6,7 @@ import { command } from "../commands.js";
 import { div, el, setText } from "../dom.js";
 import { session } from "../session.js";
 import { toast } from "../toast.js";
+import { tool } from "../tool.js";
 import { openInEdit, whenShown } from "./tiles.js";
 
 /** @import {Action} from "../actions.js" */
@@ -13,6 +14,7 @@ import { openInEdit, whenShown } from "./tiles.js";
 
 // A slow search runs again only after a pause this many times as long as it takes.
 const PAUSE_PER_SEARCH = 3;
+const BUSY_RETRY_MS = 1000;
 
 /** The session emits "suspects" when this changes. */
 export const tour = {
@@ -26,16 +28,13 @@ export const tour = {
 
 session.on("project", () => Object.assign(tour, { place: null, position: null, total: null }));
 
-/**
- * @param {-1 | 0 | 1} step
- * @param {boolean} patient
- */
-async function askNear(step, patient) {
+/** @param {-1 | 0 | 1} step */
+async function askNear(step) {
   const { place } = tour;
-  const reply = await ask("suspect_near", { project: session.state.project, place, step, patient });
+  const reply = await ask("suspect_near", { project: session.state.project, place, step });
   if (step || place === tour.place) {
     Object.assign(tour, { total: reply.total, position: reply.position ?? null });
-    if (reply.suspect) tour.place = step ? reply.suspect : Object.assign(place ?? {}, reply.suspect);
+    tour.place = reply.suspect ?? place;
     session.emit("suspects");
   }
   return reply;
@@ -43,7 +42,7 @@ async function askNear(step, patient) {
 
 /** @param {-1 | 1} step */
 async function go(step) {
-  const { suspect } = await askNear(step, false);
+  const { suspect } = await askNear(step);
   if (suspect) await openInEdit(suspect);
   else toast("Nothing needs a look.");
 }
@@ -83,26 +82,25 @@ export const suspectActions = {
  * Keep a view of the suspects up to date while it is on screen. After a slow search, the server first answers from
  * the old one; the new one waits for a pause in the editing.
  * @param {HTMLElement} element
- * @param {(patient: boolean) => Promise<{complete: boolean, searchSeconds: number}>} fetch
+ * @param {() => Promise<{complete: boolean, searchSeconds: number}>} fetch
  */
 export function followSuspects(element, fetch) {
   let timer = 0;
-  /** @param {boolean} patient */
-  const update = async (patient) => {
+  const refresh = latestOnly(async () => {
     if (!isShown()) return;
     try {
-      const { complete, searchSeconds } = await fetch(patient);
+      const { complete, searchSeconds } = await fetch();
       clearTimeout(timer);
       if (!complete) timer = setTimeout(searchAgain, searchSeconds * 1000 * PAUSE_PER_SEARCH);
     } catch (error) {
       session.report(error);
     }
-  };
+  });
   const searchAgain = () => {
-    if (session.playing) timer = setTimeout(searchAgain, 1000);
-    else update(true);
+    if (!isShown()) return;
+    if (session.playing || tool.abort) timer = setTimeout(searchAgain, BUSY_RETRY_MS);
+    else ask("search_suspects", { project: session.state.project }).then(refresh, (error) => session.report(error));
   };
-  const refresh = latestOnly(() => update(false));
   const isShown = whenShown(element, refresh);
   session.on("state", () => clearTimeout(timer));
   session.on("settled", refresh);
@@ -128,6 +126,6 @@ export function createSuspectBar() {
   };
   paint();
   session.on("suspects project", paint);
-  followSuspects(bar, (patient) => askNear(0, patient));
+  followSuspects(bar, () => askNear(0));
   return bar;
 }

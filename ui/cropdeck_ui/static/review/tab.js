@@ -40,7 +40,12 @@ export function mount(root) {
   );
   const { next, previous } = suspectActions;
   const help = helpAction({
-    Selection: [...Object.values(selected), undo, redo],
+    Selection: [...Object.values(selected), { label: "Set the class by its number", keys: ["0–9"] }, undo, redo],
+    Mouse: [
+      { label: "Select up to a tile", keys: ["Shift+click"] },
+      { label: "Add or remove a tile", keys: ["Ctrl+click"] },
+      { label: "Open in Edit", keys: ["Double click"] },
+    ],
     "Moving (with Shift, selecting)": moves.map(([plain]) => plain),
     "Needs a look": [next, previous],
   });
@@ -54,9 +59,7 @@ export function mount(root) {
       "cd-bar",
       div("cd-group", ...units.map(gridButton)),
       div("cd-group", ...shelves.map(gridButton)),
-      orderPicker(grid),
       classChooser(grid),
-      sizeSlider(grid),
     ),
     div(
       "cd-bar",
@@ -67,6 +70,8 @@ export function mount(root) {
       restore,
       gridButton(selected.open),
       status,
+      orderPicker(grid),
+      sizeSlider(grid),
       actionButton(help),
     ),
     div("cd-pane", grid.scroller.element, empty),
@@ -105,10 +110,9 @@ function gridButton(action) {
 function summary({ listing, selection }) {
   if (!listing?.tiles) return "";
   const boxes = counted(listing.boxes, "box", "boxes");
-  const all = listing.query.by === "box" ? boxes : `${counted(listing.tiles, "track")} (${boxes})`;
-  return selection.size
-    ? `${selection.size.toLocaleString("en")} of ${all} selected. Digits set the class.`
-    : `${all}. Click, Shift-click or Ctrl-click to select.`;
+  const tiles = listing.query.by === "box" ? boxes : counted(listing.tiles, "track");
+  if (selection.size) return `${selection.size.toLocaleString("en")} of ${tiles} selected`;
+  return tiles === boxes ? boxes : `${tiles}, ${boxes}`;
 }
 
 /** @param {Grid} grid */
@@ -142,6 +146,7 @@ function classChooser(grid) {
     }
     button.append(name, el("small", {}, boxes.toLocaleString("en")));
     button.title = id === null ? "Show every class" : `Show only ${name}`;
+    if (id !== null && id >= 0) button.title += `. Typing ${id} gives the selection this class.`;
     button.onclick = () => grid.choose({ class_id: id });
     return button;
   };
@@ -156,7 +161,8 @@ function classChooser(grid) {
     const all = classes.reduce((sum, { boxes }) => sum + boxes, 0);
     row.replaceChildren(chip(null, all), ...classes.map(({ id, boxes }) => chip(id, boxes)), ...emptied);
   });
-  row.onmousedown = (event) => event.preventDefault();
+  row.onmousedown = (event) => void (event.target === row || event.preventDefault());
+  row.addEventListener("wheel", (event) => (row.scrollLeft += event.deltaY), { passive: true });
   return row;
 }
 
