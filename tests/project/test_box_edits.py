@@ -61,3 +61,17 @@ def test_two_connections_share_edits_and_history(project):
         assert other.boxes.equals(project.boxes)
         other.undo()
         assert len(project.boxes) == 908
+
+
+def test_a_step_across_many_blocks_of_pages_is_whole(project, monkeypatch):
+    monkeypatch.setattr("cropdeck.project.step.BLOCK_SIZE", 256)
+    original = project.boxes
+    project.edit.relabel(original.index[::-3], "dog")
+    project.edit.paste(0, 0, last=99)
+    project.edit.paste(project.edit.draw(0, (1, 1, 5, 5)), 1, last=99)
+    edited = project.boxes
+    assert (edited.class_name == "dog").sum() >= 303
+    with cropdeck.open(project.path) as again:
+        assert again.boxes.equals(edited)
+        assert len(list(iter(again.undo, None))) == 4
+    assert project.boxes.equals(original)

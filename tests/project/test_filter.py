@@ -28,3 +28,9 @@ def test_an_export_may_override_the_filter(project, tmp_path):
     assert project.export(tmp_path / "b", classes="skis,handbag").crops == 4
     with pytest.raises(CropdeckError, match="no class 'kites'"):
         project.export(tmp_path / "c", classes="kites")
+
+
+def test_the_filter_follows_a_merged_class(project):
+    project.filter(classes="truck")
+    project.edit.merge_classes("truck", "car")
+    assert project.filter() == 182 + 125

@@ -82,6 +82,8 @@ class Editor:
     def press(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)
+        if keys[-1][-1].isdigit():
+            self.page.keyboard.press("Control")  # Any other key ends a class's number at once.
         self.settle()
 
     def button(self, name):

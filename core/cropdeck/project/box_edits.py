@@ -13,7 +13,8 @@ from cropdeck.errors import CropdeckError
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of, resolve_class
 from cropdeck.project.records import Ids
-from cropdeck.project.store import Step, Store
+from cropdeck.project.step import Step
+from cropdeck.project.store import Store
 from cropdeck.tracks.suspects import REASONS, reason_bit
 
 BoxIds = int | Iterable[int]

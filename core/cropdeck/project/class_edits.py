@@ -4,6 +4,7 @@ from cropdeck.boxes import NO_CLASS
 from cropdeck.errors import CropdeckError
 from cropdeck.project.box_edits import BoxEdits
 from cropdeck.project.classes import all_classes, class_names_of, resolve_class, set_class_names
+from cropdeck.project.filtering import saved_filter
 
 
 class ClassEdits(BoxEdits):
@@ -39,6 +40,12 @@ class ClassEdits(BoxEdits):
             names = class_names_of(self._store)
             if names.pop(class_id, None) is not None:
                 set_class_names(step, names)
+            shown = saved_filter(self._store)
+            if class_id in (shown_ids := shown.class_ids({}) or []):
+                # The boxes that were in sight stay in sight.
+                step.documents["filter"] = shown.updated(
+                    {"classes": sorted({*shown_ids, into_id} - {class_id})}
+                ).plain()
 
     def _class(self, label: int | str) -> tuple[int, str]:
         classes = all_classes(self._store)

@@ -6,7 +6,8 @@ import pandas as pd
 
 from cropdeck.boxes import NO_CLASS, ClassNames, class_label
 from cropdeck.errors import CropdeckError
-from cropdeck.project.store import Step, Store
+from cropdeck.project.step import Step
+from cropdeck.project.store import Store
 
 
 def class_names_of(store: Store) -> dict[int, str]:

@@ -29,10 +29,14 @@ CREATE INDEX box_pages_by_revision ON box_pages (revision);
 CREATE TABLE frame_indexes (fingerprint TEXT PRIMARY KEY, saved BLOB NOT NULL);
 CREATE TABLE history (
     step INTEGER PRIMARY KEY, undone INTEGER NOT NULL, label TEXT NOT NULL,
-    documents_before TEXT NOT NULL, documents_after TEXT NOT NULL,
-    box_ids BLOB NOT NULL, records_before BLOB NOT NULL, records_after BLOB NOT NULL
+    documents_before TEXT NOT NULL, documents_after TEXT NOT NULL
 );
 CREATE INDEX history_by_undone ON history (undone, step);
+CREATE TABLE history_boxes (
+    step INTEGER NOT NULL, fields TEXT NOT NULL,
+    box_ids BLOB NOT NULL, values_before BLOB NOT NULL, values_after BLOB NOT NULL
+);
+CREATE INDEX history_boxes_by_step ON history_boxes (step);
 """
 
 CURES = {

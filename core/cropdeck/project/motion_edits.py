@@ -8,7 +8,7 @@ import pandas as pd
 from cropdeck.boxes import NO_TRACK, XYXY, Origin, corners_of
 from cropdeck.errors import CropdeckError
 from cropdeck.project.box_edits import whole_number
-from cropdeck.project.store import Step
+from cropdeck.project.step import Step
 from cropdeck.project.track_edits import COLUMNS, TrackEdits
 from cropdeck.project.track_tables import strides_of
 from cropdeck.tracks.motion import carried, gap_boxes, interpolated, smoothed

@@ -39,16 +39,11 @@ FIELDS = list(RECORD.names or ())
 TABLE_COLUMNS = [name for name in FIELDS if name not in ("present", "revision", *BASE)]
 
 
-def to_records(boxes: pd.DataFrame) -> Records:
-    """Records for the rows of a box table that has a `video` column. BASE defaults to the corners."""
-    records = np.zeros(len(boxes), RECORD)
-    records["present"] = True
-    records["label_frame"] = NO_LABEL_FRAME
-    for name in boxes.columns.intersection(TABLE_COLUMNS):
-        records[name] = boxes[name].to_numpy()
-    for base, corner in zip(BASE, XYXY, strict=True):
-        records[base] = boxes[base if base in boxes else corner].to_numpy()
-    return records
+def new_fields(boxes: pd.DataFrame) -> dict[str, Any]:
+    """The fields of new records, from a box table that has a `video` column. BASE defaults to the corners."""
+    fields = {name: boxes[name].to_numpy() for name in boxes.columns.intersection(FIELDS)}
+    bases = {base: fields[corner] for base, corner in zip(BASE, XYXY, strict=True)}
+    return {"present": True, "label_frame": NO_LABEL_FRAME, **bases, **fields}
 
 
 class BoxColumns:

@@ -6,7 +6,8 @@ from typing import Any
 from cropdeck import CropdeckError
 from cropdeck.project.edits import Edits
 from cropdeck.project.filtering import save_filter
-from cropdeck.project.store import Replayed, Store
+from cropdeck.project.history import Replayed
+from cropdeck.project.store import Store
 from cropdeck_ui.server.views import project_state
 from cropdeck_ui.server.workspace import OpenProject
 

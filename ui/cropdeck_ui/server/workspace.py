@@ -52,9 +52,15 @@ class Workspace:
 
     def switch_to(self, project: Project) -> None:
         with self._lock:
-            if self.export and self.export.is_running():
+            try:
+                if self.export and self.export.is_running():
+                    raise CropdeckError("An export is running. Wait for it, or cancel it, then open the other video.")
+                # A project file can name a video anywhere.
+                for entry in project.catalog.entries():
+                    self.places.resolve(str(project.catalog.path_of(entry)))
+            except CropdeckError:
                 project.close()
-                raise CropdeckError("An export is running. Wait for it, or cancel it, then open the other video.")
+                raise
             previous, self.current, self.export = self.current, OpenProject(project), None
         self._release(previous)
 

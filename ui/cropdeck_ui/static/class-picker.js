@@ -44,7 +44,7 @@ export function classPicker(label, current, choose) {
 }
 
 /**
- * A handler for digit keys. It waits for a further digit only if a class in use has a longer id that starts so.
+ * A handler for digit keys. It waits for a further digit only if a class has a longer id that starts so.
  * @param {(classId: number) => void} choose
  */
 export function typedClass(choose) {
@@ -63,9 +63,7 @@ export function typedClass(choose) {
   return (digit) => {
     digits += digit;
     clearTimeout(timer);
-    const longer = session.counts.classes.some(
-      ({ id, boxes }) => boxes && `${id}` !== digits && `${id}`.startsWith(digits),
-    );
+    const longer = session.counts.classes.some(({ id }) => `${id}` !== digits && `${id}`.startsWith(digits));
     if (longer) timer = setTimeout(finish, NEXT_DIGIT_MS);
     else finish();
   };
