@@ -147,4 +147,5 @@ def test_the_app_needs_no_command_word(cli, monkeypatch, line, source, labels, c
     monkeypatch.setitem(sys.modules, "cropdeck_ui.serve", server)
     assert cli(line).code == 0
     defaults = {"project": None, "vid_stride": None, "frame_offset": None, "port": None, "open_browser": True}
+    defaults |= {"host": "127.0.0.1", "folders": []}
     assert calls == [((source, labels), defaults | changed)]

@@ -63,8 +63,10 @@ def box_counts(opened: OpenProject) -> dict[str, Any]:
     return {"classes": classes, "boxes": len(kept), "visible": len(visible)}
 
 
-def frame_view(opened: OpenProject, *, video: int, frame: int, picture_width: int) -> Response:
-    """A frame's boxes with their crops, and its picture unless `picture_width` is 0."""
+def frame_view(
+    opened: OpenProject, *, video: int, frame: int, picture_width: int, only_tracks: list[int] | None = None
+) -> Response:
+    """A frame's boxes, their crops or those of `only_tracks`, and its picture unless `picture_width` is 0."""
     with opened.store.reading() as columns:
         ids = visible_ids(opened.store, columns.find(frame=frame, video=video, rejected=False))
         records, settings, revision = columns.records(ids), saved_settings(opened.store), opened.store.revision
@@ -86,12 +88,13 @@ def frame_view(opened: OpenProject, *, video: int, frame: int, picture_width: in
         picture = opened.previews.frame(video, frame)
         view["seconds"] = float(opened.catalog.video(video).times_s[frame])
         view["picture"] = packet.attach(picture.jpeg(max_width=picture_width)) if picture_width else None
-        crops = opened.previews.crops(video, frame, corners, settings)
+        rows = np.arange(len(ids)) if only_tracks is None else np.flatnonzero(np.isin(records["track"], only_tracks))
+        crops = opened.previews.crops(video, frame, corners[rows], settings)
     except CropdeckError as error:
         view["problem"] = str(error)
     else:
-        for row, box in enumerate(boxes):
-            box.update(_crop_fields(crops, row, packet))
+        for place, row in enumerate(rows):
+            boxes[row].update(_crop_fields(crops, place, packet))
     return packet.response(view)
 
 

@@ -68,7 +68,8 @@ export function mount(root) {
   const paintTiles = (boxes, active) => {
     const cropped = boxes.filter((box) => box.crop);
     const left = boxes.length - cropped.length;
-    setText(heading, `${counted(cropped.length, "crop")} on this frame${left ? `, ${left} not shown` : ""}`);
+    const count = `${counted(cropped.length, "crop")} on this frame${left ? `, ${left} not shown` : ""}`;
+    setText(heading, playhead.view?.partial ? "Pause to see every crop" : count);
     while (tiles.children.length < cropped.length) tiles.append(el("canvas", { className: "cd-tile", role: "button" }));
     [...tiles.querySelectorAll("canvas")].forEach((tile, row) => {
       const box = cropped[row];

@@ -29,6 +29,7 @@ export function cachedView(video, frame, width) {
   const key = keyOf(video, frame);
   const view = views.get(key);
   if (!view || view.problem || view.revision < session.state.revision || view.pictureWidth < width) return null;
+  if (view.partial && !session.playing) return null;
   views.delete(key);
   views.set(key, view);
   return view;
@@ -38,13 +39,15 @@ export function cachedView(video, frame, width) {
  * @param {number} video
  * @param {number} frame
  * @param {number} width of the picture, at least
+ * @param {number[] | null} onlyTracks cut only the crops of these
  * @returns {Promise<View>}
  */
-export function loadView(video, frame, width) {
+export function loadView(video, frame, width, onlyTracks = null) {
   const cached = cachedView(video, frame, width);
   if (cached) return Promise.resolve(cached);
-  const request = `${keyOf(video, frame)}/${width}/${session.state.revision}`;
-  const pending = loading.get(request) ?? fetchView(video, frame, width).finally(() => loading.delete(request));
+  const request = `${keyOf(video, frame)}/${width}/${session.state.revision}/${onlyTracks}`;
+  const pending =
+    loading.get(request) ?? fetchView(video, frame, width, onlyTracks).finally(() => loading.delete(request));
   loading.set(request, pending);
   return pending;
 }
@@ -53,14 +56,15 @@ export function loadView(video, frame, width) {
  * @param {number} video
  * @param {number} frame
  * @param {number} width
+ * @param {number[] | null} onlyTracks
  */
-async function fetchView(video, frame, width) {
+async function fetchView(video, frame, width, onlyTracks) {
   const key = keyOf(video, frame);
   const earlier = views.get(key);
   // An edit changes the boxes, never the picture.
   const reused = earlier?.picture && earlier.pictureWidth >= width ? earlier : null;
   const request = { project: session.state.project, video, frame, picture_width: reused ? 0 : width };
-  const { content, image } = await askWithImages("frame", request);
+  const { content, image } = await askWithImages("frame", { ...request, only_tracks: onlyTracks });
   const [picture, ...crops] = await Promise.all([
     reused?.picture ?? image(content.picture),
     ...content.boxes.map((/** @type {any} */ box) => image(box.crop)),
@@ -69,6 +73,7 @@ async function fetchView(video, frame, width) {
   const view = {
     ...content,
     picture,
+    partial: onlyTracks !== null,
     pictureWidth: reused?.pictureWidth ?? width,
     boxes: content.boxes.map((/** @type {any} */ box, /** @type {number} */ row) => ({
       window: null,

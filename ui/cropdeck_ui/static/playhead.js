@@ -29,7 +29,7 @@ class Playhead {
       session.emit("video");
       session.emit("seek");
     });
-    session.on("state connection", () => this.refresh());
+    session.on("state connection playing", () => this.refresh());
   }
 
   get video() {

@@ -23,6 +23,7 @@
  * @property {ImageBitmap | null} picture
  * @property {number} pictureWidth the width that was asked for
  * @property {Box[]} boxes
+ * @property {boolean} partial it lacks crops, to keep playback up to speed
  * @property {string | null} problem
  *
  * @typedef {{name: string, width: number, height: number, frames: number, fps: number}} Video
