@@ -1,22 +1,45 @@
 """What a reader is given, and what it gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
 from cropdeck.labels.numbering import Numbering
 from cropdeck.labels.report import ImportReport
 
 
+class LabelImage(NamedTuple):
+    """One picture of a folder of images: its path within the folder, and its upright size."""
+
+    name: str
+    width: int
+    height: int
+
+
 @dataclass(frozen=True)
 class LabelTarget:
-    """The video that the labels are for. `stem` picks its labels out of a folder that serves several videos."""
+    """The video that the labels are for. `stem` picks its labels out of a folder that serves several videos.
+
+    `name` is the video's path relative to the source, which tells equal stems apart. `times_s` is each frame's
+    time. `images` is empty for a video; for a folder of images, image i is frame i.
+    """
 
     width: int
     height: int
     stem: str | None = None
     frame_count: int | None = None
     fps: float | None = None
+    name: str | None = None
+    times_s: npt.NDArray[np.float64] | None = field(default=None, compare=False, repr=False)
+    images: tuple[LabelImage, ...] = field(default=(), repr=False)
+
+    def frame_sizes(self, frames: npt.ArrayLike) -> npt.NDArray[np.int64]:
+        """Each frame's width and height, as an [n, 2] array. A frame past either end has the nearest one's."""
+        sizes = np.array([image[1:] for image in self.images] or [(self.width, self.height)], np.int64)
+        return sizes[np.clip(np.asarray(frames, np.int64), 0, len(sizes) - 1)]
 
 
 @dataclass(frozen=True)
@@ -30,3 +53,11 @@ class Labels:
     class_names: dict[int, str]
     numbering: Numbering
     report: ImportReport
+
+
+@dataclass(frozen=True)
+class PairedLabels:
+    """The labels of each target, in the targets' order (None where it has none), and what concerns no one target."""
+
+    by_target: list[Labels | None]
+    warnings: list[str] = field(default_factory=list)
