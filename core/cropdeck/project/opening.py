@@ -1,7 +1,7 @@
 """From a source and its labels to a project: a new one, or the one from last time."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from cropdeck.errors import CropdeckError
@@ -9,6 +9,7 @@ from cropdeck.project.catalog import Catalog
 from cropdeck.project.file import ProjectFile, is_project_file
 from cropdeck.project.importing import import_labels, numbering_doubts, renumber
 from cropdeck.project.locations import data_folder, default_project_path
+from cropdeck.project.open_options import OpenOptions
 from cropdeck.project.project import Project
 from cropdeck.project.store import Store
 from cropdeck.video import open_video
@@ -22,16 +23,16 @@ def open_project(
     labels: PathLike | None = None,
     *,
     project: PathLike | None = None,
-    vid_stride: int | None = None,
-    frame_offset: int | None = None,
     replace_labels: bool = False,
+    allows: Callable[[Path], bool] | None = None,
+    **options: object,
 ) -> Project:
     """Open a video with its labels, or a project file. Opening the same video again resumes its project.
 
     `project` names the project file; it is `<source>.cropdeck` otherwise. `vid_stride` and `frame_offset` say how
     the labels' numbers map to frames. `replace_labels` lets other labels replace edited boxes, as one undo step.
     """
-    request = _Request(source, labels, project, vid_stride, frame_offset)
+    request = _Request(source, labels, project, OpenOptions().updated(options), allows)
     if request.project.exists():
         return request.resume(ProjectFile.open(request.project), replace_labels=replace_labels)
     # Built in memory first, so that bad input leaves no file behind.
@@ -48,11 +49,10 @@ def open_for_reading(
     labels: PathLike | None = None,
     *,
     project: PathLike | None = None,
-    vid_stride: int | None = None,
-    frame_offset: int | None = None,
+    **options: object,
 ) -> Project:
     """As `open_project`, but in memory: no project file is made or changed."""
-    request = _Request(source, labels, project, vid_stride, frame_offset)
+    request = _Request(source, labels, project, OpenOptions().updated(options), None)
     if request.project.exists():
         file = ProjectFile.open(request.project)
         try:
@@ -78,13 +78,15 @@ class _Request:
         source: PathLike,
         labels: PathLike | None,
         project: PathLike | None,
-        vid_stride: int | None,
-        frame_offset: int | None,
+        options: OpenOptions,
+        allows: Callable[[Path], bool] | None,
     ) -> None:
         self.source = Path(source).expanduser()
         self.labels = None if labels is None else Path(labels).expanduser()
-        given = {"vid_stride": vid_stride, "frame_offset": frame_offset}
-        self.numbering = {name: value for name, value in given.items() if value is not None}
+        self.numbering = options.numbering
+        for path in filter(None, (self.source, self.labels)):
+            if allows and not allows(path):
+                raise CropdeckError(f"{path} is outside the folders that may be used. Add its folder with --folder.")
         self.source_is_project = is_project_file(self.source)
         if self.source_is_project:
             if project is not None and Path(project).expanduser().resolve() != self.source.resolve():
