@@ -26,6 +26,7 @@ DOUBLED_IOU = 0.6
 JUMP_SIZES = 0.6
 SHORT_TRACK_BOXES = 3
 EDGE_PIXELS = 1.0
+ROWS_AT_ONCE = 100_000  # Bounds the memory of the steps that need several copies of the corners.
 
 
 def reason_bit(reason: str) -> int:
@@ -110,17 +111,21 @@ class _Search:
         return self._suspects("class_flicker", found, 0.65 + 0.25 * _saturated(found["count"]), texts)
 
     def jumps(self) -> pd.DataFrame:
-        moves = np.diff(self.corners, axis=0, prepend=self.corners[:1])
-        size = sizes(self.corners)
-        scale = np.tile(np.maximum((size + np.roll(size, 1, axis=0)) / 2, 1), 2)
+        def moves(rows: Ints) -> Floats:
+            return self.corners[rows] - self.corners[rows - 1]
+
+        def scale(rows: Ints) -> Floats:
+            return np.tile(np.maximum((sizes(self.corners[rows]) + sizes(self.corners[rows - 1])) / 2, 1), 2)
+
         follows = ~self.starts & (self.steps > 0)
-        rows = np.flatnonzero(follows & (np.abs(moves) > JUMP_SIZES * scale).any(axis=1))
+        parts = np.array_split(np.flatnonzero(follows), len(follows) // ROWS_AT_ONCE + 1)
+        rows = np.concatenate([part[(np.abs(moves(part)) > JUMP_SIZES * scale(part)).any(axis=1)] for part in parts])
         # Fast but steady motion is no jump: take off the median velocity of the steps around.
-        around = np.clip(rows[:, None] + np.arange(-2, 3), 0, len(moves) - 1)
-        velocities = moves[around] / np.maximum(self.steps[around], 1)[..., None]
+        around = np.clip(rows[:, None] + np.arange(-2, 3), 0, len(follows) - 1)
+        velocities = moves(around) / np.maximum(self.steps[around], 1)[..., None]
         velocities[~follows[around] | (self.owner[around] != self.owner[rows, None])] = np.nan
         usual = np.nanmedian(velocities, axis=1) if len(rows) else np.zeros((0, 4))
-        surprise = (np.abs(moves[rows] - usual * self.steps[rows, None]) / scale[rows]).max(axis=1)
+        surprise = (np.abs(moves(rows) - usual * self.steps[rows, None]) / scale(rows)).max(axis=1)
         surprise /= np.sqrt(np.maximum(self.steps[rows] / self.strides[rows], 1))
         found = self._episodes("jump", rows[surprise > JUMP_SIZES], surprise[surprise > JUMP_SIZES])
         texts = [
@@ -208,7 +213,18 @@ def _saturated(count: pd.Series) -> pd.Series:
 def _overlapping_pairs(videos: Ints, frames: Ints, corners: Floats) -> tuple[Ints, Ints, Floats]:
     """The pairs of rows on one frame whose IoU is DOUBLED_IOU or more, and that IoU."""
     order = np.lexsort((corners[:, 0], frames, videos))
-    picture, corners = np.cumsum(changes(videos[order], frames[order])), corners[order]
+    picture = np.cumsum(changes(videos[order], frames[order]))
+    parts = np.searchsorted(picture, picture[ROWS_AT_ONCE::ROWS_AT_ONCE])
+    found = [
+        pairs
+        for rows, pictures in zip(np.split(order, parts), np.split(picture, parts), strict=True)
+        for pairs in _sweep(rows, pictures, corners[rows])
+    ]
+    first, second, overlaps = map(np.concatenate, zip(*found, strict=True))
+    return first, second, overlaps
+
+
+def _sweep(order: Ints, picture: Ints, corners: Floats) -> list[tuple[Ints, Ints, Floats]]:
     # Sweep from left to right: a box that starts beyond `reach` cannot overlap enough, nor can any after it.
     reach = corners[:, 0] + (1 - DOUBLED_IOU) * sizes(corners)[:, 0]
     rows, offset = np.arange(len(order)), 0
@@ -220,5 +236,4 @@ def _overlapping_pairs(videos: Ints, frames: Ints, corners: Floats) -> tuple[Int
         overlap = iou(corners[rows], corners[rows + offset])
         close = overlap >= DOUBLED_IOU
         found.append((order[rows[close]], order[rows[close] + offset], overlap[close]))
-    first, second, overlaps = map(np.concatenate, zip(*found, strict=True))
-    return first, second, overlaps
+    return found

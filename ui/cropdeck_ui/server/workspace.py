@@ -1,7 +1,9 @@
 """What one running app holds: the open project, its previews, and the latest export."""
 
+import ctypes
 import hashlib
 import os
+import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -33,7 +35,14 @@ class OpenProject:
             if name not in self._cache or self._cache[name][0] != key:
                 self._cache.pop(name, None)
                 self._cache[name] = key, compute()
+                _return_freed_memory()
             return cast("T", self._cache[name][1])
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what a thread has freed for that thread, so each of the server's would keep its own peak."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 class Workspace:
