@@ -150,8 +150,8 @@ def test_reading_out_of_range_or_after_closing():
         reader.read(5)
 
 
-def test_the_error_crosses_processes(tmp_path):
-    error = pickle.loads(pickle.dumps(FrameUnreadableError(tmp_path / "clip.mp4", 7)))
+def test_the_error_crosses_processes():
+    error = pickle.loads(pickle.dumps(FrameUnreadableError("clip.mp4", 7, "it is damaged")))
     assert (error.number, str(error)[:10]) == (7, "Frame 7 of")
 
 

@@ -159,7 +159,7 @@ def test_a_stale_index_is_rebuilt(monkeypatch):
     other = open_video(numbered("vp9.webm")).saved_index()
     for saved in (other, other[:200], b"nonsense"):
         assert open_video(numbered("h264.mp4"), saved_index=saved).codec == "h264"
-    monkeypatch.setattr("cropdeck.video.index.VERSION", 2**31)
+    monkeypatch.setattr("cropdeck.video.saving.VERSION", 2**31)
     monkeypatch.setattr("cropdeck.video.video.scan", lambda path: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         open_video(numbered("vp9.webm"), saved_index=other)

@@ -3,7 +3,8 @@
 from cropdeck.export.archive import zip_dataset
 from cropdeck.export.box_filter import BoxFilter
 from cropdeck.export.dataset import export_dataset
+from cropdeck.export.details import VideoDetails
 from cropdeck.export.report import ExportReport, Progress
 from cropdeck.export.settings import ExportSettings
 
-__all__ = ["BoxFilter", "ExportReport", "ExportSettings", "Progress", "export_dataset", "zip_dataset"]
+__all__ = ["BoxFilter", "ExportReport", "ExportSettings", "Progress", "VideoDetails", "export_dataset", "zip_dataset"]

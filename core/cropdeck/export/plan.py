@@ -1,6 +1,6 @@
 """Decide everything before a pixel is read: each crop's window and path, and the tasks that will make them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +10,9 @@ import pandas as pd
 from cropdeck.boxes import ClassNames, corners_of
 from cropdeck.crop import Windows, plan_windows
 from cropdeck.errors import CropdeckError
+from cropdeck.export.details import VideoDetails, details_for
 from cropdeck.export.names import class_folders, safe_name
-from cropdeck.export.report import counted, left_out
+from cropdeck.export.report import counted, left_out, skipped
 from cropdeck.export.settings import ExportSettings
 from cropdeck.export.task import Task
 from cropdeck.video import Video
@@ -27,6 +28,7 @@ class Plan:
     crops: pd.DataFrame
     windows: Windows
     videos: Mapping[int, Video]
+    details: Mapping[int, VideoDetails]
     settings: ExportSettings
     warnings: list[str]
 
@@ -59,7 +61,13 @@ def rows_by_video(crops: pd.DataFrame) -> dict[int, slice]:
 
 
 def plan_export(
-    boxes: pd.DataFrame, videos: Mapping[int, Video], class_names: ClassNames, settings: ExportSettings
+    boxes: pd.DataFrame,
+    videos: Mapping[int, Video],
+    class_names: ClassNames,
+    settings: ExportSettings,
+    *,
+    details: Mapping[int, VideoDetails] | None = None,
+    warnings: Sequence[str] = (),
 ) -> Plan:
     """Plan a crop for each kept box that has pixels. The plan is a copy, so later edits don't reach it."""
     if not boxes.index.is_unique:
@@ -73,33 +81,45 @@ def plan_export(
 
     frame_wh = np.empty((len(kept), 2), np.int64)
     for key, rows in by_video.items():
-        frame_wh[rows] = videos[key].width, videos[key].height
+        frame_wh[rows] = videos[key].frame_sizes(kept["frame"].to_numpy()[rows])
     windows = plan_windows(corners_of(kept), frame_wh, settings)
 
-    wanted, warnings = ~windows.empty, []
+    details = details_for(videos, details or {})
+    wanted, video_problems, box_problems = ~windows.empty, list(warnings), []
     for key, rows in by_video.items():
-        video, frames = videos[key], kept["frame"].to_numpy()[rows]
+        video, name, frames = videos[key], details[key].name, kept["frame"].to_numpy()[rows]
+        try:
+            video.reader().close()  # Refuses a file that has gone or changed.
+        except CropdeckError as error:
+            wanted[rows] = False
+            video_problems.append(skipped(name, len(frames), str(error)))
+            continue
         absent = (frames < 0) | (frames >= video.frame_count)
         wanted[rows] &= ~absent
         if absent.any():
-            warnings.append(left_out(video, frames[absent], f"outside its {counted(video.frame_count, 'frame')}"))
+            box_problems.append(left_out(name, frames[absent], f"outside its {counted(video.frame_count, 'frame')}"))
         if (outside := windows.empty[rows] & ~absent).any():
-            warnings.append(left_out(video, frames[outside], "with no pixel in the picture"))
+            box_problems.append(left_out(name, frames[outside], "with no pixel in the picture"))
     if not wanted.any():
-        cure = (
-            [*warnings, "Check that the labels belong to the video."]
-            if warnings
-            else ["Loosen the filter." if failures else "Load or draw some boxes."]
-        )
+        if box_problems:
+            box_problems.append("Check that the labels belong to the video.")
+        cure = video_problems + box_problems or ["Loosen the filter." if failures else "Load or draw some boxes."]
         raise CropdeckError(" ".join(["There is nothing to export.", *cure]))
 
-    crops = _with_paths(kept[wanted], videos, class_names, settings.format)
-    return Plan(crops=crops, windows=windows[wanted], videos=dict(videos), settings=settings, warnings=warnings)
+    return Plan(
+        crops=_with_paths(kept[wanted], videos, class_names, settings.format),
+        windows=windows[wanted],
+        videos=dict(videos),
+        details=details,
+        settings=settings,
+        warnings=video_problems + box_problems,
+    )
 
 
 def _with_paths(crops: pd.DataFrame, videos: Mapping[int, Video], class_names: ClassNames, suffix: str) -> pd.DataFrame:
+    """The box id keeps paths distinct, whatever the videos are called."""
     folder = crops["class_id"].map(class_folders(crops["class_id"].unique().tolist(), class_names)).astype("string")
-    stem = crops["video"].map({key: safe_name(video.path.stem) for key, video in videos.items()}).astype("string")
+    stem = crops["video"].map({key: safe_name(video.stem) for key, video in videos.items()}).astype("string")
     frame = crops["frame"].astype("string").str.pad(6, fillchar="0")
     box_id = crops.index.to_series().astype("string")
     return crops.assign(folder=folder, path=folder + "/" + stem + "_" + frame + "_" + box_id + f".{suffix}")

@@ -7,7 +7,6 @@ import numpy as np
 import numpy.typing as npt
 
 from cropdeck.export.names import MANIFEST
-from cropdeck.video import Video
 
 _MOST_LISTED = 20
 
@@ -57,7 +56,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("x") else "s")
 
 
-def left_out(video: Video, frames: npt.NDArray[np.int64], why: str) -> str:
+def left_out(video_name: str, frames: npt.NDArray[np.int64], why: str) -> str:
     """A warning about boxes that gave no crop; `frames` has the frame of each."""
     numbers = np.unique(frames)
     runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
@@ -65,4 +64,9 @@ def left_out(video: Video, frames: npt.NDArray[np.int64], why: str) -> str:
     if unlisted := sum(map(len, runs[_MOST_LISTED:])):
         listed += f" and {unlisted:,} more"
     where = f"frame {listed}" if len(numbers) == 1 else f"frames {listed}"
-    return f"{video.path.name}: left out {counted(len(frames), 'box')} {why} ({where})."
+    return f"{video_name}: left out {counted(len(frames), 'box')} {why} ({where})."
+
+
+def skipped(video_name: str, box_count: int, problem: str) -> str:
+    """A warning about a video that could not be read, or no longer."""
+    return f"{video_name}: skipped, with {counted(box_count, 'box')}. {problem}"

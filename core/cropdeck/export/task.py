@@ -13,9 +13,10 @@ import numpy.typing as npt
 from pandas.api.extensions import ExtensionArray
 
 from cropdeck.crop import Cropper, Image, Windows, encode_image
+from cropdeck.errors import CropdeckError
 from cropdeck.export.folder import explained_write_errors
 from cropdeck.export.settings import ExportSettings
-from cropdeck.video import FrameUnreadableError, Video
+from cropdeck.video import FrameReader, FrameUnreadableError, Video
 
 _BATCH_CROPS = 64
 _BATCH_BYTES = 48_000_000
@@ -39,10 +40,15 @@ class Task:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TaskResult:
-    """Rows of the plan: those whose files are written, and those whose frames could not be read."""
+    """Rows of the plan: those whose files are written, and those whose frames could not be read.
+
+    If the video itself failed, `problem` says why, and `skipped` has the rows that were still to do.
+    """
 
     written: npt.NDArray[np.int64]
     unreadable: npt.NDArray[np.int64]
+    skipped: npt.NDArray[np.int64]
+    problem: str | None
 
 
 def run_task(task: Task, cropper: Cropper, keep_going: Callable[[int], bool]) -> TaskResult:
@@ -50,10 +56,10 @@ def run_task(task: Task, cropper: Cropper, keep_going: Callable[[int], bool]) ->
 
     `keep_going` is told how many more crops each batch has dealt with, and stops the task by returning False.
     """
-    written, unreadable = np.zeros((2, len(task.frames)), np.bool_)
+    written, reading = np.zeros(len(task.frames), np.bool_), _Reading(task)
     writes: deque[Future[None]] = deque()
     told = 0
-    with ThreadPoolExecutor(_WRITERS, "cropdeck-writer") as writers, closing(_read(task, unreadable)) as pictures:
+    with ThreadPoolExecutor(_WRITERS, "cropdeck-writer") as writers, closing(reading.pictures()) as pictures:
         for rows, frames in _batches(pictures, task.windows):
             crops = cropper.crop(frames, task.windows[rows])
             writes.append(writers.submit(_write, crops, [task.out / path for path in task.paths[rows]], task.settings))
@@ -68,25 +74,43 @@ def run_task(task: Task, cropper: Cropper, keep_going: Callable[[int], bool]) ->
         for write in writes:
             write.result()
     return TaskResult(
-        written=task.first_row + np.flatnonzero(written), unreadable=task.first_row + np.flatnonzero(unreadable)
+        written=task.first_row + np.flatnonzero(written),
+        unreadable=task.first_row + np.flatnonzero(reading.unreadable),
+        skipped=task.first_row + np.arange(reading.row if reading.problem else len(written), len(written)),
+        problem=reading.problem,
     )
 
 
-def _read(task: Task, unreadable: npt.NDArray[np.bool_]) -> Generator[tuple[int, Image]]:
-    """Each row with its frame's pixels. Rows whose frame cannot be read are marked in `unreadable` instead."""
-    row = 0
-    with task.video.reader() as reader:
-        while row < len(task.frames):
-            try:
-                for frame in reader.read_many(np.unique(task.frames[row : row + _ROWS_ASKED_AT_ONCE]).tolist()):
-                    rgb = frame.rgb()
-                    while row < len(task.frames) and task.frames[row] == frame.number:
-                        yield row, rgb
-                        row += 1
-            except FrameUnreadableError:
-                stop = int(np.searchsorted(task.frames, task.frames[row], side="right"))
-                unreadable[row:stop] = True
-                row = stop
+class _Reading:
+    """Keeps a video's failures apart from those of the cropper and the disk, which end the whole export."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self.row = 0
+        self.unreadable = np.zeros(len(task.frames), np.bool_)
+        self.problem: str | None = None
+
+    def pictures(self) -> Generator[tuple[int, Image]]:
+        """Each row that can be read, with its frame's pixels."""
+        try:
+            with self._task.video.reader() as reader:
+                while self.row < len(self._task.frames):
+                    yield from self._until_unreadable(reader)
+        except CropdeckError as error:
+            self.problem = str(error)
+
+    def _until_unreadable(self, reader: FrameReader) -> Iterator[tuple[int, Image]]:
+        frames = self._task.frames
+        try:
+            for frame in reader.read_many(np.unique(frames[self.row : self.row + _ROWS_ASKED_AT_ONCE]).tolist()):
+                rgb = frame.rgb()
+                while self.row < len(frames) and frames[self.row] == frame.number:
+                    yield self.row, rgb
+                    self.row += 1
+        except FrameUnreadableError:
+            stop = int(np.searchsorted(frames, frames[self.row], side="right"))
+            self.unreadable[self.row : stop] = True
+            self.row = stop
 
 
 def _batches(pictures: Iterable[tuple[int, Image]], windows: Windows) -> Iterator[tuple[list[int], list[Image]]]:

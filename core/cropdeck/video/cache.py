@@ -14,7 +14,7 @@ _LONGEST_STEP = 10
 class FrameCache:
     """Thread-safe. It drops the least recently used frames to stay within `budget_bytes`."""
 
-    def __init__(self, video: Video, *, budget_bytes: int = 400_000_000) -> None:
+    def __init__(self, video: Video, *, budget_bytes: int = 250_000_000) -> None:
         self._reader = video.reader()
         self._budget_bytes = budget_bytes
         self._frames: OrderedDict[int, Frame] = OrderedDict()

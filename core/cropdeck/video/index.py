@@ -1,18 +1,13 @@
 """What a scan learns about a video, and its saved form."""
 
-import io
-import json
-import zipfile
-import zlib
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-# Raise this whenever a scan would give another result, so that saved indexes are rebuilt.
-VERSION = 2
+from cropdeck.video.saving import pack, unpack
+
 NO_TIME = np.iinfo(np.int64).min
 
 Integers = NDArray[np.int64]
@@ -62,22 +57,13 @@ class FrameIndex:
 
     def to_bytes(self) -> bytes:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        arrays = {name: values.pop(name) for name in list(values) if isinstance(values[name], np.ndarray)}
-        facts = json.dumps({**values, "layout": asdict(self.layout), "version": VERSION})
-        saved = io.BytesIO()
-        np.savez_compressed(saved, facts=np.frombuffer(facts.encode(), np.uint8), **arrays)
-        return saved.getvalue()
+        return pack({**values, "layout": asdict(self.layout)})
 
     @classmethod
     def from_bytes(cls, saved: bytes) -> "FrameIndex | None":
-        """None if `saved` is damaged or from another version."""
-        try:
-            with np.lib.npyio.NpzFile(io.BytesIO(saved), allow_pickle=False) as archive:
-                values: dict[str, Any] = dict(archive)
-            values |= json.loads(values.pop("facts").tobytes())
-            if values.pop("version") != VERSION:
-                return None
-            values.update(layout=Layout(**values["layout"]), warnings=tuple(values["warnings"]))
-            return cls(**values)
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, TypeError, ValueError):
+        """None if `saved` is damaged, from another version or not a video file's."""
+        values = unpack(saved)
+        if values is None or values.keys() != {field.name for field in fields(cls)}:
             return None
+        values.update(layout=Layout(**values["layout"]), warnings=tuple(values["warnings"]))
+        return cls(**values)

@@ -4,7 +4,6 @@ from array import array
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
 
 import av
 import numpy as np
@@ -12,9 +11,10 @@ from av.video.frame import PictureType
 from numpy.typing import NDArray
 
 from cropdeck.errors import CropdeckError
+from cropdeck.video.file import VideoFile
 from cropdeck.video.frame import layout_of
 from cropdeck.video.index import NO_TIME, FrameIndex, Integers
-from cropdeck.video.source import Source, check_frame_size, fingerprint
+from cropdeck.video.source import Source, check_frame_size
 
 _ONE_FRAME_A_PACKET = {"h264", "hevc", "vp9", "av1", "mpeg1video", "mpeg2video", "mpeg4"}
 _CHECKED_FRAMES = 32
@@ -40,16 +40,16 @@ class _Packets:
         return np.where(self.pts == NO_TIME, self.dts, self.pts)
 
 
-def scan(path: Path) -> FrameIndex:
-    content = fingerprint(path)
-    with closing(Source(path)) as source:
+def scan(file: VideoFile) -> FrameIndex:
+    content = file.fingerprint()
+    with closing(Source(file)) as source:
         packets, is_cut = _list_packets(source)
         count = len(packets.sizes)
         first, head = _decode_order(source, count, limit=_CHECKED_FRAMES)
         layout = layout_of(first)
-        check_frame_size(path, layout.width, layout.height)
+        check_frame_size(file, layout.width, layout.height)
         if count == 1 and source.container.format.name.endswith(("_pipe", "image2")):
-            raise CropdeckError(f"{path} is a still picture, not a video. Choose a video file.")
+            raise CropdeckError(f"{file} is a still picture, not a video. Choose a video file.")
 
         warnings = []
         order, doubt = _predict_order(source, packets, head)
@@ -89,7 +89,7 @@ def scan(path: Path) -> FrameIndex:
             seek_points=np.zeros(1, np.int64),
         )
     keyframes = np.flatnonzero(packets.is_key[order[1:]]) + 1
-    points = _exact_seek_points(path, index, keyframes)
+    points = _exact_seek_points(file, index, keyframes)
     if len(keyframes) and not len(points):
         warnings.append("It is decoded in sequence, because decoding cannot start exactly at its keyframes.")
     return replace(index, seek_points=np.append(0, points), warnings=tuple(warnings))
@@ -116,7 +116,7 @@ def _decode_order(source: Source, packet_count: int, *, limit: int | None) -> tu
     first = next(pictures, None)
     if first is None:
         raise CropdeckError(
-            f"{source.path} has no frame that decodes: it is damaged, truncated or not a video. Check that it plays."
+            f"{source.file} has no frame that decodes: it is damaged, truncated or not a video. Check that it plays."
         )
     rest = islice(pictures, None if limit is None else limit - 1)
     return first, np.array([first.pts or 0, *(picture.pts or 0 for picture in rest)], np.int64)
@@ -198,11 +198,11 @@ def _gaps_in_steady_rate(times_s: NDArray[np.float64]) -> Integers:
     return np.flatnonzero((steps[1:] > 1.5 * usual) & is_steady) + 2  # Many recorders are slow to start.
 
 
-def _exact_seek_points(path: Path, index: FrameIndex, keyframes: Integers) -> Integers:
+def _exact_seek_points(file: VideoFile, index: FrameIndex, keyframes: Integers) -> Integers:
     """The keyframes at which decoding can start. Intra-refresh streams flag packets at which it cannot."""
     if not len(keyframes) or len(np.unique(index.frame_packets)) < len(index.frame_packets):
         return keyframes[:0]
-    with closing(Source(path, threads=1)) as source:
+    with closing(Source(file, threads=1)) as source:
 
         def is_exact(number: int) -> bool:
             ordinal = int(index.frame_packets[number])

@@ -1,70 +1,38 @@
 """The one place where a video file is opened, and its packets are found and decoded."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from itertools import chain
-from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import TypeAlias
 
 import av
 from av.codec.context import ThreadType
 from av.stream import Disposition
 
 from cropdeck.errors import CropdeckError
+from cropdeck.video.file import VideoFile
 from cropdeck.video.index import NO_TIME, FrameIndex
+from cropdeck.video.limits import MAX_PIXELS, SIZE_LIMIT, is_too_large
 
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
-MAX_SIDE = 16_384
-MAX_PIXELS = 8192 * 8192
 READ_ERRORS = (av.FFmpegError, OSError)
 
 # FFmpeg "plays" text files through these.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 _BYTE_STREAM_FORMATS = {"mpegts", "mpeg", "h264", "hevc", "mpegvideo", "m4v", "mjpeg"}
-_FINGERPRINT_BLOCKS, _BLOCK_BYTES = 8, 1 << 16
 
 
-def fingerprint(path: Path) -> str:
-    """The file's size and a hash of a few blocks. It survives copying and renaming."""
-    with _open_file(path) as file:
-        size = file.seek(0, 2)
-        digest = hashlib.blake2b(digest_size=16)
-        for block in range(_FINGERPRINT_BLOCKS):
-            file.seek(max(size - _BLOCK_BYTES, 0) * block // (_FINGERPRINT_BLOCKS - 1))
-            digest.update(file.read(_BLOCK_BYTES))
-    return f"{size}-{digest.hexdigest()}"
-
-
-def check_frame_size(path: Path, width: int, height: int) -> None:
-    if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
-        raise CropdeckError(
-            f"{path} has frames of {width}x{height}. The limit is {MAX_SIDE:,} pixels a side and {MAX_PIXELS:,} in "
-            "all. Scale the video down."
-        )
-
-
-def _open_file(path: Path) -> BinaryIO:
-    try:
-        if path.is_dir():
-            raise CropdeckError(f"{path} is a folder, not a video. Choose a video file.")
-        if not path.exists():
-            raise CropdeckError(f"{path} does not exist. Check the path.")
-        if not path.is_file():
-            raise CropdeckError(f"{path} is a pipe or a device, not a video file. Record it to a file first.")
-        if not path.stat().st_size:
-            raise CropdeckError(f"{path} is empty. Copy or download it again.")
-        return path.open("rb")
-    except OSError as error:
-        raise CropdeckError(f"{path} cannot be read ({error.strerror}). Check the path and its permissions.") from error
+def check_frame_size(file: VideoFile, width: int, height: int) -> None:
+    if is_too_large(width, height):
+        raise CropdeckError(f"{file} has frames of {width}x{height}. {SIZE_LIMIT}. Scale the video down.")
 
 
 class Source:
     """An open file's main video stream. A packet is known by its ordinal, its place in the stream."""
 
-    def __init__(self, path: Path, *, threads: int = 0) -> None:
-        self.path = path
+    def __init__(self, file: VideoFile, *, threads: int = 0) -> None:
+        self.file = file
         self.error_count = 0  # The decoder's.
         self._threads = threads
         self._handles = ExitStack()
@@ -72,11 +40,11 @@ class Source:
 
     def _open(self) -> None:
         not_video = CropdeckError(
-            f"{self.path} is not a video, or is too damaged or truncated to read. Check that it plays, and that it was "
+            f"{self.file} is not a video, or is too damaged or truncated to read. Check that it plays, and that it was "
             "copied in full."
         )
         with ExitStack() as handles:
-            file = handles.enter_context(_open_file(self.path))
+            file = handles.enter_context(self.file.open())
             try:
                 # With a file object and no protocol allowed, a playlist cannot make FFmpeg open anything else.
                 options = {"protocol_whitelist": "none", "max_pixels": str(2 * MAX_PIXELS)}
@@ -88,8 +56,8 @@ class Source:
             self.stream = self._main_stream()
             self.decoder = self.stream.codec_context
             if self.decoder is None:
-                raise CropdeckError(f"{self.path} uses a codec that FFmpeg cannot decode. Convert it to H.264.")
-            check_frame_size(self.path, self.decoder.width, self.decoder.height)
+                raise CropdeckError(f"{self.file} uses a codec that FFmpeg cannot decode. Convert it to H.264.")
+            check_frame_size(self.file, self.decoder.width, self.decoder.height)
             self.decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}  # Decoders count their padding too.
             self.decoder.thread_type = ThreadType.AUTO
             self.decoder.thread_count = self._threads
@@ -100,7 +68,7 @@ class Source:
         for stream in self.container.streams.video:
             if not stream.disposition & Disposition.attached_pic:
                 return stream
-        raise CropdeckError(f"{self.path} has no video stream. Choose a file with moving pictures.")
+        raise CropdeckError(f"{self.file} has no video stream. Choose a file with moving pictures.")
 
     @property
     def is_byte_stream(self) -> bool:

@@ -1,60 +1,128 @@
 """A video that has been opened: its facts and its index, with no open handle."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from cropdeck.video.index import FrameIndex
+from cropdeck.video.file import Member, VideoFile
+from cropdeck.video.images import ImageFolder, images_fingerprint, list_images
+from cropdeck.video.index import FrameIndex, Integers
 from cropdeck.video.reader import FrameReader
 from cropdeck.video.scan import scan
-from cropdeck.video.source import fingerprint
+from cropdeck.video.stream import IndexedStream
+
+_IMAGES_FPS = 30.0
 
 
-@dataclass(frozen=True, eq=False)
+class _Frames(Protocol):
+    """What differs between a video file and a folder of images."""
+
+    def to_bytes(self) -> bytes: ...
+
+    def reader(self, *, threads: int) -> FrameReader: ...
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Video:
-    """Sizes are those of the upright picture. Decoding can start exactly at each frame in `seek_points`."""
+    """A video file, a member of a tar or a folder of images. Decoding can start exactly at each of `seek_points`.
+
+    Sizes are those of the upright picture. `width` and `height` are the first frame's: cut with `frame_sizes`.
+    """
 
     path: Path
-    width: int
-    height: int
-    frame_count: int
+    member: Member | None
+    name: str
+    stem: str
     fps: float
-    duration_s: float
     codec: str
     pixel_format: str
     times_s: NDArray[np.float64] = field(repr=False)
-    seek_points: NDArray[np.int64] = field(repr=False)
+    seek_points: Integers = field(repr=False)
+    image_names: tuple[str, ...] = field(repr=False)
     warnings: tuple[str, ...]
-    _index: FrameIndex = field(repr=False)
+    _sizes: Integers = field(repr=False)  # A row for each frame, or one for all.
+    _frames: _Frames = field(repr=False)
+
+    @property
+    def width(self) -> int:
+        return int(self._sizes[0, 0])
+
+    @property
+    def height(self) -> int:
+        return int(self._sizes[0, 1])
+
+    @property
+    def frame_count(self) -> int:
+        return len(self.times_s)
+
+    @property
+    def duration_s(self) -> float:
+        return float(self.times_s[-1]) + 1 / self.fps
+
+    def frame_sizes(self, frames: ArrayLike) -> Integers:
+        """The [n, 2] widths and heights of these frames. A number past either end gets that end's size."""
+        return self._sizes.take(np.asarray(frames, np.int64).reshape(-1), axis=0, mode="clip")
 
     def saved_index(self) -> bytes:
-        """Give this to `open_video` to open the same file again without a scan."""
-        return self._index.to_bytes()
+        """Give this to `open_video` or `open_images` to open the same content again without a scan."""
+        return self._frames.to_bytes()
 
     def reader(self, *, threads: int = 0) -> FrameReader:
         """A new decoder. With `threads=0` it uses every core."""
-        return FrameReader(self.path, self._index, threads=threads)
+        return self._frames.reader(threads=threads)
 
 
-def open_video(path: Path, *, saved_index: bytes | None = None) -> Video:
-    """Index a video. A `saved_index` of other content, or from another version, is rebuilt."""
+def fingerprint(path: Path, member: Member | None = None) -> str:
+    """Quickly tells one content from another, for a video or a folder of images. It survives copying and moving."""
     path = Path(path)
+    if member is None and path.is_dir():
+        return images_fingerprint(path, list_images(path))
+    return VideoFile(path, member).fingerprint()
+
+
+def open_video(path: Path, *, member: Member | None = None, saved_index: bytes | None = None) -> Video:
+    """Index a video, or a `member` of the tar at `path`. A `saved_index` of other content or version is rebuilt."""
+    file = VideoFile(Path(path).absolute(), member)
     index = FrameIndex.from_bytes(saved_index) if saved_index else None
-    if index is None or index.fingerprint != fingerprint(path):
-        index = scan(path)
+    if index is None or index.fingerprint != file.fingerprint():
+        index = scan(file)
     return Video(
-        path=path.absolute(),
-        width=index.layout.width,
-        height=index.layout.height,
-        frame_count=len(index.frame_packets),
+        path=file.path,
+        member=member,
+        name=file.name,
+        stem=PurePosixPath(file.name).stem,
         fps=index.fps,
-        duration_s=float(index.times_s[-1]) + 1 / index.fps,
         codec=index.codec,
         pixel_format=index.pixel_format,
         times_s=index.times_s,
         seek_points=index.seek_points,
+        image_names=(),
         warnings=index.warnings,
-        _index=index,
+        _sizes=np.array([[index.layout.width, index.layout.height]], np.int64),
+        _frames=IndexedStream(file, index),
+    )
+
+
+def open_images(folder: Path, *, saved_index: bytes | None = None, fps: float | None = None) -> Video:
+    """A folder's `image_files` as frames, each with its own size. Only headers are read. `fps` is 30 unless given."""
+    images = ImageFolder.read(Path(folder), saved_index)
+    numbers, fps = np.arange(len(images.names)), fps if fps and 0 < fps < np.inf else _IMAGES_FPS
+    name = images.path.resolve().name if images.path.name == ".." else images.path.name
+    return Video(
+        path=images.path,
+        member=None,
+        name=name,
+        stem=name,
+        fps=fps,
+        codec="images",
+        pixel_format="rgb24",
+        times_s=numbers / fps,
+        seek_points=numbers,
+        image_names=images.names,
+        warnings=images.warnings(),
+        _sizes=images.upright_sizes(),
+        _frames=images,
     )

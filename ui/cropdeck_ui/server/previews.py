@@ -56,8 +56,7 @@ class Previews:
         return frames.get(number)
 
     def crops(self, video_id: int, number: int, xyxy: npt.ArrayLike, settings: ExportSettings) -> Crops:
-        entry = self._catalog.entry(video_id)
-        windows = plan_windows(xyxy, (entry.width, entry.height), settings)
+        windows = plan_windows(xyxy, self._catalog.video(video_id).frame_sizes([number]), settings)
         rows = np.flatnonzero(~windows.empty)[:MOST_CROPS]
         pixels = (windows.out_w * windows.out_h)[rows]
         rows = rows[np.cumsum(pixels) - pixels < MOST_CROP_PIXELS]

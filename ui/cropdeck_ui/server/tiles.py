@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from cropdeck.project.catalog import Catalog
 from cropdeck.project.records import Ids
 from cropdeck.project.settings import saved_settings
 from cropdeck.project.store import Store
-from cropdeck.video import Frame, FrameReader
+from cropdeck.video import Frame, FrameReader, Video
 from cropdeck_ui.server.packets import Packet
 from cropdeck_ui.server.workspace import OpenProject
 
@@ -62,16 +62,26 @@ def tiles_view(
 ) -> Response:
     """The tiles of one or more of the spots. Each has an image or a problem; the page asks again for the rest."""
     settings = saved_settings(opened.store)
-    entries = {video: opened.catalog.entry(video) for video in {spot.video for spot in spots}}
-    sizes = [(entries[spot.video].width, entries[spot.video].height) for spot in spots]
+    videos = {key: _video_or_problem(opened.catalog, key) for key in {s.video for s in spots}}
+    sizes = np.ones((len(spots), 2), np.int64)
+    for row, spot in enumerate(spots):
+        if isinstance(video := videos[spot.video], Video):
+            sizes[row] = video.frame_sizes([spot.frame])[0]
     windows = _shrunk(plan_windows([spot.xyxy for spot in spots], sizes, settings), side)
-    cutter = opened.cached("tile cutter", None, lambda: TileCutter(opened.catalog))
+    cutter = opened.cached("tile cutter", None, TileCutter)
     packet = Packet()
     tiles = [
         {"row": row, "problem": tile} if isinstance(tile, str) else {"row": row, "image": packet.attach(tile)}
-        for row, tile in cutter.cut(spots, windows, opened.previews.cropper(settings)).items()
+        for row, tile in cutter.cut(spots, videos, windows, opened.previews.cropper(settings)).items()
     ]
     return packet.response({"tiles": tiles})
+
+
+def _video_or_problem(catalog: Catalog, video_id: int) -> Video | str:
+    try:
+        return catalog.video(video_id)
+    except CropdeckError as error:
+        return str(error)
 
 
 def _shrunk(windows: Windows, side: int) -> Windows:
@@ -87,32 +97,35 @@ def _shrunk(windows: Windows, side: int) -> Windows:
 class TileCutter:
     """It has a decoder of its own, so the editor's frames stay cached, and lets go of it when idle."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._reader: tuple[int, FrameReader] | None = None
+        self._reader: tuple[Video, FrameReader] | None = None
         self._idle: threading.Timer | None = None
         self._cache: OrderedDict[tuple[int, ...], bytes] = OrderedDict()
         self._cached_bytes = 0
 
-    def cut(self, spots: list[Spot], windows: Windows, cropper: Cropper) -> dict[int, bytes | str]:
+    def cut(
+        self, spots: list[Spot], videos: Mapping[int, Video | str], windows: Windows, cropper: Cropper
+    ) -> dict[int, bytes | str]:
         """By row, a JPEG or why there is none. Rows that there was no time for are left out."""
         shapes = [getattr(windows, name).tolist() for name in ("x", "y", "w", "h", "scaled_w", "scaled_h", "out_w")]
         keys = [(s.video, s.frame, *shape) for s, *shape in zip(spots, *shapes, windows.out_h.tolist(), strict=True)]
         tiles: dict[int, bytes | str] = {}
-        missing: dict[int, dict[int, list[int]]] = {}
+        missing: dict[Video, dict[int, list[int]]] = {}
         with self._lock:
             for row, (spot, key) in enumerate(zip(spots, keys, strict=True)):
-                if windows.empty[row]:
+                if isinstance(video := videos[spot.video], str):
+                    tiles[row] = video
+                elif windows.empty[row]:
                     tiles[row] = "This box lies outside the picture, so it has no crop."
                 elif key in self._cache:
                     self._cache.move_to_end(key)
                     tiles[row] = self._cache[key]
                 else:
-                    missing.setdefault(spot.video, {}).setdefault(spot.frame, []).append(row)
+                    missing.setdefault(video, {}).setdefault(spot.frame, []).append(row)
             if tiles or not missing:
                 return tiles
-            video = min(missing)
+            video = next(iter(missing))
             try:
                 for row, tile in self._cut_frames(video, missing[video], windows, cropper):
                     tiles[row] = tile
@@ -123,7 +136,7 @@ class TileCutter:
         return tiles
 
     def _cut_frames(
-        self, video: int, rows_by_frame: dict[int, list[int]], windows: Windows, cropper: Cropper
+        self, video: Video, rows_by_frame: dict[int, list[int]], windows: Windows, cropper: Cropper
     ) -> Iterator[tuple[int, bytes | str]]:
         deadline = time.monotonic() + REPLY_AFTER_S
         numbers = sorted(rows_by_frame)
@@ -140,10 +153,10 @@ class TileCutter:
             if time.monotonic() > deadline:
                 return
 
-    def _frames(self, video: int, numbers: list[int]) -> Iterator[Frame]:
-        if self._reader is None or self._reader[0] != video:
+    def _frames(self, video: Video, numbers: list[int]) -> Iterator[Frame]:
+        if self._reader is None or self._reader[0] is not video:
             self._close_reader()
-            self._reader = video, self._catalog.video(video).reader()
+            self._reader = video, video.reader()
         yield from self._reader[1].read_many(numbers)
 
     def _remember(self, key: tuple[int, ...], tile: bytes) -> None:
