@@ -59,14 +59,19 @@ class BoxColumns:
     def __getitem__(self, name: str) -> npt.NDArray[Any]:
         return self._columns[name][: self._count]
 
+    def reserve(self, pages: int) -> None:
+        """Make room for this many pages, and some to spare so that drawing a box rarely moves the columns."""
+        for name, column in self._columns.items():
+            if pages * PAGE_SIZE > len(column):
+                self._columns[name] = np.zeros((pages + pages // 4) * PAGE_SIZE, column.dtype)
+                self._columns[name][: self._count] = column[: self._count]
+
     def load_page(self, page: int, records: Records) -> None:
         """Take in one page of the file."""
         start = page * PAGE_SIZE
         end = start + len(records)
         for name, column in self._columns.items():
-            if end > len(column):
-                self._columns[name] = np.concatenate([column, np.zeros(end + end // 4 - len(column), column.dtype)])
-            self._columns[name][start:end] = records[name]
+            column[start:end] = records[name]
         self._count = max(self._count, end)
 
     def records(self, ids: Ids) -> Records:

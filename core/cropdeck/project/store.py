@@ -126,6 +126,7 @@ class Store:
         since = (self.revision,)
         for name, text in connection.execute("SELECT name, json FROM documents WHERE revision > ?", since):
             self._documents[name] = json.loads(text)
+        self.columns.reserve(connection.execute("SELECT coalesce(max(page) + 1, 0) FROM box_pages").fetchone()[0])
         for page, records in connection.execute("SELECT page, records FROM box_pages WHERE revision > ?", since):
             self.columns.load_page(page, np.frombuffer(records, RECORD))
             self.boxes_revision = revision
