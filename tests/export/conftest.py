@@ -32,9 +32,11 @@ def out(tmp_path):
 def export(video, out):
     """Exports exact PNG crops into `out`, unless told otherwise."""
 
-    def export(boxes, *, videos=None, names=None, progress=None, cancel=None, **changes):
+    def export(boxes, *, videos=None, names=None, progress=None, cancel=None, details=None, warnings=(), **changes):
         settings = ExportSettings(size="native", pad=0, format="png", device="cpu").updated(changes)
         videos, names = videos or {0: video}, names or {0: "tag"}
-        return export_dataset(boxes, videos, names, out, settings, progress=progress, cancel=cancel)
+        return export_dataset(
+            boxes, videos, names, out, settings, progress=progress, cancel=cancel, details=details, warnings=warnings
+        )
 
     return export

@@ -33,10 +33,16 @@ def draw(index, width=WIDTH, height=HEIGHT):
     return frame
 
 
+def _cell_edges(side, parts):
+    steps = np.arange(parts + 1)
+    return steps * (side // parts) + np.minimum(steps, side % parts)
+
+
 def read_tag(crop):
     """The index shown by a crop of the tag (any size), or None if it is not a clean tag."""
-    rows = np.array_split(crop.mean(axis=2), ROWS)
-    cells = np.array([cell.mean() for row in rows for cell in np.array_split(row, COLUMNS, axis=1)])
+    ys, xs = (_cell_edges(side, parts) for side, parts in ((crop.shape[0], ROWS), (crop.shape[1], COLUMNS)))
+    sums = np.add.reduceat(np.add.reduceat(crop, ys[:-1], dtype=np.int64), xs[:-1], axis=1).sum(axis=2)
+    cells = (sums / np.outer(np.diff(ys), np.diff(xs)) / crop.shape[2]).ravel()
     if (np.minimum(cells, 255 - cells) > 24).any():
         return None
     return int((cells > 127) @ (1 << np.arange(cells.size)))

@@ -34,14 +34,13 @@ def test_numbered_video(path):
     assert not any("truncated" in warning for warning in video.warnings)
 
     with open_video(path, saved_index=video.saved_index()).reader() as reader:
-        in_sequence = list(reader.read_many(range(FRAMES)))
-        for number, frame in enumerate(in_sequence):
-            assert_shows(frame, number)
+        in_sequence = {frame.number: frame.rgb() for frame in reader.read_many(range(FRAMES))}
+        assert [shown_number(pixels, number) for number, pixels in in_sequence.items()] == list(range(FRAMES))
         around_keyframes = [max(point + step, 0) for point in video.seek_points[:-4:-1] for step in (0, -1)]
         for number in [*around_keyframes, *random.Random(path.name).sample(range(FRAMES), 8)]:
-            assert np.array_equal(reader.read(number).rgb(), in_sequence[number].rgb())
+            assert np.array_equal(reader.read(number).rgb(), in_sequence[number])
         for frame in reader.read_many(range(3, FRAMES, 17)):
-            assert np.array_equal(frame.rgb(), in_sequence[frame.number].rgb())
+            assert np.array_equal(frame.rgb(), in_sequence[frame.number])
 
     pixels = frame.rgb()
     assert (pixels.shape, pixels.dtype, pixels.flags.c_contiguous) == ((video.height, video.width, 3), np.uint8, True)

@@ -9,6 +9,7 @@ import simplejpeg
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
+from cropdeck.errors import CropdeckError
 from cropdeck.video.index import Layout
 
 Pixels = NDArray[np.uint8]
@@ -77,9 +78,14 @@ class Frame:
         if pixel_format is None and (width, height) != (picture.width, picture.height):
             pixel_format = "rgb24"  # swscale cannot write every format that it reads.
         levels = picture.color_range
-        return converter.reformat(
-            picture, width, height, pixel_format, src_color_range=levels, dst_color_range=levels, threads=1
-        )
+        try:
+            return converter.reformat(
+                picture, width, height, pixel_format, src_color_range=levels, dst_color_range=levels, threads=1
+            )
+        except av.FFmpegError as error:
+            raise CropdeckError(
+                f"Frame {self.number} has colours that FFmpeg cannot turn into RGB. Convert the video to BT.709."
+            ) from error
 
     def _upright(self, picture: av.VideoFrame) -> Pixels:
         pixels: NDArray[Any] = picture.to_ndarray()

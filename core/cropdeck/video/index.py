@@ -33,9 +33,11 @@ class FrameIndex:
     fps: float
     warnings: tuple[str, ...]
     can_skip: bool  # Whether leaving out non-reference frames leaves the others exact.
+    is_strict: bool  # Whether the decoder gives up on a damaged picture, rather than leave part of it blank.
     packet_positions: Integers  # By ordinal: the byte offset, or -1.
     packet_sizes: Integers
     packet_times: Integers  # What to seek to, in the stream's time base, or NO_TIME.
+    spoiled_packets: Integers  # Ordinals of those known to give wrong pictures, which a decoder may not notice.
     frame_packets: Integers  # By frame number: the ordinal of the packet that holds it.
     times_s: NDArray[np.float64]
     seek_points: Integers
@@ -51,6 +53,10 @@ class FrameIndex:
     def last_reference(self) -> Integers:
         """By frame number: the highest frame decoded no later than it, and so the last that it may be built from."""
         return np.maximum.accumulate(self.packet_frames)[self.frame_packets]
+
+    @cached_property
+    def spoiled(self) -> frozenset[int]:
+        return frozenset(self.spoiled_packets.tolist())
 
     def seek_point_for(self, number: int) -> int:
         return int(self.seek_points[np.searchsorted(self.seek_points, number, side="right") - 1])

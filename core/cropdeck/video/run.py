@@ -90,6 +90,7 @@ class Run:
         index = self._index
         first = int(index.frame_packets[self.start]) if self.start else 0
         flagged: deque[int] = deque(maxlen=2)
+        is_spoiled = False
         for ordinal, packet in self._source.packets_from(index, first):
             number = int(index.packet_frames[ordinal])
             if index.can_skip:
@@ -102,8 +103,10 @@ class Run:
             is_suspect = (ordinal - 2 in flagged and not packet.is_keyframe) or (
                 ordinal - 1 in flagged and index.codec == "hevc"
             )
-            if is_suspect and number >= self.start:
+            is_spoiled = ordinal in index.spoiled or (is_spoiled and not packet.is_keyframe)
+            if (is_suspect or is_spoiled) and number >= self.start:
                 self._damaged.add(number)
+            is_spoiled &= number < 0  # A packet that an edit list hides passes its damage on to the first frame shown.
             if packet.is_corrupt:
                 flagged.append(ordinal)
             yield ordinal, packet

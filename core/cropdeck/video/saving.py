@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 # Raise this whenever a scan would give another result, so that saved indexes are rebuilt.
-VERSION = 3
+VERSION = 4
 
 
 def pack(values: Mapping[str, Any]) -> bytes:

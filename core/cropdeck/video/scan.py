@@ -1,8 +1,8 @@
 """Builds the frame index: from the packets alone where they tell the order of the frames, else by decoding them all."""
 
-from array import array
+from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 
 import av
@@ -14,36 +14,23 @@ from cropdeck.errors import CropdeckError
 from cropdeck.video.file import VideoFile
 from cropdeck.video.frame import layout_of
 from cropdeck.video.index import NO_TIME, FrameIndex, Integers
+from cropdeck.video.packets import Damage, Packets, list_packets
 from cropdeck.video.source import Source, check_frame_size
 
 _ONE_FRAME_A_PACKET = {"h264", "hevc", "vp9", "av1", "mpeg1video", "mpeg2video", "mpeg4"}
 _CHECKED_FRAMES = 32
+_STRICTLY_TRIED = 8
+_LONGEST_CHECKED_END = 300
 _MAX_REORDER = 32
 _MPEG4_PLACEHOLDER_BYTES = 19  # A packet this small may be an N-VOP, which shows no frame.
 _PROGRESSIVE_OR_UNKNOWN = (0, 1)  # AVFieldOrder
 _OUT_OF_ORDER = "its first frames do not follow its packets' timestamps"
 
 
-@dataclass(frozen=True)
-class _Packets:
-    positions: Integers
-    sizes: Integers
-    pts: Integers
-    dts: Integers
-    durations: Integers
-    is_key: Integers
-    is_hidden: Integers  # By an edit list.
-    is_corrupt: Integers
-
-    @property
-    def times(self) -> Integers:
-        return np.where(self.pts == NO_TIME, self.dts, self.pts)
-
-
 def scan(file: VideoFile) -> FrameIndex:
     content = file.fingerprint()
     with closing(Source(file)) as source:
-        packets, is_cut = _list_packets(source)
+        packets, damage = list_packets(source)
         count = len(packets.sizes)
         first, head = _decode_order(source, count, limit=_CHECKED_FRAMES)
         layout = layout_of(first)
@@ -58,21 +45,21 @@ def scan(file: VideoFile) -> FrameIndex:
             warnings.append(f"Frames were numbered by decoding the whole video, because {doubt}.")
         if silent := int((packets.is_hidden == 0).sum()) - len(order):
             warnings.append(f"It has {len(order):,} frames in {len(order) + silent:,} packets. Only frames count.")
-        if damaged := int(packets.is_corrupt.sum()):
-            warnings.append(f"Damaged packets: {damaged:,}. If frames were lost, later frames have moved up.")
         times_s, fps = _frame_times(source, packets, order)
-        if is_cut or _ends_early(source, packets):
+        if damage.is_cut:
             # A cut can keep a frame and lose those shown just before it, which would give it a wrong number.
             whole = max(len(order) - source.decoder.reorder_depth, 1) if doubt else _count_before_last_gap(times_s)
             order, times_s = order[:whole], times_s[:whole]
             warnings.append(f"The file is truncated: only {whole:,} frames decode.")
-        if len(gaps := _gaps_in_steady_rate(times_s)):
+        warnings += _damage_warnings(source, packets, damage, order)
+        if len(gaps := _gaps_in_steady_rate(times_s, is_start_sound=not first.is_corrupt)):
             warnings.append(
                 f"Gaps in time: {len(gaps):,}, the first before frame {gaps[0]}. If frames were lost there after the "
                 "labels were made, later labels are on the wrong frames."
             )
 
         codec = source.decoder.codec.canonical_name
+        is_open_ended = source.is_byte_stream and codec == "h264"  # Nothing says how long its last packet should be.
         index = FrameIndex(
             fingerprint=content,
             codec=codec,
@@ -81,9 +68,11 @@ def scan(file: VideoFile) -> FrameIndex:
             fps=fps,
             warnings=(),
             can_skip=codec == "h264" and not doubt,
+            is_strict=codec == "mjpeg" and _decodes_strictly(file),
             packet_positions=packets.positions,
             packet_sizes=packets.sizes,
             packet_times=packets.times,
+            spoiled_packets=damage.spoiled,
             frame_packets=order,
             times_s=times_s,
             seek_points=np.zeros(1, np.int64),
@@ -92,20 +81,10 @@ def scan(file: VideoFile) -> FrameIndex:
     points = _exact_seek_points(file, index, keyframes)
     if len(keyframes) and not len(points):
         warnings.append("It is decoded in sequence, because decoding cannot start exactly at its keyframes.")
-    return replace(index, seek_points=np.append(0, points), warnings=tuple(warnings))
-
-
-def _list_packets(source: Source) -> tuple[_Packets, bool]:
-    """The whole packets, and whether the file ends in the middle of one."""
-    rows = array("q")
-    for packet in source.packets():
-        position, pts, dts = packet.pos, packet.pts, packet.dts
-        rows.extend((-1 if position is None else position, packet.size))
-        rows.extend((NO_TIME if pts is None else pts, NO_TIME if dts is None else dts, packet.duration or 0))
-        rows.extend((packet.is_keyframe, packet.is_discard, packet.is_corrupt))
-    table = np.array(rows, np.int64).reshape(-1, 8)
-    is_cut = bool(len(table) and table[-1, -1])
-    return _Packets(*table[: len(table) - is_cut].T.copy()), is_cut
+    index = replace(index, seek_points=np.append(0, points))
+    if is_open_ended:
+        index = replace(index, spoiled_packets=np.union1d(index.spoiled_packets, _corrupt_at_end(file, index)))
+    return replace(index, warnings=tuple(warnings))
 
 
 def _decode_order(source: Source, packet_count: int, *, limit: int | None) -> tuple[av.VideoFrame, Integers]:
@@ -122,7 +101,7 @@ def _decode_order(source: Source, packet_count: int, *, limit: int | None) -> tu
     return first, np.array([first.pts or 0, *(picture.pts or 0 for picture in rest)], np.int64)
 
 
-def _predict_order(source: Source, packets: _Packets, head: Integers) -> tuple[Integers, str | None]:
+def _predict_order(source: Source, packets: Packets, head: Integers) -> tuple[Integers, str | None]:
     """The packets in the order shown, going by timestamps, and any reason not to believe it."""
     codec = source.decoder.codec
     order = np.flatnonzero(packets.is_hidden == 0)
@@ -156,7 +135,7 @@ def _predict_order(source: Source, packets: _Packets, head: Integers) -> tuple[I
     return order, None if np.array_equal(order[:_CHECKED_FRAMES], head) else _OUT_OF_ORDER
 
 
-def _frame_times(source: Source, packets: _Packets, order: Integers) -> tuple[NDArray[np.float64], float]:
+def _frame_times(source: Source, packets: Packets, order: Integers) -> tuple[NDArray[np.float64], float]:
     """Rising times from 0, and the mean rate. A missing or backward step counts as one frame at the nominal rate."""
     nominal_fps = float(source.stream.guessed_rate or source.stream.average_rate or 25)
     stamps = packets.dts[np.sort(order)] if source.container.format.name == "avi" else packets.times[order]
@@ -166,21 +145,25 @@ def _frame_times(source: Source, packets: _Packets, order: Integers) -> tuple[ND
     return times_s, nominal_fps if is_nominal else float((len(order) - 1) / times_s[-1])
 
 
-def _ends_early(source: Source, packets: _Packets) -> bool:
-    """Whether the header promises clearly more than the packets hold."""
-    stream, container = source.stream, source.container
-    tick_s = float(stream.time_base or 0)
-    if container.format.name == "avi":
-        promised_s = stream.frames * tick_s
-    elif "matroska" in container.format.name:
-        # The header's duration is that of the longest stream, so sound that runs on must not count.
-        promised_s = (container.duration or 0) / av.time_base * (1 if len(container.streams) == 1 else 0.9) - 0.25
-    elif "mp4" in container.format.name:
-        promised_s = (stream.duration or 0) * tick_s
-    else:
-        return False
-    held_s = float((packets.times + packets.durations).max()) * tick_s
-    return promised_s > held_s + max(0.25, 2 * float(packets.durations.max()) * tick_s)
+def _damage_warnings(source: Source, packets: Packets, damage: Damage, order: Integers) -> Iterator[str]:
+    def first_frame_from(ordinals: Integers) -> int:
+        return int(np.argmax(np.append(order >= ordinals.min(), True)))
+
+    moved = "later frames have moved up, and labels made before the damage are on the wrong frames"
+    if len(suspect := np.union1d(damage.after_loss, np.flatnonzero(packets.is_corrupt))):
+        yield f"It is damaged or joined near frame {first_frame_from(suspect)}. If frames were lost there, {moved}."
+    elif len(damage.spoiled):
+        yield f"It is damaged, first near frame {first_frame_from(damage.spoiled)}. Some frames cannot be read."
+    if source.container.format.name == "avi":
+        # An empty chunk repeats a frame. It is no packet, but it takes a timestamp.
+        listed, held = source.stream.frames, int(packets.dts.max() + max(packets.durations[-1], 1))
+        if listed > held + source.decoder.reorder_depth * int(packets.durations[-1]) and not damage.is_cut:
+            yield f"Its header lists {listed:,} frames, but it holds {held:,}. Unless the last ones were lost, {moved}."
+    if source.is_raw:
+        yield (
+            "It is a raw stream, with no record of how many frames it had. If it was damaged or cut after the labels "
+            "were made, that may not show: check that the last boxes fit."
+        )
 
 
 def _count_before_last_gap(times_s: NDArray[np.float64]) -> int:
@@ -190,12 +173,31 @@ def _count_before_last_gap(times_s: NDArray[np.float64]) -> int:
     return len(times_s) - len(steps) + int(gaps[0]) if len(gaps) else len(times_s)
 
 
-def _gaps_in_steady_rate(times_s: NDArray[np.float64]) -> Integers:
+def _gaps_in_steady_rate(times_s: NDArray[np.float64], *, is_start_sound: bool) -> Integers:
     """The frames that come late in a video whose rate is otherwise steady. Demuxers skip damage without a word."""
     steps = np.diff(times_s)
     usual = np.median(steps) if len(steps) else 0
     is_steady = np.isclose(steps, usual, rtol=0.1).sum() >= 0.9 * len(steps)
-    return np.flatnonzero((steps[1:] > 1.5 * usual) & is_steady) + 2  # Many recorders are slow to start.
+    late = np.flatnonzero((steps > 1.5 * usual) & is_steady) + 1
+    return late[late > 1] if is_start_sound else late  # Many recorders are slow to start.
+
+
+def _decodes_strictly(file: VideoFile) -> bool:
+    """Some webcams end every JPEG a little early, and a strict decoder would refuse them all."""
+    with closing(Source(file, is_strict=True)) as source:
+        sound = [p is not None for p in source.decode(enumerate(islice(source.packets(), _STRICTLY_TRIED)))]
+    return 2 * sum(sound) > len(sound)
+
+
+def _corrupt_at_end(file: VideoFile, index: FrameIndex) -> Integers:
+    """Packets of the last keyframe group that decode badly. With threads, the last picture can outrun its flag."""
+    start = int(index.seek_points[-1])
+    if len(index.frame_packets) - start > _LONGEST_CHECKED_END:
+        return np.zeros(0, np.int64)
+    with closing(Source(file, threads=1)) as source:
+        source.decoder.options |= {"skip_loop_filter": "all"}
+        pictures = source.decode(source.packets_from(index, int(index.frame_packets[start]) if start else 0))
+        return np.array([p.pts for p in pictures if p is not None and p.is_corrupt], np.int64)
 
 
 def _exact_seek_points(file: VideoFile, index: FrameIndex, keyframes: Integers) -> Integers:

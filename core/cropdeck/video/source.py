@@ -20,7 +20,8 @@ READ_ERRORS = (av.FFmpegError, OSError)
 
 # FFmpeg "plays" text files through these.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
-_BYTE_STREAM_FORMATS = {"mpegts", "mpeg", "h264", "hevc", "mpegvideo", "m4v", "mjpeg"}
+_RAW_FORMATS = {"h264", "hevc", "mpegvideo", "m4v", "mjpeg"}
+_BYTE_STREAM_FORMATS = {"mpegts", "mpeg", *_RAW_FORMATS}
 
 
 def check_frame_size(file: VideoFile, width: int, height: int) -> None:
@@ -31,10 +32,11 @@ def check_frame_size(file: VideoFile, width: int, height: int) -> None:
 class Source:
     """An open file's main video stream. A packet is known by its ordinal, its place in the stream."""
 
-    def __init__(self, file: VideoFile, *, threads: int = 0) -> None:
+    def __init__(self, file: VideoFile, *, threads: int = 0, is_strict: bool = False) -> None:
         self.file = file
         self.error_count = 0  # The decoder's.
         self._threads = threads
+        self._is_strict = is_strict
         self._handles = ExitStack()
         self._open()
 
@@ -59,6 +61,8 @@ class Source:
                 raise CropdeckError(f"{self.file} uses a codec that FFmpeg cannot decode. Convert it to H.264.")
             check_frame_size(self.file, self.decoder.width, self.decoder.height)
             self.decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}  # Decoders count their padding too.
+            if self._is_strict:
+                self.decoder.options |= {"err_detect": "bitstream+buffer+explode"}
             self.decoder.thread_type = ThreadType.AUTO
             self.decoder.thread_count = self._threads
             self._handles = handles.pop_all()
@@ -74,6 +78,11 @@ class Source:
     def is_byte_stream(self) -> bool:
         """Such a file has no table of keyframes and its timestamps may repeat, but it can be entered at any byte."""
         return self.container.format.name in _BYTE_STREAM_FORMATS
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether it is a codec's bytes alone, with no container."""
+        return self.container.format.name in _RAW_FORMATS
 
     def close(self) -> None:
         self._handles.close()

@@ -33,7 +33,7 @@ class _StreamReader(FrameReader):
             raise CropdeckError(f"{file} has changed since it was opened. Open it again.")
         super().__init__(str(file), len(index.frame_packets))
         self._index = index
-        self._source = Source(file, threads=threads)
+        self._source = Source(file, threads=threads, is_strict=index.is_strict)
         self._run: Run | None = None
 
     def close(self) -> None:
