@@ -6,14 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from support import numbered
+from support.browser import open_from_page
 
 pytestmark = pytest.mark.browser
-
-
-def open_from_page(page, source, labels=""):
-    page.locator("#cd-source input").fill(str(source))
-    page.locator("#cd-labels input").fill(str(labels))
-    page.click("#cd-open-button")
 
 
 def test_browse_in_place_then_step_and_scrub_to_the_right_pictures(editor, tmp_path):

@@ -128,3 +128,9 @@ class Editor:
 
 def centre(box):
     return (box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2
+
+
+def open_from_page(page, source, labels=""):
+    page.locator("#cd-source input").fill(str(source))
+    page.locator("#cd-labels input").fill(str(labels))
+    page.click("#cd-open-button")

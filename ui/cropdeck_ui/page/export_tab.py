@@ -13,8 +13,9 @@ from cropdeck.export import ExportSettings
 from cropdeck.export.box_filter import GROUP as FILTER_GROUP
 from cropdeck.project.locations import sample_folder
 from cropdeck.project.settings import save_settings
+from cropdeck_ui.page.labels_out import place_labels_out
 from cropdeck_ui.page.settings_form import SettingsForm
-from cropdeck_ui.page.widgets import INSTANT, QUIET, import_js, module_view, note
+from cropdeck_ui.page.widgets import AFTER_SAVING_JS, INSTANT, PICK_PATH_JS, QUIET, module_view, note
 from cropdeck_ui.server.export_job import ExportJob
 from cropdeck_ui.server.places import uploads_folder
 from cropdeck_ui.server.workspace import Workspace
@@ -42,6 +43,7 @@ def place_export_tab(page: gr.Blocks, workspace: Workspace, form: SettingsForm) 
                 start = gr.Button("Export dataset", variant="primary", scale=3, elem_id="cd-export-button")
                 cancel = gr.Button("Cancel", interactive=False, scale=1, elem_id="cd-cancel-button")
             status = gr.HTML(apply_default_css=False, elem_id="cd-export-status")
+            place_labels_out(workspace, folder)
     own = {name: control for name, control in form.controls.items() if name not in placed}
 
     def follow() -> Iterator[Any]:
@@ -68,19 +70,17 @@ def place_export_tab(page: gr.Blocks, workspace: Workspace, form: SettingsForm) 
             workspace.export.cancel.set()
 
     outputs = [status, start, cancel]
-    # Edits that are still on their way belong in the export.
-    saved = f"async (...values) => {{ await (await {import_js('commands')}).allSaved(); return values; }}"
-    start.click(export, [folder, *own.values()], outputs, js=saved, concurrency_limit=None, **QUIET)
+    start.click(export, [folder, *own.values()], outputs, js=AFTER_SAVING_JS, concurrency_limit=None, **QUIET)
     page.load(follow, outputs=outputs, concurrency_limit=None, **QUIET)
     cancel.click(stop, **INSTANT)
-    browse.click(None, folder, folder, js=f"async (path) => (await {import_js('browse')}).pickPath(path)")
+    browse.click(None, folder, folder, js=PICK_PATH_JS)
     return folder
 
 
 def default_folder(workspace: Workspace) -> str:
-    """`<video>_crops`, beside the video where that is the user's own place."""
+    """`<source>_crops`, beside the source where that is the user's own place."""
     catalog = workspace.current.catalog
-    video = catalog.path_of(catalog.entry(0))
+    video = Path(os.path.commonpath([catalog.path_of(entry) for entry in catalog.entries()]))
     ours = video.parent == sample_folder() or video.is_relative_to(uploads_folder().resolve())
     beside = not ours and os.access(video.parent, os.W_OK) and workspace.places.allows(video.parent)
     return str((video.parent if beside else Path.cwd()) / f"{video.stem}_crops")

@@ -1,56 +1,71 @@
 """The side panel that opens a video and its labels."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-import cropdeck
 from cropdeck import CropdeckError
 from cropdeck.project.importing import DifferentLabelsError
-from cropdeck.project.opening import WARNING
-from cropdeck_ui.page.widgets import QUIET, REFRESH_JS, import_js, note, toasting_errors
+from cropdeck.project.open_options import OpenOptions
+from cropdeck.project.opening import WARNING, add_to_project, open_project
+from cropdeck_ui.page.settings_form import Control, control_for
+from cropdeck_ui.page.widgets import PICK_PATH_JS, QUIET, REFRESH_JS, note, toasting_errors
 from cropdeck_ui.server.uploads import keep_uploads
 from cropdeck_ui.server.workspace import Workspace
+
+GROUP_TITLES = {"Labels": "How to read the labels", "Videos": "Which videos to take"}
 
 
 def place_open_panel(workspace: Workspace) -> gr.Sidebar:
     panel = gr.Sidebar(open=bool(_warnings(workspace.current.project.notices)), width=440, elem_id="cd-open")
     with panel:
         gr.HTML("<h2>Open</h2>", apply_default_css=False)
-        source = _path_field("Video or project", "source", several_files=False)
+        source = _path_field("Video, folder, file list, tar or project", "source", several_files=False)
         labels = _path_field("Labels (optional)", "labels", several_files=True)
-        with gr.Row():
-            stride = gr.Textbox(label="Stride", placeholder="1", info="The detector's vid_stride", min_width=100)
-            offset = gr.Textbox(label="Frame offset", placeholder="0", info="Added to each frame", min_width=100)
+        fields: dict[str, Control] = {}
+        for group, title in GROUP_TITLES.items():
+            with gr.Accordion(title, open=False):
+                for name, option in OpenOptions.options().items():
+                    if option.group == group:
+                        fields[name] = control_for(f"cd-open-{name}", option, None)
         replace = gr.Checkbox(label="Replace the edited boxes with these labels (can be undone)", visible=False)
-        button = gr.Button("Open", variant="primary", elem_id="cd-open-button")
+        with gr.Row():
+            opener = gr.Button("Open", variant="primary", elem_id="cd-open-button")
+            adder = gr.Button("Add to this project", elem_id="cd-add-button")
         report = gr.HTML(
             lambda: _report(workspace.current.project.notices), apply_default_css=False, elem_id="cd-report"
         )
 
-    def open_source(source_text: str, labels_text: str, stride_text: str, offset_text: str, replacing: bool) -> Any:
+    def take(adding: bool, source_text: str, labels_text: str, replacing: bool, *values: Any) -> Any:
+        places, project = workspace.places, workspace.current.project
+        options: dict[str, Any] = {name: value or None for name, value in zip(fields, values, strict=True)}
         try:
             if not source_text.strip():
-                raise CropdeckError("Choose a video or a project first.")
-            project = cropdeck.open(
-                workspace.places.resolve(source_text),
-                workspace.places.resolve(labels_text) if labels_text.strip() else None,
-                vid_stride=_whole_number(stride_text, "stride"),
-                frame_offset=_whole_number(offset_text, "frame offset"),
-                replace_labels=replacing,
-            )
-            workspace.switch_to(project)
+                raise CropdeckError("Choose a video, a folder or a project first.")
+            source_path = places.resolve(source_text)
+            labels_path = places.resolve(labels_text) if labels_text.strip() else None
+            if adding:
+                notices = add_to_project(
+                    project, source_path, labels_path, replace_labels=replacing, allows=places.allows, **options
+                )
+            else:
+                project = open_project(
+                    source_path, labels_path, replace_labels=replacing, allows=places.allows, **options
+                )
+                workspace.switch_to(project)
+                notices = project.notices
         except (CropdeckError, OSError) as error:
             return note([str(error)], "error"), gr.update(visible=isinstance(error, DifferentLabelsError))
-        return _report(project.notices), gr.update(visible=False, value=False)
+        return _report(notices), gr.update(visible=False, value=False)
 
-    gr.on(
-        [button.click, source.submit, labels.submit],
-        lambda: note(["Opening…"]),
-        outputs=report,
-        **QUIET,
-    ).then(open_source, [source, labels, stride, offset, replace], [report, replace], **QUIET).then(None, js=REFRESH_JS)
+    for adding, triggers in [(False, [opener.click, source.submit, labels.submit]), (True, [adder.click])]:
+        inputs = [source, labels, replace, *fields.values()]
+        started = gr.on(
+            triggers, lambda: note(["Opening… A long video takes a moment to index."]), outputs=report, **QUIET
+        )
+        started.then(functools.partial(take, adding), inputs, [report, replace], **QUIET).then(None, js=REFRESH_JS)
     return panel
 
 
@@ -77,13 +92,6 @@ def _path_field(label: str, name: str, *, several_files: bool) -> gr.Textbox:
         folder = keep_uploads(files)
         return str(folder / files[0].name if len(files) == 1 else folder)
 
-    browse.click(None, field, field, js=f"async (path) => (await {import_js('browse')}).pickPath(path)")
+    browse.click(None, field, field, js=PICK_PATH_JS)
     upload.upload(keep, upload, field, api_visibility="private")
     return field
-
-
-def _whole_number(text: str, what: str) -> int | None:
-    try:
-        return int(text) if text.strip() else None
-    except ValueError:
-        raise CropdeckError(f"The {what} must be a whole number, not {text!r}.") from None

@@ -24,7 +24,7 @@ class SettingsForm:
         values = saved_settings(self._workspace.current.store).plain()
         for name, option in ExportSettings.options().items():
             if option.group == group:
-                self.controls[name] = _control(name, option, values[name], option.help if explained else None)
+                self.controls[name] = control_for(f"cd-setting-{name}", option, values[name], explained=explained)
                 self._wire(name, self.controls[name])
 
     def saved_values(self) -> list[Plain]:
@@ -53,8 +53,9 @@ class SettingsForm:
             event.then(None, js=REFRESH_JS)
 
 
-def _control(name: str, option: Option, value: Any, info: str | None) -> Control:
-    common: dict[str, Any] = {"label": option.label, "info": info, "elem_id": f"cd-setting-{name}", "interactive": True}
+def control_for(elem_id: str, option: Option, value: Any, *, explained: bool = True) -> Control:
+    info = option.help if explained else None
+    common: dict[str, Any] = {"label": option.label, "info": info, "elem_id": elem_id, "interactive": True}
     if option.kind == "flag":
         return gr.Checkbox(value, **common)
     if option.kind == "choice":

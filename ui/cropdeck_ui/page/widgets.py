@@ -23,6 +23,9 @@ def import_js(module: str) -> str:
 
 
 REFRESH_JS = f"() => {{ {import_js('session')}.then((module) => module.session.poll()); }}"
+# Edits that are still on their way belong in whatever is written next.
+AFTER_SAVING_JS = f"async (...values) => {{ await (await {import_js('commands')}).allSaved(); return values; }}"
+PICK_PATH_JS = f"async (path) => (await {import_js('browse')}).pickPath(path)"
 
 
 def module_view(module: str, *, events: Iterable[str] = ()) -> gr.HTML:

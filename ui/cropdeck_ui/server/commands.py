@@ -7,6 +7,8 @@ from cropdeck import CropdeckError
 from cropdeck.project.edits import Edits
 from cropdeck.project.filtering import save_filter
 from cropdeck.project.history import Replayed
+from cropdeck.project.importing import renumber
+from cropdeck.project.open_options import OpenOptions
 from cropdeck.project.store import Store
 from cropdeck_ui.server.views import project_state
 from cropdeck_ui.server.workspace import OpenProject
@@ -23,6 +25,9 @@ def run_command(opened: OpenProject, *, name: str, arguments: dict[str, Any], se
             result = _where(opened.store, replay(seen=seen))
         elif name == "filter":
             save_filter(opened.store, arguments)
+        elif name == "renumber":
+            numbering = {key: value for key, value in arguments.items() if key != "video"}
+            renumber(opened.store, arguments["video"], OpenOptions().updated(numbering).numbering)
         elif name in EDITS:
             result = getattr(Edits(opened.store, opened.catalog, seen), name)(**arguments)
         else:

@@ -16,7 +16,7 @@ from starlette.staticfiles import StaticFiles
 
 from cropdeck import CropdeckError
 from cropdeck.export import zip_dataset
-from cropdeck_ui.server import review, views
+from cropdeck_ui.server import review, videos, views
 from cropdeck_ui.server.commands import run_command
 from cropdeck_ui.server.lanes import lanes_view
 from cropdeck_ui.server.workspace import Workspace
@@ -29,7 +29,9 @@ PROJECT_CALLS: dict[str, Callable[..., Response | dict[str, Any]]] = {
     "counts": views.box_counts,
     "crop": views.crop_view,
     "frame": views.frame_view,
+    "labels": videos.label_report,
     "lanes": lanes_view,
+    "videos": videos.video_list,
     **review.CALLS,
 }
 
@@ -44,6 +46,10 @@ def build_routes(workspace: Workspace) -> list[BaseRoute]:
     def browse(*, path: str) -> dict[str, Any]:
         return workspace.places.listing(path)
 
+    def relink(*, project: str, video: int, path: str) -> dict[str, Any]:
+        workspace.expecting(project).project.relink(video, workspace.places.resolve(path))
+        return {}
+
     def download(_: Request) -> Response:
         report = workspace.export and workspace.export.report
         if not report or report.cancelled:
@@ -53,13 +59,11 @@ def build_routes(workspace: Workspace) -> list[BaseRoute]:
         return FileResponse(archive, filename=f"{report.out.name}.zip", background=BackgroundTask(scratch.cleanup))
 
     calls = {name: _in_project(workspace, call) for name, call in PROJECT_CALLS.items()}
+    calls |= {call.__name__: _checked(call) for call in (state, browse, relink)}
     # Windows' registry often calls .js plain text, which browsers will not run as a module.
     mimetypes.add_type("text/javascript", ".js")
     routes: list[BaseRoute] = [
-        *[
-            _json_route(name, call)
-            for name, call in {**calls, "state": _checked(state), "browse": _checked(browse)}.items()
-        ],
+        *[_json_route(name, call) for name, call in calls.items()],
         Route("/dataset.zip", download),
         Mount("/static", _FreshFiles(directory=STATIC)),
     ]

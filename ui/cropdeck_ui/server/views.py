@@ -85,8 +85,10 @@ def frame_view(
     packet = Packet()
     view: dict[str, Any] = {"revision": revision, "video": video, "frame": frame, "boxes": boxes, "problem": None}
     try:
-        picture = opened.previews.frame(video, frame)
-        view["seconds"] = float(opened.catalog.video(video).times_s[frame])
+        picture, footage = opened.previews.frame(video, frame), opened.catalog.video(video)
+        view["seconds"] = float(footage.times_s[frame])
+        view["width"], view["height"] = footage.frame_sizes([frame])[0].tolist()
+        view["image"] = footage.image_names[frame] if footage.image_names else None
         view["picture"] = packet.attach(picture.jpeg(max_width=picture_width)) if picture_width else None
         rows = np.arange(len(ids)) if only_tracks is None else np.flatnonzero(np.isin(records["track"], only_tracks))
         crops = opened.previews.crops(video, frame, corners[rows], settings)

@@ -19,11 +19,12 @@ import { classToDraw } from "./tool.js";
 import { moreTrackActions, setTrackClass, trackActions } from "./track-actions.js";
 import { createTrackBar } from "./track-bar.js";
 import { createTransport } from "./transport.js";
+import { videoActions } from "./videos.js";
 
 /** @type {(...groups: Record<string, import("./actions.js").Action>[]) => import("./actions.js").Action[]} */
 const listed = (...groups) => groups.flatMap(Object.values);
 
-const frames = listed(frameActions, editJumps, zoomActions, spanActions);
+const frames = listed(frameActions, editJumps, videoActions, zoomActions, spanActions);
 const boxes = [undo, redo, ...listed(boxActions)];
 const tracks = listed(trackActions, moreTrackActions);
 const help = helpAction({

@@ -4,15 +4,15 @@ import { classesButton } from "./classes.js";
 import { saving } from "./commands.js";
 import { div, el, setText } from "./dom.js";
 import { filterMenu } from "./filter.js";
-import { playhead } from "./playhead.js";
+import { labelMenu } from "./label-report.js";
 import { session } from "./session.js";
+import { videoMenu } from "./videos.js";
 
 /**
  * @param {HTMLElement} root
  * @param {{show_open: () => void, project_changed: () => void, settings_changed: () => void}} gradio
  */
 export function mount(root, gradio) {
-  const source = el("span", { className: "cd-source" });
   const badge = el("span", { className: "cd-badge", id: "cd-badge" });
   const saved = el("span", { className: "cd-saved", id: "cd-saved", role: "status" });
   const bannerText = el("span");
@@ -23,8 +23,9 @@ export function mount(root, gradio) {
   root.replaceChildren(
     div("cd-brand", "Cropdeck"),
     div("cd-spacer"),
-    source,
+    videoMenu(),
     open,
+    labelMenu(),
     classesButton(),
     filterMenu(),
     badge,
@@ -34,8 +35,6 @@ export function mount(root, gradio) {
 
   const update = () => {
     const { cropper, path } = session.state;
-    const { name, width, height, fps } = playhead.video;
-    setText(source, `${name} · ${width}×${height} · ${Number(fps.toFixed(2))} fps`);
     setText(badge, cropper.description);
     badge.title = cropper.reason;
     badge.classList.toggle("cd-error", !cropper.works);
@@ -55,7 +54,7 @@ export function mount(root, gradio) {
     update();
   };
   update();
-  session.on("state saving connection video", update);
+  session.on("state saving connection", update);
   session.on("project", gradio.project_changed);
 
   // The forms follow changes made elsewhere, but never while the user is in one.

@@ -36,6 +36,12 @@ class Playhead {
     return session.state.videos[this.videoId];
   }
 
+  /** The shown frame's size. In a folder of images, each has its own. */
+  get size() {
+    const { width, height } = this.view?.width ? this.view : this.video;
+    return { width, height };
+  }
+
   /** @returns {Box | null} */
   get selected() {
     return this.view?.boxes.find((box) => box.id === this.#boxId) ?? null;
@@ -69,7 +75,7 @@ class Playhead {
 
   /** @param {number} width the picture's width on screen, in device pixels */
   needPictureWidth(width) {
-    const wanted = Math.min(Math.ceil(width), this.video.width);
+    const wanted = Math.min(Math.ceil(width), this.size.width);
     if (wanted === this.pictureWidth) return;
     this.pictureWidth = wanted;
     this.refresh();
@@ -102,7 +108,9 @@ class Playhead {
     const moved = view.frame !== this.view?.frame;
     // A newcomer sees a large crop at once.
     if (!this.view && this.#boxId === null) this.#boxId = view.boxes[0]?.id ?? null;
+    const sizeBefore = this.size;
     this.view = view;
+    if (sizeBefore.width !== this.size.width || sizeBefore.height !== this.size.height) session.emit("size");
     this.#followSelection();
     session.emit("view");
     if (view.frame === this.frame && !session.playing) this.#prefetchSoon(moved);

@@ -134,7 +134,7 @@ function resizing(box, handle, start) {
   return {
     move(point) {
       const { x: dx, y: dy } = travel(start, point);
-      const { width, height } = playhead.video;
+      const { width, height } = playhead.size;
       const corners = /** @type {Corners} */ ([...box.xyxy]);
       /** @type {(edge: number, by: number, limit: number) => number} */
       const pulled = (edge, by, limit) => clamp(edge + by, Math.min(edge, 0), Math.max(edge, limit));
@@ -187,7 +187,7 @@ const travel = (start, point) => ({ x: (point.x - start.x) / viewport.scale, y: 
 /** @param {Point} point on the stage */
 function insideFrame(point) {
   const { x, y } = viewport.toVideo(point);
-  return { x: clamp(x, 0, playhead.video.width), y: clamp(y, 0, playhead.video.height) };
+  return { x: clamp(x, 0, playhead.size.width), y: clamp(y, 0, playhead.size.height) };
 }
 
 /**
@@ -206,7 +206,7 @@ function ordered([xa, ya, xb, yb]) {
  * @returns {Corners}
  */
 export function shifted([x1, y1, x2, y2], by) {
-  const dx = clamp(by.x, Math.min(KEPT_IN_FRAME - x2, 0), Math.max(playhead.video.width - KEPT_IN_FRAME - x1, 0));
-  const dy = clamp(by.y, Math.min(KEPT_IN_FRAME - y2, 0), Math.max(playhead.video.height - KEPT_IN_FRAME - y1, 0));
+  const dx = clamp(by.x, Math.min(KEPT_IN_FRAME - x2, 0), Math.max(playhead.size.width - KEPT_IN_FRAME - x1, 0));
+  const dy = clamp(by.y, Math.min(KEPT_IN_FRAME - y2, 0), Math.max(playhead.size.height - KEPT_IN_FRAME - y1, 0));
   return [x1 + dx, y1 + dy, x2 + dx, y2 + dy];
 }

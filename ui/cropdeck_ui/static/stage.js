@@ -66,7 +66,7 @@ function rectangle([x1, y1, x2, y2]) {
  * @param {ImageBitmap} picture
  */
 function paintPicture(pen, picture) {
-  const [x, y, width, height] = rectangle([0, 0, playhead.video.width, playhead.video.height]);
+  const [x, y, width, height] = rectangle([0, 0, playhead.size.width, playhead.size.height]);
   // Up close, people want to see the pixels.
   pen.imageSmoothingEnabled = width / picture.width < 4;
   pen.drawImage(picture, x, y, width, height);

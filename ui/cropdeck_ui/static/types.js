@@ -19,6 +19,9 @@
  * @property {number} video
  * @property {number} frame
  * @property {number} seconds
+ * @property {number} width
+ * @property {number} height
+ * @property {string | null} image its file's name, in a folder of images
  * @property {number} revision
  * @property {ImageBitmap | null} picture
  * @property {number} pictureWidth the width that was asked for

@@ -18,7 +18,7 @@ class Viewport {
   #fitted = true;
 
   get #fitScale() {
-    return Math.min(this.width / playhead.video.width, this.height / playhead.video.height);
+    return Math.min(this.width / playhead.size.width, this.height / playhead.size.height);
   }
 
   /**
@@ -34,8 +34,8 @@ class Viewport {
   fit() {
     this.#fitted = true;
     this.scale = this.#fitScale;
-    this.left = (this.width - playhead.video.width * this.scale) / 2;
-    this.top = (this.height - playhead.video.height * this.scale) / 2;
+    this.left = (this.width - playhead.size.width * this.scale) / 2;
+    this.top = (this.height - playhead.size.height * this.scale) / 2;
     this.#changed();
   }
 
@@ -75,7 +75,7 @@ class Viewport {
 
   #changed() {
     if (!this.width) return;
-    const { width, height } = playhead.video;
+    const { width, height } = playhead.size;
     // Some of the picture always stays in sight.
     this.left = clamp(this.left, 40 - width * this.scale, this.width - 40);
     this.top = clamp(this.top, 40 - height * this.scale, this.height - 40);
@@ -85,4 +85,4 @@ class Viewport {
 }
 
 export const viewport = new Viewport();
-session.on("video", () => viewport.fit());
+session.on("video size", () => viewport.fit());

@@ -1,0 +1,96 @@
+"""Many videos, folders of images, stride and offset, and labels out."""
+
+import json
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import cropdeck
+from support import numbered
+from support.browser import centre, open_from_page
+
+pytestmark = pytest.mark.browser
+
+
+def test_stride_and_offset_move_the_boxes_with_their_edits_and_labels_go_back_out(editor, project, sample):
+    page = editor.page
+    x, y = centre(project.boxes.loc[1])
+    editor.drag((x, y), (x + 20, y))
+    edited = project.boxes
+    editor.button("Labels")
+    expect(page.locator(".cd-label-notes")).to_contain_text("Read 907 boxes")
+    page.get_by_label("Offset, in frames").fill("2")
+    editor.press("Enter")
+    assert editor.shown_ids() == []
+    expect(page.locator(".cd-label-notes .cd-warning")).to_contain_text("past the end")
+    page.get_by_label("Stride (the").fill("3")
+    editor.press("Enter", "Escape")
+    editor.go_to(4)
+    assert editor.shown_ids() == list(edited.query("frame == 0").index)
+    assert project.boxes.loc[1].x1 == edited.loc[1].x1
+    editor.press("Control+z", "Control+z")
+    assert project.boxes.equals(edited)
+
+    editor.tab("Export")
+    page.get_by_text("Corrected boxes, as label files").click()
+    page.get_by_label("coco").check()
+    page.get_by_text("Write the labels").click()
+    expect(page.locator("#cd-labels-out")).to_contain_text("Wrote")
+    written = json.loads((sample / "walkers_coco.json").read_text())["annotations"]
+    assert (len(written), written[1]["bbox"][0]) == (907, pytest.approx(edited.loc[1].x1, abs=0.01))
+
+
+def test_a_folder_of_videos_is_listed_and_a_moved_one_relinked(editor, tmp_path):
+    page, clips = editor.page, tmp_path / "clips"
+    for label, stem in [("a", "h264"), ("<b>", "odd_size")]:
+        video = next(video for video in numbered.VIDEOS if video.stem == stem)
+        (clips / label).mkdir(parents=True)
+        numbered.write_labels(shutil.copy(video, clips / label / video.name), tmp_path / "tags")
+    (clips / "a/broken.mp4").write_text("no video")
+    page.click("#cd-show-open")
+    open_from_page(page, clips, tmp_path / "tags")
+    expect(page.locator("#cd-report .cd-warning")).to_contain_text("broken.mp4")
+    expect(page.locator(".cd-source")).to_contain_text("1/2")
+
+    editor.picture.focus()
+    editor.press("f", "Tab", "ArrowRight")
+    (clips / "a/h264.mp4").rename(tmp_path / "moved.mp4")
+    editor.button("Videos")
+    rows = page.locator(".cd-videos tbody tr")
+    expect(rows.first.locator("td")).to_have_text(["<b>/odd_size.webm", "<b>", "639×359", "00:04", "120", "120", "1"])
+    page.get_by_text("Relink…").click()
+    page.get_by_role("dialog").get_by_text(str(tmp_path), exact=True).click()
+    page.get_by_role("dialog").get_by_text("moved.mp4").click()
+    expect(page.locator(".cd-source")).to_contain_text("2/2")
+    expect(page.locator(".cd-tile:visible")).to_have_count(1)
+    editor.picture.focus()
+    editor.press("PageUp")
+    editor.shows_frame(1)
+
+
+def test_each_image_has_its_own_size(editor, tmp_path):
+    page, photos = editor.page, tmp_path / "photos"
+    photos.mkdir()
+    for name, (width, height) in {"one": (400, 100), "two": (90, 300)}.items():
+        cv2.imwrite(photos / f"{name}.png", np.full((height, width, 3), 200, np.uint8))
+        (photos / f"{name}.txt").write_text("0 0.5 0.5 0.2 0.2\n")
+    page.click("#cd-show-open")
+    open_from_page(page, photos)
+    expect(page.locator(".cd-source")).to_contain_text("one.png")
+    editor.picture.focus()
+    editor.press("f")
+    expect(page.locator(".cd-source")).to_contain_text("two.png")
+    editor.drag((45, 150), (45, 250))
+    with cropdeck.open(photos) as project:
+        assert centre(project.boxes.iloc[1]) == pytest.approx((45, 250), abs=1)
+
+
+def test_a_project_file_cannot_reach_outside_the_folders(editor, tmp_path, tmp_path_factory):
+    outside = shutil.copy(numbered.VIDEOS[0], tmp_path_factory.mktemp("outside"))
+    cropdeck.open(outside, project=tmp_path / "reach.cropdeck").close()
+    editor.page.click("#cd-show-open")
+    open_from_page(editor.page, tmp_path / "reach.cropdeck")
+    expect(editor.page.locator("#cd-report").get_by_role("alert")).to_contain_text("outside the folders")
