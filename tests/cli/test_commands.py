@@ -9,6 +9,8 @@ import pytest
 
 import cropdeck
 from cropdeck.export import ExportSettings
+from cropdeck.project.settings import save_settings
+from support.footage import encode
 
 EXPORT = "export walkers.mp4 --labels labels --out dataset"
 CONVERT = "convert labels --to csv"
@@ -54,6 +56,27 @@ def test_only_given_flags_are_passed_on_so_that_saved_settings_hold(cli, monkeyp
     assert cli(f"{EXPORT} --pad 0").err.endswith("Error: {'pad': '0'}\n")
 
 
+def test_export_says_in_one_line_what_the_project_saved(cli, sample):
+    keep_first_frame(sample)
+    with cropdeck.open("walkers.mp4", "labels") as project:
+        assert "saved" not in cli(EXPORT).err
+        project.filter(min_confidence=0.5)
+        save_settings(project.store, {"pad": 0.25, "format": "png"})
+    (line,) = [line for line in cli(f"{EXPORT} --format jpg").err.splitlines() if "saved" in line]
+    assert line == "Using the project's saved filter and settings: --pad 0.25 --min-confidence 0.5"
+
+
+def test_export_takes_several_sources_with_filters(cli, sample):
+    for name, frames in [("cat/a.avi", 3), ("cat/long.avi", 30), ("dog/a.avi", 2)]:
+        Path(name).parent.mkdir(exist_ok=True)
+        encode(sample / name, "mpeg4", "yuv420p", frames=frames, size=(64, 48))
+    Path("list.txt").write_text("cat/a.avi cat\ncat/long.avi cat\n")
+    result = cli("export list.txt dog/a.avi --whole-frames --max-duration 0.5 --size 16 --out dataset")
+    assert "max_duration=0.5 left out 1 video" in result.err
+    assert pd.read_csv("dataset/manifest.csv")["video"].tolist() == ["cat/a.avi"] * 3 + ["dog/a.avi"] * 2
+    assert not list(sample.rglob("*.cropdeck"))
+
+
 def test_every_setting_has_a_flag(cli):
     shown = cli("export --help").out
     assert all(name.replace("_", "-") in shown for name in ExportSettings.options())
@@ -89,7 +112,7 @@ def test_a_malformed_row_gives_one_message_and_the_rest_goes_on(cli, sample, com
     ("line", "words"),
     [
         (f"{EXPORT} --size big", ["size cannot be 'big'"]),
-        (f"{EXPORT} --vid-stride 0", ["vid_stride cannot be 0"]),
+        (f"{EXPORT} --vid-stride 0", ["vid_stride cannot be '0'"]),
         ("export walkers.mp4 --labels absent --out dataset", ["absent"]),
         ("exprot walkers.mp4", ["cropdeck export"]),
         (CONVERT, ["--video", "--frame-size"]),
@@ -136,9 +159,10 @@ def test_doctor_cuts_a_crop(cli):
 @pytest.mark.parametrize(
     ("line", "source", "labels", "changed"),
     [
-        ("", None, None, {}),
-        ("--port 8000 a.mp4 --no-browser", Path("a.mp4"), None, {"port": 8000, "open_browser": False}),
-        ("./export --labels run --frame-offset -2", Path("export"), Path("run"), {"frame_offset": -2}),
+        ("", [], None, {}),
+        ("--port 8000 a.mp4 --no-browser", [Path("a.mp4")], None, {"port": 8000, "open_browser": False}),
+        ("./export --labels run --frame-offset -2", [Path("export")], Path("run"), {"options": {"frame_offset": "-2"}}),
+        ("a b --whole-frames", [Path("a"), Path("b")], None, {"options": {"whole_frames": True}}),
     ],
 )
 def test_the_app_needs_no_command_word(cli, monkeypatch, line, source, labels, changed):
@@ -146,6 +170,6 @@ def test_the_app_needs_no_command_word(cli, monkeypatch, line, source, labels, c
     server = SimpleNamespace(serve=lambda *arguments, **options: calls.append((arguments, options)))
     monkeypatch.setitem(sys.modules, "cropdeck_ui.serve", server)
     assert cli(line).code == 0
-    defaults = {"project": None, "vid_stride": None, "frame_offset": None, "port": None, "open_browser": True}
+    defaults = {"project": None, "options": {}, "port": None, "open_browser": True}
     defaults |= {"host": "127.0.0.1", "folders": []}
     assert calls == [((source, labels), defaults | changed)]

@@ -5,7 +5,6 @@ import pytest
 
 from cropdeck import CropdeckError
 from cropdeck.boxes import XYXY, corners_of
-from cropdeck.video import open_video
 from support.footage import encode
 from support.tracks import add_boxes, corners_at, track_of, walk
 
@@ -133,7 +132,8 @@ def test_paste_replaces_the_tracks_box_or_adds_one(blank):
 
 
 def test_track_ids_are_per_video(blank, tmp_path):
-    other = blank.catalog.add(open_video(encode(tmp_path / "other.mp4", "mpeg4", "yuv420p")))
+    blank.add(encode(tmp_path / "other.mp4", "mpeg4", "yuv420p"))
+    other = 1
     add_boxes(blank, walk([0, 2], track=9), walk([4, 6], track=9).assign(video=other), walk([9]).assign(video=other))
     with pytest.raises(CropdeckError, match="which video"):
         blank.edit.fill_gaps(5, 9)

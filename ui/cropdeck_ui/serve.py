@@ -10,10 +10,11 @@ import webbrowser
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import cropdeck
 from cropdeck import CropdeckError
+from cropdeck_ui.cli.shared import tell
 from cropdeck_ui.server.listener import LOOPBACK, is_wildcard, listen
 
 if TYPE_CHECKING:
@@ -86,12 +87,11 @@ def launch(
 
 
 def serve(
-    source: Path | None,
+    sources: list[Path],
     labels: Path | None,
     *,
     project: Path | None,
-    vid_stride: int | None,
-    frame_offset: int | None,
+    options: dict[str, Any],
     host: str,
     port: int | None,
     folders: list[Path],
@@ -100,19 +100,22 @@ def serve(
     """Run the app until Ctrl+C or SIGTERM."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     folders = _existing_folders(folders)
-    if source is None and labels is None and project is not None and project.exists():
-        source = project
-    if source is None:
-        source, sample_labels = _sample()
-        labels = labels or sample_labels
+    if not sources and labels is None and project is not None and project.exists():
+        sources = [project]
+    if not sources:
+        video, sample_labels = _sample()
+        sources, labels = [video], labels or sample_labels
+    else:
+        # The page can then open the folder again, also where its videos all lie in subfolders.
+        folders += [source for source in sources if source.is_dir()]
     if labels:
         folders.append(labels if labels.is_dir() else labels.parent)
     with ExitStack() as resources:
         listener = resources.enter_context(listen(host, port))
         login = _login_for(listener, always=False)
-        opened = cropdeck.open(source, labels, project=project, vid_stride=vid_stride, frame_offset=frame_offset)
+        opened = cropdeck.open(sources, labels, project=project, **options)
         resources.enter_context(opened)
-        print(*opened.notices, sep="\n", file=sys.stderr)
+        tell(opened.notices)
         from cropdeck_ui.startup import Server
 
         server = Server(opened, listener, login, folders)

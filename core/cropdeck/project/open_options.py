@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cropdeck.labels.numbering import LIMIT
 from cropdeck.options import Option, setting
 from cropdeck.sources.video_filter import GROUP, VideoFilter
 
@@ -47,7 +46,6 @@ class OpenOptions(VideoFilter):
             group=LABELS,
             kind="integer",
             minimum=1,
-            maximum=LIMIT,
             optional=True,
         ),
     )
@@ -58,8 +56,6 @@ class OpenOptions(VideoFilter):
             help="Move every box N frames later (earlier if negative).",
             group=LABELS,
             kind="integer",
-            minimum=-LIMIT,
-            maximum=LIMIT,
             optional=True,
         ),
     )

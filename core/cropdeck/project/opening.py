@@ -1,36 +1,33 @@
 """From a source and its labels to a project: a new one, or the one from last time."""
 
-import os
-from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from cropdeck.errors import CropdeckError
+from cropdeck.project.adding import WARNING as WARNING
+from cropdeck.project.adding import GivenLabels, PathLike, Sources, add_sources, source_paths
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.file import ProjectFile, is_project_file
-from cropdeck.project.importing import import_labels, numbering_doubts, renumber
 from cropdeck.project.locations import data_folder, default_project_path
 from cropdeck.project.open_options import OpenOptions
 from cropdeck.project.project import Project
 from cropdeck.project.store import Store
-from cropdeck.video import open_video
-
-PathLike = str | os.PathLike[str]
-WARNING = "Warning: "
+from cropdeck.sources.clip import Allows, check_allowed
 
 
 def open_project(
-    source: PathLike,
-    labels: PathLike | None = None,
+    source: Sources,
+    labels: GivenLabels = None,
     *,
     project: PathLike | None = None,
     replace_labels: bool = False,
-    allows: Callable[[Path], bool] | None = None,
+    allows: Allows = None,
     **options: object,
 ) -> Project:
-    """Open a video with its labels, or a project file. Opening the same video again resumes its project.
+    """Open a video, a folder, a file list, a tar, a list of these, or a project file. Opening again resumes.
 
-    `project` names the project file; it is `<source>.cropdeck` otherwise. `vid_stride` and `frame_offset` say how
-    the labels' numbers map to frames. `replace_labels` lets other labels replace edited boxes, as one undo step.
+    `project` names the project file. `replace_labels` lets other labels replace edited boxes, as one undo step.
+    The other keywords are those of `OpenOptions`, such as `vid_stride`, `whole_frames` and `min_duration`.
+    `allows` serves Cropdeck's own page: no path that it refuses is read.
     """
     request = _Request(source, labels, project, OpenOptions().updated(options), allows)
     if request.project.exists():
@@ -40,16 +37,11 @@ def open_project(
         if request.project.is_relative_to(data_folder().absolute()):
             request.project.parent.mkdir(parents=True, exist_ok=True)
         draft.store.file.save_as_new(request.project)
-    store = Store(ProjectFile.open(request.project))
-    return Project(store, Catalog(store, request.project.parent), [*draft.notices, f"Edits go to {request.project}"])
+    return request.project_in(ProjectFile.open(request.project), [*draft.notices, f"Edits go to {request.project}"])
 
 
 def open_for_reading(
-    source: PathLike,
-    labels: PathLike | None = None,
-    *,
-    project: PathLike | None = None,
-    **options: object,
+    source: Sources, labels: GivenLabels = None, *, project: PathLike | None = None, **options: object
 ) -> Project:
     """As `open_project`, but in memory: no project file is made or changed."""
     request = _Request(source, labels, project, OpenOptions().updated(options), None)
@@ -67,59 +59,65 @@ def open_for_reading(
     return opened
 
 
-def as_warnings(lines: Iterable[str]) -> list[str]:
-    """Mark notices as ones that the user should not overlook."""
-    return [WARNING + line for line in lines]
+def add_to_project(
+    project: Project,
+    source: Sources,
+    labels: GivenLabels = None,
+    *,
+    replace_labels: bool = False,
+    allows: Allows,
+    **options: object,
+) -> list[str]:
+    """As `Project.add`, but no path that `allows` refuses is read."""
+    earlier, project.catalog.allows = project.catalog.allows, allows
+    try:
+        return project.add(source, labels, replace_labels=replace_labels, **options)
+    finally:
+        project.catalog.allows = earlier
 
 
 class _Request:
     def __init__(
-        self,
-        source: PathLike,
-        labels: PathLike | None,
-        project: PathLike | None,
-        options: OpenOptions,
-        allows: Callable[[Path], bool] | None,
+        self, source: Sources, labels: GivenLabels, project: PathLike | None, options: OpenOptions, allows: Allows
     ) -> None:
-        self.source = Path(source).expanduser()
-        self.labels = None if labels is None else Path(labels).expanduser()
-        self.numbering = options.numbering
-        for path in filter(None, (self.source, self.labels)):
-            if allows and not allows(path):
-                raise CropdeckError(f"{path} is outside the folders that may be used. Add its folder with --folder.")
-        self.source_is_project = is_project_file(self.source)
-        if self.source_is_project:
-            if project is not None and Path(project).expanduser().resolve() != self.source.resolve():
-                raise CropdeckError(f"{source} is a project already. Leave out the second one, {project}.")
-            project = self.source
-        self.project = Path(project or default_project_path(self.source)).expanduser().absolute()
+        self.sources, self.labels, self.options, self.allows = source_paths(source), labels, options, allows
+        named = None if project is None else Path(project).expanduser()
+        for path in filter(None, [*self.sources, named]):
+            check_allowed(path, allows)
+        if existing := next(filter(is_project_file, self.sources), None):
+            if len(self.sources) > 1:
+                raise CropdeckError(f"{existing} is a project. Open it alone, or name it with --project to add to it.")
+            if named is not None and named.resolve() != existing.resolve():
+                raise CropdeckError(f"{existing} is a project already. Leave out the second one, {project}.")
+            named, self.sources = existing, []
+        self.project = (named or default_project_path(self.sources)).absolute()
+        if self.project.is_symlink():
+            check_allowed(self.project, allows)
+
+    def project_in(self, file: ProjectFile, notices: list[str]) -> Project:
+        store = Store(file)
+        return Project(store, Catalog(store, self.project.parent, self.allows), notices)
 
     def start(self) -> Project:
-        video = open_video(self.source)
-        store = Store(ProjectFile.in_memory())
-        opened = Project(store, Catalog(store, self.project.parent), as_warnings(video.warnings))
-        self._take_labels(opened, opened.catalog.add(video), replace=False)
-        return opened
+        return self._filled(self.project_in(ProjectFile.in_memory(), []), replace_labels=False)
 
     def resume(self, file: ProjectFile, *, replace_labels: bool) -> Project:
-        store = Store(file)
-        opened = Project(store, Catalog(store, self.project.parent), [f"Using the project {self.project}"])
+        return self._filled(self.project_in(file, [f"Using the project {self.project}"]), replace_labels=replace_labels)
+
+    def _filled(self, opened: Project, *, replace_labels: bool) -> Project:
         try:
-            video_id = 0 if self.source_is_project else opened.catalog.locate(self.source)
-            opened.notices += as_warnings(opened.catalog.video(video_id).warnings)
-            self._take_labels(opened, video_id, replace=replace_labels)
+            for entry in opened.catalog.entries() if self.allows else ():
+                check_allowed(opened.catalog.path_of(entry), self.allows)
+            opened.notices += add_sources(
+                opened.store,
+                opened.catalog,
+                self.sources,
+                self.labels,
+                self.options,
+                replace_labels=replace_labels,
+                follow_copy=True,
+            )
         except BaseException:
-            file.close()
+            opened.close()
             raise
         return opened
-
-    def _take_labels(self, opened: Project, video_id: int, *, replace: bool) -> None:
-        store = opened.store
-        record = self.labels and import_labels(
-            store, opened.catalog, video_id, self.labels, self.numbering, replace=replace
-        )
-        if record:
-            opened.notices += [*record.report, *as_warnings(record.warnings)]
-        elif self.numbering and renumber(store, video_id, self.numbering):
-            opened.notices.append("The boxes were moved to the frames that the new stride and offset give.")
-            opened.notices += as_warnings(numbering_doubts(store, opened.catalog, video_id))

@@ -1,6 +1,6 @@
 """The project as programs see it."""
 
-import os
+import operator
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -10,11 +10,17 @@ import numpy as np
 import pandas as pd
 
 from cropdeck.boxes import for_display
-from cropdeck.export import ExportReport, Progress, export_dataset
+from cropdeck.errors import CropdeckError
+from cropdeck.export import ExportReport, Progress, VideoDetails, export_dataset
+from cropdeck.labels import write_labels
+from cropdeck.project.adding import GivenLabels, PathLike, Sources, add_sources, source_paths
+from cropdeck.project.admitting import relink
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.edits import Edits
+from cropdeck.project.file import is_project_file
 from cropdeck.project.filtering import save_filter, visible_ids
+from cropdeck.project.open_options import OpenOptions
 from cropdeck.project.settings import saved_settings
 from cropdeck.project.store import Store
 
@@ -47,11 +53,47 @@ class Project:
         boxes = self.kept_boxes()
         return for_display(boxes, self.class_names).assign(video=boxes["video"].astype(np.int64))
 
+    @property
+    def videos(self) -> pd.DataFrame:
+        """One row a video, indexed by id. `edits` counts the boxes that were changed, drawn or rejected by hand."""
+        with self.store.reading() as columns:
+            entries = self.catalog.entries()
+            boxes, edits = (
+                np.bincount(columns["video"][ids], minlength=len(entries))
+                for ids in (columns.find(rejected=False), columns.find(touched=True))
+            )
+        problems = [self.catalog.problem(video_id) or entry.left_out for video_id, entry in enumerate(entries)]
+        return pd.DataFrame(
+            [(e.name, e.width, e.height, e.frame_count, e.fps, e.duration_s) for e in entries],
+            columns=["name", "width", "height", "frames", "fps", "duration_s"],
+            index=pd.RangeIndex(len(entries), name="video"),
+        ).assign(
+            boxes=boxes,
+            edits=edits,
+            label=pd.array([entry.label for entry in entries], "string"),
+            problem=pd.array(problems, "string"),
+        )
+
+    def add(
+        self, source: Sources, labels: GivenLabels = None, *, replace_labels: bool = False, **options: object
+    ) -> list[str]:
+        """Add the videos of another source, with their labels. Returns what it has to say, which `notices` keeps."""
+        sources, chosen = source_paths(source), OpenOptions().updated(options)
+        notices = add_sources(self.store, self.catalog, sources, labels, chosen, replace_labels=replace_labels)
+        self.notices += notices
+        return notices
+
+    def relink(self, video: int | str, path: PathLike) -> None:
+        """Say where a video, given by id or name, has moved: its file, or a folder or tar that holds it."""
+        names = [entry.name for entry in self.catalog.entries()]
+        if isinstance(video, str) and video not in names:
+            raise CropdeckError(f"There is no video {video!r}. Use an id or a name from project.videos.")
+        video_id = names.index(video) if isinstance(video, str) else operator.index(video)
+        relink(self.catalog, video_id, Path(path).expanduser())
+
     def kept_boxes(self) -> pd.DataFrame:
         """The box table without rejected boxes, by video and frame."""
-        with self.store.reading() as columns:
-            ids = columns.find(rejected=False)
-            return columns.table(ids[np.lexsort((columns["frame"][ids], columns["video"][ids]))])
+        return _in_order(self._copy_kept())
 
     def filter(self, **limits: object) -> int:
         """Set `classes`, `min_confidence`, `min_size` or `max_size` for the page and for exports; None lifts one.
@@ -73,7 +115,7 @@ class Project:
 
     def export(
         self,
-        out: str | os.PathLike[str],
+        out: PathLike,
         *,
         progress: Callable[[Progress], None] | None = None,
         cancel: threading.Event | None = None,
@@ -81,11 +123,45 @@ class Project:
     ) -> ExportReport:
         """Write the crops and manifest.csv into `out`. Settings that are not given are the page's."""
         with self.store.reading():
-            chosen = saved_settings(self.store).updated(settings)
-            boxes, class_names = self.kept_boxes(), self.class_names
-        videos = {video_id: self.catalog.video(video_id) for video_id in boxes["video"].unique().tolist()}
-        out = Path(out).expanduser()
-        return export_dataset(boxes, videos, class_names, out, chosen, progress=progress, cancel=cancel)
+            saved, boxes, class_names = saved_settings(self.store), self._copy_kept(), self.class_names
+        chosen, entries = saved.updated(settings), self.catalog.entries()
+        videos, skipped = {}, []
+        for video_id in sorted(boxes["video"].unique().tolist()):
+            try:
+                if entries[video_id].left_out:
+                    raise CropdeckError(entries[video_id].left_out)
+                videos[video_id] = self.catalog.video(video_id)
+            except CropdeckError as problem:
+                skipped.append(f"Skipped {entries[video_id].name}: {problem}")
+        if skipped and not videos:
+            raise CropdeckError(f"There is nothing to export. {skipped[0]}")
+        return export_dataset(
+            boxes[boxes["video"].isin(videos)] if skipped else boxes,
+            videos,
+            class_names,
+            Path(out).expanduser(),
+            chosen,
+            details={one: VideoDetails(entries[one].name, entries[one].label, entries[one].metadata) for one in videos},
+            warnings=skipped,
+            progress=progress,
+            cancel=cancel,
+        )
+
+    def export_labels(self, out: PathLike, *, to: str) -> Path:
+        """Write the boxes as they are now, without rejected ones, in a label format. Returns `out`."""
+        path, entries = Path(out).expanduser(), self.catalog.entries()
+        if is_project_file(path) or path.resolve() in {self.catalog.path_of(entry).resolve() for entry in entries}:
+            raise CropdeckError(f"{path} is a video or a project, and would be overwritten. Choose another place.")
+        with self.store.reading():
+            boxes, class_names = self._copy_kept(), self.class_names
+        targets = {video_id: self.catalog.label_target(video_id) for video_id in range(len(entries))}
+        write_labels(_in_order(boxes), class_names, path, to=to, targets=targets)
+        return path
+
+    def _copy_kept(self) -> pd.DataFrame:
+        """In no order: sorting can wait until edits are no longer held up."""
+        with self.store.reading() as columns:
+            return columns.table(columns.find(rejected=False))
 
     def close(self) -> None:
         """Let go of the file. Nothing needs saving."""
@@ -99,3 +175,7 @@ class Project:
 
     def __repr__(self) -> str:
         return f"<cropdeck.Project {self.path or 'in memory'}>"
+
+
+def _in_order(boxes: pd.DataFrame) -> pd.DataFrame:
+    return boxes.iloc[np.lexsort((boxes["frame"], boxes["video"]))]

@@ -5,19 +5,20 @@ from typing import Annotated
 
 import typer
 
-from cropdeck_ui.cli.shared import COMMANDS, FrameOffsetOption, LabelsOption, ProjectOption, VidStrideOption, show
+from cropdeck.project import OpenOptions
+from cropdeck_ui.cli.setting_flags import given_flags, with_flags
+from cropdeck_ui.cli.shared import COMMANDS, SOURCE_HELP, LabelsOption, ProjectOption, show
 from cropdeck_ui.server.listener import LOOPBACK
 
 
+@with_flags(OpenOptions)
 def run(
     source: Annotated[
-        Path | None,
-        typer.Argument(metavar="SOURCE", help="A video or a project file. Without one, the sample opens."),
+        list[Path] | None,
+        typer.Argument(metavar="SOURCE", help=f"{SOURCE_HELP} Without one, the sample opens."),
     ] = None,
     labels: LabelsOption = None,
     project: ProjectOption = None,
-    vid_stride: VidStrideOption = None,
-    frame_offset: FrameOffsetOption = None,
     folder: Annotated[
         list[Path] | None,
         typer.Option(metavar="DIR", help="One more folder where the page may browse, open and export. Repeatable."),
@@ -30,6 +31,7 @@ def run(
     ] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")] = False,
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+    **flags: str | bool | None,
 ) -> None:
     if version:
         from importlib import metadata
@@ -40,11 +42,10 @@ def run(
     from cropdeck_ui.serve import serve
 
     serve(
-        source,
+        source or [],
         labels,
         project=project,
-        vid_stride=vid_stride,
-        frame_offset=frame_offset,
+        options=given_flags(OpenOptions, flags),
         host=host,
         port=port,
         folders=folder or [],
@@ -54,7 +55,7 @@ def run(
 
 run.__doc__ = "\n".join(
     [
-        "Open a video and its labels in the app: fix boxes, preview crops, export a dataset.\n",
+        "Open videos and their labels in the app: fix boxes, preview crops, export a dataset.\n",
         "Other commands, each with its own --help:\n\n\b",
         *(f"cropdeck {name:<9}{purpose}" for name, purpose in COMMANDS.items()),
     ]

@@ -3,7 +3,7 @@
 import dataclasses
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -13,40 +13,36 @@ import rich.progress
 import typer
 from rich.console import Console
 
-from cropdeck.export import ExportSettings, Progress
-from cropdeck_ui.cli.setting_flags import with_flags
+from cropdeck.export import BoxFilter, ExportSettings, Progress
+from cropdeck.project import OpenOptions, Project, open_for_reading
+from cropdeck.project.settings import saved_settings
+from cropdeck_ui.cli.setting_flags import given_flags, with_flags
 from cropdeck_ui.cli.shared import (
     INTERRUPTED,
-    FrameOffsetOption,
+    SOURCE_HELP,
     LabelsOption,
     ProjectOption,
-    VidStrideOption,
     show,
     tell,
     warn,
 )
 
 
-@with_flags(ExportSettings)
+@with_flags(OpenOptions, ExportSettings)
 def run(
-    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A video or a project file.")],
+    source: Annotated[list[Path], typer.Argument(metavar="SOURCE", help=SOURCE_HELP)],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder, or an earlier export.")],
     labels: LabelsOption = None,
     project: ProjectOption = None,
-    vid_stride: VidStrideOption = None,
-    frame_offset: FrameOffsetOption = None,
-    **settings: str | bool | None,
+    **flags: str | bool | None,
 ) -> None:
     """Write the crops and manifest.csv.
 
     If SOURCE has a project, its edits are used, and so are its settings where no flag is given.
     """
-    from cropdeck.project import open_for_reading
-
-    given = {name: value for name, value in settings.items() if value is not None}
-    ExportSettings().updated(given)  # refuse a bad value before a long video is indexed
-    with open_for_reading(source, labels, project=project, vid_stride=vid_stride, frame_offset=frame_offset) as opened:
-        tell(opened.notices)
+    given = given_flags(ExportSettings, flags)
+    with open_for_reading(source, labels, project=project, **given_flags(OpenOptions, flags)) as opened:
+        tell([*opened.notices, *_saved_in_force(opened, given)])
         with _cancel_on_interrupt() as cancel, _progress_bar() as progress:
             report = opened.export(out, progress=progress, cancel=cancel, **given)
     warn(report.warnings)
@@ -55,6 +51,15 @@ def run(
         tell(summary)
         raise typer.Exit(INTERRUPTED)
     show(summary)
+
+
+def _saved_in_force(project: Project, given: Container[str]) -> list[str]:
+    """One line, as flags, for what the project saved and the command line does not show."""
+    defaults, saved = ExportSettings().plain(), saved_settings(project.store).plain()
+    changed = {name: value for name, value in saved.items() if value != defaults[name] and name not in given}
+    kinds = sorted({"filter" if name in BoxFilter.options() else "settings" for name in changed})
+    flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in changed.items())
+    return [f"Using the project's saved {' and '.join(kinds)}: {flags}"] if changed else []
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """Make a command's flags from a `Settings` class, so that a new setting needs no change here."""
 
 import inspect
-from collections.abc import Callable
-from typing import Annotated, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, TypeVar
 
 import typer
 from rich.markup import escape
@@ -12,17 +12,26 @@ from cropdeck.options import Option, Plain, Settings
 Command = TypeVar("Command", bound=Callable[..., None])
 
 
-def with_flags(settings: type[Settings]) -> Callable[[Command], Command]:
+def with_flags(*groups: type[Settings]) -> Callable[[Command], Command]:
     """Put a flag for each setting in place of the command's `**` parameter. A flag that was not given is None."""
 
     def decorate(command: Command) -> Command:
-        signature, defaults = inspect.signature(command), settings().plain()
+        signature = inspect.signature(command)
         own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
-        flags = [_flag(name, option, defaults[name]) for name, option in settings.options().items()]
+        flags = [
+            _flag(name, group.options()[name], default) for group in groups for name, default in group().plain().items()
+        ]
         command.__dict__["__signature__"] = signature.replace(parameters=[*own, *flags])
         return command
 
     return decorate
+
+
+def given_flags(settings: type[Settings], flags: Mapping[str, object]) -> dict[str, Any]:
+    """Those of a command's flags that belong to `settings` and were given. A bad value is refused at once."""
+    given = {name: flags[name] for name in settings.options() if flags[name] is not None}
+    settings().updated(given)
+    return given
 
 
 def _flag(name: str, option: Option, default: Plain) -> inspect.Parameter:

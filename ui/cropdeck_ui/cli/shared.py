@@ -14,16 +14,19 @@ COMMANDS = {
     "doctor": "show what decodes and crops here, and why",
 }
 INTERRUPTED = 130
+SOURCE_HELP = "A project file, or any number of videos, folders of videos or images, DALI file lists and tar shards."
 # Names come from other people's files, and a terminal obeys these characters.
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 LabelsOption = Annotated[
     Path | None,
-    typer.Option(metavar="PATH", help="A YOLO run folder, or its labels folder.", rich_help_panel="Labels"),
+    typer.Option(
+        metavar="PATH", help="A folder, file or zip of labels. They pair with videos by name.", rich_help_panel="Labels"
+    ),
 ]
 ProjectOption = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="The project file, if it is not SOURCE.cropdeck."),
+    typer.Option(metavar="FILE", help="The project file, if it is not the one beside or in SOURCE."),
 ]
 VidStrideOption = Annotated[
     int | None,

@@ -1,0 +1,61 @@
+"""A folder of images as one clip, with the labels that YOLO's and MOT's layouts keep near it."""
+
+import configparser
+import math
+import os
+from pathlib import Path
+
+from cropdeck.labels.text import read_text
+from cropdeck.sources.clip import Clip, Found, check_allowed
+
+SEQUENCE_INFO = "seqinfo.ini"
+MOT_IMAGES = "img1"
+
+
+def is_sequence(folder: Path) -> bool:
+    """Whether this is a MOT sequence: a folder with img1/ or seqinfo.ini."""
+    return (folder / MOT_IMAGES).is_dir() or (folder / SEQUENCE_INFO).is_file()
+
+
+def sequence_clip(folder: Path, name: str, found: Found) -> Clip:
+    """Ground truth is taken before detections."""
+    info = _sequence_info(folder / SEQUENCE_INFO, found)
+    try:
+        fps = float(info.get("framerate", "nan"))
+    except ValueError:
+        fps = math.nan
+    if "framerate" in info and not 0 < fps < math.inf:
+        found.warnings.append(f"{folder / SEQUENCE_INFO}: frameRate is not a number above 0, so it was not used.")
+    return Clip(
+        path=folder / Path(info.get("imdir") or MOT_IMAGES).name,
+        name=name,
+        is_images=True,
+        fps=fps if 0 < fps < math.inf else None,
+        labels=next(filter(Path.is_file, [folder / "gt/gt.txt", folder / "det/det.txt"]), None),
+    )
+
+
+def labels_near(folder: Path, image_names: list[str]) -> Path | None:
+    """The nearest folder that has a text file named like one of the images."""
+    wanted = {f"{name.rpartition('.')[0]}.txt".lower() for name in image_names}
+    places = [folder, folder / "labels"]
+    # As Ultralytics does, put labels/ in place of the last images/ in the path.
+    if images := next((one for one in (folder, *folder.parents) if one.name.lower() == "images"), None):
+        places.append(images.with_name("labels") / folder.relative_to(images))
+    for place in [*places, folder.parent / "labels"]:
+        if place.is_dir() and any(name.lower() in wanted for name in os.listdir(place)):  # noqa: PTH208 (a Path each is slow)
+            return place
+    return None
+
+
+def _sequence_info(file: Path, found: Found) -> dict[str, str]:
+    if not file.is_file():
+        return {}
+    check_allowed(file, found.allows)
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        parser.read_string(read_text(file))
+    except configparser.Error:
+        found.warnings.append(f"{file} is not a valid INI file, so its frame rate was not used. Correct it.")
+        return {}
+    return {key: value for section in parser.sections() for key, value in parser[section].items()}
