@@ -34,6 +34,7 @@ export function bindKeys(view, actions, onDigit, onShiftDigit) {
     const target = /** @type {HTMLElement} */ (event.target);
     if (!view.offsetParent || target.closest(FIELDS)) return;
     const name = keyName(event);
+    if (name === "Escape" && document.querySelector(":popover-open")) return;
     if (CONTROL_KEYS.test(name) && target.closest("button, input, a, summary")) return;
     if (name.endsWith("Tab") && !view.contains(target)) return;
     const action = byKey.get(name);

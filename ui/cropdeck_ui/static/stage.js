@@ -10,6 +10,7 @@ import { tool } from "./tool.js";
 import { viewport } from "./viewport.js";
 
 /** @import {Box, Corners} from "./types.js" */
+/** @typedef {[number, number, number, number]} Rectangle left, top, width and height on the stage */
 
 const BACKDROP = "#131316";
 const CAPTION_HEIGHT = 15;
@@ -33,7 +34,11 @@ export function createStage() {
     if (view.picture) paintPicture(pen, view.picture);
     const boxes = shownBoxes();
     const active = activeBox();
-    for (const box of boxes) if (box !== active) paintBox(pen, box, false, boxes.length <= MOST_CAPTIONS);
+    const others = boxes.filter((box) => box !== active);
+    for (const box of others) paintOutline(pen, box, 1.5);
+    /** @type {Rectangle[]} */
+    const captions = [];
+    if (others.length <= MOST_CAPTIONS) for (const box of others) paintCaption(pen, box, 0, captions);
     if (active) paintActive(pen, active);
     if (tool.mode === "draw" && tool.pointer) paintCrosshair(pen, tool.pointer);
     canvas.dataset.frame = String(view.frame);
@@ -54,7 +59,7 @@ export function createStage() {
 
 /**
  * @param {Corners} corners
- * @returns {[number, number, number, number]} left, top, width and height on the stage
+ * @returns {Rectangle}
  */
 function rectangle([x1, y1, x2, y2]) {
   const { x, y } = viewport.toStage({ x: x1, y: y1 });
@@ -75,23 +80,35 @@ function paintPicture(pen, picture) {
 /**
  * @param {CanvasRenderingContext2D} pen
  * @param {Box} box
- * @param {boolean} active
- * @param {boolean} captioned
+ * @param {number} thickness
  */
-function paintBox(pen, box, active, captioned) {
-  const [x, y, width, height] = rectangle(box.xyxy);
-  pen.strokeStyle = pen.fillStyle = classColour(box.classId);
-  pen.lineWidth = active ? 2.5 : 1.5;
-  pen.strokeRect(x, y, width, height);
-  if (!captioned) return;
-  const caption = session.className(box.classId).slice(0, 24) + (box.track === null ? "" : ` #${box.track}`);
+function paintOutline(pen, box, thickness) {
+  [pen.strokeStyle, pen.lineWidth] = [classColour(box.classId), thickness];
+  pen.strokeRect(...rectangle(box.xyxy));
+}
+
+/**
+ * Over the box, or else under it, wherever no other caption is. In a crowd the track's number has to do.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Box} box
+ * @param {number} lift
+ * @param {Rectangle[]} taken this one is added
+ */
+function paintCaption(pen, box, lift, taken) {
+  const [x, y, , height] = rectangle(box.xyxy);
+  const number = box.track === null ? "" : ` #${box.track}`;
   pen.font = "11px system-ui, sans-serif";
-  const top = Math.max(y - CAPTION_HEIGHT - (active ? 5 : 0), 0);
-  pen.globalAlpha = active ? 1 : 0.8;
-  pen.fillRect(x - 1, top, pen.measureText(caption).width + 8, CAPTION_HEIGHT);
-  pen.globalAlpha = 1;
-  pen.fillStyle = "#000";
-  pen.fillText(caption, x + 3, top + CAPTION_HEIGHT - 4);
+  for (const text of [session.className(box.classId).slice(0, 24) + number, number.trim()].filter(Boolean)) {
+    const width = pen.measureText(text).width + 8;
+    for (const top of [Math.max(y - CAPTION_HEIGHT - lift, 0), y + height]) {
+      if (taken.some(([x2, y2, w2]) => x < x2 + w2 && x2 < x + width && Math.abs(top - y2) < CAPTION_HEIGHT)) continue;
+      taken.push([x, top, width, CAPTION_HEIGHT]);
+      pen.fillStyle = classColour(box.classId);
+      pen.fillRect(x - 1, top, width, CAPTION_HEIGHT);
+      pen.fillStyle = "#000";
+      return pen.fillText(text, x + 3, top + CAPTION_HEIGHT - 4);
+    }
+  }
 }
 
 /**
@@ -110,7 +127,8 @@ function paintActive(pen, box) {
     pen.strokeRect(...outline);
     pen.setLineDash([]);
   }
-  paintBox(pen, box, true, true);
+  paintOutline(pen, box, 2.5);
+  paintCaption(pen, box, 5, []);
   [pen.fillStyle, pen.strokeStyle, pen.lineWidth] = ["#fff", "#000", 1];
   for (const handle of HANDLES) {
     const { x, y } = handleOnStage(box.xyxy, handle);
