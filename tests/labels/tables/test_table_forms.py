@@ -62,6 +62,7 @@ TEXTS = {
     "summaries appended": "".join(json.dumps(one, indent=2) for one in [[{"box": A}], [], [{"box": B}]]),
     "keyed by frame": json.dumps({"0": [A], "1": [], "2": [B]}),
     "grouped": json.dumps({"video": "clip", "frames": [{"frame": 0, "objects": [A]}, {"frame": 2, "objects": [B]}]}),
+    "a record a line in a list": '{"rows": [\n' + FRAME.to_json(orient="records")[1:].replace("},", "},\n") + "}",
     "parallel lists": json.dumps([{"frame": 0, "xyxy": [LIST_A]}, {"frame": 2, "xyxy": [LIST_B]}]),
     "Parquet": FRAME.to_parquet(),
     "Parquet of objects": pd.DataFrame({"frame": [0, 2], "box": [A, B]}).to_parquet(),

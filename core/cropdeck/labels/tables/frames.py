@@ -124,4 +124,4 @@ def _at_times(
         sheet.report.warnings.append(
             f"{sheet.names[column]} falls between two frames in {sheet.some(between)}. Frame numbers are safer."
         )
-    return np.nan_to_num(frames).astype(np.int64)
+    return np.asarray(np.nan_to_num(frames), np.int64)

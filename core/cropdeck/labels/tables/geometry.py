@@ -167,7 +167,7 @@ def _margins(xyxy: Floats, sizes: Ints) -> Floats:
 def _packed_form(sheet: Sheet, name: str, values: Floats) -> str:
     if named := next((form for word, form in PACKED_FORMS.items() if word in plain(name)), None):
         return named
-    if sheet.share((values[:, 2:] > values[:, :2]).all(axis=1)) < 0.9:
+    if sheet.share((values[:, 2] > values[:, 0]) & (values[:, 3] > values[:, 1])) < 0.9:
         return "xywh"
     sheet.report.warnings.append(
         f"{name} does not say what its four numbers are. They were read as two corners, because the last two exceed "

@@ -75,9 +75,9 @@ def settle_name_columns(sheet: Sheet, roles: Roles) -> None:
         not has_video
         and roles.find("video") is None
         and roles.find("image") is None
-        and (column := roles.find("file")) is not None
+        and (file := roles.find("file")) is not None
     ):
-        roles.move(column, "file", "image" if roles.find("frame") is None else "video")
+        roles.move(file, "file", "image" if roles.find("frame") is None else "video")
 
 
 def find_owners(sheet: Sheet, roles: Roles, targets: Sequence[LabelTarget]) -> Owners:
