@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from cropdeck.boxes import ClassNames
-from cropdeck.crop import make_cropper
 from cropdeck.errors import CropdeckError
 from cropdeck.export.details import VideoDetails
 from cropdeck.export.folder import claimed, make_room, written_whole
@@ -18,7 +17,7 @@ from cropdeck.export.manifest import write_manifest
 from cropdeck.export.names import MANIFEST
 from cropdeck.export.plan import Plan, plan_export, rows_by_video
 from cropdeck.export.report import ExportReport, Progress, counted, left_out, skipped
-from cropdeck.export.runner import run_in_line
+from cropdeck.export.runner import run_tasks
 from cropdeck.export.settings import ExportSettings
 from cropdeck.export.task import TaskResult
 from cropdeck.video import Video
@@ -45,16 +44,16 @@ def export_dataset(
     started, out, class_names = time.monotonic(), out.expanduser().absolute(), dict(class_names)
     # Whatever can fail early does so before an earlier export is touched.
     plan = plan_export(boxes, videos, class_names, settings, details=details, warnings=warnings)
-    cropper = make_cropper(settings.device)
+    running = run_tasks(plan.tasks(out), plan.workload(), settings, progress=progress, cancel=cancel)
     folders, total = set(plan.crops["folder"].unique()), len(plan.crops)
 
     with claimed(out):
         foreign = make_room(out, plan.crops["path"], folders)
         written, lost = np.zeros((2, total), np.bool_)
-        cancel = cancel or threading.Event()
-        results = list(run_in_line(plan.tasks(out), cropper, total=total, progress=progress, cancel=cancel))
+        results = list(running)
         for result in results:
-            written[result.written] = lost[result.unreadable] = lost[result.skipped] = True
+            lost[result.key][result.unreadable] = True
+            written[result.key] = result.done & ~lost[result.key]
 
         crops_by_class = {str(name): int(n) for name, n in plan.crops["folder"][written].value_counts().items()}
         for folder in folders - crops_by_class.keys():
@@ -75,25 +74,26 @@ def export_dataset(
     return ExportReport(
         out=out,
         crops_by_class=crops_by_class,
-        cropper=cropper.description,
-        cropper_reason=cropper.reason,
+        cropper=results[0].cropper if results else "",
+        cropper_reason=results[0].cropper_reason if results else "",
         seconds=time.monotonic() - started,
         cancelled=not whole,
         warnings=warnings,
     )
 
 
-def _losses(plan: Plan, results: list[TaskResult]) -> list[str]:
+def _losses(plan: Plan, results: list[TaskResult[None]]) -> list[str]:
     """For each video, one warning about its unreadable frames and one about its failure."""
     keys, frames = plan.crops["video"].to_numpy(), plan.crops["frame"].to_numpy()
     unreadable = np.zeros(len(frames), np.bool_)
     failures: dict[int, tuple[int, str]] = {}
     for result in results:
-        unreadable[result.unreadable] = True
-        if result.problem and len(result.skipped):
-            key = int(keys[result.skipped[0]])
+        if result.problem:
+            key = int(keys[result.key.start])
             count, problem = failures.get(key, (0, result.problem))
-            failures[key] = count + len(result.skipped), problem
+            failures[key] = count + len(result.unreadable), problem
+        else:
+            unreadable[result.key][result.unreadable] = True
     return [skipped(plan.details[key].name, *failure) for key, failure in failures.items()] + [
         left_out(plan.details[key].name, frames[unreadable][rows], "where the video cannot be decoded")
         for key, rows in rows_by_video(plan.crops[unreadable]).items()

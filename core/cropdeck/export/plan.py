@@ -10,15 +10,13 @@ import pandas as pd
 from cropdeck.boxes import ClassNames, corners_of
 from cropdeck.crop import Windows, plan_windows
 from cropdeck.errors import CropdeckError
+from cropdeck.export.crop_files import CropFiles
 from cropdeck.export.details import VideoDetails, details_for
 from cropdeck.export.names import class_folders, safe_name
 from cropdeck.export.report import counted, left_out, skipped
 from cropdeck.export.settings import ExportSettings
-from cropdeck.export.task import Task
+from cropdeck.export.task import Task, Workload, task_spans
 from cropdeck.video import Video
-
-# Enough work to repay opening a video and seeking in it.
-CROPS_PER_TASK = 2000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,26 +30,19 @@ class Plan:
     settings: ExportSettings
     warnings: list[str]
 
-    def tasks(self, out: Path) -> Iterator[Task]:
-        """Runs of whole keyframe groups, so that no two tasks decode the same picture."""
+    def workload(self) -> Workload:
         frames = self.crops["frame"].to_numpy()
-        for key, rows in rows_by_video(self.crops).items():
-            video = self.videos[key]
-            groups = np.searchsorted(video.seek_points, frames[rows], side="right")
-            start = rows.start
-            while start < rows.stop:
-                last_group = groups[min(start + CROPS_PER_TASK, rows.stop) - 1 - rows.start]
-                stop = rows.start + int(np.searchsorted(groups, last_group, side="right"))
-                yield Task(
-                    video=video,
-                    first_row=start,
-                    frames=frames[start:stop],
-                    windows=self.windows[start:stop],
-                    paths=self.crops["path"].array[start:stop],
-                    out=out,
-                    settings=self.settings,
-                )
-                start = stop
+        parts = ((self.videos[key], frames[rows]) for key, rows in rows_by_video(self.crops).items())
+        return Workload.of(parts, exact=self.settings.format == "png")
+
+    def tasks(self, out: Path) -> Iterator[Task[None]]:
+        """A task's key is its rows of the plan."""
+        frames, settings = self.crops["frame"].to_numpy(), self.settings
+        for key, of_video in rows_by_video(self.crops).items():
+            for span in task_spans(self.videos[key], frames[of_video]):
+                rows = slice(of_video.start + span.start, of_video.start + span.stop)
+                sink = CropFiles(out, self.crops["path"].iloc[rows].tolist(), settings.format, settings.quality)
+                yield Task(key=rows, video=self.videos[key], frames=frames[rows], windows=self.windows[rows], sink=sink)
 
 
 def rows_by_video(crops: pd.DataFrame) -> dict[int, slice]:

@@ -1,138 +1,114 @@
-"""One independent piece of an export, and the one function that does it wherever it runs."""
+"""One independent piece of an export: which windows to cut from which frames, and what receives the crops."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 import numpy.typing as npt
-from pandas.api.extensions import ExtensionArray
 
-from cropdeck.crop import Cropper, Image, Windows, encode_image
-from cropdeck.errors import CropdeckError
-from cropdeck.export.folder import explained_write_errors
-from cropdeck.export.settings import ExportSettings
-from cropdeck.video import FrameReader, FrameUnreadableError, Video
+from cropdeck.crop import Image, Windows
+from cropdeck.video import Video
 
-_BATCH_CROPS = 64
-_BATCH_BYTES = 48_000_000
-# Asking starts again after each unreadable frame, so it must not cost more in a longer task.
-_ROWS_ASKED_AT_ONCE = 1000
-_WRITERS = min(os.cpu_count() or 1, 4)
+R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
+Integers = npt.NDArray[np.int64]
+
+# Either is enough work to repay seeking in a video.
+CROPS_PER_TASK = 2000
+FRAMES_PER_TASK = 1000
+
+
+class Sink(Protocol[R_co]):
+    """Receives a task's crops. It is pickled to a worker, and holds no open file until `begin`."""
+
+    def begin(self) -> None:
+        """Start from nothing. After a failure or a kill the task is done again, over what the last try left."""
+
+    def prepare(self, rows: list[int], crops: list[Image]) -> Any:
+        """Called on several threads at once. It may encode, and write files that hold one crop each."""
+
+    def take(self, prepared: Any) -> None:
+        """Called with each result of `prepare`, one at a time, in row order."""
+
+    def finish(self) -> R_co:
+        """Called only if the task ran to its end. Rows never seen were unreadable."""
+
+    def close(self) -> None:
+        """Called last, whatever happened."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Task:
-    """Consecutive rows of a plan, from one video and in frame order. It pickles, and needs nothing else."""
+class Task(Generic[R]):
+    """A row for each crop, counted from 0. `frames` ascends and may repeat. `key` is the caller's own."""
 
+    key: Any
     video: Video
-    first_row: int
-    frames: npt.NDArray[np.int64]
+    frames: Integers
     windows: Windows
-    paths: ExtensionArray
-    out: Path
-    settings: ExportSettings
+    sink: Sink[R]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class TaskResult:
-    """Rows of the plan: those whose files are written, and those whose frames could not be read.
+class TaskResult(Generic[R]):
+    """`value` is what the sink finished with. If the task was cancelled, it is None and `done` is False.
 
-    If the video itself failed, `problem` says why, and `skipped` has the rows that were still to do.
+    `unreadable` has the rows that gave no crop. If the video itself failed, `problem` says why, and they include
+    all the rows that were still to do. `notes` say what went wrong on the way and was put right.
     """
 
-    written: npt.NDArray[np.int64]
-    unreadable: npt.NDArray[np.int64]
-    skipped: npt.NDArray[np.int64]
+    key: Any
+    value: R | None
+    done: bool
+    unreadable: Integers
     problem: str | None
+    decoder: str
+    cropper: str
+    cropper_reason: str
+    notes: list[str] = field(default_factory=list)
 
 
-def run_task(task: Task, cropper: Cropper, keep_going: Callable[[int], bool]) -> TaskResult:
-    """Decode and crop here while threads encode and write.
+@dataclass(frozen=True, kw_only=True)
+class Workload:
+    """The size of a whole job, which decides how many workers it repays. `pixels` counts all that must be decoded.
 
-    `keep_going` is told how many more crops each batch has dealt with, and stops the task by returning False.
+    `exact` asks for the very pixels of the preview, as a lossless format does.
     """
-    written, reading = np.zeros(len(task.frames), np.bool_), _Reading(task)
-    writes: deque[Future[None]] = deque()
-    told = 0
-    with ThreadPoolExecutor(_WRITERS, "cropdeck-writer") as writers, closing(reading.pictures()) as pictures:
-        for rows, frames in _batches(pictures, task.windows):
-            crops = cropper.crop(frames, task.windows[rows])
-            writes.append(writers.submit(_write, crops, [task.out / path for path in task.paths[rows]], task.settings))
-            written[rows] = True
-            if len(writes) > _WRITERS:
-                writes.popleft().result()
-            newly, told = rows[-1] + 1 - told, rows[-1] + 1
-            if not keep_going(newly):
-                break
-        else:
-            keep_going(len(task.frames) - told)
-        for write in writes:
-            write.result()
-    return TaskResult(
-        written=task.first_row + np.flatnonzero(written),
-        unreadable=task.first_row + np.flatnonzero(reading.unreadable),
-        skipped=task.first_row + np.arange(reading.row if reading.problem else len(written), len(written)),
-        problem=reading.problem,
-    )
+
+    crops: int
+    pixels: int
+    largest_frame_pixels: int
+    exact: bool
+
+    @classmethod
+    def of(cls, parts: Iterable[tuple[Video, Integers]], *, exact: bool) -> Self:
+        """From each video with the frame of each of its crops, ascending."""
+        crops = pixels = largest = 0
+        for video, frames in parts:
+            if len(frames):
+                crops += len(frames)
+                pixels += int(_frames_to_decode(video, frames)[1].sum()) * video.width * video.height
+                largest = max(largest, video.width * video.height)
+        return cls(crops=crops, pixels=pixels, largest_frame_pixels=largest, exact=exact)
 
 
-class _Reading:
-    """Keeps a video's failures apart from those of the cropper and the disk, which end the whole export."""
-
-    def __init__(self, task: Task) -> None:
-        self._task = task
-        self.row = 0
-        self.unreadable = np.zeros(len(task.frames), np.bool_)
-        self.problem: str | None = None
-
-    def pictures(self) -> Generator[tuple[int, Image]]:
-        """Each row that can be read, with its frame's pixels."""
-        try:
-            with self._task.video.reader() as reader:
-                while self.row < len(self._task.frames):
-                    yield from self._until_unreadable(reader)
-        except CropdeckError as error:
-            self.problem = str(error)
-
-    def _until_unreadable(self, reader: FrameReader) -> Iterator[tuple[int, Image]]:
-        frames = self._task.frames
-        try:
-            for frame in reader.read_many(np.unique(frames[self.row : self.row + _ROWS_ASKED_AT_ONCE]).tolist()):
-                rgb = frame.rgb()
-                while self.row < len(frames) and frames[self.row] == frame.number:
-                    yield self.row, rgb
-                    self.row += 1
-        except FrameUnreadableError:
-            stop = int(np.searchsorted(frames, frames[self.row], side="right"))
-            self.unreadable[self.row : stop] = True
-            self.row = stop
+def task_spans(video: Video, frames: Integers) -> Iterator[slice]:
+    """Split ascending frames into runs of whole keyframe groups, so that no two tasks decode the same picture."""
+    if not len(frames):
+        return
+    stops, costs = _frames_to_decode(video, frames)
+    spent = np.cumsum(costs)
+    start = spent_before = 0
+    while start < len(frames):
+        by_crops = np.searchsorted(stops, start + CROPS_PER_TASK)
+        by_frames = np.searchsorted(spent, spent_before + FRAMES_PER_TASK)
+        group = min(by_crops, by_frames, len(stops) - 1)
+        yield slice(start, int(stops[group]))
+        start, spent_before = int(stops[group]), int(spent[group])
 
 
-def _batches(pictures: Iterable[tuple[int, Image]], windows: Windows) -> Iterator[tuple[list[int], list[Image]]]:
-    """Gather rows until there are enough for the cropper, or their frames and crops take enough memory."""
-    rows: list[int] = []
-    frames: list[Image] = []
-    held = 0
-    for row, frame in pictures:
-        held += int(windows.out_w[row] * windows.out_h[row]) * 3
-        if not frames or frame is not frames[-1]:
-            held += frame.nbytes
-        rows.append(row)
-        frames.append(frame)
-        if len(rows) == _BATCH_CROPS or held >= _BATCH_BYTES:
-            yield rows, frames
-            rows, frames, held = [], [], 0
-    if rows:
-        yield rows, frames
-
-
-def _write(crops: list[Image], paths: list[Path], settings: ExportSettings) -> None:
-    for crop, path in zip(crops, paths, strict=True):
-        encoded = encode_image(crop, settings.format, settings.quality)
-        with explained_write_errors(path), path.open("xb") as file:
-            file.write(encoded)
+def _frames_to_decode(video: Video, frames: Integers) -> tuple[Integers, Integers]:
+    """For each keyframe group that is wanted: where its rows stop, and how many of its frames must be decoded."""
+    groups = np.maximum(np.searchsorted(video.seek_points, frames, side="right") - 1, 0)
+    stops = np.append(np.flatnonzero(np.diff(groups)) + 1, len(frames))
+    return stops, frames[stops - 1] - video.seek_points[groups[stops - 1]] + 1
