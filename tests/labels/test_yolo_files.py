@@ -48,6 +48,7 @@ def test_names_give_frames(read, names, options, frames):
         (["frame_0003.txt"], {}, [2], "--frame-offset 1"),
         (["000003.txt"], {}, [2], "--frame-offset 1"),
         (["0_0.txt"], {}, [0], "webcam"),
+        (["other_2.txt"], {}, [1], "are for 'other', and the video is 'clip'"),
         (["clip_1.txt", "clip-2_5.txt"], {}, [0], "clip-2"),
         (["clip_1.txt", "clip_2 (1).txt"], {}, [0], "clip_2 (1).txt"),
         (["frame_000005.txt"], {"vid_stride": 5}, [25], "true frame numbers"),
@@ -73,7 +74,8 @@ def test_labels_that_suit_the_video_do_not_look_strided(read, last, stride):
     ("names", "options", "message"),
     [
         (["labels/image0.txt"], {}, "image0.txt has no frame numbers"),
-        (["other_1.txt"], {}, "'other', but none for the video 'clip'"),
+        (["other_11.txt"], {"frame_count": 10}, "'other', but none for the video 'clip', and they run past"),
+        (["labels/DSC_1.txt", "images/DSC_1.jpg"], {}, "Open the folder of images"),
         (["1_1.txt", "other_1.txt"], {}, "none for the video 'clip'"),
         (["a_1.txt", "b_1.txt"], {"stem": None}, "several videos: 'a', 'b'"),
         (["track/labels/clip_1.txt", "track2/labels/clip_2.txt"], {}, "several sets of labels"),

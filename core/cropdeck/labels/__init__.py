@@ -1,9 +1,10 @@
 """Label files in and out. Each format is one module that gives or takes the box table."""
 
-from cropdeck.labels.formats import WRITTEN_FORMATS, read_labels, write_labels
 from cropdeck.labels.model import LabelImage, Labels, LabelTarget, PairedLabels
 from cropdeck.labels.numbering import Numbering
+from cropdeck.labels.reading import read_labels, read_labels_for
 from cropdeck.labels.report import ImportReport
+from cropdeck.labels.writing import WRITTEN_FORMATS, write_labels
 
 __all__ = [
     "WRITTEN_FORMATS",
@@ -14,5 +15,6 @@ __all__ = [
     "Numbering",
     "PairedLabels",
     "read_labels",
+    "read_labels_for",
     "write_labels",
 ]

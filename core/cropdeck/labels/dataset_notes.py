@@ -27,7 +27,7 @@ def read_dataset_notes(folder: Path, report: ImportReport) -> DatasetNotes:
     notes = DatasetNotes()
     for file in _files_near(folder):
         try:
-            found = _read_yaml(file) if file.suffix.lower() in (".yaml", ".yml") else _read_list(file, report)
+            found = _read_yaml(file) if file.suffix.lower() in (".yaml", ".yml") else read_class_list(file, report)
         except (OSError, ValueError) as problem:
             reason = problem.strerror if isinstance(problem, OSError) else problem
             report.warnings.append(f"{file} was ignored: {reason}. Correct it to get its class names.")
@@ -53,7 +53,7 @@ def _files_near(folder: Path) -> Iterator[Path]:
                 yield file
 
 
-def _read_list(file: Path, report: ImportReport) -> DatasetNotes:
+def read_class_list(file: Path, report: ImportReport) -> DatasetNotes:
     names = [line.strip() for line in read_text(file).rstrip().split("\n")]
     if any(names) and not all(names):
         report.warnings.append(

@@ -1,6 +1,8 @@
 """What a reader is given, and what it gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -61,3 +63,21 @@ class PairedLabels:
 
     by_target: list[Labels | None]
     warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """One video's labels, found but not yet put on a video.
+
+    `read` gives the boxes in any order, with `frame` as for stride 1 and offset 0; or None if the file turns out to
+    hold no labels. `video` is what the labels call their video. Where that is `binding`, the name of the file or
+    folder at `place` cannot overrule it. `owner` is the position of the target whose images the labels name.
+    Of several sets for one video, the lowest `rank` is read.
+    """
+
+    place: Path
+    read: Callable[[LabelTarget], Labels | None]
+    video: str | None = None
+    binding: bool = False
+    owner: int | None = None
+    rank: int = 0

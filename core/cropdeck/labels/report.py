@@ -19,6 +19,9 @@ class ImportReport:
         """The counts, the format, and how columns and frame numbers were read."""
         return list(self.facts)
 
+    def copy(self) -> "ImportReport":
+        return ImportReport(list(self.facts), list(self.warnings))
+
     def list_skipped(self, messages: Iterable[str], total: int, noun: str) -> None:
         """Warn of each skipped row or file. `messages` may be lazy: only the first few are taken."""
         self.warnings.extend(islice(messages, MOST_SKIPS_LISTED))

@@ -3,8 +3,9 @@
 import io
 import re
 import sys
+import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,69 +13,101 @@ from cropdeck.errors import CropdeckError
 from cropdeck_ui.cli.shared import FrameOffsetOption, VidStrideOption, tell, warn
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from cropdeck.labels import LabelTarget
+    from cropdeck.project import Project
+
+    Loaded = tuple[pd.DataFrame, dict[int, str], dict[int, LabelTarget]]
+
+OUT_HELP = "A file, a folder or a .zip. Without it, a format of one file goes to standard output."
 
 
 def run(
-    labels: Annotated[
-        Path, typer.Argument(metavar="LABELS", help="A YOLO run folder, its labels folder, or a project file.")
-    ],
-    to: Annotated[str, typer.Option(metavar="FORMAT", help="The format to write: csv.")],
-    video: Annotated[Path | None, typer.Option(metavar="FILE", help="The video that the labels are for.")] = None,
+    labels: Annotated[Path, typer.Argument(metavar="LABELS", help="A file, folder or zip of labels, or a project.")],
+    to: Annotated[str, typer.Option(metavar="FORMAT", help="The format to write: csv, yolo, mot, coco or cvat.")],
+    video: Annotated[
+        Path | None,
+        typer.Option(metavar="SOURCE", help="The video that the labels are for, or a folder of videos or images."),
+    ] = None,
     frame_size: Annotated[
         str | None, typer.Option(metavar="WxH", help="The video's size, such as 1920x1080, in place of --video.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="PATH", help="Write here, not to standard output.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="PATH", help=OUT_HELP)] = None,
     vid_stride: VidStrideOption = None,
     frame_offset: FrameOffsetOption = None,
+    columns: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ROLE=NAME,...", help="A table's columns: frame=img,x1=left,...", rich_help_panel="Labels"
+        ),
+    ] = None,
+    box_form: Annotated[
+        str | None,
+        typer.Option(metavar="FORM", help="What a table's four numbers mean, such as xyxy.", rich_help_panel="Labels"),
+    ] = None,
 ) -> None:
-    """Write the boxes as Cropdeck understands them: in pixels, with frames counted from 0."""
-    from cropdeck.labels import WRITTEN_FORMATS, read_labels, write_labels
-    from cropdeck.project import is_project_file, open_for_reading
+    """Write labels, or a project's corrected boxes, in another format."""
+    from cropdeck.labels import WRITTEN_FORMATS, write_labels
+    from cropdeck.project import is_project_file
 
     if (to := to.lower()) not in WRITTEN_FORMATS:
         raise CropdeckError(f"--to cannot be {to!r}: use {', '.join(WRITTEN_FORMATS)}.")
-    if out and out.exists() and (is_project_file(out) or any(map(out.samefile, _existing(labels, video)))):
+    if not labels.exists():
+        raise CropdeckError(f"{labels} does not exist. Check the path.")
+    if to == "yolo" and out is None:
+        raise CropdeckError("YOLO labels are one file a frame. Give a new folder or a .zip name with --out.")
+    inputs = [path for path in (labels, video) if path and path.exists()]
+    if out and out.exists() and (is_project_file(out) or any(map(out.samefile, inputs))):
         raise CropdeckError(f"{out} is an input or a project, and would be overwritten. Choose another --out.")
 
+    given = {"vid_stride": vid_stride, "frame_offset": frame_offset, "columns": columns, "box_form": box_form}
+    options = {name: value for name, value in given.items() if value is not None}
     if is_project_file(labels):
         if frame_size:
             tell(["A project knows its frame size, so --frame-size is not used."])
-        with open_for_reading(
-            video or labels, project=labels, vid_stride=vid_stride, frame_offset=frame_offset
-        ) as project:
-            tell(project.notices)
-            boxes, class_names = project.kept_boxes(), project.class_names
+        boxes, class_names, targets = _from_project(labels, video, options)
     else:
-        if not labels.exists():
-            raise CropdeckError(f"{labels} does not exist. Check the path.")
-        stride = 1 if vid_stride is None else vid_stride
-        read = read_labels(labels, _target(video, frame_size), vid_stride=stride, frame_offset=frame_offset or 0)
-        tell(read.report.lines())
-        warn(read.report.warnings)
-        boxes, class_names = read.boxes, read.class_names
+        boxes, class_names, targets = _from_labels(labels, video, frame_size, options)
 
     if out is None and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # the same bytes as --out, on Windows too
-    write_labels(boxes, class_names, out or sys.stdout, to=to)
+    warn(write_labels(boxes, class_names, out or sys.stdout, to=to, targets=targets, inputs=inputs))
     if out:
         tell([f"Wrote {out}."])
 
 
-def _existing(*paths: Path | None) -> list[Path]:
-    return [path for path in paths if path and path.exists()]
+def _from_project(file: Path, video: Path | None, options: dict[str, Any]) -> "Loaded":
+    from cropdeck.project import open_for_reading
+
+    with open_for_reading(video or file, project=file, **options) as project:
+        return _contents(project)
 
 
-def _target(video: Path | None, frame_size: str | None) -> "LabelTarget":
-    from cropdeck.labels import LabelTarget
-    from cropdeck.video import open_video
+def _from_labels(labels: Path, video: Path | None, frame_size: str | None, options: dict[str, Any]) -> "Loaded":
+    from cropdeck.labels import LabelTarget, read_labels
+    from cropdeck.project import open_for_reading
 
-    if video is not None and frame_size is None:
-        opened = open_video(video)
-        warn(opened.warnings)
-        return LabelTarget(opened.width, opened.height, video.stem, opened.frame_count, opened.fps)
-    if video is not None or frame_size is None:
+    if (video is None) == (frame_size is None):
         raise CropdeckError("Give either --video FILE or --frame-size WxH, so that the boxes can be put in pixels.")
-    if size := re.fullmatch(r"\s*([1-9][0-9]{0,5})\s*[xX×]\s*([1-9][0-9]{0,5})\s*", frame_size):
-        return LabelTarget(int(size[1]), int(size[2]))
-    raise CropdeckError(f"--frame-size cannot be {frame_size!r}: use width x height, such as 1920x1080.")
+    if video is not None:
+        # A project that does not exist, so that edits in the video's own project play no part.
+        with tempfile.TemporaryDirectory() as nowhere:
+            unused = Path(nowhere, "unused.cropdeck")
+            with open_for_reading(video, labels, project=unused, **options) as project:
+                project.notices[:] = [notice for notice in project.notices if str(unused) not in notice]
+                return _contents(project)
+    size = re.fullmatch(r"\s*([1-9][0-9]{0,5})\s*[xX×]\s*([1-9][0-9]{0,5})\s*", frame_size or "")
+    if size is None:
+        raise CropdeckError(f"--frame-size cannot be {frame_size!r}: use width x height, such as 1920x1080.")
+    target = LabelTarget(int(size[1]), int(size[2]))
+    read = read_labels(labels, target, **options)
+    tell(read.report.lines())
+    warn(read.report.warnings)
+    return read.boxes, read.class_names, {0: target}
+
+
+def _contents(project: "Project") -> "Loaded":
+    tell(project.notices)
+    targets = {video: project.catalog.label_target(video) for video in range(len(project.catalog.entries()))}
+    return project.kept_boxes(), project.class_names, targets

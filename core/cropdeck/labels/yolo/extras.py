@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from cropdeck.boxes import NO_TRACK
+from cropdeck.labels.limits import LARGEST_TRACK
 from cropdeck.labels.report import ImportReport, counted
-from cropdeck.labels.yolo.rows import Floats, Ints, Mask, Rows
-from cropdeck.labels.yolo.shapes import NEARLY_ALL, Hints, is_whole
-
-LARGEST_TRACK = 2**53
+from cropdeck.labels.rows import Floats, Ints, Mask, Rows, is_whole
+from cropdeck.labels.yolo.shapes import NEARLY_ALL, Hints
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""From a path to a box table: find the files, parse the rows, decide the columns, check the result."""
+"""From files to a box table: parse the rows, decide the columns, check the result."""
 
 from pathlib import Path
 
@@ -8,26 +8,24 @@ import pandas as pd
 from cropdeck.boxes import NO_TRACK, XYXY, box_table
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.dataset_notes import read_dataset_notes
+from cropdeck.labels.limits import LARGEST_CLASS
 from cropdeck.labels.model import Labels, LabelTarget
 from cropdeck.labels.report import ImportReport, counted
+from cropdeck.labels.rows import Floats, Rows, is_whole, read_rows
 from cropdeck.labels.yolo.extras import read_extras
-from cropdeck.labels.yolo.files import find_frame_files
-from cropdeck.labels.yolo.rows import Floats, Rows, read_rows
-from cropdeck.labels.yolo.shapes import BOX_COLUMNS, Hints, is_whole, leaves_frame, read_shapes
+from cropdeck.labels.yolo.files import FrameFiles
+from cropdeck.labels.yolo.shapes import BOX_COLUMNS, Hints, leaves_frame, read_shapes
 
 ROW_FORM = "class cx cy w h [confidence] [track]"
-LARGEST_CLASS = 10**6
 
 
-def read(path: Path, target: LabelTarget) -> Labels | None:
-    """Read a run folder, a folder of labels or one frame's file. None if there are no such files."""
-    report = ImportReport()
-    files = find_frame_files(path, target.stem, report)
-    if files is None:
-        return None
+def read(files: FrameFiles, target: LabelTarget, report: ImportReport) -> Labels:
+    """Read one video's files."""
+    path = files.folder
     notes = read_dataset_notes(files.folder, report)
     folder_names = frozenset(name.lower() for name in files.folder.absolute().parts[-3:])
-    hints = Hints(folder_names, files.numbering.scheme == "exact", notes.keypoint_shape)
+    is_dataset = notes.names_file is not None if target.images else files.numbering.scheme == "exact"
+    hints = Hints(folder_names, is_dataset, notes.keypoint_shape)
 
     rows = read_rows(files.paths, report)
     class_id = _check_form(rows)
@@ -38,9 +36,10 @@ def read(path: Path, target: LabelTarget) -> Labels | None:
     _require_rows(path, rows, report)
 
     kept = rows.kept
+    frames = np.array(files.frames)[rows.file[kept]]
     boxes = box_table(
-        frame=np.array(files.frames)[rows.file[kept]],
-        xyxy=shapes.xyxy[kept] * ([target.width, target.height] * 2),
+        frame=frames,
+        xyxy=shapes.xyxy[kept] * np.tile(target.frame_sizes(frames), 2),
         track=extras.track[kept],
         class_id=class_id[kept],
         confidence=extras.confidence[kept],
@@ -49,11 +48,12 @@ def read(path: Path, target: LabelTarget) -> Labels | None:
 
     skipped = int((~kept).sum())
     report.list_skipped(rows.skipped(), skipped, "row")
+    size = "each image's size" if target.images else f"{target.width}x{target.height}"
     report.facts[:0] = [
         f"Format: YOLO text, {counted(len(files.paths), 'file')}"
-        + (f", starting with {files.paths[0]}" if path.is_dir() and files.folder != path else "")
+        + f", starting with {files.paths[0]}"
         + (f", {counted(skipped, 'row')} skipped." if skipped else "."),
-        f"Columns: {', '.join([shapes.columns, *extras.columns])}; as fractions of {target.width}x{target.height}.",
+        f"Columns: {', '.join([shapes.columns, *extras.columns])}; as fractions of {size}.",
     ]
     report.facts.append(f"Class names: {notes.names_file or 'none found (classes.txt, obj.names or data.yaml)'}.")
     return Labels(boxes, notes.class_names, files.numbering, report)

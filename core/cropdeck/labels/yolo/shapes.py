@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cropdeck.labels.report import ImportReport
-from cropdeck.labels.yolo.rows import Floats, Ints, Mask, Rows
+from cropdeck.labels.rows import Floats, Ints, Mask, Rows, is_whole
 
 BOX_COLUMNS = 5
 OBB_COLUMNS = 9
@@ -23,15 +23,18 @@ POSE_SAMPLE = 200
 
 @dataclass(frozen=True)
 class Hints:
-    """What is known besides the rows. `folder_names` are the labels' folder and the two above it."""
+    """What is known besides the rows. `folder_names` are the labels' folder and the two above it.
+
+    `is_dataset` says that the files are a training set or an annotation tool's export, and not a detector's output.
+    """
 
     folder_names: frozenset[str]
-    from_cvat: bool
+    is_dataset: bool
     keypoint_shape: tuple[int, int] | None
 
     @property
     def tracked(self) -> bool:
-        return self.from_cvat or any(re.fullmatch(r"track[-_0-9]*", name) for name in self.folder_names)
+        return self.is_dataset or any(re.fullmatch(r"track[-_0-9]*", name) for name in self.folder_names)
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,6 @@ class Shapes:
     xyxy: Floats
     extras_at: Ints
     columns: str
-
-
-def is_whole(values: Floats) -> Mask:
-    return np.asarray(values == np.round(values))
 
 
 def read_shapes(rows: Rows, hints: Hints, report: ImportReport) -> Shapes:
@@ -86,7 +85,7 @@ def _boxes(rows: Rows, hints: Hints, report: ImportReport) -> Shapes:
     as_corners, as_sizes = _four_columns(rows), _centred(rows)
     # YOLOv5 is the one writer of corners. It clips its boxes to the frame, whichever way it writes them.
     could_be_corners = (as_corners[:, 2:] >= as_corners[:, :2]).all(axis=1) & ~leaves_frame(as_corners, ROUNDING)
-    if rows.share(could_be_corners & (rows.length < 7)) >= NEARLY_ALL and not hints.from_cvat:
+    if rows.share(could_be_corners & (rows.length < 7)) >= NEARLY_ALL and not hints.is_dataset:
         are_corners = rows.share(could_be_corners & leaves_frame(as_sizes, ROUNDING)) >= 0.05
         few = rows.kept.sum() < FEW
         if are_corners == few:  # a few rows can look like corners by chance, and many rarely do

@@ -1,4 +1,4 @@
-"""Turn many small text files into rows of numbers, remembering where each row came from."""
+"""Turn text files into rows of numbers, remembering where each row came from."""
 
 import re
 import unicodedata
@@ -11,6 +11,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cropdeck.labels.limits import check_box_count, check_file_size
 from cropdeck.labels.report import ImportReport
 from cropdeck.labels.text import read_text
 
@@ -20,6 +21,7 @@ Mask = npt.NDArray[np.bool_]
 
 NUMBER = r"[+-]?(?:[0-9]{1,20}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?"  # always finite
 PLAIN_ROW = rf"^{NUMBER}(?: +{NUMBER})*$"
+COMMA_ROW = rf"^{NUMBER}(?:, *{NUMBER}){{4,}}$"
 LONGEST_QUOTE = 60
 
 
@@ -68,14 +70,18 @@ class Rows:
         text: str = self.text[row].as_py()
         return repr(text[:LONGEST_QUOTE] + "..." * (len(text) > LONGEST_QUOTE))
 
-    def skipped(self) -> Iterator[str]:
-        """A message for each skipped row."""
-        for row in np.flatnonzero(~self.kept).tolist():
+    def skipped(self, start: int = 0) -> Iterator[str]:
+        """A message for each skipped row, from the row `start` on."""
+        for row in (np.flatnonzero(~self.kept[start:]) + start).tolist():
             yield f"{self.place(row)}: skipped {self.quote(row)}: {self._reasons[self._reason[row]]}."
 
 
+def is_whole(values: Floats) -> Mask:
+    return np.asarray(values == np.round(values))
+
+
 def read_rows(paths: list[str], report: ImportReport) -> Rows:
-    """Parse all the files in one pass. Only lines that are not plain numbers and spaces go through Python."""
+    """Parse all the files in one pass. Only lines that are not plain numbers go through Python."""
     by_file = pc.split_pattern(pa.array(_read_all(paths, report), pa.large_string()), "\n")
     file = pc.list_parent_indices(by_file).to_numpy()
     line = np.arange(len(file)) - by_file.offsets.to_numpy()[file] + 1
@@ -84,8 +90,12 @@ def read_rows(paths: list[str], report: ImportReport) -> Rows:
     text, used = text.filter(filled), filled.to_numpy(zero_copy_only=False)
 
     unusual = pc.invert(pc.match_substring_regex(text, PLAIN_ROW))
-    tidied = pa.array([_tidy(row) for row in text.filter(unusual).to_pylist()], pa.large_string())
-    cells = pc.ascii_split_whitespace(pc.replace_with_mask(text, unusual, tidied))
+    plain = text
+    if pc.any(unusual).as_py():
+        unusual = pc.and_not(unusual, pc.match_substring_regex(text, COMMA_ROW))
+        tidied = pa.array([tidy_row(row) for row in text.filter(unusual).to_pylist()], pa.large_string())
+        plain = pc.replace_with_mask(pc.replace_substring(text, ",", " "), unusual, tidied)
+    cells = pc.ascii_split_whitespace(plain)
     length = pc.list_value_length(cells).fill_null(0).to_numpy().astype(np.int64)
     values = pc.cast(cells.flatten(), pa.float64()).to_numpy()
     return Rows(paths, text, file[used], line[used], np.cumsum(length) - length, length, values)
@@ -93,17 +103,21 @@ def read_rows(paths: list[str], report: ImportReport) -> Rows:
 
 def _read_all(paths: list[str], report: ImportReport) -> list[str]:
     texts, failures = [], []
+    size = lines = 0
     for path in paths:
         try:
             texts.append(read_text(path))
         except OSError as problem:
             texts.append("")
             failures.append(f"{path}: skipped, as it cannot be read: {problem.strerror}.")
+        size, lines = size + len(texts[-1]), lines + texts[-1].count("\n")
+        check_file_size(f"{path}, with the files before it,", size)
+        check_box_count(path, lines)
     report.list_skipped(failures, len(failures), "file")
     return texts
 
 
-def _tidy(row: str) -> str | None:
+def tidy_row(row: str) -> str | None:
     """A row with other separators, quotes or decimal commas as a plain row; None if it is not all numbers."""
     row = unicodedata.normalize("NFKC", row)  # full-width digits, no-break spaces
     row = row.partition("#")[0].replace("\N{MINUS SIGN}", "-").replace('"', "").strip().rstrip(",;\t ")
