@@ -9,7 +9,6 @@ import cropdeck_ui
 from cropdeck.boxes import box_table
 from cropdeck.project.filtering import save_filter
 from cropdeck.project.suspects import find_suspects_in
-from cropdeck.video import open_video
 from cropdeck_ui.server import review_suspects
 from cropdeck_ui.server.review_order import Query, make_listing
 from cropdeck_ui.server.workspace import OpenProject
@@ -139,7 +138,7 @@ def test_a_grid_too_tall_for_the_browser_shows_the_right_frames_of_two_videos(ne
     monkeypatch.chdir(tmp_path)
     copies = 400
     with cropdeck.open(numbered("h264.mp4"), project=tmp_path / "two.cropdeck") as project:
-        project.catalog.add(open_video(numbered("rotated.mp4")))
+        project.add(numbered("rotated.mp4"))
         frames = np.repeat(np.arange(FRAMES), copies)
         # Rejected, or the search for doubled boxes would have every pair on a frame to compare.
         boxes = box_table(frame=frames, xyxy=np.column_stack(tag_box(frames)), class_id=0, rejected=True)

@@ -1,5 +1,7 @@
 """The list of likely mistakes."""
 
+import cv2
+import numpy as np
 import pytest
 
 import cropdeck
@@ -74,3 +76,12 @@ def test_the_samples_doubled_vehicles_come_first_and_fixes_shorten_the_list(proj
     found = suspects(project)
     assert 30 not in set(found["track"])
     assert not {"gap", "class_flicker"} & set(found["reason"])
+
+
+def test_each_image_has_its_own_edge(tmp_path):
+    for name, side in {"a": 50, "b": 400}.items():
+        cv2.imwrite(tmp_path / f"{name}.png", np.zeros((side, side, 3), np.uint8))
+    with cropdeck.open(tmp_path) as photos:
+        at_the_edge = photos.edit.draw(0, (20, 20, 50, 40))
+        photos.edit.draw(1, (20, 20, 300, 300))
+        assert list(find_suspects_in(photos.store, photos.catalog).query("reason == 'edge'").box) == [at_the_edge]

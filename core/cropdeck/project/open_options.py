@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from cropdeck.labels.tables import BOX_FORMS
 from cropdeck.options import Option, setting
 from cropdeck.sources.video_filter import GROUP, VideoFilter
 
@@ -75,7 +76,7 @@ class OpenOptions(VideoFilter):
         None,
         Option(
             label="Box form",
-            help="What the four numbers of a table's or an array's box are, such as xyxy.",
+            help=f"What a table's or an array's four numbers are: {', '.join(BOX_FORMS)}. Add n for 0-1.",
             group=LABELS,
             kind="text",
             optional=True,

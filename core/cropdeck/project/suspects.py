@@ -23,6 +23,10 @@ def find_suspects_in(store: Store, catalog: Catalog, ids: Ids | None = None) -> 
     videos = boxes["video"].to_numpy()
     boxes["hidden"] = hidden if ids is None else hidden | ~np.isin(present, ids)
     boxes["stride"] = strides[videos]
-    boxes["width"] = np.array([entry.width for entry in entries], np.int32)[videos]
-    boxes["height"] = np.array([entry.height for entry in entries], np.int32)[videos]
+    sizes = np.array([(entry.width, entry.height) for entry in entries], np.int32)[videos]
+    for video_id, entry in enumerate(entries):
+        if entry.is_images and not catalog.problem(video_id):
+            rows = videos == video_id
+            sizes[rows] = catalog.video(video_id).frame_sizes(boxes["frame"].to_numpy()[rows])
+    boxes["width"], boxes["height"] = sizes.T
     return find_suspects(boxes, class_names)

@@ -61,15 +61,9 @@ class Workspace:
 
     def switch_to(self, project: Project) -> None:
         with self._lock:
-            try:
-                if self.export and self.export.is_running():
-                    raise CropdeckError("An export is running. Wait for it, or cancel it, then open the other video.")
-                # A project file can name a video anywhere.
-                for entry in project.catalog.entries():
-                    self.places.resolve(str(project.catalog.path_of(entry)))
-            except CropdeckError:
+            if self.export and self.export.is_running():
                 project.close()
-                raise
+                raise CropdeckError("An export is running. Wait for it, or cancel it, then open the other video.")
             previous, self.current, self.export = self.current, OpenProject(project), None
         self._release(previous)
 
