@@ -113,6 +113,7 @@ def test_a_cvat_project_numbers_its_tasks_on_from_one_another(folder_of):
     ("content", "expected"),
     [
         (coco("frame_000009.PNG", "frame_000004.PNG"), [4, 9]),
+        (coco({"id": 5.0, "file_name": "clip_2.jpg"}), [1]),
         (coco("clip_9.jpg", "other_4.jpg"), [8]),
         (coco("clip/img1/000000.jpg", "clip/img1/000003.jpg", "other/img1/000005.jpg"), [0, 3]),
         (
@@ -142,6 +143,7 @@ def test_coco_splits_of_a_folder_of_images_are_merged(read):
         (darknet("a.jpg", "b.jpg"), [0, 1], None),
         (darknet(r"C:\new\users\a.jpg", r"data\b.jpg"), [0, 1], None),
         (darknet("clip_1.jpg", "clip_10.jpg", "clip_2.jpg"), [0, 1, 9], None),
+        ("```json\n// a run\n" + darknet("a.jpg", "b.jpg")[:-2] + ",]\n```", [0, 1], None),
         (darknet("", ""), [1, 2], "--frame-offset -1"),
         (darknet("a.jpg", "b.jpg")[:-2], [0, 1], "ends early"),
         (darknet("a.jpg", "b.jpg")[:-30], [0], "ends early"),

@@ -10,6 +10,7 @@ from pathlib import Path
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import coco, cvat, darknet, label_studio, mot, yolo
 from cropdeck.labels.archive import LABEL_SUFFIXES, Archives, is_archive
+from cropdeck.labels.entries import is_json
 from cropdeck.labels.model import Labels, LabelSet, LabelTarget, PairedLabels
 from cropdeck.labels.names import frame_name
 from cropdeck.labels.text import is_system_file, read_head, read_text
@@ -78,7 +79,7 @@ class Discovery:
         head = read_head(path).lstrip()
         if cvat.recognises(head):
             return cvat.find(path, read_text(path), self.targets)
-        if head.startswith(("[", "{")):
+        if is_json(head):
             text = read_text(path)
             reader = next((reader for reader in JSON_FORMATS if reader.recognises(text)), None)
             return reader.find(path, text, self.targets) if reader else None

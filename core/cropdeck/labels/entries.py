@@ -2,8 +2,9 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,10 @@ from cropdeck.labels.report import MOST_SKIPS_LISTED, ImportReport, counted
 Corners = tuple[float, float, float, float]
 Record = dict[str, Any]
 Size = tuple[int, int]
+
+# What comes with pasted JSON: lines of comment or code fence, and a comma after the last item.
+REMARK = re.compile(r"^[ \t]*(?://|```|#).*", re.MULTILINE)
+STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*[}\]])')
 
 
 class BadValueError(Exception):
@@ -73,9 +78,15 @@ class Entries:
         return box_table(xyxy=rows[:, 6:], **dict(zip(names, rows.T, strict=False)))
 
 
+def is_json(head: str) -> bool:
+    return REMARK.sub("", head).lstrip().startswith(("[", "{"))
+
+
 def parse_json(path: Path, text: str) -> Any:
-    try:
+    with suppress(ValueError, RecursionError):
         return json.loads(text)
+    try:
+        return json.loads(STRING_OR_LAST_COMMA.sub(r"\1", REMARK.sub("", text)))
     except (ValueError, RecursionError) as problem:
         where = f":{problem.lineno}" if isinstance(problem, json.JSONDecodeError) else ""
         raise CropdeckError(f"{path}{where}: this is not valid JSON, or it is cut short. Export it again.") from None
@@ -122,7 +133,9 @@ def size_of(width: object, height: object) -> Size | None:
 
 def text_of(value: object) -> str:
     """A name, or "" for what is none. JSON can spell half a character, which no file could store."""
-    return str(value).encode(errors="replace").decode() if isinstance(value, str | int) else ""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).replace("\0", "").encode(errors="replace").decode() if isinstance(value, str | int) else ""
 
 
 def turned(corners: Corners, degrees: float) -> Corners:
