@@ -10,13 +10,18 @@ from typing import TYPE_CHECKING
 from cropdeck.errors import CropdeckError
 
 if TYPE_CHECKING:
+    from cropdeck.crop.inference import triton_inputs
     from cropdeck.project import Project
     from cropdeck.project import open_project as open
 
-__all__ = ["CropdeckError", "Project", "open"]
+__all__ = ["CropdeckError", "Project", "open", "triton_inputs"]
 
 # Loaded on first use: `cropdeck --help` and export workers should not wait for what they do not need.
-_LAZY = {"open": ("cropdeck.project", "open_project"), "Project": ("cropdeck.project", "Project")}
+_LAZY = {
+    "open": ("cropdeck.project", "open_project"),
+    "Project": ("cropdeck.project", "Project"),
+    "triton_inputs": ("cropdeck.crop.inference", "triton_inputs"),
+}
 
 if not TYPE_CHECKING:
 

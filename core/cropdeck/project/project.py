@@ -12,6 +12,7 @@ import pandas as pd
 from cropdeck.boxes import for_display
 from cropdeck.errors import CropdeckError
 from cropdeck.export import ExportReport, Progress, VideoDetails, export_dataset
+from cropdeck.export.triton import TritonSettings, write_triton_model
 from cropdeck.labels import write_labels
 from cropdeck.project.adding import GivenLabels, PathLike, Sources, add_sources, source_paths
 from cropdeck.project.admitting import relink
@@ -146,6 +147,12 @@ class Project:
             progress=progress,
             cancel=cancel,
         )
+
+    def export_triton(self, out: PathLike, **settings: object) -> Path:
+        """Write the crop as a model folder for Triton's DALI backend. Crop settings not given are the page's."""
+        path = Path(out).expanduser()
+        write_triton_model(path, TritonSettings.following(saved_settings(self.store), settings))
+        return path
 
     def export_labels(self, out: PathLike, *, to: str) -> Path:
         """Write the boxes as they are now, without rejected ones, in a label format. Returns `out`."""

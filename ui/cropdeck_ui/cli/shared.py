@@ -11,6 +11,7 @@ import typer
 COMMANDS = {
     "export": "write the dataset without opening the app",
     "convert": "print labels, or a project's corrected boxes, as CSV",
+    "triton": "write the same crop as a model for Triton's DALI backend",
     "doctor": "show what decodes and crops here, and why",
 }
 INTERRUPTED = 130
