@@ -25,8 +25,8 @@ def free_port():
 class Server:
     """`cropdeck ARGUMENTS`, which can be killed and started again on the same port."""
 
-    def __init__(self, *arguments, cwd):
-        self.command = [sys.executable, "-m", "cropdeck_ui", *map(str, arguments), "--no-browser"]
+    def __init__(self, *arguments, cwd, program=(sys.executable, "-m", "cropdeck_ui")):
+        self.command = [*map(str, [*program, *arguments]), "--no-browser"]
         self.cwd, self.port = cwd, free_port()
         self.start()
 
