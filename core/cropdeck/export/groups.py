@@ -1,0 +1,31 @@
+"""Column-wise tools for groups of boxes. No result depends on the order of the table's rows."""
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+Integers = npt.NDArray[np.int64]
+
+
+def group_numbers(*keys: npt.NDArray[np.integer]) -> Integers:
+    """Number the distinct combinations of some columns from 0, in sorted order."""
+    numbers = np.zeros(len(keys[0]), np.int64)
+    for key in keys:
+        codes, values = pd.factorize(key, sort=True)
+        numbers = pd.factorize(numbers * len(values) + codes, sort=True)[0] if numbers.any() else codes
+    return numbers
+
+
+def places_in_runs(groups: Integers) -> tuple[Integers, Integers]:
+    """For a column that has each group's rows together: each row's place in its group from 0, and the group's size."""
+    starts = np.flatnonzero(np.diff(groups, prepend=groups[:1] - 1))
+    sizes = np.diff(starts, append=len(groups))
+    return np.arange(len(groups)) - starts.repeat(sizes), sizes.repeat(sizes)
+
+
+def scrambled(*keys: npt.NDArray[np.integer], seed: int = 0) -> npt.NDArray[np.uint64]:
+    """A random-looking number for each row, which depends only on the seed and that row's keys."""
+    mixed = np.full(len(keys[0]), seed, np.uint64)
+    for key in keys:
+        mixed = pd.util.hash_array(mixed + np.uint64(1)) + key.astype(np.uint64)
+    return pd.util.hash_array(mixed)
