@@ -63,6 +63,7 @@ def test_unnamed_list_is_read_with_a_warning(read, cell, x2):
         (table("frame,track,class_id,class_name,confidence", "1,,,,"), [1], None),
         (table("time_s", 0.1, 0.899), [1, 9], None),
         (table("Time (ms)", 100, 340), [1, 3], "between two frames"),
+        (table("image", "clip_1.jpg", "clip_7.jpg"), [0, 6], "counted from 1"),
         (table("image", "clip_0.jpg", "clip_7.jpg", "other_3.jpg"), [0, 7], "other_3.jpg"),
         (table("filename", "a/frame_000003.png"), [3], None),
     ],

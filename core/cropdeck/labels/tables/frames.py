@@ -28,6 +28,7 @@ def read_frames(
     if time_role in roles.named and "frame" not in roles.named:
         roles.candidates.pop("frame", None)
 
+    in_names = False
     if (column := roles.take("frame")) is not None:
         written, name = numbers(sheet.columns[column], decimal_mark).values, sheet.names[column]
         from_zero = is_own or bool(re.search("index|idx|position", plain(name)))
@@ -37,6 +38,7 @@ def read_frames(
             f"the number in {sheet.names[column]}",
         )
         from_zero = bool(re.search(r"frame_[0-9]{6}\.", sample(sheet.columns[column])[0].as_py()))  # CVAT's names
+        in_names = True
     elif time_role and (column := roles.take(time_role)) is not None:
         times_s = numbers(sheet.columns[column], decimal_mark).values * SECONDS_PER_UNIT[time_role]
         return np.where(open_rows, _at_times(sheet, column, times_s, open_rows, owners, targets), owners.image), True
@@ -54,7 +56,7 @@ def read_frames(
     sheet.skip(open_rows & ~whole, lambda row: f"{sheet.cell(at, row)}, not a frame number. Correct or remove the row")
     sheet.require_rows()
     frames = np.where(whole, written, 0).astype(np.int64)
-    first = _first_number(sheet, name, frames, whole, owners, targets, from_zero=from_zero)
+    first = _first_number(sheet, name, frames, whole, owners, targets, from_zero=from_zero, in_names=in_names)
     return np.where(open_rows, frames - first, owners.image), is_own
 
 
@@ -67,6 +69,7 @@ def _first_number(
     targets: Sequence[LabelTarget],
     *,
     from_zero: bool,
+    in_names: bool,
 ) -> int:
     """0 or 1. Without evidence the numbers stand as written, so that the first box does not move all the others."""
     facts = sheet.report.facts
@@ -74,6 +77,14 @@ def _first_number(
     if lowest == 0:
         facts.append(f"Frames: {name}, counted from 0.")
         return 0
+    if in_names and not from_zero:
+        # The same reading as for label files with such names.
+        sheet.report.warnings.append(
+            f"Frames were counted from 1, because {name} is never 0, and YOLO and FFmpeg number pictures from 1. "
+            "If the boxes come one frame early, give --frame-offset 1."
+        )
+        facts.append(f"Frames: {name}, counted from 1.")
+        return 1
     counts = np.array([target.frame_count or LIMIT + 1 for target in targets])
     if (frames - counts[owners.target])[sheet.kept].max() == 0:
         sheet.report.warnings.append(
