@@ -5,6 +5,7 @@ import numpy.typing as npt
 import pandas as pd
 
 Integers = npt.NDArray[np.int64]
+Floats = npt.NDArray[np.float64]
 
 
 def group_numbers(*keys: npt.NDArray[np.integer]) -> Integers:

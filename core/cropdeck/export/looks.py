@@ -7,9 +7,9 @@ import numpy as np
 import numpy.typing as npt
 
 from cropdeck.crop import Image
-from cropdeck.export.groups import Integers, places_in_runs
+from cropdeck.export.groups import Floats, Integers, places_in_runs
 
-BLANK_CONTRAST = 3.0
+BLANK_CONTRAST = 5.0
 _LOOK_SIDE = 8
 LOOK_COLUMNS = [f"look_{cell}" for cell in range(_LOOK_SIDE**2)]
 
@@ -52,13 +52,13 @@ def new_looks(looks: Image, tracks: Integers, threshold: float) -> npt.NDArray[n
     Comparing with kept looks, not with the frame before, lets a slow change add up.
     """
     place, size = places_in_runs(tracks)
-    is_new = size == 1
+    is_new: npt.NDArray[np.bool_] = size == 1
     for first in np.flatnonzero((place == 0) & ~is_new):
         stop = first + size[first]
         seen = np.empty((0, looks.shape[1]))
         for start in range(first, stop, _BLOCK):
             block = _normalised(looks[start : min(start + _BLOCK, stop)])
-            unseen = (_differences(block, seen) >= threshold).all(axis=1)
+            unseen = _differences(block, seen).min(axis=1, initial=np.inf) >= threshold
             differs = _differences(block, block) >= threshold
             for row in np.flatnonzero(unseen):
                 if unseen[row]:
@@ -68,13 +68,15 @@ def new_looks(looks: Image, tracks: Integers, threshold: float) -> npt.NDArray[n
     return is_new
 
 
-def _normalised(looks: Image) -> npt.NDArray[np.float64]:
+def _normalised(looks: Image) -> Floats:
     """Without brightness and contrast, so that a passing cloud is no change and one threshold suits day and night."""
     centred = looks - looks.mean(axis=1, keepdims=True)
-    return np.divide(centred, np.maximum(centred.std(axis=1, keepdims=True), _LEAST_SPREAD))
+    normalised: Floats = centred / np.maximum(centred.std(axis=1, keepdims=True), _LEAST_SPREAD)
+    return normalised
 
 
-def _differences(these: npt.NDArray[np.float64], those: npt.NDArray[np.float64]) -> npt.NDArray[np.float64]:
+def _differences(these: Floats, those: Floats) -> Floats:
     """Root mean square differences, scaled so that unrelated looks are 1 apart."""
     squares = (these**2).sum(axis=1)[:, None] + (those**2).sum(axis=1) - 2 * these @ those.T
-    return np.sqrt(np.maximum(squares, 0) / (2 * these.shape[1]))
+    differences: Floats = np.sqrt(np.maximum(squares, 0) / (2 * these.shape[1]))
+    return differences

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -43,13 +44,13 @@ class SelectionSettings(Settings):
     drop_blank: bool = setting(False, _flag("Drop blank", "Drop boxes that are all but one flat shade."))
     drop_blurred: bool = setting(False, _flag("Drop blurred", "Drop boxes that are out of focus or smeared by motion."))
     blur_threshold: float = setting(
-        0.3, _threshold("Blur threshold", "When dropping blurred boxes, the lowest sharpness kept. Higher drops more.")
+        0.4, _threshold("Blur threshold", "When dropping blurred boxes, the lowest sharpness kept. Higher drops more.")
     )
     drop_duplicates: bool = setting(
         False, _flag("Drop near-duplicates", "Drop boxes that look like one already kept from the same track.")
     )
     duplicate_threshold: float = setting(
-        0.3,
+        0.15,
         _threshold(
             "Duplicate threshold", "When dropping near-duplicates, the least difference kept. Higher drops more."
         ),
@@ -79,13 +80,13 @@ def select(boxes: pd.DataFrame, settings: SelectionSettings, measure: Measure | 
     """Apply the rules to a box table with a `video` column and a unique index.
 
     `measure` is `measure_boxes` for some rows, and is called at most once. Without it no box counts as blank, blurred
-    or a duplicate and all are equally sharp, so the total is an upper bound.
+    or a duplicate, and as many others stand in for a track's best, so the total is an upper bound.
     """
     if not (settings.every_nth or settings.max_per_track or settings.max_per_class or settings.needs_pixels):
         return Selection(boxes, {}, [])
     left = _Left(boxes)
     if step := settings.every_nth:
-        left.keep(_one_frame_in(left, step), f"not on the 1 frame in {step:,}")
+        left.keep(_one_frame_in(left, step), f"skipped to keep 1 frame in {step:,}")
     warnings = _untracked_warnings(left, settings)
     if most := settings.max_per_track:
         left.keep(_evenly(left.tracks(), most) | left.untracked(), f"over {most:,} a track")
@@ -100,8 +101,8 @@ def select(boxes: pd.DataFrame, settings: SelectionSettings, measure: Measure | 
         if settings.drop_duplicates:
             left.keep(_distinct(left, measures, settings.duplicate_threshold), "near-duplicates")
     if most := settings.best_per_track:
-        sharpness = np.ones(len(boxes)) if measures is None else measures["sharpness"].to_numpy()
-        left.keep(_best(left, sharpness[left.rows], most) | left.untracked(), f"not the best {most:,} of a track")
+        best = _evenly(left.tracks(), most) if measures is None else _best(left, measures, most)
+        left.keep(best | left.untracked(), f"not the best {most:,} of a track")
     if most := settings.max_per_class:
         left.keep(_evenly_by_class(left, most), f"over {most:,} a class")
     return Selection(boxes.iloc[np.sort(left.rows)], left.dropped, warnings)
@@ -119,14 +120,15 @@ class _Left:
         shuffled = np.argsort(scrambled(boxes.index.to_numpy()))
         self.rows = shuffled[np.argsort((self._tracks * len(boxes) + frames)[shuffled], kind="stable")]
 
-    def __getitem__(self, column: str) -> npt.NDArray[np.int64]:
+    def __getitem__(self, column: str) -> npt.NDArray[Any]:
         return self.boxes[column].to_numpy()[self.rows]
 
     def tracks(self) -> Integers:
         return self._tracks[self.rows]
 
     def untracked(self) -> Mask:
-        return np.equal(self["track"], NO_TRACK)
+        untracked: Mask = self["track"] == NO_TRACK
+        return untracked
 
     def keep(self, kept: Mask, rule: str) -> None:
         self.dropped[rule] = len(kept) - int(kept.sum())
@@ -153,7 +155,8 @@ def _one_frame_in(left: _Left, step: int) -> Mask:
     rank = place + step * np.isin(left["origin"], (Origin.DRAWN, Origin.INTERPOLATED))
     first = np.full(len(rank), 2 * step)
     np.minimum.at(first, stretches, rank)
-    return np.equal(place, first[stretches] % step)
+    kept: Mask = place == first[stretches] % step
+    return kept
 
 
 def _evenly(groups: Integers, most: int) -> Mask:
@@ -193,12 +196,21 @@ def _distinct(left: _Left, measures: pd.DataFrame, threshold: float) -> Mask:
     return kept
 
 
-def _best(left: _Left, sharpness: npt.NDArray[np.floating], most: int) -> Mask:
-    """The score is a product, so that no part needs a unit or a weight. Of equals, the earlier wins."""
-    area = np.maximum(left["x2"] - left["x1"], 0) * np.maximum(left["y2"] - left["y1"], 0)
-    confidence = np.nan_to_num(left["confidence"], nan=1).clip(0.01)
-    score = np.nan_to_num(sharpness * np.sqrt(area) * confidence, nan=-1)
+def _best(left: _Left, measures: pd.DataFrame, most: int) -> Mask:
+    """Ranks within the track are multiplied, not values: else a box that swallows a neighbour would win by its size.
+
+    An unknown confidence ranks in the middle, and a box that could not be measured last. Of equals, the earlier wins.
+    """
     tracks = left.tracks()
+    qualities = pd.DataFrame(
+        {
+            "sharpness": measures["sharpness"].to_numpy()[left.rows],
+            # Rounded, so that a box which only moves does not change its rank by an error of arithmetic.
+            "size": np.round((left["x2"] - left["x1"]) * (left["y2"] - left["y1"])),
+            "confidence": left["confidence"],
+        }
+    )
+    ranks = qualities.groupby(tracks).rank(pct=True).fillna({"sharpness": 0, "size": 0, "confidence": 0.5})
     kept = np.empty(len(tracks), np.bool_)
-    kept[np.lexsort((-score, tracks))] = places_in_runs(tracks)[0] < most
+    kept[np.lexsort((-ranks.to_numpy().prod(axis=1), tracks))] = places_in_runs(tracks)[0] < most
     return kept

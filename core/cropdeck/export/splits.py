@@ -64,7 +64,7 @@ class SplitSettings(Settings):
         "track",
         Option(
             label="Keep together",
-            help="What stays on one side of the split: each track (a block of time for untracked boxes), or each video.",
+            help="What stays on one side: each track (a block of time for untracked boxes), or each video.",
             group=GROUP,
             kind="choice",
             choices=get_args(SplitBy),
@@ -114,9 +114,10 @@ def assign_splits(
         if len(missing := class_ids[counts[:, side] == 0]):
             warnings.append(_missing(SPLITS[side], missing, len(class_ids), class_names, settings))
     if abs((got := counts.sum(axis=0) / len(boxes)) - shares).max() > _SHARE_TOLERANCE:
+        unit = "video" if settings.split_by == "video" else "group"
         warnings.append(
             f"The split is {show_split(tuple(np.round(got * 100)))}, not {show_split(settings.split)}, "
-            f"because it keeps {counted(len(lots), 'video' if settings.split_by == 'video' else 'group')} whole."
+            f"so as to keep {counted(len(lots), unit)} whole and give each side as many classes as it can."
         )
     return pd.Series(pd.array(SPLITS, "string").take(sides), boxes.index, name="split"), warnings
 
@@ -133,7 +134,8 @@ def _members(boxes: pd.DataFrame, videos: Mapping[int, Video], settings: SplitSe
     tracks = len(boxes.loc[~untracked, ["video", "track"]].drop_duplicates())
 
     def blocks_of(lengths: list[float]) -> Integers:
-        return frames // np.clip(np.round(lengths), 1, 2**62).astype(np.int64)[video]
+        blocks: Integers = frames // np.clip(np.round(lengths), 1, 2**62).astype(np.int64)[video]
+        return blocks
 
     if settings.split_seconds is not None:
         blocks, warnings = blocks_of([settings.split_seconds * source.fps for source in sources]), []
