@@ -102,11 +102,12 @@ def test_only_boxes_that_pass_the_cheap_rules_are_measured(measure_of, street):
 def test_blank_and_blurred_go_and_dim_stays(measure_of, street):
     noise = np.random.default_rng(0).integers(98, 103, street.shape, np.uint8)
     spoilt = [cv2.GaussianBlur(street, (0, 0), 3), cv2.blur(street, (15, 1)), cv2.blur(street, (1, 15))]
+    spoilt.append(cv2.add(spoilt[0], np.random.default_rng(0).integers(0, 14, (96, 96, 1), np.uint8).repeat(3, 2)))
     measure = measure_of([street, street // 6, street * 0, noise, *spoilt])
     rules = SelectionSettings(drop_blank=True, drop_blurred=True)
-    chosen = select(table(range(7), xyxy=(0, 0, 96, 96)), rules, measure)
+    chosen = select(table(range(8), xyxy=(0, 0, 96, 96)), rules, measure)
     assert chosen.boxes["frame"].tolist() == [0, 1]
-    assert chosen.dropped == {"blank": 2, "blurred": 3}
+    assert chosen.dropped == {"blank": 2, "blurred": 4}
 
 
 def test_a_look_that_returns_or_only_darkens_is_a_duplicate(measure_of, street):

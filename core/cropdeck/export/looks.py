@@ -38,9 +38,11 @@ def _sharpness(grey: Image) -> float:
 
     A blurred picture has little left to lose. Being a share, it is the same for a dim object as for a bright one.
     """
+    # Noise and the edges of compression blocks would pass for detail.
+    smooth = cv2.blur(grey.astype(np.float32), (3, 3))
     shares = []
-    for rows in (grey, grey.T):
-        edges = np.subtract(rows[:, 1:], rows[:, :-1], dtype=np.float32, order="C")
+    for rows in (smooth, smooth.T):
+        edges = np.ascontiguousarray(np.diff(rows))
         if energy := edges.size and cv2.norm(edges, cv2.NORM_L2SQR):
             shares.append(1 - cv2.norm(cv2.blur(edges, (_REBLUR, 1)), cv2.NORM_L2SQR) / energy)
     return max(min(shares, default=0), 0)

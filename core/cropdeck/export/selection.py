@@ -44,7 +44,7 @@ class SelectionSettings(Settings):
     drop_blank: bool = setting(False, _flag("Drop blank", "Drop boxes that are all but one flat shade."))
     drop_blurred: bool = setting(False, _flag("Drop blurred", "Drop boxes that are out of focus or smeared by motion."))
     blur_threshold: float = setting(
-        0.4, _threshold("Blur threshold", "When dropping blurred boxes, the lowest sharpness kept. Higher drops more.")
+        0.35, _threshold("Blur threshold", "When dropping blurred boxes, the lowest sharpness kept. Higher drops more.")
     )
     drop_duplicates: bool = setting(
         False, _flag("Drop near-duplicates", "Drop boxes that look like one already kept from the same track.")
