@@ -33,11 +33,16 @@ class Cropper(ABC):
                 )
         if not len(windows):
             return []
-        return list(map(_add_bars, self._cut_and_scale(frames, windows), windows.out_w, windows.out_h))
+        return with_bars(self._cut_and_scale(frames, windows), windows)
 
     @abstractmethod
     def _cut_and_scale(self, frames: Sequence[Image], windows: Windows) -> list[Image]:
         """Each window's pixels at `scaled_w, scaled_h`, in memory of their own."""
+
+
+def with_bars(pictures: list[Image], windows: Windows) -> list[Image]:
+    """Each scaled window in the middle of its crop."""
+    return list(map(_add_bars, pictures, windows.out_w.tolist(), windows.out_h.tolist()))
 
 
 def _add_bars(picture: Image, out_w: int, out_h: int) -> Image:

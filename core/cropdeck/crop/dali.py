@@ -1,8 +1,7 @@
 """The DALI pipeline, on a GPU or on DALI's CPU operators. Importing this module loads DALI, which is slow."""
 
-import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,51 +22,62 @@ _TILE = 32
 class DaliCropper(Cropper):
     """external_source -> fn.crop(crop_pos_x, crop_pos_y, crop_w, crop_h) -> fn.resize, one sample a box."""
 
-    def __init__(self, *, gpu_name: str | None, reason: str) -> None:
+    def __init__(self, *, gpu_name: str | None, reason: str, threads: int) -> None:
         super().__init__(description=f"DALI on {gpu_name or 'the CPU'}", reason=reason)
-        self._on_gpu = gpu_name is not None
+        on_gpu = gpu_name is not None
+        self._graph = Graph(lambda: _define(on_gpu), on_gpu=on_gpu, batch_size=_BATCH_SAMPLES, threads=threads)
+
+    def _cut_and_scale(self, frames: Sequence[Image], windows: Windows) -> list[Image]:
+        batches = (_inputs(frames[rows], windows[rows]) for rows in _batches(windows))
+        try:
+            return [crop for inputs in batches for crop in self._graph.run(inputs, {})]
+        except (RuntimeError, MemoryError) as error:
+            raise CropdeckError(f"{self.description} failed: {' '.join(str(error).split())}") from error
+
+
+class Graph:
+    """A pipeline with one output, built on first use from what `define` returns. Any thread may run it."""
+
+    def __init__(self, define: Callable[[], Any], *, on_gpu: bool, batch_size: int, threads: int = 1) -> None:
+        self._define = define
+        self._on_gpu = on_gpu
+        self._options = {"batch_size": batch_size, "num_threads": threads, "device_id": 0 if on_gpu else None}
         self._lock = threading.Lock()
         self._pipeline: Any = None
 
-    def _cut_and_scale(self, frames: Sequence[Image], windows: Windows) -> list[Image]:
-        return [crop for rows in _batches(windows) for crop in self._run(_inputs(frames[rows], windows[rows]))]
-
-    def _run(self, inputs: dict[str, Any]) -> list[Image]:
+    def run(self, inputs: Mapping[str, Any], feed_options: Mapping[str, Mapping[str, Any]]) -> list[Image]:
         with self._lock:
             # Any error leaves a pipeline unusable, so it is kept only after a run that succeeds.
-            pipeline, self._pipeline = self._pipeline, None
-            try:
-                if pipeline is None:
-                    pipeline = _build_pipeline(self._on_gpu)
-                for name, batch in inputs.items():
-                    pipeline.feed_input(name, batch)
-                (output,) = pipeline.run()
-                on_host = output.as_cpu()
-                crops = [np.array(on_host[sample]) for sample in range(len(on_host))]
-            except (RuntimeError, MemoryError) as error:
-                raise CropdeckError(f"{self.description} failed: {' '.join(str(error).split())}") from error
+            pipeline, self._pipeline = self._pipeline or self._build(), None
+            for name, batch in inputs.items():
+                pipeline.feed_input(name, batch, **feed_options.get(name, {}))
+            (output,) = pipeline.run()
+            crops = [np.array(output[sample]) for sample in range(len(output))]
             self._pipeline = pipeline
             return crops
 
+    def _build(self) -> Any:
+        pipeline = Pipeline(prefetch_queue_depth=1, exec_dynamic=True, **self._options)
+        with pipeline:
+            output = self._define()
+            pipeline.set_outputs(output.cpu() if self._on_gpu else output)
+        pipeline.build()
+        return pipeline
 
-def _build_pipeline(on_gpu: bool) -> Any:
-    pipeline = Pipeline(
-        batch_size=_BATCH_SAMPLES,
-        num_threads=min(os.cpu_count() or 1, 4),
-        device_id=0 if on_gpu else None,
-        prefetch_queue_depth=1,
-    )
-    with pipeline:
-        frames = fn.external_source(name="frames", dtype=types.UINT8, layout="HWC")
-        window = {
-            name: fn.external_source(name=name, dtype=types.FLOAT)
-            for name in ("crop_pos_x", "crop_pos_y", "crop_w", "crop_h")
-        }
-        size = fn.external_source(name="size", dtype=types.FLOAT)
-        cut = fn.crop(frames.gpu() if on_gpu else frames, **window)
-        pipeline.set_outputs(fn.resize(cut, size=size, interp_type=types.INTERP_LINEAR, antialias=True))
-    pipeline.build()
-    return pipeline
+
+def scaled(pictures: Any, size: Any) -> Any:
+    """The one way in which windows are scaled."""
+    return fn.resize(pictures, size=size, interp_type=types.INTERP_LINEAR, antialias=True)
+
+
+def _define(on_gpu: bool) -> Any:
+    frames = fn.external_source(name="frames", dtype=types.UINT8, layout="HWC")
+    window = {
+        name: fn.external_source(name=name, dtype=types.FLOAT)
+        for name in ("crop_pos_x", "crop_pos_y", "crop_w", "crop_h")
+    }
+    size = fn.external_source(name="size", dtype=types.FLOAT)
+    return scaled(fn.crop(frames.gpu() if on_gpu else frames, **window), size)
 
 
 def _batches(windows: Windows) -> Iterator[slice]:

@@ -1,105 +1,119 @@
-"""The one function that does a task, wherever it runs."""
+"""Does a task, wherever it runs. Decoding, cropping and encoding overlap, each a few batches ahead of the next."""
 
-import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cropdeck.crop import Cropper, Image, Windows
-from cropdeck.errors import CropdeckError
-from cropdeck.export.task import R, Task, TaskResult
-from cropdeck.video import FrameReader, FrameUnreadableError
+from cropdeck.crop import Cropper, Device, Image, make_cropper
+from cropdeck.export.decoding import KeptReader, Reading, batches
+from cropdeck.export.read_ahead import read_ahead
+from cropdeck.export.task import CuttingError, R, Task, TaskResult
+from cropdeck.video import Frame
 
-_BATCH_CROPS = 64
+if TYPE_CHECKING:
+    from cropdeck.export.nvdec import NvdecCutter
+
+KeepGoing = Callable[[int], bool]
+"""Told how many of a task's rows are dealt with. It stops the task by returning False."""
+
+_BATCH_ROWS = 64
 _BATCH_BYTES = 48_000_000
-# Asking starts again after each unreadable frame, so it must not cost more in a longer task.
-_ROWS_ASKED_AT_ONCE = 1000
-_WRITERS = min(os.cpu_count() or 1, 4)
+_BATCHES_AHEAD = 2
+_MOST_THREADS = 4
 
 
-def run_task(task: Task[R], cropper: Cropper, keep_going: Callable[[int], bool]) -> TaskResult[R]:
-    """Decode and crop here while threads encode and write."""
-    reading, sink = _Reading(task), task.sink
-    writes: deque[Future[Any]] = deque()
-    told, done = 0, False
-    with closing(sink):
-        sink.begin()
-        with ThreadPoolExecutor(_WRITERS, "cropdeck-writer") as writers, closing(reading.pictures()) as pictures:
-            for rows, frames in _batches(pictures, task.windows):
-                writes.append(writers.submit(sink.prepare, rows, cropper.crop(frames, task.windows[rows])))
-                if len(writes) > _WRITERS:
-                    sink.take(writes.popleft().result())
-                newly, told = rows[-1] + 1 - told, rows[-1] + 1
-                if not keep_going(newly) and told < len(task.frames):
-                    break
-            else:
-                done = True
-                keep_going(len(task.frames) - told)
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """How one try at a task is made. `why_cpu` says why NVDEC does not decode, where it might have."""
+
+    device: Device
+    nvdec: bool
+    why_cpu: str | None = None
+
+    @property
+    def decoder(self) -> str:
+        if self.nvdec:
+            return "NVDEC on the GPU"
+        return f"FFmpeg on the CPU ({self.why_cpu})" if self.why_cpu else "FFmpeg on the CPU"
+
+
+class Cutter:
+    """Does one task at a time on its share of the cores, and keeps its decoders and pipelines for the next."""
+
+    def __init__(self, device: Device, cores: int) -> None:
+        self._threads = min(cores, _MOST_THREADS)
+        self._croppers: dict[Device, Cropper] = {}
+        self._readers = KeptReader(lambda video: video.reader(threads=min(cores, 16)))
+        self._nvdec: NvdecCutter | None = None
+        self._cropper(device)
+
+    def close(self) -> None:
+        self._readers.close()
+        if self._nvdec:
+            self._nvdec.close()
+
+    def run(self, task: Task[R], method: Method, keep_going: KeepGoing) -> TaskResult[R]:
+        """A CuttingError means that another method may succeed. The sink's errors pass through as they are."""
+        reading, sink = Reading(task, self._readers), task.sink
+        try:
+            with closing(sink):
+                sink.begin()
+                done = self._deliver(task, self._crops(task, method, reading), keep_going)
+                value = sink.finish() if done else None
+        except MemoryError as error:
+            raise CuttingError("memory ran out") from error
+        cropper = self._cropper(method.device)
+        return TaskResult(
+            key=task.key,
+            value=value,
+            done=done,
+            unreadable=np.flatnonzero(reading.unreadable),
+            problem=reading.problem,
+            decoder=method.decoder,
+            cropper=cropper.description,
+            cropper_reason=cropper.reason,
+        )
+
+    def _deliver(self, task: Task[Any], cut: Generator[tuple[list[int], list[Image]]], keep_going: KeepGoing) -> bool:
+        writes: deque[Future[Any]] = deque()
+        with ThreadPoolExecutor(self._threads, "cropdeck-writer") as writers, closing(cut):
+            for rows, crops in cut:
+                writes.append(writers.submit(task.sink.prepare, rows, crops))
+                while writes and (len(writes) > self._threads or writes[0].done()):
+                    task.sink.take(writes.popleft().result())
+                if not keep_going(rows[-1] + 1) and rows[-1] + 1 < len(task.frames):
+                    return False
             for write in writes:
-                sink.take(write.result())
-        value = sink.finish() if done else None
-    return TaskResult(
-        key=task.key,
-        value=value,
-        done=done,
-        unreadable=np.flatnonzero(reading.unreadable),
-        problem=reading.problem,
-        decoder="FFmpeg on the CPU",
-        cropper=cropper.description,
-        cropper_reason=cropper.reason,
-    )
+                task.sink.take(write.result())
+        return True
 
-
-class _Reading:
-    """Keeps a video's failures apart from those of the cropper and the disk, which end the whole export."""
-
-    def __init__(self, task: Task[Any]) -> None:
-        self._task = task
-        self.row = 0
-        self.unreadable = np.zeros(len(task.frames), np.bool_)
-        self.problem: str | None = None
-
-    def pictures(self) -> Generator[tuple[int, Image]]:
-        """Each row that can be read, with its frame's pixels."""
+    def _crops(self, task: Task[Any], method: Method, reading: Reading) -> Generator[tuple[list[int], list[Image]]]:
         try:
-            with self._task.video.reader() as reader:
-                while self.row < len(self._task.frames):
-                    yield from self._until_unreadable(reader)
-        except CropdeckError as error:
-            self.problem = str(error)
-            self.unreadable[self.row :] = True
+            cropper = self._cropper(method.device)
+            if method.nvdec:
+                yield from self._nvdec_cutter().crops(task, cropper)
+                return
+            decoded = batches(reading.pictures(Frame.rgb), task.windows, most_rows=_BATCH_ROWS, most_bytes=_BATCH_BYTES)
+            with closing(read_ahead(decoded, _BATCHES_AHEAD)) as ahead:
+                for rows, frames in ahead:
+                    yield rows, cropper.crop(frames, task.windows[rows])
+        except Exception as error:  # Drivers, FFmpeg and DALI each raise their own kinds.
+            self.close()
+            raise CuttingError(" ".join(str(error).split()) or type(error).__name__) from error
 
-    def _until_unreadable(self, reader: FrameReader) -> Iterator[tuple[int, Image]]:
-        frames = self._task.frames
-        try:
-            for frame in reader.read_many(np.unique(frames[self.row : self.row + _ROWS_ASKED_AT_ONCE]).tolist()):
-                rgb = frame.rgb()
-                while self.row < len(frames) and frames[self.row] == frame.number:
-                    yield self.row, rgb
-                    self.row += 1
-        except FrameUnreadableError:
-            stop = int(np.searchsorted(frames, frames[self.row], side="right"))
-            self.unreadable[self.row : stop] = True
-            self.row = stop
+    def _cropper(self, device: Device) -> Cropper:
+        if device not in self._croppers:
+            # DALI's idle threads spin, which on two cores costs more than a second thread gives.
+            self._croppers[device] = make_cropper(device, threads=1 if self._threads <= 2 else self._threads)
+        return self._croppers[device]
 
+    def _nvdec_cutter(self) -> "NvdecCutter":
+        from cropdeck.export.nvdec import NvdecCutter  # It loads DALI, which may be absent.
 
-def _batches(pictures: Iterable[tuple[int, Image]], windows: Windows) -> Iterator[tuple[list[int], list[Image]]]:
-    """Gather rows until there are enough for the cropper, or their frames and crops take enough memory."""
-    rows: list[int] = []
-    frames: list[Image] = []
-    held = 0
-    for row, frame in pictures:
-        held += int(windows.out_w[row] * windows.out_h[row]) * 3
-        if not frames or frame is not frames[-1]:
-            held += frame.nbytes
-        rows.append(row)
-        frames.append(frame)
-        if len(rows) == _BATCH_CROPS or held >= _BATCH_BYTES:
-            yield rows, frames
-            rows, frames, held = [], [], 0
-    if rows:
-        yield rows, frames
+        self._nvdec = self._nvdec or NvdecCutter(self._readers)
+        return self._nvdec

@@ -8,6 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from cropdeck.crop import Image, Windows
+from cropdeck.errors import CropdeckError
 from cropdeck.video import Video
 
 R = TypeVar("R")
@@ -17,6 +18,14 @@ Integers = npt.NDArray[np.int64]
 # Either is enough work to repay seeking in a video.
 CROPS_PER_TASK = 2000
 FRAMES_PER_TASK = 1000
+
+
+class CuttingError(CropdeckError):
+    """Decoding or cropping failed in a way that another try may not. The message is a clause that says how."""
+
+
+class WorkerLostError(CuttingError):
+    """A worker crashed, hung, was killed or never started."""
 
 
 class Sink(Protocol[R_co]):
@@ -47,6 +56,10 @@ class Task(Generic[R]):
     frames: Integers
     windows: Windows
     sink: Sink[R]
+
+    def parts(self) -> dict[str, Any]:
+        """What a worker is sent with each task. A video's index grows with its length, so that is sent only once."""
+        return {"frames": self.frames, "windows": self.windows, "sink": self.sink}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -102,7 +115,7 @@ def task_spans(video: Video, frames: Integers) -> Iterator[slice]:
     while start < len(frames):
         by_crops = np.searchsorted(stops, start + CROPS_PER_TASK)
         by_frames = np.searchsorted(spent, spent_before + FRAMES_PER_TASK)
-        group = min(by_crops, by_frames, len(stops) - 1)
+        group = min(int(by_crops), int(by_frames), len(stops) - 1)
         yield slice(start, int(stops[group]))
         start, spent_before = int(stops[group]), int(spent[group])
 

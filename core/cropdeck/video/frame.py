@@ -41,31 +41,31 @@ class Frame:
 
     def __init__(self, number: int, picture: av.VideoFrame, layout: Layout) -> None:
         self.number = number
-        self._picture = picture
-        self._layout = layout
+        self.picture = picture
+        self.layout = layout
         self._lock = threading.Lock()  # PyAV changes a picture's colour tags while it converts it.
 
     @property
     def nbytes(self) -> int:
-        return sum(plane.buffer_size for plane in self._picture.planes)
+        return sum(plane.buffer_size for plane in self.picture.planes)
 
     def rgb(self) -> Pixels:
         """A new contiguous [height, width, 3] array, upright, converted with the stream's own matrix and range."""
         with self._lock:
-            picture = self._convert(_converters.to_rgb, self._picture, self._layout.width, self._layout.height, "rgb24")
+            picture = self._convert(_converters.to_rgb, self.picture, self.layout.width, self.layout.height, "rgb24")
         pixels = self._upright(picture)
-        return pixels.copy() if picture is self._picture else np.ascontiguousarray(pixels)
+        return pixels.copy() if picture is self.picture else np.ascontiguousarray(pixels)
 
     def jpeg(self, *, max_width: int, quality: int = 85) -> bytes:
         """An upright picture for the screen, no wider than `max_width`."""
-        width, height = self._layout.width, self._layout.height
+        width, height = self.layout.width, self.layout.height
         if width > max_width:
             # Even sizes take swscale's fast path to RGB.
             width, height = max(max_width & ~1, 1), max(round(height * max_width / width / 2) * 2, 1)
         with self._lock:
             # JPEG needs BT.601. swscale changes the matrix by a slow path, so going through RGB is faster.
-            shrunk_format = "yuv420p" if self._picture.format.name.startswith("yuv4") else None
-            shrunk = self._convert(_converters.shrink, self._picture, width, height, shrunk_format)
+            shrunk_format = "yuv420p" if self.picture.format.name.startswith("yuv4") else None
+            shrunk = self._convert(_converters.shrink, self.picture, width, height, shrunk_format)
             picture = self._convert(_converters.shrunk_to_rgb, shrunk, width, height, "rgb24")
         pixels = np.ascontiguousarray(self._upright(picture))
         return cast(bytes, simplejpeg.encode_jpeg(pixels, quality, colorsubsampling="420", fastdct=True))
@@ -73,7 +73,7 @@ class Frame:
     def _convert(
         self, converter: VideoReformatter, picture: av.VideoFrame, width: int, height: int, pixel_format: str | None
     ) -> av.VideoFrame:
-        if self._layout.transpose:
+        if self.layout.transpose:
             width, height = height, width
         if pixel_format is None and (width, height) != (picture.width, picture.height):
             pixel_format = "rgb24"  # swscale cannot write every format that it reads.
@@ -89,7 +89,7 @@ class Frame:
 
     def _upright(self, picture: av.VideoFrame) -> Pixels:
         pixels: NDArray[Any] = picture.to_ndarray()
-        layout = self._layout
+        layout = self.layout
         if layout.transpose or layout.flip_x or layout.flip_y:
             import cv2  # Many times faster at this than NumPy, but slow to import.
 

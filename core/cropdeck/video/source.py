@@ -13,6 +13,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.video.file import VideoFile
 from cropdeck.video.index import NO_TIME, FrameIndex
 from cropdeck.video.limits import MAX_PIXELS, SIZE_LIMIT, is_too_large
+from cropdeck.video.nvdec import accelerator
 
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
@@ -32,11 +33,12 @@ def check_frame_size(file: VideoFile, width: int, height: int) -> None:
 class Source:
     """An open file's main video stream. A packet is known by its ordinal, its place in the stream."""
 
-    def __init__(self, file: VideoFile, *, threads: int = 0, is_strict: bool = False) -> None:
+    def __init__(self, file: VideoFile, *, threads: int = 0, is_strict: bool = False, on_gpu: bool = False) -> None:
         self.file = file
         self.error_count = 0  # The decoder's.
         self._threads = threads
         self._is_strict = is_strict
+        self._on_gpu = on_gpu
         self._handles = ExitStack()
         self._open()
 
@@ -47,11 +49,15 @@ class Source:
         )
         with ExitStack() as handles:
             file = handles.enter_context(self.file.open())
+            hwaccel = accelerator() if self._on_gpu else None
             try:
                 # With a file object and no protocol allowed, a playlist cannot make FFmpeg open anything else.
                 options = {"protocol_whitelist": "none", "max_pixels": str(2 * MAX_PIXELS)}
-                self.container = handles.enter_context(av.open(file, "r", options=options, buffer_size=1 << 17))
+                container = av.open(file, "r", options=options, buffer_size=1 << 17, hwaccel=hwaccel)
+                self.container = handles.enter_context(container)
             except (*READ_ERRORS, ValueError) as error:
+                if self._on_gpu:
+                    raise  # The CPU has opened this file, so the fault is not in it.
                 raise not_video from error
             if self.container.format.name in _TEXT_FORMATS:
                 raise not_video
@@ -118,6 +124,8 @@ class Source:
         try:
             return self.decoder.decode(packet)
         except av.FFmpegError:
+            if self._on_gpu:
+                raise
             self.error_count += 1
             return [None]
 

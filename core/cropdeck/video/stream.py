@@ -26,14 +26,17 @@ class IndexedStream:
     def reader(self, *, threads: int) -> FrameReader:
         return _StreamReader(self.file, self.index, threads=threads)
 
+    def nvdec_reader(self) -> FrameReader:
+        return _StreamReader(self.file, self.index, threads=1, on_gpu=True)
+
 
 class _StreamReader(FrameReader):
-    def __init__(self, file: VideoFile, index: FrameIndex, *, threads: int) -> None:
+    def __init__(self, file: VideoFile, index: FrameIndex, *, threads: int, on_gpu: bool = False) -> None:
         if file.fingerprint() != index.fingerprint:
             raise CropdeckError(f"{file} has changed since it was opened. Open it again.")
         super().__init__(str(file), len(index.frame_packets))
         self._index = index
-        self._source = Source(file, threads=threads, is_strict=index.is_strict)
+        self._source = Source(file, threads=threads, is_strict=index.is_strict, on_gpu=on_gpu)
         self._run: Run | None = None
 
     def close(self) -> None:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from cropdeck.video.file import Member, VideoFile
 from cropdeck.video.images import ImageFolder, images_fingerprint, list_images
 from cropdeck.video.index import FrameIndex, Integers
+from cropdeck.video.nvdec import why_not_nvdec
 from cropdeck.video.reader import FrameReader
 from cropdeck.video.scan import scan
 from cropdeck.video.stream import IndexedStream
@@ -73,6 +74,16 @@ class Video:
     def reader(self, *, threads: int = 0) -> FrameReader:
         """A new decoder. With `threads=0` it uses every core."""
         return self._frames.reader(threads=threads)
+
+    @property
+    def why_not_nvdec(self) -> str | None:
+        """What rules NVDEC out, in words that follow "NVDEC is not used for"."""
+        return why_not_nvdec(self._frames.index) if isinstance(self._frames, IndexedStream) else "images"
+
+    def nvdec_reader(self) -> FrameReader:
+        """A new decoder whose pictures stay on the first GPU. A failure raises whatever FFmpeg raises."""
+        assert isinstance(self._frames, IndexedStream)
+        return self._frames.nvdec_reader()
 
 
 def fingerprint(path: Path, member: Member | None = None) -> str:

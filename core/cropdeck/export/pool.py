@@ -1,0 +1,118 @@
+"""Shares tasks among workers, here or on a cluster, and replaces those that fail."""
+
+import queue
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any, Generic, Protocol
+
+from cropdeck.export.attempts import Attempt, Methods
+from cropdeck.export.cutting import KeepGoing, Method
+from cropdeck.export.task import CuttingError, R, Task, TaskResult, WorkerLostError
+
+_POLL_S = 0.05
+
+
+class Workplace(Protocol):
+    """A process that does one task at a time. After `close` it can be started again."""
+
+    def start(self, is_wanted: Callable[[], bool]) -> None: ...
+
+    def run(self, task: Task[R], method: Method, keep_going: KeepGoing) -> TaskResult[R]: ...
+
+    def close(self) -> None: ...
+
+
+class Pool(Generic[R]):
+    """A thread drives each worker. All decisions are made on the thread that asks for results.
+
+    If no worker can start, the results end early, with the tasks taken so far in `unfinished`.
+    """
+
+    def __init__(self, workers: Sequence[Workplace], methods: Methods) -> None:
+        self.unfinished: list[Attempt[R]] = []
+        self.start_failures: list[str] = []
+        self._workers = workers
+        self._methods = methods
+        self._waiting: queue.SimpleQueue[Attempt[R] | None] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[tuple[Attempt[R] | None, Any]] = queue.SimpleQueue()
+        self._stop = threading.Event()
+
+    def results(
+        self, attempts: Iterator[Attempt[R]], tell: Callable[[Attempt[R], int], None], cancel: threading.Event
+    ) -> Generator[TaskResult[R]]:
+        threads = [threading.Thread(target=self._drive, args=(worker,), daemon=True) for worker in self._workers]
+        for thread in threads:
+            thread.start()
+        try:
+            while any(thread.is_alive() for thread in threads) or not self._events.empty():
+                if cancel.is_set():
+                    self._end()
+                else:
+                    while len(self.unfinished) < 2 * len(threads) and (attempt := next(attempts, None)):
+                        self.unfinished.append(attempt)
+                        self._waiting.put(attempt)
+                if not self.unfinished:
+                    return
+                with suppress(queue.Empty):
+                    if result := self._handle(*self._events.get(timeout=_POLL_S), tell):
+                        yield result
+        finally:
+            self._end()
+            for thread in threads:
+                thread.join()  # No worker may write once the export has returned.
+
+    def _end(self) -> None:
+        if not self._stop.is_set():
+            self._stop.set()
+            for _ in self._workers:
+                self._waiting.put(None)
+
+    def _handle(
+        self, attempt: Attempt[R] | None, event: Any, tell: Callable[[Attempt[R], int], None]
+    ) -> TaskResult[R] | None:
+        if attempt is None:
+            if not isinstance(event, WorkerLostError):
+                raise event
+            self.start_failures.append(str(event))
+            return None
+        if isinstance(event, int):
+            tell(attempt, event)
+            return None
+        if isinstance(event, CuttingError):
+            result = None if self._stop.is_set() else self._methods.failed(attempt, event)
+            if result is None:
+                self._waiting.put(attempt)
+                return None
+        else:
+            result = attempt.noted(event)
+        self.unfinished.remove(attempt)
+        if result.done:
+            tell(attempt, len(attempt.task.frames))
+        return result
+
+    def _drive(self, worker: Workplace) -> None:
+        try:
+            while not self._stop.is_set():
+                with closing(worker):
+                    worker.start(lambda: not self._stop.is_set())
+                    failure = self._work(worker)
+                if failure:  # Told only now that the process is dead, so that two tries never write at once.
+                    self._events.put(failure)
+        except Exception as error:
+            self._events.put((None, error))
+
+    def _work(self, worker: Workplace) -> tuple[Attempt[R], CuttingError] | None:
+        while (attempt := self._waiting.get()) and not self._stop.is_set():
+            try:
+                result = worker.run(attempt.task, self._methods.choose(attempt), partial(self._keep_going, attempt))
+            except CuttingError as error:
+                return attempt, error
+            self._events.put((attempt, result))
+        return None
+
+    def _keep_going(self, attempt: Attempt[R], rows: int) -> bool:
+        if rows > attempt.rows_told:
+            self._events.put((attempt, rows))
+        return not self._stop.is_set()
