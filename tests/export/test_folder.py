@@ -1,3 +1,4 @@
+import io
 import os
 import subprocess
 import sys
@@ -6,8 +7,9 @@ import zipfile
 import pytest
 
 from cropdeck.errors import CropdeckError
-from cropdeck.export import zip_dataset
+from cropdeck.export import zip_chunks
 from cropdeck.export.folder import MARKER, claimed
+from cropdeck.export.names import CARD, CONTACT_SHEET
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links or resource limits")
 
@@ -40,7 +42,7 @@ def test_a_new_export_removes_stale_crops_and_keeps_what_people_added(export, ta
     (out / "notes.txt").touch()
     report = export(tags([9]), format="jpg")
     crop = f"tag/{video.path.stem}_000009_0.jpg"
-    assert files(out) == {".DS_Store", "class_1/mine.png", "notes.txt", "manifest.csv", crop}
+    assert files(out) == {".DS_Store", "class_1/mine.png", "notes.txt", "manifest.csv", CARD, CONTACT_SHEET, crop}
     assert not (out / "class_2").exists()
     assert report.warnings == ["Kept 2 files that Cropdeck did not make, such as class_1/mine.png."]
 
@@ -101,7 +103,7 @@ def test_a_failed_write_is_one_clear_message_and_leaves_no_manifest(export, tags
         resource.setrlimit(resource.RLIMIT_FSIZE, (16, limits[1]))
 
     try:
-        with pytest.raises(CropdeckError, match=r"Cannot write to .*\.png: File too large. Choose another folder"):
+        with pytest.raises(CropdeckError, match=r"Cannot write to .*: File too large. Choose another folder"):
             export(tags(), progress=stop_files_growing)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
@@ -120,20 +122,39 @@ def test_a_full_disk_and_a_locked_folder_are_named(export, tags, out, monkeypatc
     assert files(out) == set()
 
 
-def test_the_zip_holds_the_dataset_and_nothing_else(export, tags, out):
-    export(tags([1, 2]))
+def test_an_added_card_or_shard_is_never_replaced(export, tags, out):
+    export(tags([1]))
+    for name in ("labels.txt", "shard-000000.tar"):
+        (out / name).write_text("mine")
+        with pytest.raises(CropdeckError, match=f"{name} is in the way"):
+            export(tags([1]), layout="webdataset")
+        export(tags([2]))
+        assert (out / name).read_text() == "mine"
+        (out / name).unlink()
+
+
+def test_each_layout_clears_away_the_last(export, tags, out):
+    boxes = tags(range(8), track=[1] * 4 + [2] * 4)
+    for changes in ({"layout": "webdataset"}, {"clip_length": 2, "split": "50/50"}, {"layout": "tracks"}, {}):
+        export(boxes, **changes)
+    assert {path.name for path in out.iterdir() if path.name[0] != "."} == {"tag", "manifest.csv", CARD, CONTACT_SHEET}
+
+
+@pytest.mark.parametrize("layout", ["classes", "webdataset"])
+def test_the_zip_holds_the_dataset_and_nothing_else(export, tags, out, layout):
+    export(tags([1, 2]), layout=layout)
     dataset = {name: (out / name).read_bytes() for name in files(out)}
     (out / "private.txt").touch()
-    zip_dataset(out, out / "all.zip")
-    with zipfile.ZipFile(zip_dataset(out, out / "all.zip")) as zipped:
+    with zipfile.ZipFile(io.BytesIO(b"".join(zip_chunks(out)))) as zipped:
         assert {name: zipped.read(name) for name in zipped.namelist()} == dataset
 
 
-def test_the_zip_needs_a_whole_export_and_a_free_name(export, tags, out, tmp_path):
+def test_the_zip_needs_one_whole_export_from_start_to_end(export, tags, out):
     export(tags([1]))
-    (tmp_path / "mine.zip").write_text("mine")
-    with pytest.raises(CropdeckError, match="did not make it"):
-        zip_dataset(out, tmp_path / "mine.zip")
+    chunks = zip_chunks(out)
+    export(tags([2]))
+    with pytest.raises(CropdeckError, match="was replaced"):
+        list(chunks)
     (out / "manifest.csv").unlink()
     with pytest.raises(CropdeckError, match="no finished export"):
-        zip_dataset(out, tmp_path / "new.zip")
+        zip_chunks(out)

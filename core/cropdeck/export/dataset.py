@@ -3,24 +3,36 @@
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from cropdeck.boxes import ClassNames
+from cropdeck.boxes import NO_CLASS, ClassNames
 from cropdeck.errors import CropdeckError
+from cropdeck.export.card import write_card
+from cropdeck.export.contact_sheet import write_contact_sheet
 from cropdeck.export.details import VideoDetails
-from cropdeck.export.folder import claimed, make_room, written_whole
-from cropdeck.export.manifest import write_manifest
-from cropdeck.export.names import MANIFEST
-from cropdeck.export.plan import Plan, plan_export, rows_by_video
-from cropdeck.export.report import ExportReport, Progress, counted, left_out, skipped
+from cropdeck.export.folder import claimed, explained_write_errors, make_room, remove, work_files
+from cropdeck.export.kept_measures import MeasuringCancelledError, kept_measures
+from cropdeck.export.ledger import Ledger
+from cropdeck.export.listings import planned_files, planned_folders, write_lists, write_manifest
+from cropdeck.export.manifest import in_portions
+from cropdeck.export.names import MANIFEST, class_folders
+from cropdeck.export.plan import Plan, plan_export
+from cropdeck.export.preview import check_room
+from cropdeck.export.recipe import Recipe, fingerprints_of
+from cropdeck.export.report import ExportReport, Progress, counted
 from cropdeck.export.runner import run_tasks
+from cropdeck.export.sample_bytes import check_encodable
+from cropdeck.export.sample_tasks import Outcome, check_clip_memory, sample_tasks, workload
 from cropdeck.export.settings import ExportSettings
-from cropdeck.export.task import TaskResult
+from cropdeck.export.shards import pack
+from cropdeck.export.splits import SPLITS
 from cropdeck.video import Video
+
+Watcher = Callable[[Progress], None]
 
 
 def export_dataset(
@@ -32,69 +44,109 @@ def export_dataset(
     *,
     details: Mapping[int, VideoDetails] | None = None,
     warnings: Sequence[str] = (),
-    progress: Callable[[Progress], None] | None = None,
+    source: Sequence[str] = (),
+    progress: Watcher | None = None,
     cancel: threading.Event | None = None,
 ) -> ExportReport:
-    """Write a folder of crops for each class into `out`, and manifest.csv once they are all there.
+    """Write the samples into `out`, and manifest.csv once everything else is there.
 
     `boxes` is a box table indexed by box id, with a `video` column of keys into `videos` and `details`. A video that
     fails is reported and skipped; `warnings`, about those that the caller has left out, go into the report too.
-    `progress` is called on this thread. Setting `cancel` stops the export within a batch of crops.
+    `source` is the arguments with which `cropdeck export` would open these boxes, for the card.
+    `progress` is called on this thread. Setting `cancel` stops the export within a batch of crops, or a shard.
     """
-    started, out, class_names = time.monotonic(), out.expanduser().absolute(), dict(class_names)
+    started, out, cancel = time.monotonic(), out.expanduser().absolute(), cancel or threading.Event()
     # Whatever can fail early does so before an earlier export is touched.
+    check_encodable(settings)
     plan = plan_export(boxes, videos, class_names, settings, details=details, warnings=warnings)
-    running = run_tasks(plan.tasks(out), plan.workload(), settings, progress=progress, cancel=cancel)
-    folders, total = set(plan.crops["folder"].unique()), len(plan.crops)
+    check_clip_memory(plan)
+    fingerprints = fingerprints_of(videos)
+    recipe = Recipe.of(boxes, plan, fingerprints)
+    report = ExportReport(out=out, unit=settings.unit, seconds=0, cancelled=True, warnings=plan.warnings)
 
-    with claimed(out):
-        foreign = make_room(out, plan.crops["path"], folders)
-        written, lost = np.zeros((2, total), np.bool_)
-        results = list(running)
+    with claimed(out), explained_write_errors(out):
+        keep = settings.resume and recipe.can_continue(out)
+        if keep and (finished := _finished_samples(out)) is not None:
+            remove(out, [path.name for path in work_files(out)])
+            report = replace(_with_counts(report, plan, finished), reused=len(finished), cancelled=False)
+            return replace(report, seconds=time.monotonic() - started)
+        keep = keep and not (out / MANIFEST).exists()
+        if settings.needs_pixels:
+            recipe.note_start(out)
+            measure = kept_measures(out, recipe, videos, settings, progress, cancel)
+            try:
+                plan = plan_export(
+                    boxes, videos, plan.class_names, settings, details=details, warnings=warnings, measure=measure
+                )
+            except MeasuringCancelledError:
+                return replace(report, seconds=time.monotonic() - started)
+        report, ledger = _make_samples(report, plan, recipe, keep=keep, progress=progress, cancel=cancel)
+        if not report.cancelled and settings.is_sharded and any(cancel.is_set() for _ in pack(out, plan, ledger)):
+            report = replace(report, cancelled=True)
+        if not report.cancelled:
+            write_lists(out, plan, ledger.made())
+            write_contact_sheet(out, plan, ledger)
+            write_card(out, plan, ledger.made(), recipe, fingerprints, source)
+            write_manifest(out, plan, ledger.made())
+            remove(out, [path.name for path in work_files(out)])
+    return replace(report, seconds=time.monotonic() - started)
+
+
+def _make_samples(
+    report: ExportReport, plan: Plan, recipe: Recipe, *, keep: bool, progress: Watcher | None, cancel: threading.Event
+) -> tuple[ExportReport, Ledger]:
+    """Cut and store the samples that are not there yet."""
+    out, ledger, outcome = report.out, Ledger(report.out, plan, resume=keep), Outcome(plan)
+    missing, reused = ledger.missing(), len(ledger.made())
+
+    def tell(step: Progress) -> None:
+        if progress:
+            progress(replace(step, done=step.done + reused * plan.length, total=len(plan.crops)))
+
+    check_room(out, plan)
+    tasks = sample_tasks(plan, missing, out, ledger.next_log)
+    results = run_tasks(tasks, workload(plan, missing), plan.settings, progress=tell, cancel=cancel)
+    foreign = make_room(out, lambda: planned_files(plan), planned_folders(plan), recipe.line(), keep=keep)
+    with closing(results):
         for result in results:
-            lost[result.key][result.unreadable] = True
-            written[result.key] = result.done & ~lost[result.key]
+            outcome.add(result)
+    ledger.catch_up()
+    if not plan.settings.is_sharded:
+        remove(out, (path for some in in_portions(plan, ledger.missing()) for path in plan.paths(some)))
 
-        crops_by_class = {str(name): int(n) for name, n in plan.crops["folder"][written].value_counts().items()}
-        for folder in folders - crops_by_class.keys():
-            with suppress(OSError):  # Loaders refuse a class with no images, but somebody's files may be in it.
-                (out / folder).rmdir()
-
-        warnings = plan.warnings + _losses(plan, results)
-        if lost.all():
-            raise CropdeckError(" ".join(["No crop could be made.", *warnings, "Check that the video plays."]))
-        if foreign:
-            warnings.append(f"Kept {counted(len(foreign), 'file')} that Cropdeck did not make, such as {foreign[0]}.")
-
-        whole = bool((written | lost).all())
-        if whole:
-            with written_whole(out / MANIFEST) as file:
-                write_manifest(plan, np.flatnonzero(written), class_names, file)
-
-    return ExportReport(
-        out=out,
-        crops_by_class=crops_by_class,
-        cropper=results[0].cropper if results else "",
-        cropper_reason=results[0].cropper_reason if results else "",
-        seconds=time.monotonic() - started,
+    warnings, whole = plan.warnings + outcome.warnings(), outcome.dealt_with == len(missing)
+    if whole and not len(ledger.made()):
+        raise CropdeckError(" ".join([f"No {report.unit} could be made.", *warnings, "Check that the video plays."]))
+    if foreign:
+        warnings.append(f"Kept {counted(len(foreign), 'file')} that Cropdeck did not make, such as {foreign[0]}.")
+    report = replace(
+        _with_counts(report, plan, plan.samples[["class_id", "split"]].iloc[ledger.made()]),
+        reused=reused,
+        dropped=plan.dropped,
+        decoders=outcome.decoders(),
+        cropper=" and ".join(outcome.croppers),
+        cropper_reason=" ".join(dict.fromkeys(outcome.croppers.values())),
         cancelled=not whole,
         warnings=warnings,
     )
+    return report, ledger
 
 
-def _losses(plan: Plan, results: list[TaskResult[None]]) -> list[str]:
-    """For each video, one warning about its unreadable frames and one about its failure."""
-    keys, frames = plan.crops["video"].to_numpy(), plan.crops["frame"].to_numpy()
-    unreadable = np.zeros(len(frames), np.bool_)
-    failures: dict[int, tuple[int, str]] = {}
-    for result in results:
-        if result.problem:
-            key = int(keys[result.key.start])
-            count, problem = failures.get(key, (0, result.problem))
-            failures[key] = count + len(result.unreadable), problem
-        else:
-            unreadable[result.key][result.unreadable] = True
-    return [skipped(plan.details[key].name, *failure) for key, failure in failures.items()] + [
-        left_out(plan.details[key].name, frames[unreadable][rows], "where the video cannot be decoded")
-        for key, rows in rows_by_video(plan.crops[unreadable]).items()
-    ]
+def _with_counts(report: ExportReport, plan: Plan, samples: pd.DataFrame) -> ExportReport:
+    by_class, by_split = samples["class_id"].value_counts(), samples["split"].value_counts()
+    folders = class_folders(by_class.index.tolist(), plan.class_names, spaces=plan.length == 1)
+    return replace(
+        report,
+        crops_by_class=dict(zip(map(folders.__getitem__, by_class.index.tolist()), by_class.tolist(), strict=True)),
+        crops_by_split={split: int(by_split[split]) for split in SPLITS if by_split.get(split)},
+    )
+
+
+def _finished_samples(out: Path) -> pd.DataFrame | None:
+    """The manifest's classes and splits, if the export came to its end and still has its samples."""
+    try:
+        rows = pd.read_csv(out / MANIFEST, usecols=["class_id", "split", "path"], dtype={"class_id": "Int64"})
+    except (FileNotFoundError, TypeError, ValueError):
+        return None
+    is_whole = all((out / str(path)).is_file() for path in rows["path"].unique())
+    return rows.fillna({"class_id": NO_CLASS}) if is_whole else None

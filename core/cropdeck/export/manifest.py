@@ -1,66 +1,90 @@
-"""manifest.csv: one row a crop, saying where its pixels came from."""
+"""manifest.csv: one row a sample, saying where its pixels came from. For clips, a second table has each frame."""
 
 import json
-from collections.abc import Iterable
-from typing import TextIO
+from collections.abc import Iterable, Iterator
 
 import numpy as np
-import numpy.typing as npt
 import pandas as pd
 
-from cropdeck.boxes import DISPLAY_COLUMNS, ClassNames, for_display
+from cropdeck.boxes import DISPLAY_COLUMNS, XYXY, for_display
 from cropdeck.export.details import VideoDetails
-from cropdeck.export.plan import Plan, rows_by_video
-from cropdeck.spreadsheet import write_csv
+from cropdeck.export.plan import Plan
+from cropdeck.export.task import Integers
 from cropdeck.video import Video
 
-_ROWS_AT_ONCE = 100_000
+_ROWS_AT_ONCE = 20_000
 _DETAIL_BYTES_AT_ONCE = 30_000_000
 # No fixed column starts like this, so no key can take one's place, or start a formula.
 _METADATA_PREFIX = "meta_"
+_WINDOW = ["crop_x", "crop_y", "crop_w", "crop_h", "crop_pos_x", "crop_pos_y"]
+_PER_FRAME = ["frame", "time_s", "confidence", *XYXY, "origin", *_WINDOW, "image"]
 
 
-def write_manifest(plan: Plan, rows: npt.NDArray[np.int64], class_names: ClassNames, file: TextIO) -> None:
-    """Write these rows of the plan, which are in order."""
-    details = pd.DataFrame(map(_detail_cells, plan.details.values()), index=list(plan.details), dtype="string")
-    metadata_columns = [name for name in details if str(name).startswith(_METADATA_PREFIX)]
-    widest = int(details.fillna("").map(len).sum(axis=1).max()) + 8 * len(details.columns)
-    at_once = max(min(_ROWS_AT_ONCE, _DETAIL_BYTES_AT_ONCE // widest), 1)
-    for start in range(0, len(rows), at_once):
-        some = rows[start : start + at_once]
-        crops, windows = plan.crops.iloc[some], plan.windows[some]
-        frames = crops["frame"].to_numpy()
-        parts = [(plan.videos[key], frames[of_video]) for key, of_video in rows_by_video(crops).items()]
-        of_crops = details.loc[crops["video"]].set_axis(crops.index)
-        shown = for_display(crops, class_names)
-        table = shown[DISPLAY_COLUMNS].assign(
-            path=crops["path"],
-            video=of_crops["video"],
-            time_s=np.concatenate([video.times_s[numbers] for video, numbers in parts]).round(6),
-            origin=shown["origin"],
-            split="",
-            crop_x=windows.x,
-            crop_y=windows.y,
-            crop_w=windows.w,
-            crop_h=windows.h,
-            crop_pos_x=windows.pos_x,
-            crop_pos_y=windows.pos_y,
-            image=[name for video, numbers in parts for name in _image_cells(video, numbers)],
-            video_label=of_crops["video_label"],
-        )
-        write_csv(pd.concat([table, of_crops[metadata_columns]], axis=1), file, header=start == 0)
+def manifest_rows(plan: Plan, rows: Integers) -> pd.DataFrame:
+    """The manifest's rows for these samples, in the order given, indexed by box id. A clip's is its first frame's."""
+    rows = np.asarray(rows, np.int64)
+    samples, table = plan.samples.iloc[rows], _frame_table(plan, rows * plan.length)
+    keys, of_sample = np.unique(samples["video"].to_numpy(), return_inverse=True)
+    metadata = list(dict.fromkeys(name for one in plan.details.values() for name in map(_column, one.metadata)))
+    cells = [_detail_cells(plan.details[key]) for key in keys.tolist()]
+    details = pd.DataFrame(cells, columns=["video", "video_label", *metadata], dtype="string")
+    details = details.take(of_sample).set_axis(samples.index)
+    table = table[DISPLAY_COLUMNS].assign(
+        path=plan.paths(rows),
+        video=details["video"].array,
+        time_s=table["time_s"].array,
+        origin=table["origin"].array,
+        split=samples["split"].astype("string").array,
+        **{name: table[name].array for name in [*_WINDOW, "image"]},
+        video_label=details["video_label"].array,
+    )
+    if plan.settings.clip_length:
+        table["last_frame"] = plan.crops["frame"].to_numpy()[(rows + 1) * plan.length - 1]
+    return pd.concat([table, details[metadata]], axis=1)
+
+
+def clip_frame_rows(plan: Plan, rows: Integers) -> pd.DataFrame:
+    """A row for each frame of these clips."""
+    table = _frame_table(plan, plan.crop_rows(rows))[_PER_FRAME].reset_index(drop=True)
+    table.insert(0, "position", np.tile(np.arange(plan.length), len(rows)))
+    return table
+
+
+def in_portions(plan: Plan, rows: Integers) -> Iterator[Integers]:
+    """Few enough samples at a time that their text takes little memory, however long a video's metadata is."""
+    columns = len({key for details in plan.details.values() for key in details.metadata}) + 2
+    widest = max(sum(len(cell or "") for cell in _detail_cells(one).values()) for one in plan.details.values())
+    at_once = max(min(_ROWS_AT_ONCE // plan.length, _DETAIL_BYTES_AT_ONCE // (widest + 8 * columns)), 1)
+    return (rows[start : start + at_once] for start in range(0, len(rows), at_once))
+
+
+def _frame_table(plan: Plan, crop_rows: Integers) -> pd.DataFrame:
+    crops, windows = plan.crops.iloc[crop_rows], plan.windows[crop_rows]
+    frames, keys = crops["frame"].to_numpy(), crops["video"].to_numpy()
+    times, images = np.empty(len(crops)), np.full(len(crops), "", object)
+    for key in np.unique(keys).tolist():
+        video, of_video = plan.videos[key], keys == key
+        times[of_video] = video.times_s[frames[of_video]]
+        if video.image_names:
+            images[of_video] = list(_image_cells(video, frames[of_video]))
+    place = (windows.x, windows.y, windows.w, windows.h, windows.pos_x, windows.pos_y)
+    shown = for_display(crops.reset_index(drop=True), plan.class_names)
+    return shown.assign(time_s=times.round(6), image=images, **dict(zip(_WINDOW, place, strict=True))).set_axis(
+        crops.index
+    )
+
+
+def _column(key: str) -> str:
+    return valid_text(f"{_METADATA_PREFIX}{key}")
 
 
 def _detail_cells(details: VideoDetails) -> dict[str, str | None]:
     cells = {"video": _cell(details.name), "video_label": _cell(details.label)}
-    for key, value in details.metadata.items():
-        cells[_valid_text(f"{_METADATA_PREFIX}{key}")] = _cell(value)
-    return cells
+    return cells | {_column(key): _cell(value) for key, value in details.metadata.items()}
 
 
-def _image_cells(video: Video, frames: npt.NDArray[np.int64]) -> Iterable[str]:
-    names = video.image_names
-    return (_valid_text(names[frame]) for frame in frames.tolist()) if names else [""] * len(frames)
+def _image_cells(video: Video, frames: Integers) -> Iterable[str]:
+    return (valid_text(video.image_names[frame]) for frame in frames.tolist())
 
 
 def _cell(value: object) -> str | None:
@@ -68,9 +92,9 @@ def _cell(value: object) -> str | None:
         return None
     if isinstance(value, float):
         return np.format_float_positional(value, trim="0")  # -1e-05 would be escaped as a formula.
-    return _valid_text(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))
+    return valid_text(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))
 
 
-def _valid_text(text: str) -> str:
-    """File names and JSON need not be valid Unicode, but the manifest must."""
+def valid_text(text: str) -> str:
+    """File names and JSON need not be valid Unicode, but what is written here must."""
     return text.encode(errors="backslashreplace").decode()

@@ -1,54 +1,88 @@
-"""Decide everything before a pixel is read: each crop's window and path, and the tasks that will make them."""
+"""Decide what an export holds: which boxes become samples, in which split and folder, and through which windows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from cropdeck.boxes import ClassNames, corners_of
+from cropdeck.boxes import NO_TRACK, XYXY, ClassNames, corners_of
 from cropdeck.crop import Windows, plan_windows
 from cropdeck.errors import CropdeckError
-from cropdeck.export.crop_files import CropFiles
+from cropdeck.export.clips import clip_windows, find_clips
 from cropdeck.export.details import VideoDetails, details_for
-from cropdeck.export.names import class_folders, safe_name
-from cropdeck.export.report import counted, left_out, skipped
+from cropdeck.export.measures import measure_boxes
+from cropdeck.export.names import class_folders, sample_names, track_folders
+from cropdeck.export.report import Progress, counted, left_out, skipped
+from cropdeck.export.selection import select
 from cropdeck.export.settings import ExportSettings
-from cropdeck.export.task import Task, Workload, task_spans
+from cropdeck.export.splits import assign_splits
+from cropdeck.export.task import Integers
 from cropdeck.video import Video
+
+Measure = Callable[[pd.DataFrame], pd.DataFrame]
+
+BOX_COLUMNS = ["video", "frame", "track", "class_id", "confidence", *XYXY, "origin", "rejected"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Plan:
-    """`crops` is a box table with `video`, `folder` and `path`, by video, frame and id; `windows` has the same rows."""
+    """A sample is a crop or a clip. Samples go by video, first frame and box id, and are counted from 0.
+
+    `crops` is a box table with `video`, `split` and `folder`, in which each sample has `length` rows in a run, and
+    `windows` has the same rows. `folder` is a category whose code is the sample's label. `dropped` counts by rule.
+    """
 
     crops: pd.DataFrame
     windows: Windows
     videos: Mapping[int, Video]
     details: Mapping[int, VideoDetails]
+    class_names: ClassNames
     settings: ExportSettings
+    dropped: dict[str, int]
     warnings: list[str]
 
-    def workload(self) -> Workload:
-        frames = self.crops["frame"].to_numpy()
-        parts = ((self.videos[key], frames[rows]) for key, rows in rows_by_video(self.crops).items())
-        return Workload.of(parts, exact=self.settings.format == "png")
+    @property
+    def length(self) -> int:
+        return self.settings.clip_length or 1
 
-    def tasks(self, out: Path) -> Iterator[Task[None]]:
-        """A task's key is its rows of the plan."""
-        frames, settings = self.crops["frame"].to_numpy(), self.settings
-        for key, of_video in rows_by_video(self.crops).items():
-            for span in task_spans(self.videos[key], frames[of_video]):
-                rows = slice(of_video.start + span.start, of_video.start + span.stop)
-                sink = CropFiles(out, self.crops["path"].iloc[rows].tolist(), settings.format, settings.quality)
-                yield Task(key=rows, video=self.videos[key], frames=frames[rows], windows=self.windows[rows], sink=sink)
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        """Each sample's first row of `crops`."""
+        return self.crops.iloc[:: self.length]
+
+    def crop_rows(self, samples: Integers) -> Integers:
+        """The rows of `crops` that these samples have."""
+        return _rows_of(samples, self.length)
+
+    def paths(self, samples: Integers) -> list[str]:
+        """Where these samples lie: in the export's folder, or within their shards."""
+        rows, suffix = self.samples.iloc[samples], self.settings.suffix
+        return sample_names(rows, self.videos, suffix, spaces=self.length == 1, in_shard=self.settings.is_sharded)
 
 
 def rows_by_video(crops: pd.DataFrame) -> dict[int, slice]:
     """Each video's rows in a table that is sorted by video."""
     keys, starts, counts = np.unique(crops["video"].to_numpy(), return_index=True, return_counts=True)
     return {int(key): slice(int(at), int(at + count)) for key, at, count in zip(keys, starts, counts, strict=True)}
+
+
+def choose(
+    boxes: pd.DataFrame,
+    videos: Mapping[int, Video],
+    class_names: ClassNames,
+    settings: ExportSettings,
+    *,
+    details: Mapping[int, VideoDetails] | None = None,
+    warnings: Sequence[str] = (),
+    progress: Callable[[Progress], None] | None = None,
+    cancel: threading.Event | None = None,
+) -> Plan:
+    """The very plan of an export. If a rule looks at pixels, the videos are decoded for it."""
+    measure = partial(measure_boxes, videos=videos, settings=settings, progress=progress, cancel=cancel)
+    return plan_export(boxes, videos, class_names, settings, details=details, warnings=warnings, measure=measure)
 
 
 def plan_export(
@@ -59,26 +93,98 @@ def plan_export(
     *,
     details: Mapping[int, VideoDetails] | None = None,
     warnings: Sequence[str] = (),
+    measure: Measure | None = None,
 ) -> Plan:
-    """Plan a crop for each kept box that has pixels. The plan is a copy, so later edits don't reach it."""
+    """Filter, make clips, select, split. Without `measure` nothing is decoded, and the pixel rules are not applied.
+
+    The plan is a copy, so later edits don't reach it.
+    """
     if not boxes.index.is_unique:
         raise ValueError("Box ids name the files, so the table's index must be unique.")
-    kept = boxes[~boxes["rejected"]]
-    failures = settings.failures(lambda name: kept[name].to_numpy(), class_names)
-    if failures:
-        kept = kept[~np.logical_or.reduce(list(failures.values()))]
-    kept = kept.iloc[np.lexsort((kept.index, kept["frame"], kept["video"]))]
-    by_video = rows_by_video(kept)
+    if settings.clip_length and settings.every_nth:
+        raise CropdeckError(
+            "every_nth is for single crops. Thin clips with clip_stride, or their frames with clip_step."
+        )
+    details, length = details_for(videos, details or {}), settings.clip_length or 1
+    crops, dropped = _filtered(boxes, class_names, settings)
+    crops, problems = _with_pixels(crops, videos, details, settings)
+    problems = [*warnings, *problems]
 
-    frame_wh = np.empty((len(kept), 2), np.int64)
-    for key, rows in by_video.items():
-        frame_wh[rows] = videos[key].frame_sizes(kept["frame"].to_numpy()[rows])
-    windows = plan_windows(corners_of(kept), frame_wh, settings)
+    def require_some(table: pd.DataFrame, cure: str) -> None:
+        if table.empty:
+            raise CropdeckError(" ".join(["There is nothing to export.", *problems, cure]).strip())
 
-    details = details_for(videos, details or {})
-    wanted, video_problems, box_problems = ~windows.empty, list(warnings), []
-    for key, rows in by_video.items():
-        video, name, frames = videos[key], details[key].name, kept["frame"].to_numpy()[rows]
+    require_some(crops, "" if problems else "Loosen the filter." if dropped else "Load or draw some boxes.")
+    if settings.clip_length or settings.layout == "tracks":
+        is_tracked = crops["track"] != NO_TRACK
+        crops, dropped["no track"] = crops[is_tracked], int((~is_tracked).sum())
+        require_some(crops, "Clips and track folders need tracks, and no box has one. Link the boxes into tracks.")
+    judged = crops
+    if settings.clip_length:
+        clips = find_clips(crops, length, settings)
+        crops, dropped = clips.crops, dropped | clips.dropped
+        require_some(crops, "No track lasts for a whole clip. Lower clip_length or clip_step, or raise clip_gap.")
+        judged = crops.iloc[length // 2 :: length].reset_index(drop=True)
+
+    selection = select(judged, settings, measure)
+    dropped |= {f"{rule} (clips)" if settings.clip_length else rule: n for rule, n in selection.dropped.items()}
+    require_some(selection.boxes, "The selection rules drop everything. Loosen them.")
+    chosen = np.flatnonzero(judged.index.isin(selection.boxes.index))
+    splits, split_warnings = assign_splits(judged.iloc[chosen], videos, class_names, settings)
+    rows = _rows_of(chosen, length)
+    crops = crops.iloc[rows]
+    frame_wh = _frame_sizes(crops, videos)
+    if settings.clip_length:
+        windows = clip_windows(clips.steady[rows], frame_wh, length, settings)
+    else:
+        windows = plan_windows(corners_of(crops), frame_wh, settings)
+
+    # DALI's list of clips cannot hold a path with a space.
+    by_class = class_folders(crops["class_id"].unique().tolist(), class_names, spaces=not settings.clip_length)
+    folders = track_folders(crops, videos) if settings.layout == "tracks" else crops["class_id"].map(by_class)
+    return Plan(
+        crops=crops.assign(split=pd.Categorical(splits).repeat(length), folder=pd.Categorical(folders)),
+        windows=windows,
+        videos=dict(videos),
+        details=details,
+        class_names=dict(class_names),
+        settings=settings,
+        dropped={rule: count for rule, count in dropped.items() if count},
+        warnings=[*problems, *selection.warnings, *split_warnings],
+    )
+
+
+def _rows_of(samples: Integers, length: int) -> Integers:
+    return (np.asarray(samples, np.int64)[:, None] * length + np.arange(length)).ravel()
+
+
+def _filtered(
+    boxes: pd.DataFrame, class_names: ClassNames, settings: ExportSettings
+) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The kept boxes that pass, in order. A box that fails several limits counts for the first."""
+    passes, dropped = ~boxes["rejected"].to_numpy(), {}
+    for name, fails in settings.failures(lambda name: boxes[name].to_numpy(), class_names).items():
+        dropped[f"filter: {name}"] = int((passes & fails).sum())
+        passes &= ~fails
+    order = np.lexsort((boxes.index, boxes["frame"], boxes["video"]))
+    return boxes[BOX_COLUMNS].take(order[passes[order]]), dropped
+
+
+def _frame_sizes(crops: pd.DataFrame, videos: Mapping[int, Video]) -> Integers:
+    frames, frame_wh = crops["frame"].to_numpy(), np.empty((len(crops), 2), np.int64)
+    for key, rows in rows_by_video(crops).items():
+        frame_wh[rows] = videos[key].frame_sizes(frames[rows])
+    return frame_wh
+
+
+def _with_pixels(
+    boxes: pd.DataFrame, videos: Mapping[int, Video], details: Mapping[int, VideoDetails], settings: ExportSettings
+) -> tuple[pd.DataFrame, list[str]]:
+    """The boxes that can give a crop, and warnings about the others."""
+    empty = plan_windows(corners_of(boxes), _frame_sizes(boxes, videos), settings).empty
+    wanted, video_problems, box_problems = ~empty, [], []
+    for key, rows in rows_by_video(boxes).items():
+        video, name, frames = videos[key], details[key].name, boxes["frame"].to_numpy()[rows]
         try:
             video.reader().close()  # Refuses a file that has gone or changed.
         except CropdeckError as error:
@@ -89,28 +195,8 @@ def plan_export(
         wanted[rows] &= ~absent
         if absent.any():
             box_problems.append(left_out(name, frames[absent], f"outside its {counted(video.frame_count, 'frame')}"))
-        if (outside := windows.empty[rows] & ~absent).any():
+        if (outside := empty[rows] & ~absent).any():
             box_problems.append(left_out(name, frames[outside], "with no pixel in the picture"))
-    if not wanted.any():
-        if box_problems:
-            box_problems.append("Check that the labels belong to the video.")
-        cure = video_problems + box_problems or ["Loosen the filter." if failures else "Load or draw some boxes."]
-        raise CropdeckError(" ".join(["There is nothing to export.", *cure]))
-
-    return Plan(
-        crops=_with_paths(kept[wanted], videos, class_names, settings.format),
-        windows=windows[wanted],
-        videos=dict(videos),
-        details=details,
-        settings=settings,
-        warnings=video_problems + box_problems,
-    )
-
-
-def _with_paths(crops: pd.DataFrame, videos: Mapping[int, Video], class_names: ClassNames, suffix: str) -> pd.DataFrame:
-    """The box id keeps paths distinct, whatever the videos are called."""
-    folder = crops["class_id"].map(class_folders(crops["class_id"].unique().tolist(), class_names)).astype("string")
-    stem = crops["video"].map({key: safe_name(video.stem) for key, video in videos.items()}).astype("string")
-    frame = crops["frame"].astype("string").str.pad(6, fillchar="0")
-    box_id = crops.index.to_series().astype("string")
-    return crops.assign(folder=folder, path=folder + "/" + stem + "_" + frame + "_" + box_id + f".{suffix}")
+    if box_problems and not wanted.any():
+        box_problems.append("Check that the labels belong to the video.")
+    return boxes[wanted], video_problems + box_problems

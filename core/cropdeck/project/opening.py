@@ -1,8 +1,10 @@
 """From a source and its labels to a project: a new one, or the one from last time."""
 
+import os
 from pathlib import Path
 
 from cropdeck.errors import CropdeckError
+from cropdeck.export.card import as_flags
 from cropdeck.project.adding import WARNING as WARNING
 from cropdeck.project.adding import GivenLabels, PathLike, Sources, add_sources, source_paths
 from cropdeck.project.catalog import Catalog
@@ -48,12 +50,12 @@ def open_for_reading(
     if request.project.exists():
         file = ProjectFile.open(request.project)
         try:
-            return request.resume(file.copy_in_memory(), replace_labels=False)
+            return request.remembered_by(request.resume(file.copy_in_memory(), replace_labels=False))
         finally:
             file.close()
     if project is not None and labels is None:
         raise CropdeckError(f"There is no project at {project}. Check the path, or give labels instead.")
-    opened = request.start()
+    opened = request.remembered_by(request.start())
     if project is not None:
         opened.notices.append(f"There is no project at {project}, so the labels are used as they are.")
     return opened
@@ -97,6 +99,17 @@ class _Request:
     def project_in(self, file: ProjectFile, notices: list[str]) -> Project:
         store = Store(file)
         return Project(store, Catalog(store, self.project.parent, self.allows), notices)
+
+    def remembered_by(self, opened: Project) -> Project:
+        """A project in memory can be had again only by asking in the same words. A table of labels has no words."""
+        if isinstance(self.labels, str | os.PathLike | None):
+            flags = {name: value for name, value in self.options.plain().items() if value is not None}
+            if self.labels is not None:
+                flags["labels"] = str(Path(self.labels).expanduser().absolute())
+            if self.sources and self.project.exists():
+                flags["project"] = str(self.project)
+            opened.opened_with = [str(path.absolute()) for path in self.sources or [self.project]] + as_flags(flags)
+        return opened
 
     def start(self) -> Project:
         return self._filled(self.project_in(ProjectFile.in_memory(), []), replace_labels=False)

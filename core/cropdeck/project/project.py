@@ -4,14 +4,16 @@ import operator
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from cropdeck.boxes import for_display
 from cropdeck.errors import CropdeckError
-from cropdeck.export import ExportReport, Progress, VideoDetails, export_dataset
+from cropdeck.export import ExportReport, ExportSettings, Progress, VideoDetails, export_dataset
+from cropdeck.export.loader import Crops, LoaderSettings
+from cropdeck.export.plan import choose
 from cropdeck.export.triton import TritonSettings, write_triton_model
 from cropdeck.labels import write_labels
 from cropdeck.project.adding import GivenLabels, PathLike, Sources, add_sources, source_paths
@@ -24,6 +26,7 @@ from cropdeck.project.filtering import save_filter, visible_ids
 from cropdeck.project.open_options import OpenOptions
 from cropdeck.project.settings import saved_settings
 from cropdeck.project.store import Store
+from cropdeck.video import Video
 
 
 class Project:
@@ -37,6 +40,8 @@ class Project:
         self.catalog = catalog
         self.notices = notices
         self.edit = Edits(store, catalog)
+        # The arguments with which a command opens this project, for a dataset's card.
+        self.opened_with = [str(self.path)] if self.path else []
 
     @property
     def path(self) -> Path | None:
@@ -123,30 +128,32 @@ class Project:
         **settings: object,
     ) -> ExportReport:
         """Write the crops and manifest.csv into `out`. Settings that are not given are the page's."""
-        with self.store.reading():
-            saved, boxes, class_names = saved_settings(self.store), self._copy_kept(), self.class_names
-        chosen, entries = saved.updated(settings), self.catalog.entries()
-        videos, skipped = {}, []
-        for video_id in sorted(boxes["video"].unique().tolist()):
-            try:
-                if entries[video_id].left_out:
-                    raise CropdeckError(entries[video_id].left_out)
-                videos[video_id] = self.catalog.video(video_id)
-            except CropdeckError as problem:
-                skipped.append(f"Skipped {entries[video_id].name}: {problem}")
-        if skipped and not videos:
-            raise CropdeckError(f"There is nothing to export. {skipped[0]}")
+        taken = self._snapshot()
         return export_dataset(
-            boxes[boxes["video"].isin(videos)] if skipped else boxes,
-            videos,
-            class_names,
+            taken.boxes,
+            taken.videos,
+            taken.class_names,
             Path(out).expanduser(),
-            chosen,
-            details={one: VideoDetails(entries[one].name, entries[one].label, entries[one].metadata) for one in videos},
-            warnings=skipped,
+            taken.settings.updated(settings),
+            details=taken.details,
+            warnings=taken.skipped,
+            source=self.opened_with,
             progress=progress,
             cancel=cancel,
         )
+
+    def crops(self, **settings: object) -> Crops:
+        """Batches of the crops or clips that `export` would write, for a training loop. Later edits don't reach them.
+
+        It takes `export`'s settings, and batch_size, subset, drop_last, shuffle, shuffle_seed, shuffle_buffer, mean,
+        std and channels_first.
+        """
+        taken = self._snapshot()
+        chosen = LoaderSettings().updated(taken.settings.plain() | settings)
+        plan = choose(
+            taken.boxes, taken.videos, taken.class_names, chosen, details=taken.details, warnings=taken.skipped
+        )
+        return Crops(plan, chosen)
 
     def export_triton(self, out: PathLike, **settings: object) -> Path:
         """Write the crop as a model folder for Triton's DALI backend. Crop settings not given are the page's."""
@@ -165,6 +172,24 @@ class Project:
         write_labels(_in_order(boxes), class_names, path, to=to, targets=targets)
         return path
 
+    def _snapshot(self) -> "_Snapshot":
+        with self.store.reading():
+            saved, boxes, class_names = saved_settings(self.store), self._copy_kept(), self.class_names
+        entries = self.catalog.entries()
+        videos, skipped = {}, []
+        for video_id in sorted(boxes["video"].unique().tolist()):
+            try:
+                if entries[video_id].left_out:
+                    raise CropdeckError(entries[video_id].left_out)
+                videos[video_id] = self.catalog.video(video_id)
+            except CropdeckError as problem:
+                skipped.append(f"Skipped {entries[video_id].name}: {problem}")
+        if skipped and not videos:
+            raise CropdeckError(f"There is nothing to export. {skipped[0]}")
+        details = {one: VideoDetails(entries[one].name, entries[one].label, entries[one].metadata) for one in videos}
+        boxes = boxes[boxes["video"].isin(videos)] if skipped else boxes
+        return _Snapshot(saved, boxes, class_names, videos, details, skipped)
+
     def _copy_kept(self) -> pd.DataFrame:
         """In no order: sorting can wait until edits are no longer held up."""
         with self.store.reading() as columns:
@@ -182,6 +207,17 @@ class Project:
 
     def __repr__(self) -> str:
         return f"<cropdeck.Project {self.path or 'in memory'}>"
+
+
+class _Snapshot(NamedTuple):
+    """What an export reads, at one moment. `skipped` has a warning for each video that is left out."""
+
+    settings: ExportSettings
+    boxes: pd.DataFrame
+    class_names: dict[int, str]
+    videos: dict[int, Video]
+    details: dict[int, VideoDetails]
+    skipped: list[str]
 
 
 def _in_order(boxes: pd.DataFrame) -> pd.DataFrame:

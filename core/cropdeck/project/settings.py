@@ -17,5 +17,6 @@ def save_settings(store: Store, changes: Mapping[str, object]) -> None:
     with store.step("Change settings", undoable=False) as step:
         saved = saved_settings(store)
         changed = saved.updated(changes).plain().items() - saved.plain().items()
+        changed = {(name, value) for name, value in changed if name != "resume"}  # It is about one folder, once.
         if changed:
             step.documents["settings"] = {**store.document("settings", {}), **dict(changed)}

@@ -1,23 +1,23 @@
 """The routes under /cropdeck. They serve the page alone, and are no public interface."""
 
 import mimetypes
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import pydantic
-from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from cropdeck import CropdeckError
-from cropdeck.export import zip_dataset
+from cropdeck.export import zip_chunks
 from cropdeck_ui.server import review, videos, views
 from cropdeck_ui.server.commands import run_command
+from cropdeck_ui.server.export_plan import export_plan
 from cropdeck_ui.server.lanes import lanes_view
 from cropdeck_ui.server.workspace import Workspace
 
@@ -28,6 +28,7 @@ PROJECT_CALLS: dict[str, Callable[..., Response | dict[str, Any]]] = {
     "command": run_command,
     "counts": views.box_counts,
     "crop": views.crop_view,
+    "export_plan": export_plan,
     "frame": views.frame_view,
     "labels": videos.label_report,
     "lanes": lanes_view,
@@ -54,9 +55,10 @@ def build_routes(workspace: Workspace) -> list[BaseRoute]:
         report = workspace.export and workspace.export.report
         if not report or report.cancelled:
             return JSONResponse({"error": "There is no finished export to download."}, 404)
-        scratch = tempfile.TemporaryDirectory()
-        archive = zip_dataset(report.out, Path(scratch.name, "dataset.zip"))
-        return FileResponse(archive, filename=f"{report.out.name}.zip", background=BackgroundTask(scratch.cleanup))
+        headers = {
+            "Content-Disposition": f"attachment; filename*=utf-8''{quote(report.out.name, errors='replace')}.zip"
+        }
+        return StreamingResponse(zip_chunks(report.out), headers=headers, media_type="application/zip")
 
     calls = {name: _in_project(workspace, call) for name, call in PROJECT_CALLS.items()}
     calls |= {call.__name__: _checked(call) for call in (state, browse, relink)}
