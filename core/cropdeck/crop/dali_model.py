@@ -4,7 +4,8 @@ from typing import Any
 
 from nvidia.dali import Pipeline, fn, math, types
 
-from cropdeck.crop.dali_tensors import in_form, with_bars
+from cropdeck.crop.dali import scaled
+from cropdeck.crop.dali_tensors import in_form, on_black
 from cropdeck.crop.inference import WINDOW_INPUTS
 from cropdeck.crop.settings import CropSettings
 from cropdeck.crop.tensor_form import TensorForm
@@ -28,8 +29,7 @@ def serialized_model(settings: CropSettings, form: TensorForm, *, on_gpu: bool, 
         crops = fn.crop(frames, **window)
         if settings.size != "native":
             size = _scaled_size(window["crop_w"], window["crop_h"], *settings.size, settings)
-            crops = fn.resize(crops, size=size, interp_type=types.INTERP_LINEAR, antialias=True)
-            crops = with_bars(crops, *settings.size)
+            crops = on_black(scaled(crops, size), *settings.size)
         pipeline.set_outputs(in_form(crops, form))
     return bytes(pipeline.serialize())
 

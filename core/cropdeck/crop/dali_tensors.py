@@ -7,7 +7,7 @@ from nvidia.dali import fn, types
 from cropdeck.crop.tensor_form import TensorForm
 
 
-def with_bars(pictures: Any, width: int, height: int) -> Any:
+def on_black(pictures: Any, width: int, height: int) -> Any:
     """Centre each picture on black. Truncating puts an odd bar's extra pixel right or below, as every cropper does."""
     return fn.crop(pictures, crop=(height, width), out_of_bounds_policy="pad", fill_values=0, rounding="truncate")
 

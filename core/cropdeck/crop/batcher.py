@@ -1,0 +1,48 @@
+"""Cut crops and stack them as a network takes them, without moving them from where they were cut."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from cropdeck.crop.cropper import Cropper, Image
+from cropdeck.crop.opencv import OpenCvCropper
+from cropdeck.crop.tensor_form import TensorForm
+from cropdeck.crop.windows import Windows
+
+
+class Batcher(Protocol):
+    """Any thread may call it. What it returns is never written to again."""
+
+    def cut(self, frames: Sequence[Image], windows: Windows) -> list[Any]:
+        """A picture for each window, for `stack` alone to read."""
+
+    def stack(self, pictures: list[Any], shape: list[int]) -> Any:
+        """The pictures as one array of this shape, which supports DLPack."""
+
+
+def make_batcher(cropper: Cropper, form: TensorForm, size_wh: tuple[int, int], most_pictures: int) -> Batcher:
+    """One that cuts as `cropper` does, and where it does."""
+    if isinstance(cropper, OpenCvCropper):
+        return _NumpyBatcher(cropper, form)
+    from cropdeck.crop.dali_batcher import DaliBatcher
+
+    return DaliBatcher(cropper, form, size_wh, most_pictures)
+
+
+class _NumpyBatcher:
+    def __init__(self, cropper: Cropper, form: TensorForm) -> None:
+        self._cropper = cropper
+        self._form = form
+
+    def cut(self, frames: Sequence[Image], windows: Windows) -> list[Any]:
+        return self._cropper.crop(frames, windows)
+
+    def stack(self, pictures: list[Any], shape: list[int]) -> Any:
+        images = np.stack(pictures)
+        if self._form.is_float:
+            mean, std = np.array(self._form.levels(), np.float32)
+            images = (images - mean) / std
+        if self._form.channels_first:
+            images = np.ascontiguousarray(images.transpose(0, 3, 1, 2))
+        return images.reshape(shape)
