@@ -13,8 +13,10 @@ import pytest
 from cropdeck.boxes import corners_of
 from cropdeck.crop import encode_image, make_cropper, plan_windows
 from cropdeck.errors import CropdeckError
-from cropdeck.export import ExportSettings, plan
-from cropdeck.export.task import run_task
+from cropdeck.export import ExportSettings, task
+from cropdeck.export.plan import plan_export
+from cropdeck.export.runner import run_tasks
+from cropdeck.export.sample_tasks import sample_tasks, workload
 from cropdeck.video import open_video
 from support import numbered
 
@@ -93,15 +95,15 @@ def test_videos_of_one_name_and_different_sizes_share_an_export(export, tags, vi
 
 
 def test_tasks_hold_whole_keyframe_groups_and_run_alone_in_any_order(tags, video, out, monkeypatch):
-    monkeypatch.setattr(plan, "CROPS_PER_TASK", 5)
-    planned = plan.plan_export(tags(), {0: video}, {0: "tag"}, ExportSettings(size="native", pad=0))
-    tasks = pickle.loads(pickle.dumps(list(planned.tasks(out))))
+    monkeypatch.setattr(task, "CROPS_PER_TASK", 5)
+    settings, samples = ExportSettings(size="native", pad=0, device="cpu"), np.arange(120)
+    plan = plan_export(tags(), {0: video}, {0: "tag"}, settings)
+    tasks = pickle.loads(pickle.dumps(list(sample_tasks(plan, samples, out, 0))))
     assert len(tasks) > 1
-    assert {task.frames[0] for task in tasks} <= set(video.seek_points)
+    assert {one.frames[0] for one in tasks} <= set(video.seek_points)
     (out / "tag").mkdir(parents=True)
-    results = [run_task(task, make_cropper("cpu"), lambda _: True) for task in reversed(tasks)]
-    assert sorted(np.concatenate([result.written for result in results])) == list(range(120))
-    assert [numbered.read_tag(cv2.imread(str(out / path))) for path in planned.crops["path"]] == list(range(120))
+    assert all(result.done for result in run_tasks(reversed(tasks), workload(plan, samples), settings))
+    assert [numbered.read_tag(cv2.imread(str(out / path))) for path in plan.paths(samples)] == list(range(120))
 
 
 def test_boxes_without_pixels_are_reported_by_frame(export, tags, out):

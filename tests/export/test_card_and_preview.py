@@ -1,0 +1,99 @@
+"""What is said before an export, and what describes it afterwards."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from cropdeck.errors import CropdeckError
+from cropdeck.export import ExportSettings, preview_export
+from cropdeck.project import open_for_reading
+from cropdeck.project.settings import save_settings
+from support import numbered
+from support.datasets import NAMES, contents, tracked_tags
+
+
+def repeat(card, folder):
+    """Run the card's command in `folder`."""
+    command = re.search(r"```sh\n(.*)\n```", card.read_text(), re.DOTALL)[1]
+    program, *arguments = shlex.split(command.replace("\\\n", ""))
+    assert program == "cropdeck"
+    subprocess.run([sys.executable, "-m", "cropdeck_ui", *arguments], cwd=folder, check=True)
+    return folder / arguments[-1]
+
+
+def test_the_cards_command_repeats_an_export_whatever_the_project_saves_later(project, out, tmp_path):
+    project.edit.reject(project.boxes.index[:50].tolist())
+    project.filter(classes="person,car")
+    report = project.export(out, size=32, split="80/20", layout="webdataset", max_per_track=3, workers=1)
+    save_settings(project.store, {"pad": 1, "clip_length": 4, "drop_blank": True})
+    project.filter(min_size=90)
+    assert contents(repeat(report.card, tmp_path)) == contents(out)
+
+
+def test_the_cards_command_repeats_an_export_that_had_no_project(sample, out, tmp_path, monkeypatch):
+    monkeypatch.chdir(sample.rename(sample.with_name("it's here")))
+    with open_for_reading("walkers.mp4", "labels", frame_offset=-3) as opened:
+        report = opened.export(out, size=32, clip_length=8, max_per_class=2)
+    assert contents(repeat(report.card, tmp_path)) == contents(out)
+
+
+def test_the_card_and_the_report_count_what_each_rule_dropped(export, out):
+    boxes = tracked_tags().assign(confidence=np.arange(120) / 120)
+    report = export(boxes, names={0: "a|<b>", 1: "c_d"}, min_confidence=0.25, every_nth=2, max_per_track=4)
+    assert report.dropped == {"filter: min_confidence": 30, "skipped to keep 1 frame in 2": 45, "over 4 a track": 25}
+    assert (report.crops, list(report.decoders)) == (20, ["h264.mp4"])
+    assert {"  over 4 a track: 25", f"Decoded by {report.decoders['h264.mp4']}: h264.mp4."} <= set(report.lines())
+    lines = set(report.card.read_text().splitlines())
+    assert {
+        r"| 0 | a\|\<b\> | 8 |",
+        "| 1 | c_d | 12 |",
+        "| filter: min_confidence | 30 |",
+        "| every_nth | 2 |",
+    } <= lines
+
+
+def test_the_contact_sheet_shows_the_files_and_is_no_sample(export, tags, out):
+    report = export(tags([5, 77]), size="192x64")
+    sheet = np.asarray(Image.open(report.contact_sheet))
+    assert [numbered.read_tag(sheet[58:94, left : left + 112]) for left in (4, 120)] == [5, 77]
+    assert len([*out.rglob("*.png"), *out.rglob("*.jpg")]) == 2
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"layout": "webdataset", "format": "png"}, {"clip_length": 8}, {"clip_length": 8, "clip_format": "npy"}],
+)
+def test_the_preview_counts_exactly_and_estimates_the_size(project, out, changes):
+    changes = {"size": 96, "split": "80/20", "max_per_class": 60 if "clip_length" not in changes else 8, **changes}
+    videos, settings = {0: project.catalog.video(0)}, ExportSettings(**changes)
+    preview = preview_export(project.kept_boxes(), videos, project.class_names, settings)
+    report = project.export(out, **changes)
+    assert preview.counts.groupby("class_name")["samples"].sum().to_dict() == report.crops_by_class
+    assert preview.counts.groupby("split")["samples"].sum().to_dict() == report.crops_by_split
+    assert (preview.dropped, preview.warnings, preview.unit) == (report.dropped, report.warnings, report.unit)
+    size = sum(path.stat().st_size for path in out.rglob("*") if path.is_file() and path != report.contact_sheet)
+    assert preview.estimated_bytes == pytest.approx(size, rel=0.35)
+
+
+def test_the_preview_says_when_pixel_rules_are_still_to_come(video):
+    preview = preview_export(tracked_tags(), {0: video}, NAMES, ExportSettings(drop_blurred=True, max_gb=0))
+    assert (preview.upper_bound, preview.counts["samples"].tolist()) == (True, [60, 60])
+    assert "the limit is 0 GB" in preview.warnings[0]
+
+
+def test_too_large_an_export_is_refused_and_keeps_the_last(export, tags, out, monkeypatch):
+    export(tags())
+    before, usage = contents(out), shutil.disk_usage(out)
+    with pytest.raises(CropdeckError, match=r"would take about [\d.]+ MB, and the limit is 0.001 GB"):
+        export(tags(), size=1024, max_gb=0.001)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1000))
+    with pytest.raises(CropdeckError, match=r"needs about [\d.]+ MB, and .* has room for [\d.]+ kB"):
+        export(tags(), size=1024)
+    assert contents(out) == before
+    assert export(tags(range(50))).crops == 50  # It fits in the room of the one that it replaces.
