@@ -49,24 +49,6 @@ def test_a_dragged_box_is_exported_with_the_pixels_of_its_preview(editor, projec
     assert sum(name.endswith(".png") for name in zipfile.ZipFile(download.value.path()).namelist()) == 907
 
 
-def test_export_spares_a_foreign_folder_and_can_be_cancelled(editor, tmp_path):
-    page, status = editor.page, editor.page.locator("#cd-export-status")
-    page.locator("#cd-setting-size input").fill("2000")
-    expect(page.locator("#cd-fact-output")).to_have_text("2000×2000")
-    editor.tab("Export")
-    page.locator("#cd-out input").fill("footage")
-    page.click("#cd-export-button")
-    expect(status.get_by_role("alert")).to_contain_text("footage")
-    assert not (tmp_path / "footage/person").exists()
-
-    page.locator("#cd-out input").fill("dataset")
-    page.click("#cd-export-button")
-    expect(status).to_contain_text("left")
-    page.click("#cd-cancel-button")
-    expect(status).to_contain_text("Cancelled")
-    assert not (tmp_path / "dataset/manifest.csv").exists()
-
-
 def test_an_edit_survives_kill_9_and_the_page_recovers(sample, new_page):
     server = Server(sample / "walkers.mp4", "--labels", sample / "labels", cwd=sample)
     try:

@@ -232,7 +232,8 @@ def test_edits_go_on_while_an_export_opens_its_videos(both, tmp_path, monkeypatc
 
 def test_written_labels_come_back_on_the_same_videos(both, footage, tmp_path):
     both.edit.move(0, (1, 2, 30, 40))
-    out = both.export_labels(tmp_path / "corrected.csv", to="csv")
+    out = tmp_path / "corrected.csv"
+    assert both.export_labels(out, to="csv") == []
     with open_for_reading(footage, out, project=tmp_path / "none.cropdeck") as again:
         columns = ["video", "frame", "class_name", "x1", "y2"]
         assert again.boxes[columns].to_numpy().tolist() == both.boxes[columns].to_numpy().tolist()

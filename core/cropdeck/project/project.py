@@ -4,14 +4,14 @@ import operator
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from cropdeck.boxes import for_display
 from cropdeck.errors import CropdeckError
-from cropdeck.export import ExportReport, ExportSettings, Progress, VideoDetails, export_dataset
+from cropdeck.export import ExportReport, Progress, export_dataset
 from cropdeck.export.loader import Crops, LoaderSettings
 from cropdeck.export.plan import choose
 from cropdeck.export.triton import TritonSettings, write_triton_model
@@ -25,8 +25,8 @@ from cropdeck.project.file import is_project_file
 from cropdeck.project.filtering import save_filter, visible_ids
 from cropdeck.project.open_options import OpenOptions
 from cropdeck.project.settings import saved_settings
+from cropdeck.project.snapshot import copy_kept, take_snapshot
 from cropdeck.project.store import Store
-from cropdeck.video import Video
 
 
 class Project:
@@ -99,7 +99,7 @@ class Project:
 
     def kept_boxes(self) -> pd.DataFrame:
         """The box table without rejected boxes, by video and frame."""
-        return _in_order(self._copy_kept())
+        return _in_order(copy_kept(self.store))
 
     def filter(self, **limits: object) -> int:
         """Set `classes`, `min_confidence`, `min_size` or `max_size` for the page and for exports; None lifts one.
@@ -128,7 +128,7 @@ class Project:
         **settings: object,
     ) -> ExportReport:
         """Write the crops and manifest.csv into `out`. Settings that are not given are the page's."""
-        taken = self._snapshot()
+        taken = take_snapshot(self.store, self.catalog)
         return export_dataset(
             taken.boxes,
             taken.videos,
@@ -148,7 +148,7 @@ class Project:
         It takes `export`'s settings, and batch_size, subset, drop_last, shuffle, shuffle_seed, shuffle_buffer, mean,
         std and channels_first.
         """
-        taken = self._snapshot()
+        taken = take_snapshot(self.store, self.catalog)
         chosen = LoaderSettings().updated(taken.settings.plain() | settings)
         plan = choose(
             taken.boxes, taken.videos, taken.class_names, chosen, details=taken.details, warnings=taken.skipped
@@ -161,39 +161,15 @@ class Project:
         write_triton_model(path, TritonSettings.following(saved_settings(self.store), settings))
         return path
 
-    def export_labels(self, out: PathLike, *, to: str) -> Path:
-        """Write the boxes as they are now, without rejected ones, in a label format. Returns `out`."""
+    def export_labels(self, out: PathLike, *, to: str) -> list[str]:
+        """Write the boxes as they are now, without rejected ones, in a label format. Returns any warnings."""
         path, entries = Path(out).expanduser(), self.catalog.entries()
         if is_project_file(path) or path.resolve() in {self.catalog.path_of(entry).resolve() for entry in entries}:
             raise CropdeckError(f"{path} is a video or a project, and would be overwritten. Choose another place.")
         with self.store.reading():
-            boxes, class_names = self._copy_kept(), self.class_names
+            boxes, class_names = copy_kept(self.store), self.class_names
         targets = {video_id: self.catalog.label_target(video_id) for video_id in range(len(entries))}
-        write_labels(_in_order(boxes), class_names, path, to=to, targets=targets)
-        return path
-
-    def _snapshot(self) -> "_Snapshot":
-        with self.store.reading():
-            saved, boxes, class_names = saved_settings(self.store), self._copy_kept(), self.class_names
-        entries = self.catalog.entries()
-        videos, skipped = {}, []
-        for video_id in sorted(boxes["video"].unique().tolist()):
-            try:
-                if entries[video_id].left_out:
-                    raise CropdeckError(entries[video_id].left_out)
-                videos[video_id] = self.catalog.video(video_id)
-            except CropdeckError as problem:
-                skipped.append(f"Skipped {entries[video_id].name}: {problem}")
-        if skipped and not videos:
-            raise CropdeckError(f"There is nothing to export. {skipped[0]}")
-        details = {one: VideoDetails(entries[one].name, entries[one].label, entries[one].metadata) for one in videos}
-        boxes = boxes[boxes["video"].isin(videos)] if skipped else boxes
-        return _Snapshot(saved, boxes, class_names, videos, details, skipped)
-
-    def _copy_kept(self) -> pd.DataFrame:
-        """In no order: sorting can wait until edits are no longer held up."""
-        with self.store.reading() as columns:
-            return columns.table(columns.find(rejected=False))
+        return write_labels(_in_order(boxes), class_names, path, to=to, targets=targets)
 
     def close(self) -> None:
         """Let go of the file. Nothing needs saving."""
@@ -207,17 +183,6 @@ class Project:
 
     def __repr__(self) -> str:
         return f"<cropdeck.Project {self.path or 'in memory'}>"
-
-
-class _Snapshot(NamedTuple):
-    """What an export reads, at one moment. `skipped` has a warning for each video that is left out."""
-
-    settings: ExportSettings
-    boxes: pd.DataFrame
-    class_names: dict[int, str]
-    videos: dict[int, Video]
-    details: dict[int, VideoDetails]
-    skipped: list[str]
 
 
 def _in_order(boxes: pd.DataFrame) -> pd.DataFrame:

@@ -5,18 +5,21 @@ from collections.abc import Mapping
 from cropdeck.export import ExportSettings
 from cropdeck.project.store import Store
 
+# Resuming is about one folder, once. And no project file may make the app connect to anything.
+NEVER_SAVED = {"resume", "ray"}
+
 
 def saved_settings(store: Store) -> ExportSettings:
     """The settings, with the filter's."""
     with store.reading():
-        return ExportSettings().updated({**store.document("settings", {}), **store.document("filter", {})})
+        saved = {**store.document("settings", {}), **store.document("filter", {})}
+    return ExportSettings().updated({name: value for name, value in saved.items() if name not in NEVER_SAVED})
 
 
 def save_settings(store: Store, changes: Mapping[str, object]) -> None:
     """Check and keep these settings, leaving the others as they are."""
     with store.step("Change settings", undoable=False) as step:
         saved = saved_settings(store)
-        changed = saved.updated(changes).plain().items() - saved.plain().items()
-        changed = {(name, value) for name, value in changed if name != "resume"}  # It is about one folder, once.
-        if changed:
-            step.documents["settings"] = {**store.document("settings", {}), **dict(changed)}
+        differing = saved.updated(changes).plain().items() - saved.plain().items()
+        if changed := {name: value for name, value in differing if name not in NEVER_SAVED}:
+            step.documents["settings"] = {**store.document("settings", {}), **changed}

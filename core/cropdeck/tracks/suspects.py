@@ -213,7 +213,7 @@ def _saturated(count: pd.Series) -> pd.Series:
 def _overlapping_pairs(videos: Ints, frames: Ints, corners: Floats) -> tuple[Ints, Ints, Floats]:
     """The pairs of rows on one frame whose IoU is DOUBLED_IOU or more, and that IoU."""
     order = np.lexsort((corners[:, 0], frames, videos))
-    picture = np.cumsum(changes(videos[order], frames[order]))
+    picture = np.cumsum(changes(videos[order], frames[order]), dtype=np.int64)
     parts = np.searchsorted(picture, picture[ROWS_AT_ONCE::ROWS_AT_ONCE])
     found = [
         pairs

@@ -1,6 +1,6 @@
 """The Export tab: settings, one button, progress, and what was written."""
 
-import datetime
+import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,55 +13,59 @@ from cropdeck.export import ExportSettings
 from cropdeck.export.box_filter import GROUP as FILTER_GROUP
 from cropdeck.project.locations import sample_folder
 from cropdeck.project.settings import save_settings
+from cropdeck_ui.page.export_status import outcome_html, progress_html
 from cropdeck_ui.page.labels_out import place_labels_out
 from cropdeck_ui.page.settings_form import SettingsForm
 from cropdeck_ui.page.widgets import AFTER_SAVING_JS, INSTANT, PICK_PATH_JS, QUIET, module_view, note
-from cropdeck_ui.server.export_job import ExportJob
 from cropdeck_ui.server.places import uploads_folder
 from cropdeck_ui.server.workspace import Workspace
 
 PROGRESS_INTERVAL_S = 0.25
-DOWNLOAD_LINK = '<a class="cd-download" href="cropdeck/dataset.zip" download>Download as a zip</a>'
+GROUP_ORDER = ["Files", "Split", "Selection", "Clips", "Speed"]
 
 
 def place_export_tab(page: gr.Blocks, workspace: Workspace, form: SettingsForm) -> gr.Textbox:
     """Lay the tab out, and return its folder field."""
     placed = set(form.controls)
-    groups = dict.fromkeys(option.group for name, option in ExportSettings.options().items() if name not in placed)
-    del groups[FILTER_GROUP]  # It is in the header, for every tab.
+    # The filter is in the top bar, for every tab.
+    groups = {option.group for name, option in ExportSettings.options().items() if name not in placed} - {FILTER_GROUP}
     with gr.Row(elem_id="cd-export"):
-        with gr.Column(scale=2):
-            for group in groups:
-                with gr.Accordion(group, open=group == "Files"):
+        with gr.Column(scale=3, elem_id="cd-export-settings"):
+            for group in sorted(groups, key=GROUP_ORDER.index):
+                with gr.Accordion(group, open=group in GROUP_ORDER[:2]):
                     form.place(group)
-        with gr.Column(scale=3):
+        with gr.Column(scale=4):
             module_view("export-plan")
             with gr.Row(equal_height=True):
                 folder = gr.Textbox(label="Folder", max_lines=1, scale=5, elem_id="cd-out")
                 browse = gr.Button("Browse…", size="md", scale=0, min_width=110)
             with gr.Row():
                 start = gr.Button("Export dataset", variant="primary", scale=3, elem_id="cd-export-button")
+                resume = gr.Button("Resume", scale=1, elem_id="cd-resume-button")
                 cancel = gr.Button("Cancel", interactive=False, scale=1, elem_id="cd-cancel-button")
             status = gr.HTML(apply_default_css=False, elem_id="cd-export-status")
             place_labels_out(workspace, folder)
     own = {name: control for name, control in form.controls.items() if name not in placed}
 
+    def buttons(*, running: bool) -> list[Any]:
+        return [gr.update(interactive=usable) for usable in (not running, not running, running)]
+
     def follow() -> Iterator[Any]:
         job = workspace.export
         while job and job.is_running(wait_s=0):
-            yield _progress(job), gr.update(interactive=False), gr.update(interactive=True)
+            yield progress_html(job), *buttons(running=True)
             job.is_running(wait_s=PROGRESS_INTERVAL_S)
-        yield _outcome(job) if job else "", gr.update(interactive=True), gr.update(interactive=False)
+        yield outcome_html(job) if job else "", *buttons(running=False)
 
-    def export(folder_text: str, *values: Any) -> Iterator[Any]:
+    def export(resuming: bool, folder_text: str, *values: Any) -> Iterator[Any]:
         try:
             if not folder_text.strip():
                 raise CropdeckError("Name a folder to export into.")
             # The click can overtake a field's own event, and what is on the screen is what counts.
             save_settings(workspace.current.store, dict(zip(own, values, strict=True)))
-            workspace.start_export(workspace.places.resolve(folder_text))
+            workspace.start_export(workspace.places.resolve(folder_text), resume=resuming)
         except CropdeckError as error:
-            yield note([str(error)], "error"), gr.skip(), gr.skip()
+            yield note([str(error)], "error"), gr.skip(), gr.skip(), gr.skip()
             return
         yield from follow()
 
@@ -69,8 +73,10 @@ def place_export_tab(page: gr.Blocks, workspace: Workspace, form: SettingsForm) 
         if workspace.export:
             workspace.export.cancel.set()
 
-    outputs = [status, start, cancel]
-    start.click(export, [folder, *own.values()], outputs, js=AFTER_SAVING_JS, concurrency_limit=None, **QUIET)
+    inputs, outputs = [folder, *own.values()], [status, start, resume, cancel]
+    for button in (start, resume):
+        run = functools.partial(export, button is resume)
+        button.click(run, inputs, outputs, js=AFTER_SAVING_JS, concurrency_limit=None, **QUIET)
     page.load(follow, outputs=outputs, concurrency_limit=None, **QUIET)
     cancel.click(stop, **INSTANT)
     browse.click(None, folder, folder, js=PICK_PATH_JS)
@@ -84,25 +90,3 @@ def default_folder(workspace: Workspace) -> str:
     ours = video.parent == sample_folder() or video.is_relative_to(uploads_folder().resolve())
     beside = not ours and os.access(video.parent, os.W_OK) and workspace.places.allows(video.parent)
     return str((video.parent if beside else Path.cwd()) / f"{video.stem}_crops")
-
-
-def _progress(job: ExportJob) -> str:
-    progress = job.progress
-    if progress is None or not progress.total:
-        return "<progress></progress>" + note(["Preparing…"])
-    text = f"{progress.done:,} of {progress.total:,} crops"
-    if job.cancel.is_set():
-        text += ", stopping…"
-    elif progress.seconds_left is not None:
-        text += f", {datetime.timedelta(seconds=round(progress.seconds_left))} left"
-    return f'<progress value="{progress.done}" max="{progress.total}"></progress>' + note([text])
-
-
-def _outcome(job: ExportJob) -> str:
-    if job.report is None:
-        return note([job.failure or ""], "error")
-    return (
-        note(job.report.lines())
-        + note(job.report.warnings, "warning")
-        + ("" if job.report.cancelled else DOWNLOAD_LINK)
-    )

@@ -20,12 +20,14 @@ def place_labels_out(workspace: Workspace, dataset_folder: gr.Textbox) -> None:
         status = gr.HTML(apply_default_css=False)
 
     def write(label_format: str, place_text: str, dataset_text: str) -> str:
-        beside = (
-            f"{Path(dataset_text.strip())}".removesuffix("_crops") + f"_{label_format}{ENDINGS.get(label_format, '')}"
-        )
+        project = workspace.current.project
+        # CVAT's format takes a file for each video.
+        ending = "" if label_format == "cvat" and len(project.catalog.entries()) > 1 else ENDINGS.get(label_format, "")
+        beside = f"{str(Path(dataset_text.strip())).removesuffix('_crops')}_{label_format}{ending}"
         try:
             out = workspace.places.resolve(place_text.strip() or beside)
-            return note([f"Wrote {workspace.current.project.export_labels(out, to=label_format)}."])
+            warnings = project.export_labels(out, to=label_format)
+            return note([f"Wrote {out}."]) + note(warnings, "warning")
         except (CropdeckError, OSError) as error:
             return note([str(error)], "error")
 

@@ -1,17 +1,17 @@
 """Gradio controls made from the settings' own definitions. A change goes straight into the project."""
 
-import math
 from typing import Any
 
 import gradio as gr
 
 from cropdeck.export import ExportSettings
 from cropdeck.options import Option, Plain
-from cropdeck.project.settings import save_settings, saved_settings
+from cropdeck.project.settings import NEVER_SAVED, save_settings, saved_settings
 from cropdeck_ui.page.widgets import QUIET, REFRESH_JS, toasting_errors
 from cropdeck_ui.server.workspace import Workspace
 
 Control = gr.Checkbox | gr.Radio | gr.Slider | gr.Textbox
+LONGEST_SLIDER = 100
 
 
 class SettingsForm:
@@ -23,7 +23,7 @@ class SettingsForm:
         """Put a group's controls at the current place in the layout."""
         values = saved_settings(self._workspace.current.store).plain()
         for name, option in ExportSettings.options().items():
-            if option.group == group:
+            if option.group == group and name not in NEVER_SAVED:
                 self.controls[name] = control_for(f"cd-setting-{name}", option, values[name], explained=explained)
                 self._wire(name, self.controls[name])
 
@@ -60,7 +60,7 @@ def control_for(elem_id: str, option: Option, value: Any, *, explained: bool = T
         return gr.Checkbox(value, **common)
     if option.kind == "choice":
         return gr.Radio(option.choices, value=value, **common)
-    if option.kind != "text" and not option.optional and math.isfinite(option.maximum - option.minimum):
+    if option.kind != "text" and not option.optional and option.maximum - option.minimum <= LONGEST_SLIDER:
         step = 1 if option.kind == "integer" else 0.01
         return gr.Slider(option.minimum, option.maximum, value, step=step, buttons=[], **common)
     return gr.Textbox("" if value is None else str(value), max_lines=1, **common)

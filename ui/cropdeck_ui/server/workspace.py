@@ -67,11 +67,11 @@ class Workspace:
             previous, self.current, self.export = self.current, OpenProject(project), None
         self._release(previous)
 
-    def start_export(self, out: Path) -> None:
+    def start_export(self, out: Path, *, resume: bool) -> None:
         with self._lock:
             if self.export and self.export.is_running():
                 raise CropdeckError("An export is running already. Wait for it, or cancel it.")
-            self.export = ExportJob(self.current.project, out)
+            self.export = ExportJob(self.current.project, out, resume=resume)
 
     def close(self) -> None:
         if self.export:

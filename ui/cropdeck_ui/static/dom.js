@@ -95,3 +95,26 @@ export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
  * @param {string} many
  */
 export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+
+/**
+ * Call `listener` when an element comes on screen or changes size. Returns a test that, unlike reading the
+ * element's size, costs no layout.
+ * @param {HTMLElement} element
+ * @param {() => void} listener
+ */
+export function whenShown(element, listener) {
+  let shown = false;
+  new ResizeObserver(([{ contentRect }]) => {
+    shown = contentRect.width > 0;
+    if (shown) listener();
+  }).observe(element);
+  return () => shown;
+}
+
+/**
+ * Lines of text in a box, or nothing if there are none.
+ * @param {string[]} lines
+ * @param {"" | "cd-warning" | "cd-error"} kind
+ */
+export const note = (lines, kind = "") =>
+  lines.length ? [div(`cd-note ${kind}`, ...lines.map((line) => el("p", {}, line)))] : [];

@@ -2,7 +2,7 @@
 
 import { ask, latestOnly } from "./api.js";
 import { command } from "./commands.js";
-import { div, el, setText } from "./dom.js";
+import { div, el, note, setText } from "./dom.js";
 import { menu, numberField } from "./menu.js";
 import { playhead } from "./playhead.js";
 import { session } from "./session.js";
@@ -25,9 +25,6 @@ export function labelMenu() {
   const { element, button, panel } = menu("Labels", ...fields.map(({ row }) => row), everyVideoRow, notes);
   panel.classList.add("cd-label-menu");
 
-  /** @type {(lines: string[], kind: string) => HTMLElement[]} */
-  const note = (lines, kind) =>
-    lines.length ? [div(`cd-note ${kind}`, ...lines.map((line) => el("p", {}, line)))] : [];
   const refresh = latestOnly(async () => {
     try {
       const { numbering, report, warnings } = await ask("labels", {
@@ -39,7 +36,7 @@ export function labelMenu() {
         if (document.activeElement !== input) input.value = numbering?.[name] ?? "";
       }
       everyVideoRow.style.display = session.state.videos.length > 1 ? "" : "none";
-      notes.replaceChildren(...note(warnings, "cd-warning"), ...note(report, ""));
+      notes.replaceChildren(...note(warnings, "cd-warning"), ...note(report));
       setText(button, warnings.length ? `Labels (${warnings.length} ⚠)` : "Labels");
       button.classList.toggle("cd-doubt", warnings.length > 0);
     } catch (error) {

@@ -1,12 +1,12 @@
 // The selected track's crops, in a row under the timeline.
 
 import { ask, latestOnly } from "../api.js";
-import { div, el, oncePerFrame, setText } from "../dom.js";
+import { div, el, oncePerFrame, setText, whenShown } from "../dom.js";
 import { playhead } from "../playhead.js";
 import { classColour, session } from "../session.js";
 import { tool } from "../tool.js";
 import { Thumbnails } from "./thumbnails.js";
-import { nameOf, openInEdit, placeOf, whenShown } from "./tiles.js";
+import { nameOf, openInEdit, placeOf } from "./tiles.js";
 
 /** @import {Tile} from "./tiles.js" */
 

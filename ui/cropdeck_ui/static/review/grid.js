@@ -2,13 +2,13 @@
 
 import { ask, latestOnly } from "../api.js";
 import { allSaved, command } from "../commands.js";
-import { clamp, counted, div, el, setText } from "../dom.js";
+import { clamp, counted, div, el, setText, whenShown } from "../dom.js";
 import { classColour, session } from "../session.js";
 import { toast } from "../toast.js";
 import { Scroller } from "./scroller.js";
 import { TileSelection } from "./selection.js";
 import { Thumbnails } from "./thumbnails.js";
-import { nameOf, openInEdit, placeOf, whenShown } from "./tiles.js";
+import { nameOf, openInEdit, placeOf } from "./tiles.js";
 
 /**
  * @typedef {import("./tiles.js").Tile & {boxes: number, mixed: boolean}} GridTile

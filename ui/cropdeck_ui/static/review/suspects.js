@@ -3,11 +3,11 @@
 import { actionButton } from "../actions.js";
 import { ask, latestOnly } from "../api.js";
 import { command } from "../commands.js";
-import { div, el, setText } from "../dom.js";
+import { div, el, setText, whenShown } from "../dom.js";
 import { session } from "../session.js";
 import { toast } from "../toast.js";
 import { tool } from "../tool.js";
-import { openInEdit, whenShown } from "./tiles.js";
+import { openInEdit } from "./tiles.js";
 
 /** @import {Action} from "../actions.js" */
 /** @typedef {import("./tiles.js").Tile & {reason: string, text: string, score: number}} Suspect */

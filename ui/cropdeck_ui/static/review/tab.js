@@ -2,7 +2,7 @@
 
 import { actionButton, perform } from "../actions.js";
 import { classPicker, typedClass } from "../class-picker.js";
-import { counted, div, el, setText } from "../dom.js";
+import { counted, div, el, setText, whenShown } from "../dom.js";
 import { helpAction } from "../help.js";
 import { redo, undo } from "../history-actions.js";
 import { bindKeys } from "../keys.js";
@@ -11,7 +11,6 @@ import { gridActions } from "./grid-actions.js";
 import { Grid } from "./grid.js";
 import { createSuspectList } from "./suspect-list.js";
 import { suspectActions } from "./suspects.js";
-import { whenShown } from "./tiles.js";
 
 /** @import {Action} from "../actions.js" */
 

@@ -28,18 +28,3 @@ export async function openInEdit(tile) {
   if (playhead.frame === tile.frame && playhead.videoId === tile.video) playhead.select(tile);
   document.getElementById("cd-picture")?.focus({ preventScroll: true });
 }
-
-/**
- * Call `listener` when an element comes on screen or changes size. Returns a test that, unlike reading the
- * element's size, costs no layout.
- * @param {HTMLElement} element
- * @param {() => void} listener
- */
-export function whenShown(element, listener) {
-  let shown = false;
-  new ResizeObserver(([{ contentRect }]) => {
-    shown = contentRect.width > 0;
-    if (shown) listener();
-  }).observe(element);
-  return () => shown;
-}

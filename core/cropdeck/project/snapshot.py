@@ -1,0 +1,49 @@
+"""What an export reads from a project, taken at one moment so that later edits do not reach it."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from cropdeck.errors import CropdeckError
+from cropdeck.export import ExportSettings, VideoDetails
+from cropdeck.project.catalog import Catalog
+from cropdeck.project.classes import class_names_of
+from cropdeck.project.settings import saved_settings
+from cropdeck.project.store import Store
+from cropdeck.video import Video
+
+
+class Snapshot(NamedTuple):
+    """`skipped` has a warning for each video that is left out."""
+
+    settings: ExportSettings
+    boxes: pd.DataFrame
+    class_names: dict[int, str]
+    videos: dict[int, Video]
+    details: dict[int, VideoDetails]
+    skipped: list[str]
+
+
+def copy_kept(store: Store) -> pd.DataFrame:
+    """In no order: sorting can wait until edits are no longer held up."""
+    with store.reading() as columns:
+        return columns.table(columns.find(rejected=False))
+
+
+def take_snapshot(store: Store, catalog: Catalog) -> Snapshot:
+    with store.reading():
+        saved, boxes, class_names = saved_settings(store), copy_kept(store), class_names_of(store)
+    entries = catalog.entries()
+    videos, skipped = {}, []
+    for video_id in sorted(boxes["video"].unique().tolist()):
+        try:
+            if entries[video_id].left_out:
+                raise CropdeckError(entries[video_id].left_out)
+            videos[video_id] = catalog.video(video_id)
+        except CropdeckError as problem:
+            skipped.append(f"Skipped {entries[video_id].name}: {problem}")
+    if skipped and not videos:
+        raise CropdeckError(f"There is nothing to export. {skipped[0]}")
+    details = {one: VideoDetails(entries[one].name, entries[one].label, entries[one].metadata) for one in videos}
+    boxes = boxes[boxes["video"].isin(videos)] if skipped else boxes
+    return Snapshot(saved, boxes, class_names, videos, details, skipped)
