@@ -119,6 +119,7 @@ def test_a_shuffle_gives_each_crop_once_in_an_order_set_by_seed_and_epoch(tmp_pa
     assert shown(crops) == second
 
 
+@pytest.mark.filterwarnings("ignore:The split is")
 def test_the_exports_warnings_reach_the_caller(tags):
     with pytest.warns(UserWarning, match="val split"):
         tags.crops(split="80/20")
