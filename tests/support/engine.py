@@ -55,13 +55,31 @@ class Faulty(Collect):
         commit(self.fault)
 
 
+class KillsItsActor:
+    """Wraps a sink. The first to write anything kills the Ray actor that started its process. Each notes its node."""
+
+    def __init__(self, sink, mark):
+        self.mark = mark
+        self.begin, self.prepare, self.finish, self.close = sink.begin, sink.prepare, sink.finish, sink.close
+
+    def take(self, prepared):
+        nodes = self.mark.with_suffix(".nodes")
+        with nodes.open("a") as file:
+            print(os.environ["RAY_RAYLET_PID"], file=file)
+        while len(set(nodes.read_text().split())) < 2:  # Or one node might do it all before the other has started.
+            time.sleep(0.05)
+        try:
+            self.mark.touch(exist_ok=False)
+        except FileExistsError:
+            return
+        os.kill(os.getppid(), signal.SIGKILL)
+        time.sleep(60)
+
+
 def commit(fault):
     match fault:
         case "crash":
             os.kill(os.getpid(), signal.SIGTERM)
-        case "kill parent":
-            os.kill(os.getppid(), signal.SIGKILL)
-            time.sleep(60)
         case "hang":
             time.sleep(60)
         case "memory":

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
+from cropdeck import cuda
 from cropdeck.export.task import Workload
 
 # What one core does in a second, roughly. Only the size of a job is judged by them.
@@ -27,10 +29,20 @@ class Machine:
     free_bytes: float
     gpu_free_bytes: tuple[float, ...]
 
+    @classmethod
+    def here(cls, gpu_count: int) -> Self:
+        gpu_free_bytes = tuple(map(cuda.free_bytes, range(gpu_count)))
+        return cls(cores=usable_cores(), free_bytes=free_memory(), gpu_free_bytes=gpu_free_bytes)
+
 
 def workers_repaid(workload: Workload) -> int:
-    """None for a short job, which is over before a worker would have started."""
+    """Zero for a short job, which is over before a worker would have started."""
     return int((workload.pixels / _PIXELS_A_SECOND + workload.crops / _CROPS_A_SECOND) / _SECONDS_TO_REPAY_A_WORKER)
+
+
+def repays_nvdec(workload: Workload) -> bool:
+    """It depends on the job alone, so that the pixels don't change with the machine's size or on resuming."""
+    return workload.pixels / _PIXELS_A_SECOND >= _SECONDS_TO_REPAY_A_WORKER
 
 
 def worker_places(machine: Machine, workload: Workload, *, nvdec: bool) -> list[int | None]:

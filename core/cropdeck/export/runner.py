@@ -10,11 +10,10 @@ from functools import partial
 from itertools import chain, cycle, islice
 from typing import Any, Generic
 
-from cropdeck import cuda
 from cropdeck.crop.choice import usable_gpus
 from cropdeck.errors import CropdeckError
 from cropdeck.export.attempts import Attempt, Methods
-from cropdeck.export.capacity import Machine, free_memory, usable_cores, worker_places, workers_repaid
+from cropdeck.export.capacity import Machine, repays_nvdec, usable_cores, worker_places, workers_repaid
 from cropdeck.export.cutting import Cutter, Method
 from cropdeck.export.engine_settings import EngineSettings
 from cropdeck.export.pool import Pool, Workplace
@@ -69,18 +68,17 @@ def _first_method(settings: EngineSettings, workload: Workload, *, has_gpu: bool
         return on_cpu
     if settings.decoder == "auto" and workload.exact:
         return replace(on_cpu, why_cpu="for exactly the preview's pixels")
-    if settings.decoder == settings.device == "auto" and not workers_repaid(workload):
+    if settings.decoder == settings.device == "auto" and not repays_nvdec(workload):
         return replace(on_cpu, why_cpu="too short a job to repay starting NVDEC")
     return replace(on_cpu, nvdec=True)
 
 
 def _local_workers(settings: EngineSettings, workload: Workload, method: Method, gpu_count: int) -> list[Worker]:
-    """None if this process is to do the work. NVDEC never runs here, where a driver's crash would end the app."""
+    """Empty if this process is to do the work. NVDEC never runs here, where a driver's crash would end the app."""
     count = settings.workers or max(workers_repaid(workload), 1)
     if count == 1 and not method.nvdec:
         return []
-    gpu_free_bytes = tuple(map(cuda.free_bytes, range(gpu_count)))
-    machine = Machine(cores=usable_cores(), free_bytes=free_memory(), gpu_free_bytes=gpu_free_bytes)
+    machine = Machine.here(gpu_count)
     places = worker_places(machine, workload, nvdec=method.nvdec)
     places = list(islice(cycle(places), count)) if settings.workers else places[:count]
     if len(places) == 1 and not method.nvdec:

@@ -33,6 +33,7 @@ class FrameIndex:
     fps: float
     warnings: tuple[str, ...]
     can_skip: bool  # Whether leaving out non-reference frames leaves the others exact.
+    is_interlaced: bool
     is_strict: bool  # Whether the decoder gives up on a damaged picture, rather than leave part of it blank.
     packet_positions: Integers  # By ordinal: the byte offset, or -1.
     packet_sizes: Integers

@@ -37,6 +37,8 @@ def why_not_nvdec(index: FrameIndex) -> str | None:
         or max(width, height) > _LARGEST_SIDE[index.codec]
     ):
         return f"frames of {width}x{height}"
+    if index.is_interlaced:
+        return "interlaced video"
     if len(index.spoiled_packets):
         return "a damaged video"  # It patches a damaged picture without a word.
     return None

@@ -68,6 +68,7 @@ def scan(file: VideoFile) -> FrameIndex:
             fps=fps,
             warnings=(),
             can_skip=codec == "h264" and not doubt,
+            is_interlaced=bool(first.interlaced_frame),
             is_strict=codec == "mjpeg" and _decodes_strictly(file),
             packet_positions=packets.positions,
             packet_sizes=packets.sizes,

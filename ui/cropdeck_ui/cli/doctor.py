@@ -27,6 +27,7 @@ def run() -> None:
         _row(title, ", ".join(builds) or "not installed")
     try:
         _check_cropping(_check_decoding())
+        _check_exporting()
     except ImportError as error:
         raise CropdeckError(f"A package does not load ({error}). Install Cropdeck again.") from error
 
@@ -72,3 +73,11 @@ def _check_cropping(frame: "Image") -> None:
     if not np.array_equal(cropper.crop([frame], windows)[0], frame[y1:y2, x1:x2]):
         raise CropdeckError(f"{cropper.description} gave wrong pixels in a trial crop. Install Cropdeck again.")
     _row("", f"A trial crop of {x2 - x1}x{y2 - y1} had exactly the right pixels.")
+
+
+def _check_exporting() -> None:
+    from cropdeck.export.trial import describe_exporting
+
+    nvdec, workers = describe_exporting()
+    _row("NVDEC", nvdec)
+    _row("Workers", workers)
