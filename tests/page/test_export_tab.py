@@ -23,7 +23,7 @@ def test_the_chart_foretells_the_dataset_and_a_contact_sheet_follows(editor, sam
     assert page.get_by_alt_text("Contact sheet").evaluate("(image) => image.naturalWidth") > 200
     counts = pd.read_csv(sample / "walkers_crops/manifest.csv").query("class_name == 'person'").split.value_counts()
     assert list(map(int, people)) == counts[["train", "val", "test"]].tolist()
-    page.get_by_text("Dataset card").click()
+    page.get_by_text("Dataset card", exact=True).click()
     expect(page.locator(".cd-card pre")).to_contain_text("--split 80/10/10")
 
 
