@@ -25,7 +25,7 @@ def manifest_rows(plan: Plan, rows: Integers) -> pd.DataFrame:
     rows = np.asarray(rows, np.int64)
     samples, table = plan.samples.iloc[rows], _frame_table(plan, rows * plan.length)
     keys, of_sample = np.unique(samples["video"].to_numpy(), return_inverse=True)
-    metadata = list(dict.fromkeys(name for one in plan.details.values() for name in map(_column, one.metadata)))
+    metadata = list(dict.fromkeys(map(_column, plan.metadata_keys)))
     cells = [_detail_cells(plan.details[key]) for key in keys.tolist()]
     details = pd.DataFrame(cells, columns=["video", "video_label", *metadata], dtype="string")
     details = details.take(of_sample).set_axis(samples.index)
@@ -52,9 +52,7 @@ def clip_frame_rows(plan: Plan, rows: Integers) -> pd.DataFrame:
 
 def in_portions(plan: Plan, rows: Integers) -> Iterator[Integers]:
     """Few enough samples at a time that their text takes little memory, however long a video's metadata is."""
-    columns = len({key for details in plan.details.values() for key in details.metadata}) + 2
-    widest = max(sum(len(cell or "") for cell in _detail_cells(one).values()) for one in plan.details.values())
-    at_once = max(min(_ROWS_AT_ONCE // plan.length, _DETAIL_BYTES_AT_ONCE // (widest + 8 * columns)), 1)
+    at_once = max(min(_ROWS_AT_ONCE // plan.length, _DETAIL_BYTES_AT_ONCE // plan.longest_details), 1)
     return (rows[start : start + at_once] for start in range(0, len(rows), at_once))
 
 
@@ -75,7 +73,7 @@ def _frame_table(plan: Plan, crop_rows: Integers) -> pd.DataFrame:
 
 
 def _column(key: str) -> str:
-    return valid_text(f"{_METADATA_PREFIX}{key}")
+    return _valid_text(f"{_METADATA_PREFIX}{key}")
 
 
 def _detail_cells(details: VideoDetails) -> dict[str, str | None]:
@@ -84,7 +82,7 @@ def _detail_cells(details: VideoDetails) -> dict[str, str | None]:
 
 
 def _image_cells(video: Video, frames: Integers) -> Iterable[str]:
-    return (valid_text(video.image_names[frame]) for frame in frames.tolist())
+    return (_valid_text(video.image_names[frame]) for frame in frames.tolist())
 
 
 def _cell(value: object) -> str | None:
@@ -92,9 +90,9 @@ def _cell(value: object) -> str | None:
         return None
     if isinstance(value, float):
         return np.format_float_positional(value, trim="0")  # -1e-05 would be escaped as a formula.
-    return valid_text(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))
+    return _valid_text(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))
 
 
-def valid_text(text: str) -> str:
+def _valid_text(text: str) -> str:
     """File names and JSON need not be valid Unicode, but what is written here must."""
     return text.encode(errors="backslashreplace").decode()

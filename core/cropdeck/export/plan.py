@@ -1,6 +1,5 @@
 """Decide what an export holds: which boxes become samples, in which split and folder, and through which windows."""
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -15,7 +14,7 @@ from cropdeck.export.clips import clip_windows, find_clips
 from cropdeck.export.details import VideoDetails, details_for
 from cropdeck.export.measures import measure_boxes
 from cropdeck.export.names import class_folders, sample_names, track_folders
-from cropdeck.export.report import Progress, counted, left_out, skipped
+from cropdeck.export.report import counted, left_out, skipped
 from cropdeck.export.selection import select
 from cropdeck.export.settings import ExportSettings
 from cropdeck.export.splits import assign_splits
@@ -53,6 +52,15 @@ class Plan:
         """Each sample's first row of `crops`."""
         return self.crops.iloc[:: self.length]
 
+    @cached_property
+    def metadata_keys(self) -> list[str]:
+        return list(dict.fromkeys(key for details in self.details.values() for key in details.metadata))
+
+    @cached_property
+    def longest_details(self) -> int:
+        """About how many letters a sample's row spends on its video, at most."""
+        return max(len(repr(details)) for details in self.details.values()) + 8 * len(self.metadata_keys)
+
     def crop_rows(self, samples: Integers) -> Integers:
         """The rows of `crops` that these samples have."""
         return _rows_of(samples, self.length)
@@ -77,11 +85,9 @@ def choose(
     *,
     details: Mapping[int, VideoDetails] | None = None,
     warnings: Sequence[str] = (),
-    progress: Callable[[Progress], None] | None = None,
-    cancel: threading.Event | None = None,
 ) -> Plan:
     """The very plan of an export. If a rule looks at pixels, the videos are decoded for it."""
-    measure = partial(measure_boxes, videos=videos, settings=settings, progress=progress, cancel=cancel)
+    measure = partial(measure_boxes, videos=videos, settings=settings)
     return plan_export(boxes, videos, class_names, settings, details=details, warnings=warnings, measure=measure)
 
 
