@@ -69,12 +69,7 @@ def test_the_model_follows_the_cropper_for_any_box_and_frame(tmp_path, fit, size
         inputs = triton_inputs(boxes, frame_wh, fit=fit, size=size)
         crops = infer(model, [encode_image(frame, "png") for frame in frames], inputs)
         windows = plan_windows(boxes, frame_wh, settings)
-        # The documented exception: the frame stopped the window's growth within half a pixel of the output's shape.
-        has_bars = (windows.scaled_w < size[0]) | (windows.scaled_h < size[1])
-        has_shape = np.abs(windows.w * size[1] - windows.h * size[0]) <= max(size) / 2
-        same = ~(has_bars & has_shape & (fit == "expand"))
-        assert same.mean() > 0.9
-        np.testing.assert_array_equal(np.stack(crops)[same], np.stack(cropper.crop(frames, windows))[same])
+        np.testing.assert_array_equal(np.stack(crops), np.stack(cropper.crop(frames, windows)))
 
 
 @pytest.mark.dali

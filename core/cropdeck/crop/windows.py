@@ -71,7 +71,8 @@ def plan_windows(xyxy: npt.ArrayLike, frame_wh: npt.ArrayLike, settings: CropSet
             wanted = np.maximum(padded, _nearest(padded[:, ::-1] * out / out[:, ::-1]))
             start, size = _slide(first - (wanted - padded) // 2, wanted, frame)
             # Whole pixels rarely have exactly the output's shape, and that alone must not bring bars.
-            scaled = np.where((size == wanted).all(axis=1, keepdims=True), out, _scale_into(size, out))
+            has_shape = (size == _nearest(size[:, ::-1] * out / out[:, ::-1])).any(axis=1, keepdims=True)
+            scaled = np.where(has_shape, out, _scale_into(size, out))
         else:
             start, size = _clip(first, last, frame)
             scaled = _scale_into(size, out) if settings.fit == "letterbox" else out
