@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,20 +36,25 @@ LARGEST_MEAN_DIFFERENCE = 6
 class Timing:
     seconds: float
     cpu_seconds: float
+    peak_mb: float  # Of the largest single process.
 
 
 def timed(commands: list[list[object]]) -> Timing:
     """Run the commands side by side, from the first one's start to the last one's exit."""
-    started, before = time.perf_counter(), os.times()
+    started = time.perf_counter()
     processes = [subprocess.Popen(list(map(str, command)), stdout=sys.stderr) for command in commands]
-    if any(statuses := [process.wait() for process in processes]):
-        sys.exit(f"{commands[0]} failed with {statuses}.")
-    return Timing(time.perf_counter() - started, sum(os.times()[2:4]) - sum(before[2:4]))
+    _, statuses, used = zip(*(os.wait4(process.pid, 0) for process in processes), strict=True)
+    if any(statuses):
+        sys.exit(f"{commands[0]} failed.")
+    cpu_seconds, peak_kb = sum(use.ru_utime + use.ru_stime for use in used), max(use.ru_maxrss for use in used)
+    return Timing(time.perf_counter() - started, cpu_seconds, peak_kb / 1e3)
 
 
 def make_footage(folder: Path, frames: int, labelled: float) -> tuple[Path, Path, int]:
     """The clip, its labels, and the number of boxes. Only a stretch in the middle keeps its labels."""
-    video = footage.write_clip(folder / "clip.mp4", frames)
+    # In a process of its own, or the memory that it takes would count towards the peak of every later one.
+    with ProcessPoolExecutor(1) as maker:
+        video = maker.submit(footage.write_clip, folder / "clip.mp4", frames).result()
     labels, kept = footage.write_labels(video, frames), round(frames * labelled)
     for number in set(range(frames)) - set(range((frames - kept) // 2, (frames - kept) // 2 + kept)):
         (labels / f"clip_{number + 1}.txt").unlink()
@@ -77,6 +83,8 @@ def main() -> None:
     peers = {"loop": ("opencv", 1), "loop-a-core": ("opencv", cores), "decoding": ("decode", cores)}
     if gpu:
         peers["decoding"] = ("nvdec", min(cores, 8))  # No GPU has more decode engines.
+    else:
+        peers["loop-area"] = ("opencv-area", 1)
     peers |= {name: (name, 1) for name in ("supervision", "ultralytics") if importlib.util.find_spec(name)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=36_000 if gpu else 3_600)
@@ -87,7 +95,7 @@ def main() -> None:
     frames = -(-options.frames // footage.KEYFRAME_INTERVAL) * footage.KEYFRAME_INTERVAL
 
     print(f"{frames:,} frames; {cores} cores ({platform.machine()}); {gpu or 'no GPU'}")
-    print(f"{'':14}{'seconds':>9}{'CPU s':>9}{'frames/s':>10}{'files':>10}{'MB':>8}{'Cropdeck is':>13}")
+    print(f"{'':14}{'seconds':>9}{'CPU s':>9}{'peak MB':>9}{'frames/s':>10}{'files':>10}{'MB':>8}{'Cropdeck is':>13}")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         video, labels, boxes = make_footage(folder, frames, options.labelled)
@@ -105,8 +113,9 @@ def main() -> None:
             if name != "decoding" and len(sizes) != boxes:
                 sys.exit(f"{name} wrote {len(sizes):,} crops for {boxes:,} boxes.")
             print(
-                f"{name:14}{timing.seconds:9.1f}{timing.cpu_seconds:9.1f}{frames / timing.seconds:10,.0f}"
-                f"{len(sizes):10,}{sum(sizes) / 1e6:8,.0f}{timing.seconds / timings['cropdeck'].seconds:12.2f}x",
+                f"{name:14}{timing.seconds:9.1f}{timing.cpu_seconds:9.1f}{timing.peak_mb:9,.0f}"
+                f"{frames / timing.seconds:10,.0f}{len(sizes):10,}{sum(sizes) / 1e6:8,.0f}"
+                f"{timing.seconds / timings['cropdeck'].seconds:12.2f}x",
                 flush=True,
             )
             if name.startswith("loop"):

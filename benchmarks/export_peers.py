@@ -49,6 +49,15 @@ def opencv(windows: Iterator[tuple[Any, Window, Path]]) -> None:
         cv2.imwrite(str(path), cv2.resize(frame[y1:y2, x1:x2], (SIDE, SIDE)), [cv2.IMWRITE_JPEG_QUALITY, QUALITY])
 
 
+def opencv_area(windows: Iterator[tuple[Any, Window, Path]]) -> None:
+    """The loop with antialiasing, which Cropdeck always has."""
+    import cv2
+
+    for frame, (x1, y1, x2, y2), path in windows:
+        crop = cv2.resize(frame[y1:y2, x1:x2], (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+        cv2.imwrite(str(path), crop, [cv2.IMWRITE_JPEG_QUALITY, QUALITY])
+
+
 def supervision(windows: Iterator[tuple[Any, Window, Path]]) -> None:
     import supervision as sv
 
@@ -89,5 +98,7 @@ if __name__ == "__main__":
     if peer in ("decode", "nvdec"):
         decode(video, part, parts, on_gpu=peer == "nvdec")
     else:
-        cut = {"opencv": opencv, "supervision": supervision, "ultralytics": ultralytics}[peer]
+        cut = {"opencv": opencv, "opencv-area": opencv_area, "supervision": supervision, "ultralytics": ultralytics}[
+            peer
+        ]
         cut(labelled_windows(video, labels, out, part, parts))

@@ -1,6 +1,8 @@
 """What the NVIDIA driver says about this machine's GPUs. It needs no library but the driver's own."""
 
 import ctypes
+import threading
+from contextlib import suppress
 from functools import cache
 
 from cropdeck.errors import CropdeckError
@@ -40,6 +42,16 @@ def free_bytes(ordinal: int) -> int:
 def use_context() -> None:
     """Give this thread the first GPU's primary context, in which DALI and FFmpeg can read each other's memory."""
     _call("cuCtxSetCurrent", _primary_context())
+
+
+def make_context_early() -> None:
+    """Making the context is slow, and can go on while Python imports. A failure shows when the GPU is first used."""
+
+    def make() -> None:
+        with suppress(CropdeckError):
+            _primary_context()
+
+    threading.Thread(target=make, daemon=True).start()
 
 
 @cache

@@ -57,7 +57,8 @@ class Graph:
             return crops
 
     def _build(self) -> Any:
-        pipeline = Pipeline(prefetch_queue_depth=1, exec_dynamic=True, **self._options)
+        # A graph needs the dynamic executor to end on the host. On the CPU it costs a tenth more, in fresh buffers.
+        pipeline = Pipeline(prefetch_queue_depth=1, exec_dynamic=self._on_gpu, **self._options)
         with pipeline:
             output = self._define()
             pipeline.set_outputs(output.cpu() if self._on_gpu else output)
@@ -71,7 +72,7 @@ def scaled(pictures: Any, size: Any) -> Any:
 
 
 def _define(on_gpu: bool) -> Any:
-    frames = fn.external_source(name="frames", dtype=types.UINT8, layout="HWC")
+    frames = fn.external_source(name="frames", dtype=types.UINT8, layout="HWC", no_copy=not on_gpu)
     window = {
         name: fn.external_source(name=name, dtype=types.FLOAT)
         for name in ("crop_pos_x", "crop_pos_y", "crop_w", "crop_h")

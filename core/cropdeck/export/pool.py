@@ -2,10 +2,10 @@
 
 import queue
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
-from typing import Any, Generic, Protocol
+from typing import Any, Generic, Protocol, Self
 
 from cropdeck.export.attempts import Attempt, Methods
 from cropdeck.export.cutting import KeepGoing, Method
@@ -33,40 +33,45 @@ class Pool(Generic[R]):
     def __init__(self, workers: Sequence[Workplace], methods: Methods) -> None:
         self.unfinished: list[Attempt[R]] = []
         self.start_failures: list[str] = []
-        self._workers = workers
         self._methods = methods
         self._waiting: queue.SimpleQueue[Attempt[R] | None] = queue.SimpleQueue()
         self._events: queue.SimpleQueue[tuple[Attempt[R] | None, Any]] = queue.SimpleQueue()
         self._stop = threading.Event()
+        self._threads = [threading.Thread(target=self._drive, args=(worker,), daemon=True) for worker in workers]
+
+    def __enter__(self) -> Self:
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._end()
+        for thread in self._threads:
+            thread.join()  # No worker may write once the export has returned.
 
     def results(
         self, attempts: Iterator[Attempt[R]], tell: Callable[[Attempt[R], int], None], cancel: threading.Event
-    ) -> Generator[TaskResult[R]]:
-        threads = [threading.Thread(target=self._drive, args=(worker,), daemon=True) for worker in self._workers]
-        for thread in threads:
-            thread.start()
-        try:
-            while any(thread.is_alive() for thread in threads) or not self._events.empty():
-                if cancel.is_set():
-                    self._end()
-                else:
-                    while len(self.unfinished) < 2 * len(threads) and (attempt := next(attempts, None)):
-                        self.unfinished.append(attempt)
-                        self._waiting.put(attempt)
-                if not self.unfinished:
-                    return
-                with suppress(queue.Empty):
-                    if result := self._handle(*self._events.get(timeout=_POLL_S), tell):
-                        yield result
-        finally:
-            self._end()
-            for thread in threads:
-                thread.join()  # No worker may write once the export has returned.
+    ) -> Iterator[TaskResult[R]]:
+        while any(thread.is_alive() for thread in self._threads) or not self._events.empty():
+            if cancel.is_set():
+                self._end()
+            else:
+                while len(self.unfinished) < 2 * len(self._threads) and (attempt := next(attempts, None)):
+                    self.unfinished.append(attempt)
+                    self._waiting.put(attempt)
+            if not self.unfinished:
+                return
+            try:
+                attempt, event = self._events.get(timeout=_POLL_S)
+            except queue.Empty:
+                continue
+            if result := self._handle(attempt, event, tell):
+                yield result
 
     def _end(self) -> None:
         if not self._stop.is_set():
             self._stop.set()
-            for _ in self._workers:
+            for _ in self._threads:
                 self._waiting.put(None)
 
     def _handle(

@@ -21,6 +21,8 @@ from cropdeck.export.report import Progress
 from cropdeck.export.task import CuttingError, R, Task, TaskResult, Workload
 from cropdeck.export.worker import Worker
 
+_WORKERS_STARTING: Any = object()
+
 
 def run_tasks(
     tasks: Iterable[Task[R]],
@@ -43,12 +45,18 @@ def run_tasks(
 
         cluster = Cluster(settings, workload)
         method = _first_method(settings, workload, has_gpu=cluster.has_gpu)
-        return job.on_cluster(cluster.workers(method), method)
+        return _started(job.on_cluster(cluster.workers(method), method))
     gpu_count = _gpu_count(settings)
     method = _first_method(settings, workload, has_gpu=gpu_count > 0)
     if workers := _local_workers(settings, workload, method, gpu_count):
-        return job.in_workers(workers, method)
+        return _started(job.in_workers(workers, method))
     return job.in_line(Cutter(method.device, usable_cores()), method)
+
+
+def _started(results: Generator[TaskResult[R]]) -> Generator[TaskResult[R]]:
+    """Workers start while the caller makes ready, and closing the results stops them even if none was asked for."""
+    next(results)
+    return results
 
 
 def _gpu_count(settings: EngineSettings) -> int:
@@ -100,6 +108,7 @@ class _Meter:
 
     def begin(self) -> None:
         if not self._done:
+            self._started = time.monotonic()
             self._progress(Progress(0, self._total, None))
 
     def tell(self, attempt: Attempt[Any], rows: int) -> None:
@@ -148,11 +157,11 @@ class _Job(Generic[R]):
 
     def _pooled(self, workers: Sequence[Workplace], method: Method) -> Generator[TaskResult[R], None, str | None]:
         """Returns why, if work is left because no worker could start."""
-        pool: Pool[R] = Pool(workers, Methods(method))
-        self._meter.begin()
         told = 0
-        with closing(pool.results(self._attempts, self._meter.tell, self._cancel)) as results:
-            for result in results:
+        with Pool[R](workers, Methods(method)) as pool:
+            yield _WORKERS_STARTING
+            self._meter.begin()
+            for result in pool.results(self._attempts, self._meter.tell, self._cancel):
                 notes = [f"Fewer workers ran, because {why}." for why in dict.fromkeys(pool.start_failures[told:])]
                 told = len(pool.start_failures)
                 yield replace(result, notes=result.notes + notes)

@@ -29,9 +29,15 @@ _SLOW_PIXELS_A_SECOND = 20e6
 _STARTING_S = 180.0
 _STOPPING_S = 5.0
 _POLL_S = 0.05
-_PROGRAM = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from cropdeck.export.worker_main import main; main()"
-)
+_PROGRAM = """
+import json, sys
+sys.path[:] = json.loads(sys.argv[1])
+if sys.argv[2] != "cpu":
+    from cropdeck.cuda import make_context_early
+    make_context_early()
+from cropdeck.export.worker_main import main
+main()
+"""
 
 
 class Worker:
