@@ -1,0 +1,222 @@
+"""The manual is true: its commands and snippets run, its links lead somewhere, and it names the real flags and API."""
+
+import ast
+import contextlib
+import glob
+import importlib
+import io
+import re
+import shlex
+import shutil
+import signal
+import urllib.request
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import typer
+from markdown_it import MarkdownIt
+from PIL import Image
+
+import cropdeck
+import cropdeck_ui
+from cropdeck_ui.cli import main
+from cropdeck_ui.cli.shared import COMMANDS
+from support.sources import small_video, write_tar
+
+REPOSITORY = Path(__file__).parent.parent
+README = REPOSITORY / "README.md"
+PAGES = [README, *sorted((REPOSITORY / "docs").glob("*.md"))]
+
+# Blocks that cannot run in a test, by page and by words that only that block has.
+NOT_RUN = {
+    ("README.md", "pip install -r"): "needs a package index; test_install.py installs Cropdeck and opens the sample",
+    ("README.md", "pytest -n 2"): "is this suite; .ci/run runs it",
+    ("architecture.md", ".ci/run"): "runs this suite",
+    ("architecture.md", "-m gpu"): "needs a GPU",
+    ("performance.md", "--ray auto"): "needs a Ray cluster",
+    ("performance.md", "benchmarks/export.py"): "is a benchmark, and takes minutes",
+    ("tracks.md", "benchmarks/linking.py"): "installs packages from an index",
+    ("training.md", "import torch"): "needs PyTorch",
+}
+NEEDS_DALI = {"training.md"}  # writes a Triton model
+OTHER_PROGRAMS_FLAGS = {"--save-format", "--force-reinstall"}
+# Members of Project that only Cropdeck's own page and commands use.
+INTERNAL_MEMBERS = {"store", "catalog", "kept_boxes", "opened_with"}
+
+
+def tokens(page):
+    return MarkdownIt("commonmark").enable("table").parse(page.read_text(encoding="utf-8"))
+
+
+def blocks(page):
+    """Every block but those marked `text`. One that is not marked `python` is for the shell."""
+    return [token for token in tokens(page) if token.type in ("fence", "code_block") and token.info != "text"]
+
+
+def runnable_blocks(page):
+    excused = [words for name, words in NOT_RUN if name == page.name]
+    return [block for block in blocks(page) if not any(words in block.content for words in excused)]
+
+
+def links(page):
+    inline = [child for token in tokens(page) for child in token.children or ()]
+    return [child.attrs.get("href") or child.attrs["src"] for child in inline if child.type in ("link_open", "image")]
+
+
+def anchors(page):
+    found = tokens(page)
+    headings = [found[at + 1].content for at, token in enumerate(found) if token.type == "heading_open"]
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def flags_in(paths):
+    return {flag for path in paths for flag in re.findall(r"(?<![\w-])--[a-z][a-z-]*", path.read_text("utf-8"))}
+
+
+def command_options():
+    for name in ("app", *COMMANDS):
+        command = typer.Typer(add_completion=False)
+        command.command()(importlib.import_module(f"cropdeck_ui.cli.{name}").run)
+        yield from typer.main.get_command(command).params
+
+
+def each(pages):
+    return pytest.mark.parametrize(
+        "page",
+        [pytest.param(page, id=page.name, marks=[pytest.mark.dali] * (page.name in NEEDS_DALI)) for page in pages],
+    )
+
+
+@pytest.fixture
+def stand_ins(tmp_path, monkeypatch):
+    """A working folder with every file that the manual's examples name."""
+    monkeypatch.chdir(tmp_path)
+    sample = Path(shutil.copytree(REPOSITORY / "sample_data", "sample_data"))
+    for folder in ("runs/detect/track/labels", "footage", "shards"):
+        Path(folder).mkdir(parents=True)
+    for copy in ("clip.mp4", "footage/clip.mp4"):
+        shutil.copy(sample / "walkers.mp4", copy)
+    for number in range(1, 16):
+        shutil.copy(sample / f"labels/walkers_{number}.txt", f"runs/detect/track/labels/clip_{number}.txt")
+    shutil.copy(sample / "classes.txt", "runs/detect/track")
+    shutil.copytree("runs/detect/track/labels", "labels")
+    cropdeck.open("clip.mp4", "runs/detect/track").close()
+
+    small_video(tmp_path / "short.mp4", frames=75)
+    members = {"a.mp4": Path("short.mp4").read_bytes(), "a.json": b'{"score": 0.9}'}
+    write_tar(tmp_path / "shards/0.tar", members | {"a.csv": b"frame,x1,y1,x2,y2\n0,5,5,30,30\n"})
+    Path("train.txt").write_text("short.mp4 0\n")
+    Path("gt.txt").write_text("1,1,100,200,50,120,1,1,1\n2,1,104,200,50,120,1,1,1\n")
+    Path("detections.csv").write_text("frame,x1,y1,x2,y2,class\n0,10,20,60,140,person\n")
+    Path("log.txt").write_text("0 7 10 20 50 120\n1 7 12 20 50 120\n")
+    Image.new("RGB", (1920, 1080)).save("frame.jpg")
+
+
+def assert_serves_the_page(url):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=30) as reply:
+        assert b"Cropdeck" in reply.read()
+
+
+def run_command(line, monkeypatch):
+    """Run a `cropdeck` line as a shell would. The app is visited where it would wait, and then gets Ctrl+C."""
+    line, _, redirect = line.partition(" > ")
+    program, *words = shlex.split(line, comments=True)
+    assert program == "cropdeck", f"Cannot run {line!r}: list its block in NOT_RUN, with the reason"
+    arguments = [found for word in words for found in (sorted(glob.glob(word)) if "*" in word else [word])]  # noqa: PTH207
+    output, visited = io.StringIO(), []
+
+    def visit_and_stop(_seconds):
+        visited.append(re.search(r"http://\S+", output.getvalue())[0])
+        assert_serves_the_page(visited[0])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("cropdeck_ui.serve.time", SimpleNamespace(sleep=visit_and_stop))
+    monkeypatch.setattr("webbrowser.open", lambda url: True)
+    on_terminate = signal.getsignal(signal.SIGTERM)
+    try:
+        with contextlib.redirect_stdout(output), pytest.raises(SystemExit) as stopped:
+            main(arguments)
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+    assert stopped.value.code == 0, line
+    if "--out" in arguments:
+        assert Path(arguments[arguments.index("--out") + 1]).exists(), line
+    else:
+        assert output.getvalue(), line
+    assert bool(visited) == (not set(arguments[:1]) & {*COMMANDS, "--version"}), line
+    if redirect:
+        Path(redirect).write_text(output.getvalue(), encoding="utf-8")
+
+
+@pytest.mark.filterwarnings("ignore:The val split has no")
+@each(page for page in PAGES if runnable_blocks(page))
+def test_commands_and_snippets_run(page, stand_ins, monkeypatch):
+    """A page's blocks run in order and share their names, as for a reader who follows it."""
+    names = {}
+    try:
+        for block in runnable_blocks(page):
+            if block.info == "python":
+                exec(compile("\n" * (block.map[0] + 1) + block.content, page, "exec"), names)
+            else:
+                for line in filter(None, block.content.replace("\\\n", " ").splitlines()):
+                    run_command(line, monkeypatch)
+        if "app" in names:
+            assert_serves_the_page(names["app"].url)
+    finally:
+        for value in reversed(names.values()):
+            if isinstance(value, cropdeck.Project | cropdeck_ui.App):
+                value.close()
+
+
+def test_each_excuse_fits_one_block():
+    pages = {page.name: page for page in PAGES}
+    matches = {(name, words): sum(words in block.content for block in blocks(pages[name])) for name, words in NOT_RUN}
+    assert matches == dict.fromkeys(NOT_RUN, 1)
+
+
+def test_links_and_images_lead_somewhere():
+    broken = []
+    for page in PAGES:
+        for link in links(page):
+            if not link.startswith("https://"):
+                path, _, anchor = link.partition("#")
+                target = page.parent / path if path else page
+                if not target.exists() or (anchor and anchor not in anchors(target)):
+                    broken.append(f"{page.name}: {link}")
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    assert {f"docs/{page.name}" for page in PAGES[1:]} - set(links(README)) == set()
+
+
+def test_every_image_is_shown_and_small():
+    shown = {(page.parent / link).resolve() for page in PAGES for link in links(page)}
+    for image in (REPOSITORY / "docs/images").iterdir():
+        assert image.resolve() in shown
+        assert image.stat().st_size < 150_000, image.name
+
+
+def test_the_manual_has_every_flag_and_no_other():
+    options = list(command_options())
+    real = {flag for option in options for flag in option.opts if flag.startswith("--")} | {"--help"}
+    negated = {flag for option in options for flag in option.secondary_opts}
+    written = flags_in(PAGES)
+    assert real - written == set()
+    assert written - real - negated - OTHER_PROGRAMS_FLAGS - flags_in(REPOSITORY.glob("benchmarks/*.py")) == set()
+
+
+def test_the_python_page_names_the_whole_interface(project):
+    page = (REPOSITORY / "docs/python.md").read_text(encoding="utf-8")
+    named = set(re.findall(r"`(?:cropdeck(?:_ui)?\.)?(\w+)[`(]", page))
+    members = {name for name in [*dir(project), *dir(project.edit)] if not name.startswith("_")}
+    assert {*cropdeck.__all__, *cropdeck_ui.__all__, *members} - named == INTERNAL_MEMBERS
+
+
+def test_snippets_import_no_internals():
+    snippets = [block.content for page in PAGES for block in blocks(page) if block.info == "python"]
+    nodes = [node for snippet in snippets for node in ast.walk(ast.parse(snippet))]
+    modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    modules |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+    assert {module for module in modules if module.startswith("cropdeck")} == {"cropdeck", "cropdeck_ui"}
