@@ -39,14 +39,15 @@ CREATE TABLE history_boxes (
 CREATE INDEX history_boxes_by_step ON history_boxes (step);
 """
 
+DAMAGED = "The file is damaged. Restore it from a copy"
 CURES = {
     "SQLITE_FULL": "The disk is full. Free some space and try again",
     "SQLITE_IOERR": "The disk failed or is full. Check it and try again",
     "SQLITE_BUSY": "Another program is holding the file. Close it and try again",
     "SQLITE_READONLY": "The file is read-only, or was moved while open. Put it in a writable place and open it again",
     "SQLITE_CANTOPEN": "Check that its folder exists and that you may write there",
-    "SQLITE_CORRUPT": "The file is damaged. Restore it from a copy",
-    "SQLITE_NOTADB": "The file is damaged. Restore it from a copy",
+    "SQLITE_CORRUPT": DAMAGED,
+    "SQLITE_NOTADB": DAMAGED,
 }
 
 
@@ -93,6 +94,14 @@ class ProjectFile:
                 f"{path} has project format {version}, and this Cropdeck reads up to {FORMAT_VERSION}. "
                 "Upgrade Cropdeck to open it. The file was not changed."
             )
+        # A damaged page can read as rows that are simply not there, and an edit would then spread the damage.
+        try:
+            with _plain_errors(f"Cannot open the project {path}"):
+                if connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                    raise CropdeckError(f"Cannot open the project {path}. {DAMAGED}.")
+        except CropdeckError:
+            connection.close()
+            raise
         return cls(connection, path)
 
     def copy_in_memory(self) -> "ProjectFile":
@@ -132,19 +141,31 @@ class ProjectFile:
             finally:
                 self._connection.rollback()
 
+    @contextmanager
+    def parsing(self) -> Iterator[None]:
+        """For a block that turns stored values into boxes and documents, and so fails only on damage."""
+        try:
+            yield
+        except (ValueError, TypeError, LookupError) as error:
+            raise CropdeckError(f"Cannot read the project {self.path}. {DAMAGED}.") from error
+
     def close(self) -> None:
         with self.lock:
             self._connection.close()
 
 
 def _connect(uri: str) -> sqlite3.Connection:
-    return sqlite3.connect(uri, uri=True, timeout=LOCK_WAIT_S, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(uri, uri=True, timeout=LOCK_WAIT_S, isolation_level=None, check_same_thread=False)
+    connection.text_factory = bytes.decode  # sqlite3's own error for damaged text quotes all of it
+    return connection
 
 
 @contextmanager
 def _plain_errors(failure: str) -> Iterator[None]:
     try:
         yield
+    except UnicodeDecodeError as error:
+        raise CropdeckError(f"{failure}. {DAMAGED}.") from error
     except sqlite3.Error as error:
         name = getattr(error, "sqlite_errorname", "")
         cure = next((cure for code, cure in CURES.items() if name.startswith(code)), "Open the project again")
