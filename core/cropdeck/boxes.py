@@ -12,10 +12,14 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
+from cropdeck.errors import CropdeckError
+
 NO_TRACK = -1
 NO_CLASS = -1
 XYXY = ["x1", "y1", "x2", "y2"]
 DISPLAY_COLUMNS = ["frame", "track", "class_id", "class_name", "confidence", *XYXY]
+MOST_BOXES = 20_000_000
+MOST_BOXES_ON_A_FRAME = 50_000
 
 ClassNames = Mapping[int, str]
 
@@ -56,6 +60,15 @@ def box_table(
             "rejected": column(rejected, np.bool_),
         }
     )
+
+
+def check_box_total(count: int) -> None:
+    """Call it before the boxes are made."""
+    if count > MOST_BOXES:
+        raise CropdeckError(
+            f"That would make {count:,} boxes, and a project holds up to {MOST_BOXES:,}. "
+            "Take fewer frames, or divide the videos among several projects."
+        )
 
 
 def corners_of(boxes: pd.DataFrame) -> npt.NDArray[np.float64]:

@@ -13,6 +13,7 @@ from starlette.routing import Mount
 from cropdeck import CropdeckError, Project
 from cropdeck.project.settings import saved_settings
 from cropdeck_ui.page.layout import build_page, page_style
+from cropdeck_ui.server.body_limit import BodyLimit
 from cropdeck_ui.server.gradio_gate import GradioGate
 from cropdeck_ui.server.guard import Guard
 from cropdeck_ui.server.listener import url_of
@@ -34,7 +35,7 @@ class Server:
         self.url = url_of(listener) + (f"{login.token}/" if login.always else "")
         self._workspace = Workspace(project, Places.around(project, folders))
         config = uvicorn.Config(
-            Guard(_build_app(self._workspace), login),
+            Guard(BodyLimit(_build_app(self._workspace)), login),
             ws="none",
             lifespan="on",
             log_config=None,

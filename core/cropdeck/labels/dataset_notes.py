@@ -7,8 +7,9 @@ from pathlib import Path
 
 import yaml
 
+from cropdeck.labels.limits import MOST_SIDE_FILE_BYTES
 from cropdeck.labels.report import ImportReport
-from cropdeck.labels.text import read_text
+from cropdeck.labels.side_files import read_side_file
 
 FILE_NAMES = ("classes.txt", "obj.names", "data.yaml", "data.yml", "dataset.yaml")
 
@@ -54,7 +55,7 @@ def _files_near(folder: Path) -> Iterator[Path]:
 
 
 def read_class_list(file: Path, report: ImportReport) -> DatasetNotes:
-    names = [line.strip() for line in read_text(file).rstrip().split("\n")]
+    names = [line.strip() for line in read_side_file(file).rstrip().split("\n")]
     if any(names) and not all(names):
         report.warnings.append(
             f"{file}:{names.index('') + 1}: an empty line counts as a class without a name. "
@@ -64,7 +65,8 @@ def read_class_list(file: Path, report: ImportReport) -> DatasetNotes:
 
 
 def _read_yaml(file: Path) -> DatasetNotes:
-    text = read_text(file).replace("\N{NO-BREAK SPACE}", " ").expandtabs()  # as typed or pasted; YAML allows neither
+    # As typed or pasted; YAML allows neither.
+    text = read_side_file(file).replace("\N{NO-BREAK SPACE}", " ").expandtabs()
     try:
         # BaseLoader builds only strings, lists and dicts, so classes called `no` or `007` keep their names.
         content = yaml.load(text, yaml.BaseLoader)
@@ -78,6 +80,8 @@ def _read_yaml(file: Path) -> DatasetNotes:
         names = {str(class_id): name for class_id, name in enumerate(names)}
     if not isinstance(names, dict) or not all(key.isdecimal() and isinstance(names[key], str) for key in names):
         raise ValueError("`names:` is neither a list of names nor `number: name` pairs")
+    if sum(map(len, names.values())) > MOST_SIDE_FILE_BYTES:
+        raise ValueError(f"its aliases make over {MOST_SIDE_FILE_BYTES // 2**20} MiB of names")
     notes = DatasetNotes({int(key): name.strip() for key, name in names.items() if name.strip()})
     match content.get("kpt_shape"):
         case None:

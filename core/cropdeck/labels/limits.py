@@ -1,10 +1,11 @@
 """How much an import takes on. Each limit is far above real label sets, and is checked before the work is done."""
 
+from cropdeck.boxes import MOST_BOXES
 from cropdeck.errors import CropdeckError
 
 GIB = 2**30
 MOST_FILE_BYTES = 2 * GIB
-MOST_BOXES = 20_000_000
+MOST_SIDE_FILE_BYTES = 4 * 2**20
 MOST_UNPACKED_BYTES = 4 * GIB
 MOST_UNPACKED_FILES = 2_000_000
 # Labels shrink 3 to 30 times in a zip. Small archives may shrink more, and do no harm.

@@ -15,7 +15,7 @@ from cropdeck.labels.model import Labels, LabelSet, LabelTarget
 from cropdeck.labels.numbering import Numbering
 from cropdeck.labels.report import ImportReport, counted
 from cropdeck.labels.rows import Floats, Ints, Rows, is_whole, read_rows, tidy_row
-from cropdeck.labels.text import read_text
+from cropdeck.labels.side_files import read_side_file
 
 ROW_FORM = "frame,id,left,top,width,height"
 SHORTEST, LONGEST = 6, 11
@@ -71,7 +71,7 @@ def _is_header(line: str) -> bool:
 def _sequence_info(path: Path) -> dict[str, str]:
     folder = path.absolute().parent
     file = (folder.parent if folder.name.lower() in ("gt", "det") else folder) / "seqinfo.ini"
-    pairs = (line.partition("=") for line in (read_text(file) if file.is_file() else "").split("\n"))
+    pairs = (line.partition("=") for line in (read_side_file(file) if file.is_file() else "").split("\n"))
     return {key.strip().lower(): value.strip() for key, _, value in pairs if value.strip()}
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -23,9 +23,11 @@ from cropdeck.labels.limits import check_box_count
 from cropdeck.labels.model import Labels, LabelTarget, PairedLabels
 from cropdeck.labels.numbering import Numbering
 from cropdeck.labels.report import counted, some_of
+from cropdeck.labels.side_files import confined_to
 
 LabelSource = str | os.PathLike[str] | pd.DataFrame | npt.NDArray[Any]
 Columns = Mapping[str, str] | str | None
+Allows = Callable[[Path], bool] | None
 
 
 def read_labels(
@@ -36,10 +38,17 @@ def read_labels(
     frame_offset: int = 0,
     columns: Columns = None,
     box_form: str | None = None,
+    allows: Allows = None,
 ) -> Labels:
     """Read the labels of one video. Boxes that land outside its frames stay in the table, with a warning."""
     paired = read_labels_for(
-        source, [target], vid_stride=vid_stride, frame_offset=frame_offset, columns=columns, box_form=box_form
+        source,
+        [target],
+        vid_stride=vid_stride,
+        frame_offset=frame_offset,
+        columns=columns,
+        box_form=box_form,
+        allows=allows,
     )
     (labels,) = paired.by_target
     assert labels is not None  # labels for no video are an error
@@ -55,10 +64,12 @@ def read_labels_for(
     frame_offset: int = 0,
     columns: Columns = None,
     box_form: str | None = None,
+    allows: Allows = None,
 ) -> PairedLabels:
     """Read the labels of many videos in one pass, and pair them by name. At least one video gets boxes.
 
     A class has one id in all the results. `columns` and `box_form` say how to read a table.
+    `allows` says which files near the labels, such as data.yaml, may be read.
     """
     Numbering(vid_stride=vid_stride, frame_offset=frame_offset)  # refuse bad values before a long read
     if isinstance(source, pd.DataFrame | np.ndarray):
@@ -68,7 +79,7 @@ def read_labels_for(
             raise CropdeckError(f"Cropdeck finds no boxes in {name}. Name its columns with `columns`.")
     else:
         name = str(source)
-        paired = _read_path(Path(source), targets, columns, box_form)
+        paired = _read_path(Path(source), targets, columns, box_form, allows)
     found = [labels if labels and len(labels.boxes) else None for labels in paired.by_target]
     if not any(found):
         causes = [*paired.warnings, *(text for labels in paired.by_target if labels for text in labels.report.warnings)]
@@ -81,9 +92,11 @@ def read_labels_for(
     return PairedLabels(finished, paired.warnings)
 
 
-def _read_path(path: Path, targets: Sequence[LabelTarget], columns: Columns, box_form: str | None) -> PairedLabels:
+def _read_path(
+    path: Path, targets: Sequence[LabelTarget], columns: Columns, box_form: str | None, allows: Allows
+) -> PairedLabels:
     read_table = partial(tables.read, columns=columns, box_form=box_form)
-    with closing(Archives()) as archives:
+    with closing(Archives()) as archives, confined_to(lambda file: not allows or allows(archives.origin(file))):
         try:
             if not path.exists():
                 raise CropdeckError(f"The labels {path} do not exist. Check the path.")

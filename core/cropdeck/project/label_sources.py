@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from cropdeck.boxes import NO_CLASS, box_table
+from cropdeck.boxes import NO_CLASS, box_table, check_box_total
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import ImportReport, Labels, LabelTarget, Numbering, read_labels, read_labels_for
 from cropdeck.labels.report import counted
@@ -63,9 +63,9 @@ class LabelSources:
         how = self._how_to_read(video_ids, place)
         by_target: Sequence[Labels | None]
         if len(targets) == 1:
-            by_target = [read_labels(source, targets[0], **how)]
+            by_target = [read_labels(source, targets[0], allows=self._catalog.allows, **how)]
         else:
-            paired = read_labels_for(source, targets, **how)
+            paired = read_labels_for(source, targets, allows=self._catalog.allows, **how)
             by_target = paired.by_target
             self.warnings += paired.warnings
         for sharing, labels in zip(files.values(), by_target, strict=True):
@@ -102,6 +102,7 @@ class LabelSources:
         labels = sorted({entry.label for entry in self._catalog.entries() if entry.label})
         # A list's labels are class ids already. Others are numbered in alphabetical order, as image loaders do.
         ids = {label: int(label) if label.isdecimal() and len(label) < 7 else n for n, label in enumerate(labels)}
+        wanted = {}
         for video_id in video_ids:
             entry, known = self._catalog.entry(video_id), label_import(self._store, video_id)
             signature = f"{entry.label} {entry.frame_range}"
@@ -109,7 +110,10 @@ class LabelSources:
                 known.signature == signature if known else video_id in with_boxes
             ):
                 continue
-            frames = np.arange(*entry.frame_range or (entry.frame_count,))
+            wanted[video_id] = entry, signature, range(*entry.frame_range or (entry.frame_count,))
+        check_box_total(sum(len(span) for _, _, span in wanted.values()))
+        for video_id, (entry, signature, span) in wanted.items():
+            frames = np.arange(span.start, span.stop)
             corners = np.zeros((len(frames), 4))
             corners[:, 2:] = (
                 self._catalog.video(video_id).frame_sizes(frames) if entry.is_images else (entry.width, entry.height)
@@ -123,7 +127,7 @@ class LabelSources:
     def _read_clip(self, clip: Clip, path: Path, video_id: int, how: dict[str, Any]) -> Labels:
         target = self._catalog.label_target(video_id)
         if not clip.label_members:
-            return read_labels(path, target, **how)
+            return read_labels(path, target, allows=self._catalog.allows, **how)
         with unpacked_labels(clip) as copy:
 
             def in_shard(text: str) -> str:

@@ -38,11 +38,11 @@ def _listing(folder: Path, allows: Allows) -> tuple[list[str], list[Path]]:
                 name = entry.name
                 if allows and entry.is_symlink():
                     check_allowed(folder / name, allows)
-                if name[0] == "." or name.endswith(_NOT_LABELS):
+                if name[0] == ".":
                     continue
                 if entry.is_dir():
                     children.append(folder / name)
-                elif entry.is_file():
+                elif not name.endswith(_NOT_LABELS) and entry.is_file():
                     stat = entry.stat()
                     files.append(f"{name}/{stat.st_size}/{stat.st_mtime_ns}")
     except OSError as problem:  # The reader reports what it cannot read.

@@ -8,6 +8,8 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
+from cropdeck.boxes import MOST_BOXES_ON_A_FRAME, check_box_total
+from cropdeck.errors import CropdeckError
 from cropdeck.project.records import PAGE_SIZE, RECORD, BoxColumns, Ids, Records, new_fields
 
 # A change to a million boxes is worked through in blocks, so that it needs no copy of the whole table.
@@ -48,6 +50,32 @@ class Step:
         self._added += len(boxes)
         self.assign(ids, **new_fields(boxes))
         return ids
+
+    def check_limits(self) -> None:
+        """Refuse to add boxes to a project, or to a frame, that would then have too many."""
+        if not self._added:
+            return
+        stays, added = self.columns["present"].copy(), []
+        for ids, values in self._changes:
+            if len(ids) and "present" in values:
+                if ids[0] >= len(stays):
+                    added.append(values)
+                else:
+                    stays[ids] = values["present"]
+        check_box_total(int(np.count_nonzero(stays)) + self._added)
+        new = {name: np.concatenate([values[name] for values in added]) for name in ("video", "frame")}
+        frames = self.columns["frame"]
+        near = np.flatnonzero(stays & (frames >= new["frame"].min()) & (frames <= new["frame"].max()))
+        if len(near) + self._added <= MOST_BOXES_ON_A_FRAME:
+            return
+        places = pd.DataFrame({name: np.concatenate([self.columns[name][near], new[name]]) for name in new})
+        counts = places.groupby(list(new), sort=False).size()
+        if counts.max() > MOST_BOXES_ON_A_FRAME:
+            video, frame = counts.index[int(counts.argmax())]
+            raise CropdeckError(
+                f"Frame {frame} of video {video} would have {counts.max():,} boxes, and a frame holds up to "
+                f"{MOST_BOXES_ON_A_FRAME:,}. Check the labels' frame numbers, or drop the least confident boxes."
+            )
 
     def blocks(self) -> Iterator[Block]:
         """The pages that hold the boxes named so far, in order."""

@@ -54,6 +54,7 @@ class Store:
         with self._writing() as connection:
             step = Step(label, self.columns)
             yield step
+            step.check_limits()
             self._write(connection, step, seen, undoable=undoable)
 
     def undo(self, *, seen: int | None = None) -> Replayed | None:
@@ -81,7 +82,8 @@ class Store:
     def _replay(self, seen: int | None, *, undo: bool) -> Replayed | None:
         with self._writing() as connection:
             step = Step("Replay", self.columns)
-            replayed = history.replay_into(connection, step, undo=undo)
+            with self.file.parsing():
+                replayed = history.replay_into(connection, step, undo=undo)
             self._write(connection, step, seen, undoable=False)
         return replayed
 
@@ -123,6 +125,11 @@ class Store:
         (revision,) = connection.execute("SELECT revision FROM project").fetchone()
         if revision == self.revision:
             return
+        with self.file.parsing():
+            self._load_changes(connection, revision)
+        self.revision = revision
+
+    def _load_changes(self, connection: sqlite3.Connection, revision: int) -> None:
         since = (self.revision,)
         for name, text in connection.execute("SELECT name, json FROM documents WHERE revision > ?", since):
             self._documents[name] = json.loads(text)
@@ -130,4 +137,7 @@ class Store:
         for page, records in connection.execute("SELECT page, records FROM box_pages WHERE revision > ?", since):
             self.columns.load_page(page, np.frombuffer(records, RECORD))
             self.boxes_revision = revision
-        self.revision = revision
+        # SQLite does not notice damage inside a value, but every record names a transaction that took place.
+        written = self.columns["revision"]
+        if self.revision < 0 and len(written) and not 0 < written.min() <= written.max() <= revision:
+            raise ValueError("a box has no revision")

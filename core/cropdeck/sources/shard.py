@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.dataset_notes import FILE_NAMES
+from cropdeck.labels.limits import GIB, MOST_FILE_BYTES, MOST_SIDE_FILE_BYTES, MOST_UNPACKED_FILES
 from cropdeck.labels.report import counted
 from cropdeck.labels.text import is_system_file
 from cropdeck.options import Plain
@@ -79,11 +80,17 @@ def _members(path: Path, found: Found) -> list[Member]:
     size = path.stat().st_size
     try:
         with tarfile.open(path, "r:") as archive:
-            for info in archive:
+            for number, info in enumerate(archive):
+                if number == MOST_UNPACKED_FILES:
+                    raise CropdeckError(f"{path} holds over {MOST_UNPACKED_FILES:,} files. Divide it into shards.")
                 name = PurePosixPath(info.name)
                 if info.isdir() or any(map(is_system_file, name.parts)):
                     continue
-                if info.isreg() and not info.issparse() and info.offset_data + info.size <= size:
+                if info.size > MOST_FILE_BYTES and not is_video_name(info.name):
+                    found.warnings.append(
+                        f"Skipped {name} in {path}: it is no video, and is over {MOST_FILE_BYTES // GIB} GiB."
+                    )
+                elif info.isreg() and not info.issparse() and info.offset_data + info.size <= size:
                     members[str(name)] = Member(str(name), info.offset_data, info.size)
                 else:
                     found.warnings.append(f"Skipped {name} in {path}: it is a link, sparse or cut short.")
@@ -92,7 +99,8 @@ def _members(path: Path, found: Found) -> list[Member]:
                 file.seek(archive.offset)
                 if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
                     raise tarfile.ReadError
-    except tarfile.TarError:
+    # tarfile asks for as much memory as a damaged header says that a name takes.
+    except (tarfile.TarError, MemoryError, OverflowError, ValueError, RecursionError):
         if not members:
             raise CropdeckError(f"{path} is not an uncompressed tar, or is damaged. Copy it again.") from None
         found.warnings.append(f"{path} is damaged or cut short after {counted(len(members), 'file')}. Copy it again.")
@@ -128,6 +136,12 @@ def _describe(
     for other in with_boxes[1:]:
         found.warnings.append(f"Skipped {other.name} in {path}: the video's boxes come from {with_boxes[0].name}.")
     label = label or next((str(metadata[key]) for key in LABEL_KEYS if metadata.get(key) not in (None, "")), None)
+    if len(label or "") + sum(len(key) + len(str(value)) for key, value in metadata.items()) > MOST_SIDE_FILE_BYTES:
+        found.warnings.append(
+            f"Skipped the label and metadata of {_key(companions[0].name)} in {path}: "
+            f"they are over the limit of {MOST_SIDE_FILE_BYTES // 2**20} MiB."
+        )
+        label, metadata = None, {}
     return label, metadata, with_boxes[0] if with_boxes else None
 
 

@@ -8,7 +8,7 @@ Every table here is in track order.
 import numpy as np
 import pandas as pd
 
-from cropdeck.boxes import XYXY, Origin, corners_of
+from cropdeck.boxes import XYXY, Origin, check_box_total, corners_of
 from cropdeck.tracks.tables import Floats, Ints, is_placed, sizes, track_starts
 
 BASE = [f"base_{corner}" for corner in XYXY]
@@ -36,6 +36,7 @@ def gap_boxes(boxes: pd.DataFrame, max_gap: int) -> pd.DataFrame:
     missing = np.diff(frames) - 1
     gaps = np.flatnonzero(~track_starts(boxes)[1:] & (missing > 0) & (missing <= max_gap))
     lengths = missing[gaps]
+    check_box_total(len(boxes) + int(lengths.sum()))
     rows = np.repeat(gaps, lengths)
     offsets = np.arange(len(rows)) - np.repeat(np.cumsum(lengths) - lengths, lengths) + 1
     before, after = boxes.take(rows), boxes.take(rows + 1)

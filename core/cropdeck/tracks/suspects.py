@@ -23,6 +23,8 @@ REASONS = ("doubled", "class_flicker", "jump", "gap", "short_track", "edge")
 NO_BOX = -1
 EPISODE_BREAK = 50  # Labelled frames without the fault that end an episode.
 DOUBLED_IOU = 0.6
+MOST_PARTNERS = 8  # In a pile of boxes, all pairs would be too many, and each box needs only one.
+CROWD = 500  # Boxes on a frame, from which a sweep is too slow.
 JUMP_SIZES = 0.6
 SHORT_TRACK_BOXES = 3
 EDGE_PIXELS = 1.0
@@ -214,12 +216,16 @@ def _overlapping_pairs(videos: Ints, frames: Ints, corners: Floats) -> tuple[Int
     """The pairs of rows on one frame whose IoU is DOUBLED_IOU or more, and that IoU."""
     order = np.lexsort((corners[:, 0], frames, videos))
     picture = np.cumsum(changes(videos[order], frames[order]), dtype=np.int64)
+    crowded = np.bincount(picture)[picture] >= CROWD
+    crowds = np.split(order[crowded], np.flatnonzero(changes(picture[crowded])))[1:]
+    order, picture = order[~crowded], picture[~crowded]
     parts = np.searchsorted(picture, picture[ROWS_AT_ONCE::ROWS_AT_ONCE])
     found = [
         pairs
         for rows, pictures in zip(np.split(order, parts), np.split(picture, parts), strict=True)
         for pairs in _sweep(rows, pictures, corners[rows])
     ]
+    found += [_nearest(rows, corners[rows]) for rows in crowds]
     first, second, overlaps = map(np.concatenate, zip(*found, strict=True))
     return first, second, overlaps
 
@@ -227,7 +233,7 @@ def _overlapping_pairs(videos: Ints, frames: Ints, corners: Floats) -> tuple[Int
 def _sweep(order: Ints, picture: Ints, corners: Floats) -> list[tuple[Ints, Ints, Floats]]:
     # Sweep from left to right: a box that starts beyond `reach` cannot overlap enough, nor can any after it.
     reach = corners[:, 0] + (1 - DOUBLED_IOU) * sizes(corners)[:, 0]
-    rows, offset = np.arange(len(order)), 0
+    rows, offset, partners = np.arange(len(order)), 0, np.zeros(len(order), np.int64)
     found = [(rows[:0], rows[:0], np.zeros(0))]
     while len(rows):
         offset += 1
@@ -236,4 +242,18 @@ def _sweep(order: Ints, picture: Ints, corners: Floats) -> list[tuple[Ints, Ints
         overlap = iou(corners[rows], corners[rows + offset])
         close = overlap >= DOUBLED_IOU
         found.append((order[rows[close]], order[rows[close] + offset], overlap[close]))
+        partners[rows[close]] += 1
+        rows = rows[partners[rows] < MOST_PARTNERS]
     return found
+
+
+def _nearest(order: Ints, corners: Floats) -> tuple[Ints, Ints, Floats]:
+    """For one crowded frame: compare each box with those whose corners are nearest to its own."""
+    from scipy.spatial import KDTree
+
+    points = corners + np.linspace(0, 1e-3, len(order))[:, None]  # A tree cannot divide equal points.
+    others = KDTree(points).query(points, MOST_PARTNERS + 1)[1].ravel()
+    rows = np.repeat(np.arange(len(order)), MOST_PARTNERS + 1)
+    overlap = iou(corners[rows], corners[others])
+    close = (overlap >= DOUBLED_IOU) & (rows != others)
+    return order[rows[close]], order[others[close]], overlap[close]

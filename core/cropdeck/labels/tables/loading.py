@@ -11,10 +11,12 @@ import pandas as pd
 import pyarrow as pa
 
 from cropdeck.errors import CropdeckError
+from cropdeck.labels.limits import check_box_count, check_file_size
 from cropdeck.labels.tables.cells import to_cells, unnested, valid_text
 from cropdeck.labels.tables.columns import EXAMPLE, POSITION
 from cropdeck.labels.tables.delimited import read_delimited
 from cropdeck.labels.tables.geometry import FORMS_EXPLAINED
+from cropdeck.labels.tables.parquet_size import check_parquet_size
 from cropdeck.labels.tables.records import is_json, read_records
 from cropdeck.labels.tables.sheet import Sheet
 from cropdeck.labels.text import read_text
@@ -83,6 +85,7 @@ def _from_parquet(path: Path) -> Sheet:
 
     try:
         with path.open("rb") as file:
+            check_parquet_size(path, file)
             table = parquet.ParquetFile(file).read()
         table.validate(full=True)
         names, columns = unnested(table.column_names, [column.combine_chunks() for column in table.columns])
@@ -92,9 +95,12 @@ def _from_parquet(path: Path) -> Sheet:
 
 
 def _read_npy(path: Path) -> npt.NDArray[Any]:
+    check_file_size(path, path.stat().st_size)
     try:
         # Mapping checks the header's shape against the file's size before any memory is taken.
-        return np.array(np.load(path, mmap_mode="r", allow_pickle=False))
+        mapped = np.load(path, mmap_mode="r", allow_pickle=False)
+        check_box_count(path, len(mapped) if mapped.ndim else 0)
+        return np.array(mapped)
     except (ValueError, TypeError, EOFError, OverflowError, SyntaxError, TokenError):
         raise CropdeckError(
             f"{path} is damaged, or holds pickled objects, which are never loaded. "

@@ -60,6 +60,8 @@ def write_folder(out: Path, files: Files) -> None:
         raise CropdeckError(f"{out} holds files that Cropdeck did not write. Choose a new or empty folder.")
     folders = {str(folder) for parent in {name.rpartition("/")[0] for name in files} for folder in _and_parents(parent)}
     for name in (*folders, *files):
+        if Path(name).anchor or ".." in Path(name).parts:
+            raise CropdeckError(f"{name} would lie outside {out}. Rename the video, or write a .zip.")
         if blocker := foreign.get(folded(name)):
             raise CropdeckError(f"{out / blocker} is in the way, and Cropdeck did not write it. Choose another folder.")
     out.mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,8 @@ from cropdeck.labels.writing.shared import Files, VideoBoxes, named_classes
 
 WRITTEN_FORMATS = ("csv", "yolo", "mot", "coco", "cvat")
 FOLDER_WRITERS = {"yolo": yolo.write, "mot": mot.write, "cvat": cvat.write}
-NOT_IN_NAMES = re.compile(r'[<>:"|?*\x00-\x1f]|^\.|[. ]$')
+NOT_IN_NAMES = re.compile(r'[<>:"\\|?*\x00-\x1f]|^\.|[. ]$')
+WINDOWS_DEVICE = re.compile(r"^(?=(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$))", re.IGNORECASE)
 
 
 def write_labels(
@@ -108,7 +109,9 @@ def _folders(targets: Mapping[int, LabelTarget]) -> dict[int, str]:
         return dict.fromkeys(targets, "")
 
     def safe(parts: list[str]) -> str:
-        return "/".join(NOT_IN_NAMES.sub("_", part) for part in parts if part != "..") or "video"
+        return (
+            "/".join(WINDOWS_DEVICE.sub("_", NOT_IN_NAMES.sub("_", part)) for part in parts if part != "..") or "video"
+        )
 
     short = {video: safe(name_parts(target)) for video, target in targets.items()}
     uses = Counter(map(folded, short.values()))
