@@ -212,7 +212,8 @@ def test_filled_gaps_and_whole_frames_are_counted_before_they_are_made(tmp_path)
 
 
 def test_a_full_project_takes_no_box_but_may_have_its_labels_replaced(monkeypatch):
-    monkeypatch.setattr("cropdeck.boxes.MOST_BOXES", 3)
+    for module in ("labels.limits", "boxes"):
+        monkeypatch.setattr(f"cropdeck.{module}.MOST_BOXES", 3)
     table = pd.DataFrame({"frame": [0, 1, 2], "x1": 10, "y1": 10, "x2": 20, "y2": 20})
     with cropdeck.open("clip.avi", table) as project, pytest.raises(cropdeck.CropdeckError, match="make 5 boxes"):
         project.edit.paste(0, 3, last=4)
