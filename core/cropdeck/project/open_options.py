@@ -76,7 +76,7 @@ class OpenOptions(VideoFilter):
         None,
         Option(
             label="Box form",
-            help=f"What a table's or an array's four numbers are: {', '.join(BOX_FORMS)}. Add n for 0-1.",
+            help=f"What a table's or an array's four numbers are: {', '.join(BOX_FORMS)}. A final n means 0-1.",
             group=LABELS,
             kind="text",
             optional=True,

@@ -10,7 +10,7 @@ import typer
 
 COMMANDS = {
     "export": "write the dataset without opening the app",
-    "convert": "print labels, or a project's corrected boxes, as CSV",
+    "convert": "write labels, or a project's corrected boxes, in another format",
     "triton": "write the same crop as a model for Triton's DALI backend",
     "doctor": "show what decodes and crops here, and why",
 }

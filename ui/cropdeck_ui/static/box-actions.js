@@ -109,8 +109,9 @@ export const boxActions = {
       setMode(tool.mode === "draw" ? "select" : "draw");
     },
   },
-  reject: onSelected({ label: "Delete", hint: () => "Delete the box", keys: ["Delete", "Backspace"] }, (box, view) =>
-    command("reject", { boxes: box.id }, view.revision),
+  reject: onSelected(
+    { label: "Delete", hint: () => "Delete the box; Review lists it under Rejected", keys: ["Delete", "Backspace"] },
+    (box, view) => command("reject", { boxes: box.id }, view.revision),
   ),
   cancel: {
     label: "Cancel, or select nothing",

@@ -14,6 +14,7 @@ import { viewport } from "./viewport.js";
 
 const BACKDROP = "#131316";
 const CAPTION_HEIGHT = 15;
+const ACTIVE_LIFT = 5; // Clear of the handles.
 const MOST_CAPTIONS = 60;
 
 export function createStage() {
@@ -38,6 +39,8 @@ export function createStage() {
     for (const box of others) paintOutline(pen, box, 1.5);
     /** @type {Rectangle[]} */
     const captions = [];
+    // The selected box claims its place first, and is painted again on top.
+    if (active) paintCaption(pen, active, ACTIVE_LIFT, captions);
     if (others.length <= MOST_CAPTIONS) for (const box of others) paintCaption(pen, box, 0, captions);
     if (active) paintActive(pen, active);
     if (tool.mode === "draw" && tool.pointer) paintCrosshair(pen, tool.pointer);
@@ -128,7 +131,7 @@ function paintActive(pen, box) {
     pen.setLineDash([]);
   }
   paintOutline(pen, box, 2.5);
-  paintCaption(pen, box, 5, []);
+  paintCaption(pen, box, ACTIVE_LIFT, []);
   [pen.fillStyle, pen.strokeStyle, pen.lineWidth] = ["#fff", "#000", 1];
   for (const handle of HANDLES) {
     const { x, y } = handleOnStage(box.xyxy, handle);
