@@ -108,8 +108,7 @@ class Cutter:
 
     def _cropper(self, device: Device) -> Cropper:
         if device not in self._croppers:
-            # DALI's idle threads spin, which on two cores costs more than a second thread gives.
-            self._croppers[device] = make_cropper(device, threads=1 if self._threads <= 2 else self._threads)
+            self._croppers[device] = make_cropper(device, threads=self._threads)
         return self._croppers[device]
 
     def _nvdec_cutter(self) -> "NvdecCutter":
