@@ -11,6 +11,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+
 from support.browser import Server
 
 REPOSITORY = Path(__file__).parent.parent

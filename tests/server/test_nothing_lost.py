@@ -17,10 +17,10 @@ from http.client import HTTPException
 from urllib.error import HTTPError
 
 import pytest
-from support.browser import free_port
 
 import cropdeck
 from cropdeck_ui.cli import main
+from support.browser import free_port
 
 KILLS = int(os.environ.get("CROPDECK_KILLS", "5"))
 XYXY = ["x1", "y1", "x2", "y2"]
