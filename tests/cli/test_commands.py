@@ -1,3 +1,4 @@
+import inspect
 import io
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 import cropdeck
 from cropdeck.export import ExportSettings
 from cropdeck.project.settings import save_settings
+from cropdeck_ui.cli import export
 from support.footage import encode
 
 EXPORT = "export walkers.mp4 --labels labels --out dataset"
@@ -63,7 +65,7 @@ def test_export_says_in_one_line_what_the_project_saved(cli, sample):
         project.filter(min_confidence=0.5)
         save_settings(project.store, {"pad": 0.25, "format": "png"})
     (line,) = [line for line in cli(f"{EXPORT} --format jpg").err.splitlines() if "saved" in line]
-    assert line == "Using the project's saved filter and settings: --pad 0.25 --min-confidence 0.5"
+    assert line == "Using the project's saved filter and settings: --min-confidence 0.5 --pad 0.25"
 
 
 def test_export_takes_several_sources_with_filters(cli, sample):
@@ -75,6 +77,12 @@ def test_export_takes_several_sources_with_filters(cli, sample):
     assert "max_duration=0.5 left out 1 video" in result.err
     assert pd.read_csv("dataset/manifest.csv")["video"].tolist() == ["cat/a.avi"] * 3 + ["dog/a.avi"] * 2
     assert not list(sample.rglob("*.cropdeck"))
+
+
+def test_flags_are_named_in_full_so_that_no_version_of_typer_renames_them():
+    flags = {name: hint.annotation.__metadata__[0] for name, hint in inspect.signature(export.run).parameters.items()}
+    assert flags["device"].default == "--device"
+    assert flags["drop_blank"].default == "--drop-blank/--no-drop-blank"
 
 
 def test_every_setting_has_a_flag(cli):

@@ -110,7 +110,8 @@ def test_other_kinds_of_stream_are_decoded_on_the_cpu_and_say_why(name, kind):
         (20_000, False, {"decoder": "cpu"}, False),
         (100, False, {}, False),
         (100, False, {"workers": 8}, False),
-        (100, False, {"device": "gpu"}, True),
+        (100, False, {"device": "gpu"}, False),
+        (100, False, {"decoder": "gpu"}, True),
     ],
 )
 def test_nvdec_is_the_default_for_long_lossy_exports(frames, exact, changes, nvdec):
@@ -129,7 +130,8 @@ def test_numbered_videos_give_every_crop_right_and_name_their_decoder(export, ta
     patches = tags([0, 60, 119], xyxy=[(4, 4, 28, 28)] * 3, class_id=1)
     boxes = pd.concat([part.assign(video=key) for key in range(len(paths)) for part in (tags(), patches)])
     videos = dict(enumerate(map(open_video, paths)))
-    report = export(boxes.reset_index(drop=True), videos=videos, format="jpg", device="gpu", workers=min(len(paths), 4))
+    on_gpu = {"device": "gpu", "decoder": "gpu", "workers": min(len(paths), 4)}
+    report = export(boxes.reset_index(drop=True), videos=videos, format="jpg", **on_gpu)
     assert report.warnings == []
     for path in paths:
         assert report.decoders[path.name].startswith("FFmpeg" if path.stem in NOT_TRUSTED else "NVDEC")

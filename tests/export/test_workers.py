@@ -164,7 +164,7 @@ from cropdeck.video import open_video
 from support import engine, numbered
 
 print("started", flush=True)
-tasks = [engine.make_task(open_video(numbered.FIXTURES / "numbered/h264.mp4"), [7])]
+tasks = [engine.make_task(open_video(numbered.FIXTURES / "numbered/h264.mp4"), [7])] * 20
 for result in run_tasks(tasks, engine.workload_of(tasks), EngineSettings(device="cpu", workers=2)):
     print(*engine.tags(result), result.value[1], flush=True)
     time.sleep(60)

@@ -24,7 +24,7 @@ def test_the_chart_foretells_the_dataset_and_a_contact_sheet_follows(editor, sam
     counts = pd.read_csv(sample / "walkers_crops/manifest.csv").query("class_name == 'person'").split.value_counts()
     assert list(map(int, people)) == counts[["train", "val", "test"]].tolist()
     page.get_by_text("Dataset card", exact=True).click()
-    expect(page.locator(".cd-card pre")).to_contain_text("--split 80/10/10")
+    expect(page.locator(".cd-card pre")).to_contain_text("--split=80/10/10")
 
 
 def test_export_spares_a_foreign_folder_and_can_be_cancelled_and_resumed(editor, tmp_path):

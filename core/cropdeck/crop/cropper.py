@@ -15,8 +15,9 @@ Image = npt.NDArray[np.uint8]
 class Cropper(ABC):
     """Cuts windows from frames. Any thread may call it, and a crop never depends on the others in the call."""
 
-    def __init__(self, *, description: str, reason: str) -> None:
+    def __init__(self, *, description: str, reason: str, on_gpu: bool = False) -> None:
         self.description = description
+        self.on_gpu = on_gpu
         self.reason = reason
 
     def crop(self, frames: Sequence[Image], windows: Windows) -> list[Image]:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from cropdeck.crop.cropper import Cropper, Image
 from cropdeck.crop.windows import Windows, crop_position
 from cropdeck.errors import CropdeckError
 
-_BATCH_SAMPLES = 64
+BATCH_SAMPLES = 64
 _BATCH_PIXELS = 16_000_000
 # DALI copies a frame once for each of its boxes. That is cheap for a few, as in a drag. Past this many bytes it is
 # fed only the tiles that each window touches, with the position restated for them, which gives the same pixels.
@@ -23,47 +24,64 @@ class DaliCropper(Cropper):
     """external_source -> fn.crop(crop_pos_x, crop_pos_y, crop_w, crop_h) -> fn.resize, one sample a box."""
 
     def __init__(self, *, gpu_name: str | None, reason: str, threads: int) -> None:
-        super().__init__(description=f"DALI on {gpu_name or 'the CPU'}", reason=reason)
         on_gpu = gpu_name is not None
-        self._graph = Graph(lambda: _define(on_gpu), on_gpu=on_gpu, batch_size=_BATCH_SAMPLES, threads=threads)
+        super().__init__(description=f"DALI on {gpu_name or 'the CPU'}", reason=reason, on_gpu=on_gpu)
+        self._graph = Graph(lambda: define_crop(on_gpu), on_gpu=on_gpu, batch_size=BATCH_SAMPLES, threads=threads)
 
     def _cut_and_scale(self, frames: Sequence[Image], windows: Windows) -> list[Image]:
-        batches = (_inputs(frames[rows], windows[rows]) for rows in _batches(windows))
-        try:
-            return [crop for inputs in batches for crop in self._graph.run(inputs, {})]
-        except (RuntimeError, MemoryError) as error:
-            raise CropdeckError(f"{self.description} failed: {' '.join(str(error).split())}") from error
+        with explained_failures(self):
+            return [crop for inputs in crop_inputs(frames, windows) for crop in self._graph.images(inputs)]
 
 
 class Graph:
-    """A pipeline with one output, built on first use from what `define` returns. Any thread may run it."""
+    """A pipeline with one output, built on first use from what `define` returns. Any thread may run it.
 
-    def __init__(self, define: Callable[[], Any], *, on_gpu: bool, batch_size: int, threads: int = 1) -> None:
+    With `stays`, the output is left where it was made, and is never written to again.
+    """
+
+    def __init__(
+        self, define: Callable[[], Any], *, on_gpu: bool, batch_size: int, threads: int = 1, stays: bool = False
+    ) -> None:
         self._define = define
-        self._on_gpu = on_gpu
+        self._on_gpu, self._stays = on_gpu, stays
         self._options = {"batch_size": batch_size, "num_threads": threads, "device_id": 0 if on_gpu else None}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._pipeline: Any = None
 
-    def run(self, inputs: Mapping[str, Any], feed_options: Mapping[str, Mapping[str, Any]]) -> list[Image]:
+    def run(self, inputs: Mapping[str, Any], feed_options: Mapping[str, Mapping[str, Any]] | None = None) -> Any:
+        """DALI's own list of tensors."""
         with self._lock:
             # Any error leaves a pipeline unusable, so it is kept only after a run that succeeds.
             pipeline, self._pipeline = self._pipeline or self._build(), None
             for name, batch in inputs.items():
-                pipeline.feed_input(name, batch, **feed_options.get(name, {}))
+                pipeline.feed_input(name, batch, **(feed_options or {}).get(name, {}))
             (output,) = pipeline.run()
-            crops = [np.array(output[sample]) for sample in range(len(output))]
             self._pipeline = pipeline
-            return crops
+            return output
+
+    def images(self, inputs: Mapping[str, Any]) -> list[Image]:
+        """The output, copied before the next run can reuse its memory."""
+        with self._lock:
+            output = self.run(inputs)
+            return [np.array(output[sample]) for sample in range(len(output))]
 
     def _build(self) -> Any:
-        # A graph needs the dynamic executor to end on the host. On the CPU it costs a tenth more, in fresh buffers.
-        pipeline = Pipeline(prefetch_queue_depth=1, exec_dynamic=self._on_gpu, **self._options)
+        # The dynamic executor gives each run new memory, which lives for as long as anything refers to it. A GPU
+        # graph needs it to end on the host. On the CPU it costs a tenth more.
+        pipeline = Pipeline(prefetch_queue_depth=1, exec_dynamic=self._on_gpu or self._stays, **self._options)
         with pipeline:
             output = self._define()
-            pipeline.set_outputs(output.cpu() if self._on_gpu else output)
+            pipeline.set_outputs(output.cpu() if self._on_gpu and not self._stays else output)
         pipeline.build()
         return pipeline
+
+
+@contextmanager
+def explained_failures(cropper: Cropper) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        raise CropdeckError(f"{cropper.description} failed: {' '.join(str(error).split())}") from error
 
 
 def scaled(pictures: Any, size: Any) -> Any:
@@ -71,7 +89,7 @@ def scaled(pictures: Any, size: Any) -> Any:
     return fn.resize(pictures, size=size, interp_type=types.INTERP_LINEAR, antialias=True)
 
 
-def _define(on_gpu: bool) -> Any:
+def define_crop(on_gpu: bool) -> Any:
     frames = fn.external_source(name="frames", dtype=types.UINT8, layout="HWC", no_copy=not on_gpu)
     window = {
         name: fn.external_source(name=name, dtype=types.FLOAT)
@@ -81,11 +99,16 @@ def _define(on_gpu: bool) -> Any:
     return scaled(fn.crop(frames.gpu() if on_gpu else frames, **window), size)
 
 
+def crop_inputs(frames: Sequence[Image], windows: Windows) -> Iterator[dict[str, Any]]:
+    """What `define_crop` is fed, one iteration at a time."""
+    return (_inputs(frames[rows], windows[rows]) for rows in _batches(windows))
+
+
 def _batches(windows: Windows) -> Iterator[slice]:
     """Runs of windows that fit one iteration, so that huge windows don't take huge buffers."""
     start = total = 0
     for row, pixels in enumerate((windows.w * windows.h + windows.scaled_w * windows.scaled_h).tolist()):
-        if row > start and (row - start == _BATCH_SAMPLES or total + pixels > _BATCH_PIXELS):
+        if row > start and (row - start == BATCH_SAMPLES or total + pixels > _BATCH_PIXELS):
             yield slice(start, row)
             start, total = row, 0
         total += pixels

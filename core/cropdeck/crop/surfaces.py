@@ -12,6 +12,7 @@ from cropdeck.crop.cropper import Image, with_bars
 from cropdeck.crop.dali import Graph, scaled
 from cropdeck.crop.windows import Windows, crop_position
 from cropdeck.cuda import use_context
+from cropdeck.turning import upright
 
 BATCH_SAMPLES = 128
 _ARGUMENTS = ("crop_pos_x", "crop_w", "crop_h", "chroma_start", "chroma_end", "window_size", "to_rgb", "size")
@@ -19,10 +20,15 @@ _DEEP_ARGUMENTS = ("chroma_size", "paired_size", "pair_start", "pair_end")
 
 
 class SurfaceKind(NamedTuple):
-    """What a pipeline is built for. To stand the picture upright, transpose first, then flip."""
+    """What a pipeline is built for."""
 
     on_gpu: bool
     is_deep: bool  # P010, with two bytes a value, rather than NV12.
+
+
+class Turn(NamedTuple):
+    """To stand a picture upright, transpose first, then flip."""
+
     transpose: bool
     flip_x: bool
     flip_y: bool
@@ -33,6 +39,7 @@ class Surface:
     """A plane of luma, and one of interleaved chroma at half the size. `owner` keeps their memory alive."""
 
     kind: SurfaceKind
+    turn: Turn
     width: int
     height: int
     luma_address: int
@@ -54,7 +61,7 @@ class SurfaceCropper:
         self._graphs: dict[SurfaceKind, Graph] = {}
 
     def crop(self, surfaces: Sequence[Surface], windows: Windows) -> list[Image]:
-        """Up to BATCH_SAMPLES windows, each from the surface at the same position. All are of one kind and size."""
+        """Up to BATCH_SAMPLES windows, each from the surface at the same position. All are from one video."""
         kind = surfaces[0].kind
         if kind.on_gpu:
             use_context()
@@ -62,8 +69,11 @@ class SurfaceCropper:
             self._graphs[kind] = Graph(lambda: _define(kind), on_gpu=kind.on_gpu, batch_size=BATCH_SAMPLES)
         # FFmpeg writes the planes on CUDA's stream 0.
         feeding = {"cuda_stream": 0, "use_copy_kernel": True} if kind.on_gpu else {}
-        inputs = _inputs(surfaces, windows)
-        return with_bars(self._graphs[kind].run(inputs, {"luma": feeding, "chroma": feeding}), windows)
+        output = self._graphs[kind].run(_inputs(surfaces, windows), {"luma": feeding, "chroma": feeding})
+        # From a GPU each run's output is new memory, and needs no copy.
+        crops = [np.array(output[sample], copy=None if kind.on_gpu else True) for sample in range(len(output))]
+        # DALI's GPU operators for turning fail on some shapes of window, so this is done on the host.
+        return with_bars([upright(crop, *surfaces[0].turn) for crop in crops], windows)
 
 
 def _define(kind: SurfaceKind) -> Any:
@@ -84,10 +94,6 @@ def _define(kind: SurfaceKind) -> Any:
     rgb = fn.coord_transform(yuv, MT=given["to_rgb"], dtype=types.FLOAT if kind.is_deep else types.UINT8)
     if kind.is_deep:
         rgb = fn.cast(rgb, dtype=types.UINT8)
-    if kind.transpose:
-        rgb = fn.transpose(rgb, perm=[1, 0, 2], transpose_layout=False)
-    if kind.flip_x or kind.flip_y:
-        rgb = fn.flip(rgb, horizontal=int(kind.flip_x), vertical=int(kind.flip_y))
     return scaled(rgb, given["size"])
 
 
@@ -106,7 +112,7 @@ def _inputs(surfaces: Sequence[Surface], windows: Windows) -> dict[str, Any]:
         "chroma_end": start + np.column_stack([h, w]) / 2,
         "window_size": np.column_stack([h, w]),
         "to_rgb": np.array([surface.to_rgb for surface in surfaces]),
-        "size": np.column_stack([windows.scaled_h, windows.scaled_w]),
+        "size": np.column_stack([windows.scaled_h, windows.scaled_w][:: -1 if first.turn.transpose else 1]),
     }
     if first.kind.is_deep:
         pairs = (x + w + 1) // 2 - x // 2
@@ -134,11 +140,11 @@ def _inputs(surfaces: Sequence[Surface], windows: Windows) -> dict[str, Any]:
 
 def _as_stored(windows: Windows, surface: Surface) -> tuple[npt.NDArray[np.int64], ...]:
     """Where the upright windows lie in the stored picture."""
-    kind, w, h = surface.kind, windows.w, windows.h
-    width, height = (surface.height, surface.width) if kind.transpose else (surface.width, surface.height)
-    x = width - windows.x - w if kind.flip_x else windows.x
-    y = height - windows.y - h if kind.flip_y else windows.y
-    return (y, x, h, w) if kind.transpose else (x, y, w, h)
+    turn, w, h = surface.turn, windows.w, windows.h
+    width, height = (surface.height, surface.width) if turn.transpose else (surface.width, surface.height)
+    x = width - windows.x - w if turn.flip_x else windows.x
+    y = height - windows.y - h if turn.flip_y else windows.y
+    return (y, x, h, w) if turn.transpose else (x, y, w, h)
 
 
 def _rows(surface: Surface, plane_address: int, first_row: int, shape: tuple[int, int, int]) -> object:

@@ -13,10 +13,10 @@ from cropdeck.export.names import CARD, CONTACT_SHEET, MANIFEST
 from cropdeck.export.plan import Plan
 from cropdeck.export.preview import count_samples
 from cropdeck.export.recipe import Recipe
-from cropdeck.export.report import counted
 from cropdeck.export.splits import SPLITS
 from cropdeck.export.task import Integers
 from cropdeck.options import Plain
+from cropdeck.wording import counted
 
 _MOST_ROWS = 100
 _LINE_WIDTH = 100

@@ -21,7 +21,7 @@ from cropdeck.export.worker import Worker
 from cropdeck.video import Video
 
 if not importlib.util.find_spec("ray"):
-    raise CropdeckError("Ray is not installed. Add it with `pip install 'cropdeck[ray]'`, or leave the address empty.")
+    raise CropdeckError("Ray is not installed. Add it with `pip install ray`, or leave the address empty.")
 
 import ray
 

@@ -17,13 +17,13 @@ from cropdeck.export.details import VideoDetails
 from cropdeck.export.folder import claimed, explained_write_errors, make_room, remove, work_files
 from cropdeck.export.kept_measures import MeasuringCancelledError, kept_measures
 from cropdeck.export.ledger import Ledger
-from cropdeck.export.listings import planned_files, planned_folders, write_lists, write_manifest
+from cropdeck.export.listings import ManifestDraft, planned_files, planned_folders, write_lists
 from cropdeck.export.manifest import in_portions
 from cropdeck.export.names import MANIFEST, class_folders
 from cropdeck.export.plan import Plan, plan_export
 from cropdeck.export.preview import check_room
 from cropdeck.export.recipe import Recipe, fingerprints_of
-from cropdeck.export.report import ExportReport, Progress, counted
+from cropdeck.export.report import ExportReport, Progress
 from cropdeck.export.runner import run_tasks
 from cropdeck.export.sample_bytes import check_encodable
 from cropdeck.export.sample_tasks import Outcome, check_clip_memory, sample_tasks, workload
@@ -31,6 +31,7 @@ from cropdeck.export.settings import ExportSettings
 from cropdeck.export.shards import pack
 from cropdeck.export.splits import SPLITS
 from cropdeck.video import Video
+from cropdeck.wording import counted
 
 Watcher = Callable[[Progress], None]
 
@@ -80,20 +81,28 @@ def export_dataset(
                 )
             except MeasuringCancelledError:
                 return replace(report, seconds=time.monotonic() - started)
-        report, ledger = _make_samples(report, plan, recipe, keep=keep, progress=progress, cancel=cancel)
-        if not report.cancelled and settings.is_sharded and any(cancel.is_set() for _ in pack(out, plan, ledger)):
-            report = replace(report, cancelled=True)
-        if not report.cancelled:
-            write_lists(out, plan, ledger.made())
-            write_contact_sheet(out, plan, ledger)
-            write_card(out, plan, ledger.made(), recipe, fingerprints, source)
-            write_manifest(out, plan, ledger.made())
-            remove(out, [path.name for path in work_files(out)])
+        with closing(ManifestDraft(out, plan)) as manifest:
+            report, ledger = _make_samples(report, plan, recipe, manifest, keep=keep, progress=progress, cancel=cancel)
+            if not report.cancelled and settings.is_sharded and any(cancel.is_set() for _ in pack(out, plan, ledger)):
+                report = replace(report, cancelled=True)
+            if not report.cancelled:
+                write_lists(out, plan, ledger.made())
+                write_contact_sheet(out, plan, ledger)
+                write_card(out, plan, ledger.made(), recipe, fingerprints, source)
+                manifest.finish(ledger.made())
+                remove(out, [path.name for path in work_files(out)])
     return replace(report, seconds=time.monotonic() - started)
 
 
 def _make_samples(
-    report: ExportReport, plan: Plan, recipe: Recipe, *, keep: bool, progress: Watcher | None, cancel: threading.Event
+    report: ExportReport,
+    plan: Plan,
+    recipe: Recipe,
+    manifest: ManifestDraft,
+    *,
+    keep: bool,
+    progress: Watcher | None,
+    cancel: threading.Event,
 ) -> tuple[ExportReport, Ledger]:
     """Cut and store the samples that are not there yet."""
     out, ledger, outcome = report.out, Ledger(report.out, plan, resume=keep), Outcome(plan)
@@ -103,13 +112,13 @@ def _make_samples(
         if progress:
             progress(replace(step, done=step.done + reused * plan.length, total=len(plan.crops)))
 
-    check_room(out, plan)
     tasks = sample_tasks(plan, missing, out, ledger.next_log)
-    results = run_tasks(tasks, workload(plan, missing), plan.settings, progress=tell, cancel=cancel)
-    foreign = make_room(out, lambda: planned_files(plan), planned_folders(plan), recipe.line(), keep=keep)
-    with closing(results):
+    with closing(run_tasks(tasks, workload(plan, missing), plan.settings, progress=tell, cancel=cancel)) as results:
+        check_room(out, plan)
+        foreign = make_room(out, lambda: planned_files(plan), planned_folders(plan), recipe.line(), keep=keep)
         for result in results:
             outcome.add(result)
+            manifest.advance()
     ledger.catch_up()
     if not plan.settings.is_sharded:
         remove(out, (path for some in in_portions(plan, ledger.missing()) for path in plan.paths(some)))

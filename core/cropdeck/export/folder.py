@@ -25,7 +25,8 @@ MARKER = ".cropdeck-export"
 _HEADING = "Cropdeck export, format 1. The next export into this folder deletes manifest.csv and these files:\n"
 _RECIPE = "# Made from: "
 _SAMPLE_SUFFIXES = (".jpg", ".png", ".mp4", ".npy")
-_WORK_FILE = re.compile(rf"{re.escape(MARKER)}\.(\w+\.)?(log|spool|measures|packed|started)")
+_WORK_FILE = re.compile(rf"{re.escape(MARKER)}\.(\w+\.)?(log|spool|manifest|measures|packed|started)")
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _LOCK = f"{MARKER}.lock"
 _DRAFT = f"{MARKER}.part"
 # What systems leave in a folder that people would call empty.
@@ -121,6 +122,26 @@ def new_file(path: Path) -> BinaryIO:
         return path.open("xb")
 
 
+def write_files(out: Path, files: Iterable[tuple[str, bytes]]) -> None:
+    """As `new_file`, for many small files: with three system calls each, and no Path or file object."""
+    prefix = f"{out}{os.sep}"
+    for name, data in files:
+        try:
+            try:
+                descriptor = os.open(prefix + name, _NEW_FILE, 0o666)
+            except FileExistsError:
+                (out / name).unlink()
+                descriptor = os.open(prefix + name, _NEW_FILE, 0o666)
+            try:
+                while data:
+                    data = data[os.write(descriptor, data) :]
+            finally:
+                os.close(descriptor)
+        except OSError:
+            with explained_write_errors(out / name):
+                raise
+
+
 def make_room(
     out: Path, paths: Callable[[], Iterable[str]], folders: Iterable[str], recipe: str, *, keep: bool
 ) -> list[str]:
@@ -167,9 +188,9 @@ def remove(out: Path, paths: Iterable[str]) -> None:
 
 
 @contextmanager
-def written_whole(path: Path) -> Iterator[BinaryIO]:
-    """A file in a claimed folder, which takes its name only once it is complete. One at a time."""
-    draft = path.with_name(_DRAFT)
+def written_whole(path: Path, draft: Path | None = None) -> Iterator[BinaryIO]:
+    """A file in a claimed folder, which takes its name only once it is complete. One at a time for each `draft`."""
+    draft = draft or path.with_name(_DRAFT)
     with explained_write_errors(path):
         try:
             with new_file(draft) as file:
@@ -182,8 +203,8 @@ def written_whole(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def text_written_whole(path: Path) -> Iterator[TextIO]:
-    with written_whole(path) as file:
+def text_written_whole(path: Path, draft: Path | None = None) -> Iterator[TextIO]:
+    with written_whole(path, draft) as file:
         text = io.TextIOWrapper(file, encoding="utf-8", errors="backslashreplace", newline="")
         yield text
         text.detach()

@@ -1,12 +1,12 @@
 """The files that an export will have, and the tables and lists that describe its samples."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from cropdeck.export.folder import text_written_whole
+from cropdeck.export.folder import text_written_whole, work_file
 from cropdeck.export.manifest import clip_frame_rows, in_portions, manifest_rows
 from cropdeck.export.names import CARD, CLIP_FRAMES, CLIP_LISTS, CONTACT_SHEET, LABELS, MANIFEST
 from cropdeck.export.plan import Plan
@@ -47,7 +47,9 @@ def write_lists(out: Path, plan: Plan, made: Integers) -> None:
         with text_written_whole(out / LABELS) as file:
             file.writelines(f"{name}\n" for name in folders.cat.categories)
     if plan.settings.clip_length:
-        _write_table(out / CLIP_FRAMES, plan, made, lambda some: _named_frames(plan, some))
+        with text_written_whole(out / CLIP_FRAMES) as file:
+            for number, some in enumerate(in_portions(plan, made)):
+                write_csv(_named_frames(plan, some), file, header=number == 0)
     if plan.settings.writes_mp4 and not plan.settings.is_sharded:
         splits, labels = plan.samples["split"].iloc[made], folders.cat.codes.to_numpy()
         for split in splits.unique():
@@ -56,16 +58,47 @@ def write_lists(out: Path, plan: Plan, made: Integers) -> None:
                     file.writelines(map("{} {}\n".format, plan.paths(some), labels[some]))
 
 
-def write_manifest(out: Path, plan: Plan, made: Integers) -> None:
+class ManifestDraft:
+    """Written a portion at a time while the samples are cut, on the guess that all of them will be made."""
+
+    def __init__(self, out: Path, plan: Plan) -> None:
+        self._out, self._plan = out, plan
+        self._is_wanted = False
+        self._writing = self._written(np.arange(len(plan.samples)))
+
+    def advance(self) -> None:
+        next(self._writing)
+
+    def finish(self, made: Integers) -> None:
+        """Let it appear as manifest.csv, with these samples."""
+        if len(made) < len(self._plan.samples):
+            self.close()
+            self._writing = self._written(made)
+        self._is_wanted = True
+        for _ in self._writing:
+            pass
+
+    def close(self) -> None:
+        """An unfinished draft leaves no file."""
+        self._writing.close()
+
+    def _written(self, samples: Integers) -> Generator[None]:
+        with text_written_whole(self._out / MANIFEST, work_file(self._out, "manifest")) as file:
+            for number, rows in enumerate(_manifest_portions(self._plan, samples)):
+                write_csv(rows, file, header=number == 0)
+                yield
+            while not self._is_wanted:
+                yield
+
+
+def _manifest_portions(plan: Plan, made: Integers) -> Iterator[pd.DataFrame]:
     if not plan.settings.is_sharded:
-        _write_table(out / MANIFEST, plan, made, lambda some: manifest_rows(plan, some))
+        yield from (manifest_rows(plan, some) for some in in_portions(plan, made))
         return
     shard_of = np.empty(len(plan.samples), object)
     for name, samples in deal(plan, made).items():
         shard_of[samples] = name
-    _write_table(
-        out / MANIFEST, plan, made, lambda some: with_shards(manifest_rows(plan, some), shard_of[some].tolist())
-    )
+    yield from (with_shards(manifest_rows(plan, some), shard_of[some].tolist()) for some in in_portions(plan, made))
 
 
 def _has_labels(plan: Plan) -> bool:
@@ -79,9 +112,3 @@ def _named_frames(plan: Plan, samples: Integers) -> pd.DataFrame:
         names = [name.rpartition(".")[0] for name in names]
     rows.insert(0, "key" if plan.settings.is_sharded else "path", np.repeat(np.array(names, object), plan.length))
     return rows
-
-
-def _write_table(path: Path, plan: Plan, samples: Integers, rows_of: Callable[[Integers], pd.DataFrame]) -> None:
-    with text_written_whole(path) as file:
-        for number, some in enumerate(in_portions(plan, samples)):
-            write_csv(rows_of(some), file, header=number == 0)

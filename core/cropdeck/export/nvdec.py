@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cropdeck.crop import Cropper, Image
-from cropdeck.crop.surfaces import BATCH_SAMPLES, Surface, SurfaceCropper, SurfaceKind
+from cropdeck.crop.surfaces import BATCH_SAMPLES, Surface, SurfaceCropper, SurfaceKind, Turn
 from cropdeck.export.decoding import KeptReader, Reading, batches
 from cropdeck.export.read_ahead import read_ahead
 from cropdeck.export.task import CuttingError, Task
@@ -86,7 +86,8 @@ def _surface(frame: Frame, pixel_format: str, shift: tuple[float, float]) -> Sur
     if luma.line_size != chroma.line_size or luma.line_size < width * (2 if is_deep else 1):
         raise CuttingError(f"frame {frame.number} is laid out in an unknown way")
     return Surface(
-        kind=SurfaceKind(picture.format.name == "cuda", is_deep, layout.transpose, layout.flip_x, layout.flip_y),
+        kind=SurfaceKind(picture.format.name == "cuda", is_deep),
+        turn=Turn(layout.transpose, layout.flip_x, layout.flip_y),
         width=width,
         height=height,
         luma_address=luma.buffer_ptr,

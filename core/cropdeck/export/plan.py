@@ -14,12 +14,13 @@ from cropdeck.export.clips import clip_windows, find_clips
 from cropdeck.export.details import VideoDetails, details_for
 from cropdeck.export.measures import measure_boxes
 from cropdeck.export.names import class_folders, sample_names, track_folders
-from cropdeck.export.report import counted, left_out, skipped
+from cropdeck.export.report import left_out, skipped
 from cropdeck.export.selection import select
 from cropdeck.export.settings import ExportSettings
 from cropdeck.export.splits import assign_splits
 from cropdeck.export.task import Integers
 from cropdeck.video import Video
+from cropdeck.wording import counted
 
 Measure = Callable[[pd.DataFrame], pd.DataFrame]
 

@@ -37,6 +37,7 @@ class Pool(Generic[R]):
         self._waiting: queue.SimpleQueue[Attempt[R] | None] = queue.SimpleQueue()
         self._events: queue.SimpleQueue[tuple[Attempt[R] | None, Any]] = queue.SimpleQueue()
         self._stop = threading.Event()
+        self._is_ending = False
         self._threads = [threading.Thread(target=self._drive, args=(worker,), daemon=True) for worker in workers]
 
     def __enter__(self) -> Self:
@@ -59,6 +60,8 @@ class Pool(Generic[R]):
                 while len(self.unfinished) < 2 * len(self._threads) and (attempt := next(attempts, None)):
                     self.unfinished.append(attempt)
                     self._waiting.put(attempt)
+                if len(self.unfinished) < 2 * len(self._threads):
+                    self._dismiss_spare_workers()
             if not self.unfinished:
                 return
             try:
@@ -67,6 +70,13 @@ class Pool(Generic[R]):
                 continue
             if result := self._handle(attempt, event, tell):
                 yield result
+
+    def _dismiss_spare_workers(self) -> None:
+        """No task is left to come. Ending a process on a GPU is slow, so all but one end as soon as they are idle."""
+        if not self._is_ending:
+            self._is_ending = True
+            for _ in range(sum(thread.is_alive() for thread in self._threads) - 1):
+                self._waiting.put(None)
 
     def _end(self) -> None:
         if not self._stop.is_set():
@@ -103,8 +113,9 @@ class Pool(Generic[R]):
                 with closing(worker):
                     worker.start(lambda: not self._stop.is_set())
                     failure = self._work(worker)
-                if failure:  # Told only now that the process is dead, so that two tries never write at once.
-                    self._events.put(failure)
+                if not failure:
+                    return
+                self._events.put(failure)  # Only now that the process is dead, so that two tries never write at once.
         except Exception as error:
             self._events.put((None, error))
 

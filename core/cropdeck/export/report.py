@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from cropdeck.export.names import CARD, CONTACT_SHEET, MANIFEST
+from cropdeck.wording import counted
 
 _MOST_LISTED = 20
 
@@ -80,10 +81,6 @@ def _few(items: list[str], plural: str) -> list[str]:
     if len(items) <= _MOST_LISTED:
         return items
     return [*items[: _MOST_LISTED - 1], f"and {len(items) - _MOST_LISTED + 1:,} more {plural}"]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("x") else "s")
 
 
 def left_out(video_name: str, frames: npt.NDArray[np.int64], why: str) -> str:

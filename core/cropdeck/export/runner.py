@@ -76,7 +76,7 @@ def _first_method(settings: EngineSettings, workload: Workload, *, has_gpu: bool
         return on_cpu
     if settings.decoder == "auto" and workload.exact:
         return replace(on_cpu, why_cpu="for exactly the preview's pixels")
-    if settings.decoder == settings.device == "auto" and not repays_nvdec(workload):
+    if settings.decoder == "auto" and not repays_nvdec(workload):
         return replace(on_cpu, why_cpu="too short a job to repay starting NVDEC")
     return replace(on_cpu, nvdec=True)
 

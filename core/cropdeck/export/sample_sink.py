@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cropdeck.crop import Image
-from cropdeck.export.folder import explained_write_errors, new_file, work_file
+from cropdeck.export.folder import explained_write_errors, new_file, work_file, write_files
 from cropdeck.export.ledger import RECORD
 from cropdeck.export.sample_bytes import encode_sample
 from cropdeck.export.settings import ExportSettings
@@ -40,9 +40,19 @@ class SampleSink:
                 self._spool = self._files.enter_context(new_file(work_file(self.out, f"{self.log_number}.spool")))
 
     def prepare(self, rows: list[int], crops: list[Image]) -> None:
-        for slot, crop in zip(self.slots[rows].tolist(), crops, strict=True):
-            if whole := self._complete(slot, crop):
-                self._store(whole[0], encode_sample(whole[1], self.fps, self.settings))
+        completed = filter(None, map(self._complete, self.slots[rows].tolist(), crops))
+        encoded = {position: encode_sample(pictures, self.fps, self.settings) for position, pictures in completed}
+        records = np.zeros(len(encoded), RECORD)
+        records["sample"], records["size"] = self.samples[list(encoded)], list(map(len, encoded.values()))
+        if self.paths is not None:
+            write_files(self.out, ((self.paths[position], data) for position, data in encoded.items()))
+        with self._lock, explained_write_errors(self.out):
+            if self.paths is None:
+                records["offset"] = self._spool.tell() + np.cumsum(records["size"]) - records["size"]
+                self._spool.writelines(encoded.values())
+                self._spool.flush()
+            self._log.write(records.tobytes())
+            self._log.flush()
 
     def take(self, prepared: None) -> None:
         """The log says where each sample is, so their order does not matter."""
@@ -52,32 +62,20 @@ class SampleSink:
 
     def close(self) -> None:
         self._partial.clear()
-        with suppress(OSError):  # Each sample was flushed, so this can only repeat a failure that has been raised.
+        with suppress(OSError):  # Each batch was flushed, so this can only repeat a failure that has been raised.
             self._files.close()
 
     def _complete(self, slot: int, crop: Image) -> tuple[int, list[Image]] | None:
         """The sample's position and pictures, if this was the last that it lacked."""
         length = self.settings.clip_length or 1
+        if length == 1:
+            return slot, [crop]
         position, within = divmod(slot, length)
         with self._lock:
             pictures = self._partial.setdefault(position, {})
             # A view would keep its whole batch alive for as long as the clip waits.
-            pictures[within] = crop if length == 1 or crop.base is None else crop.copy()
+            pictures[within] = crop if crop.base is None else crop.copy()
             if len(pictures) < length:
                 return None
             del self._partial[position]
         return position, [pictures[within] for within in range(length)]
-
-    def _store(self, position: int, data: bytes) -> None:
-        if self.paths is not None:
-            path = self.out / self.paths[position]
-            with explained_write_errors(path), new_file(path) as file:
-                file.write(data)
-        with self._lock, explained_write_errors(self.out):
-            offset = 0
-            if self.paths is None:
-                offset = self._spool.tell()
-                self._spool.write(data)
-                self._spool.flush()
-            self._log.write(np.array((self.samples[position], offset, len(data)), RECORD).tobytes())
-            self._log.flush()

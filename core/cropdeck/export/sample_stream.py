@@ -14,10 +14,10 @@ from cropdeck.errors import CropdeckError
 from cropdeck.export.decoding import KeptReader, Reading, batches
 from cropdeck.export.plan import Plan, rows_by_video
 from cropdeck.export.read_ahead import read_ahead
-from cropdeck.export.report import counted
-from cropdeck.export.sample_tasks import _clip_groups
+from cropdeck.export.sample_tasks import clip_groups
 from cropdeck.export.task import Integers, Sink, Task, task_spans
 from cropdeck.video import Frame
+from cropdeck.wording import counted
 
 # How many places in the footage a shuffle reads at once. Changing it changes every seeded order.
 LANES = 8
@@ -73,7 +73,7 @@ def _in_turn(lanes: list[Generator[list[Sample]]]) -> Generator[Sample]:
 def _lane(plan: Plan, runs: Iterable[Integers], batcher: Batcher, *, threads: int) -> Generator[list[Sample]]:
     with closing(KeptReader(lambda video: video.reader(threads=threads))) as readers:
         for run in runs:
-            for samples in [run] if plan.length == 1 else _clip_groups(plan, run):
+            for samples in [run] if plan.length == 1 else clip_groups(plan, run):
                 yield from _cut(plan, samples, readers, batcher)
 
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from cropdeck.errors import CropdeckError
 from cropdeck.export.plan import Plan, rows_by_video
-from cropdeck.export.report import counted, left_out, skipped
+from cropdeck.export.report import left_out, skipped
 from cropdeck.export.sample_sink import SampleSink
 from cropdeck.export.task import Integers, Task, TaskResult, Workload, task_spans
+from cropdeck.wording import counted
 
 # A clip's frames wait in memory until its last is cut.
 _WAITING_BYTES = 256_000_000
@@ -45,7 +46,7 @@ def sample_tasks(plan: Plan, missing: Integers, out: Path, first_log: int) -> It
         if plan.length == 1:
             groups: Iterator[Integers] = (wanted[span] for span in task_spans(video, frames[wanted]))
         else:
-            groups = _clip_groups(plan, wanted)
+            groups = clip_groups(plan, wanted)
         for samples in groups:
             rows = plan.crop_rows(samples)
             slots = np.argsort(frames[rows], kind="stable")
@@ -63,7 +64,7 @@ def sample_tasks(plan: Plan, missing: Integers, out: Path, first_log: int) -> It
             )
 
 
-def _clip_groups(plan: Plan, clips: Integers) -> Iterator[Integers]:
+def clip_groups(plan: Plan, clips: Integers) -> Iterator[Integers]:
     """Runs of one video's clips. Where too many overlap to wait in memory together, they are dealt to several tasks."""
     at_once, span = max(_CLIP_ROWS_PER_TASK // plan.length, 1), (plan.length - 1) * plan.settings.clip_step
     for first in range(0, len(clips), at_once):

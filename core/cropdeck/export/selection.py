@@ -11,8 +11,8 @@ import pandas as pd
 from cropdeck.boxes import NO_TRACK, Origin
 from cropdeck.export.groups import Integers, group_numbers, places_in_runs, scrambled
 from cropdeck.export.looks import BLANK_CONTRAST, LOOK_COLUMNS, new_looks
-from cropdeck.export.report import counted
 from cropdeck.options import Option, Settings, setting
+from cropdeck.wording import counted
 
 GROUP = "Selection"
 Mask = npt.NDArray[np.bool_]

@@ -12,9 +12,9 @@ import pandas as pd
 from cropdeck.boxes import NO_TRACK, ClassNames, class_label
 from cropdeck.export.balance import deal_groups
 from cropdeck.export.groups import Integers, group_numbers, scrambled
-from cropdeck.export.report import counted
 from cropdeck.options import Option, Settings, setting
 from cropdeck.video import Video
+from cropdeck.wording import counted
 
 GROUP = "Split"
 SPLITS = ("train", "val", "test")
@@ -167,7 +167,8 @@ def _missing(side: str, class_ids: Integers, classes: int, class_names: ClassNam
         names += f" and {len(class_ids) - _MOST_NAMED:,} more classes"
     problem = f"The {side} split " + ("is empty" if len(class_ids) == classes else f"has no {names}")
     if settings.split_by == "video":
-        return f"{problem}: there are too few videos to go round. Add videos, or split by track."
-    return (
-        f"{problem}: there are too few tracks or blocks of time to go round. Add footage, or filter out rare classes."
-    )
+        problem += ": there are too few videos to go round. Add videos, or split by track."
+    else:
+        problem += ": there are too few tracks or blocks of time to go round. Add footage, or filter out rare classes."
+    shifts = " A loader that numbers each split's folders, as ImageFolder does, would give it other labels."
+    return problem + shifts * (len(class_ids) < classes)

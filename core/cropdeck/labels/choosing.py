@@ -14,7 +14,8 @@ from cropdeck.labels.discovery import BESIDE_LABELS, TABLE_RANK, Discovery
 from cropdeck.labels.model import Labels, LabelSet, LabelTarget, PairedLabels
 from cropdeck.labels.names import NAMES_NO_VIDEO, is_webcam
 from cropdeck.labels.pairing import Claim, calls, claim, describe, video_name
-from cropdeck.labels.report import ImportReport, counted, some_of
+from cropdeck.labels.report import ImportReport
+from cropdeck.wording import counted, some_of
 
 UNNAMED = 9  # less sure than any claim by name
 FORMATS = (

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from cropdeck.labels.model import Labels
-from cropdeck.labels.report import some_of
+from cropdeck.wording import some_of
 
 
 def with_shared_class_ids(all_labels: Sequence[Labels | None]) -> list[Labels | None]:

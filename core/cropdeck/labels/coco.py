@@ -24,7 +24,8 @@ from cropdeck.labels.limits import LARGEST_CLASS, LARGEST_TRACK
 from cropdeck.labels.model import LabelSet, LabelTarget
 from cropdeck.labels.numbering import Numbering
 from cropdeck.labels.pictures import Picture, PictureLabels
-from cropdeck.labels.report import ImportReport, counted
+from cropdeck.labels.report import ImportReport
+from cropdeck.wording import counted
 
 
 def recognises(text: str) -> bool:

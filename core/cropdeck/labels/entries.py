@@ -16,7 +16,8 @@ from cropdeck.boxes import NO_CLASS, NO_TRACK, XYXY, Origin, box_table, corners_
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.limits import LARGEST_FRAME, LARGEST_PIXEL, check_box_count
 from cropdeck.labels.model import LabelTarget
-from cropdeck.labels.report import MOST_SKIPS_LISTED, ImportReport, counted
+from cropdeck.labels.report import MOST_SKIPS_LISTED, ImportReport
+from cropdeck.wording import counted
 
 Corners = tuple[float, float, float, float]
 Record = dict[str, Any]

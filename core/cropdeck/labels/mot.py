@@ -13,9 +13,10 @@ from cropdeck.labels.entries import fitted, size_of
 from cropdeck.labels.limits import LARGEST_CLASS, LARGEST_FRAME, LARGEST_PIXEL, LARGEST_TRACK
 from cropdeck.labels.model import Labels, LabelSet, LabelTarget
 from cropdeck.labels.numbering import Numbering
-from cropdeck.labels.report import ImportReport, counted
+from cropdeck.labels.report import ImportReport
 from cropdeck.labels.rows import Floats, Ints, Rows, is_whole, read_rows, tidy_row
 from cropdeck.labels.side_files import read_side_file
+from cropdeck.wording import counted
 
 ROW_FORM = "frame,id,left,top,width,height"
 SHORTEST, LONGEST = 6, 11

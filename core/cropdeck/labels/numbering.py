@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from cropdeck.errors import CropdeckError
-from cropdeck.labels.report import counted
+from cropdeck.wording import counted
 
 LIMIT = 10**9  # keeps stride times label number within int64
 

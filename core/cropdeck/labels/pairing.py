@@ -9,7 +9,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.labels.archive import LABEL_SUFFIXES
 from cropdeck.labels.model import LabelSet, LabelTarget
 from cropdeck.labels.names import LAYOUT_FOLDERS, VIDEO_SUFFIX, folded, parts_of
-from cropdeck.labels.report import some_of
+from cropdeck.wording import some_of
 
 # How surely a set is a video's, from the surest.
 BY_IMAGES, BY_NAME, BY_FOLDED_NAME, BY_PLACE = range(4)

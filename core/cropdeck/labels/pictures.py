@@ -25,7 +25,8 @@ from cropdeck.labels.names import (
     parts_of,
 )
 from cropdeck.labels.numbering import Numbering
-from cropdeck.labels.report import ImportReport, counted, some_of
+from cropdeck.labels.report import ImportReport
+from cropdeck.wording import counted, some_of
 
 
 class Picture(NamedTuple):

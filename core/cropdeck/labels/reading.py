@@ -22,8 +22,8 @@ from cropdeck.labels.discovery import Discovery
 from cropdeck.labels.limits import check_box_count
 from cropdeck.labels.model import Labels, LabelTarget, PairedLabels
 from cropdeck.labels.numbering import Numbering
-from cropdeck.labels.report import counted, some_of
 from cropdeck.labels.side_files import confined_to
+from cropdeck.wording import counted, some_of
 
 LabelSource = str | os.PathLike[str] | pd.DataFrame | npt.NDArray[Any]
 Columns = Mapping[str, str] | str | None

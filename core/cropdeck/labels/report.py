@@ -1,11 +1,12 @@
 """What an import tells the user."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
+from cropdeck.wording import counted
+
 MOST_SKIPS_LISTED = 20
-MOST_NAMES_LISTED = 5
 
 
 @dataclass
@@ -27,15 +28,3 @@ class ImportReport:
         self.warnings.extend(islice(messages, MOST_SKIPS_LISTED))
         if total > MOST_SKIPS_LISTED:
             self.warnings.append(f"Also skipped: {counted(total - MOST_SKIPS_LISTED, f'more {noun}')}.")
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 box`, `1,200 boxes`."""
-    ending = "" if count == 1 else "es" if noun.endswith(("x", "s")) else "s"
-    return f"{count:,} {noun}{ending}"
-
-
-def some_of(names: Sequence[object]) -> str:
-    """The first few names, and how many more there are."""
-    listed = ", ".join(map(str, names[:MOST_NAMES_LISTED]))
-    return listed if len(names) <= MOST_NAMES_LISTED else f"{listed} and {len(names) - MOST_NAMES_LISTED:,} more"

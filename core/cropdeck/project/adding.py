@@ -10,7 +10,6 @@ import numpy.typing as npt
 import pandas as pd
 
 from cropdeck.errors import CropdeckError
-from cropdeck.labels.report import counted, some_of
 from cropdeck.project.admitting import Admitted, admit, apply_filter
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.importing import LabelImport, ids_in_videos, import_labels, numbering_doubts, renumber
@@ -19,6 +18,7 @@ from cropdeck.project.open_options import OpenOptions
 from cropdeck.project.store import Store
 from cropdeck.sources.finding import find_clips
 from cropdeck.sources.video_filter import VideoFilter
+from cropdeck.wording import counted, some_of
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Sources: TypeAlias = PathLike | Iterable[PathLike]

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from cropdeck.errors import CropdeckError
-from cropdeck.labels.report import counted, some_of
 from cropdeck.project.catalog import Catalog, stamp_of
 from cropdeck.project.entry import Place, VideoEntry
 from cropdeck.project.file import SUFFIX
@@ -16,6 +15,7 @@ from cropdeck.sources.file_list import explain_spans
 from cropdeck.sources.finding import find_clips
 from cropdeck.sources.video_filter import VideoFilter
 from cropdeck.video import Video, fingerprint, open_images, open_video, probe
+from cropdeck.wording import counted, some_of
 
 NOT_LISTED = "Its line is no longer in the file list."
 

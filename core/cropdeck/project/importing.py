@@ -11,11 +11,11 @@ import pandas as pd
 
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import Labels, Numbering
-from cropdeck.labels.report import counted, some_of
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.class_merging import ClassMerger
 from cropdeck.project.records import NO_LABEL_FRAME, BoxColumns, Ids
 from cropdeck.project.store import Store
+from cropdeck.wording import counted, some_of
 
 # Labels that the user gave, labels that the source keeps with the video, or whole frames in place of labels.
 Kind = Literal["given", "own", "frames"]

@@ -12,7 +12,6 @@ import pandas as pd
 from cropdeck.boxes import NO_CLASS, box_table, check_box_total
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import ImportReport, Labels, LabelTarget, Numbering, read_labels, read_labels_for
-from cropdeck.labels.report import counted
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.importing import Incoming, Kind, label_import
 from cropdeck.project.open_options import OpenOptions
@@ -20,6 +19,7 @@ from cropdeck.project.signature import signature_of
 from cropdeck.project.store import Store
 from cropdeck.sources.clip import Clip
 from cropdeck.sources.shard import unpacked_labels
+from cropdeck.wording import counted
 
 LabelSource: TypeAlias = Path | pd.DataFrame | npt.NDArray[Any]
 UNLABELLED = "unlabelled_videos"

@@ -12,8 +12,8 @@ from cropdeck.project.step import Step
 from cropdeck.project.track_edits import COLUMNS, TrackEdits
 from cropdeck.project.track_tables import strides_of
 from cropdeck.tracks.motion import carried, gap_boxes, interpolated, smoothed
-from cropdeck.tracks.suspects import counted
 from cropdeck.tracks.tables import in_track_order, is_placed
+from cropdeck.wording import counted
 
 MAX_RADIUS = 30
 NEW_BOX = -1
@@ -42,7 +42,7 @@ class MotionEdits(TrackEdits):
             if until == "next_edit":
                 later = later[np.cumsum(is_placed(later)) == 0]
             moved = _move(step, carried(source, later))
-            step.label = f"Carry a correction to {counted(moved, 'box', 'boxes')} of track {track}"
+            step.label = f"Carry a correction to {counted(moved, 'box')} of track {track}"
         return moved
 
     def interpolate(self, track: int, frame: int, *, video: int = 0) -> int:

@@ -12,8 +12,8 @@ from cropdeck.project.store import EditConflictError
 from cropdeck.project.track_tables import on_real_frames, strides_of
 from cropdeck.tracks.linking import link_boxes
 from cropdeck.tracks.motion import GEOMETRY
-from cropdeck.tracks.suspects import counted
 from cropdeck.tracks.tables import best_per_frame, in_track_order, majority_classes
+from cropdeck.wording import counted
 
 COLUMNS = ["video", "frame", "track", "class_id", "confidence", "origin", *GEOMETRY]
 

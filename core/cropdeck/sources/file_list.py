@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 
 from cropdeck.errors import CropdeckError
-from cropdeck.labels.report import counted
 from cropdeck.labels.text import read_text
 from cropdeck.sources.clip import VIDEO_SUFFIXES, Clip, Found, Span
+from cropdeck.wording import counted
 
 SUFFIXES = ("", ".txt", ".lst", ".list")
 LARGEST_BYTES = 1 << 26

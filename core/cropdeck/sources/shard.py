@@ -13,11 +13,11 @@ from typing import BinaryIO
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.dataset_notes import FILE_NAMES
 from cropdeck.labels.limits import GIB, MOST_FILE_BYTES, MOST_SIDE_FILE_BYTES, MOST_UNPACKED_FILES
-from cropdeck.labels.report import counted
 from cropdeck.labels.text import is_system_file
 from cropdeck.options import Plain
 from cropdeck.sources.clip import Clip, Found, flattened, is_video_name
 from cropdeck.video import Member
+from cropdeck.wording import counted
 
 COMPRESSED = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst")
 LABEL_KEYS = ("label", "class", "cls")

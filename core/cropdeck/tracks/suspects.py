@@ -17,6 +17,7 @@ from cropdeck.tracks.tables import (
     sizes,
     track_starts,
 )
+from cropdeck.wording import counted
 
 # A reason's position is its bit in `dismissed`, which project files store: append only.
 REASONS = ("doubled", "class_flicker", "jump", "gap", "short_track", "edge")
@@ -45,11 +46,6 @@ def find_suspects(boxes: pd.DataFrame, class_names: ClassNames) -> pd.DataFrame:
     found = [search.doubled(), search.flicker(), search.jumps(), search.gaps(), search.short_tracks(), search.edges()]
     suspects = pd.concat(found, ignore_index=True)
     return suspects.sort_values(["score", "video", "frame"], ascending=[False, True, True], ignore_index=True)
-
-
-def counted(count: int, one: str, many: str | None = None) -> str:
-    """Such as "1 frame" or "1,200 frames"."""
-    return f"1 {one}" if count == 1 else f"{count:,} {many or one + 's'}"
 
 
 class _Search:
@@ -151,7 +147,7 @@ class _Search:
         rows = np.flatnonzero((self.length <= SHORT_TRACK_BOXES) & (self.tracks != NO_TRACK) & ~vouched_for)
         found = self._episodes("short_track", rows, np.ones(len(rows)), pause=np.inf)
         texts = [
-            f"{name} has only {counted(count, 'box', 'boxes')}"
+            f"{name} has only {counted(count, 'box')}"
             for name, count in zip(self._names(found["row"]), found["count"], strict=True)
         ]
         return self._suspects("short_track", found, 0.65 - 0.05 * found["count"], texts)

@@ -1,7 +1,7 @@
 """A decoded picture, kept as the decoder gave it and converted on demand."""
 
 import threading
-from typing import Any, cast
+from typing import cast
 
 import av
 import numpy as np
@@ -10,6 +10,7 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from cropdeck.errors import CropdeckError
+from cropdeck.turning import upright
 from cropdeck.video.index import Layout
 
 Pixels = NDArray[np.uint8]
@@ -88,13 +89,4 @@ class Frame:
             ) from error
 
     def _upright(self, picture: av.VideoFrame) -> Pixels:
-        pixels: NDArray[Any] = picture.to_ndarray()
-        layout = self.layout
-        if layout.transpose or layout.flip_x or layout.flip_y:
-            import cv2  # Many times faster at this than NumPy, but slow to import.
-
-            if layout.transpose:
-                pixels = cv2.transpose(pixels)
-            if layout.flip_x or layout.flip_y:
-                pixels = cv2.flip(pixels, -1 if layout.flip_x and layout.flip_y else int(layout.flip_x))
-        return pixels
+        return upright(picture.to_ndarray(), self.layout.transpose, self.layout.flip_x, self.layout.flip_y)

@@ -37,8 +37,14 @@ def given_flags(settings: type[Settings], flags: Mapping[str, object]) -> dict[s
 def _flag(name: str, option: Option, default: Plain) -> inspect.Parameter:
     """Values stay text: the setting checks them, with the same message as in the page and in Python."""
     choices = f" One of {', '.join(option.choices)}." if option.choices else ""
+    # Named in full, because newer Typer renames a flag after a metavar that matches it.
+    flag = name.replace("_", "-")
+    shown_default = "on" if default is True else default
     declaration = typer.Option(
-        help=escape(option.help + choices + ("" if default is None else f" Default: {default}.")),
+        f"--{flag}/--no-{flag}" if option.kind == "flag" else f"--{flag}",
+        help=escape(
+            option.help + choices + ("" if default is None or default is False else f" Default: {shown_default}.")
+        ),
         metavar={"integer": "N", "number": "NUMBER", "flag": None}.get(option.kind, name.upper()),
         rich_help_panel=option.group,
         show_default=False,

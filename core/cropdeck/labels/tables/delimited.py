@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from cropdeck.labels.report import counted
 from cropdeck.labels.tables.cells import NUMBER, unnested
 from cropdeck.labels.tables.columns import NO_COLUMN, meaning, plain, position_of
 from cropdeck.labels.tables.sheet import Cells, Ints, Mask, Sheet
+from cropdeck.wording import counted
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 LINES_SEARCHED = 60

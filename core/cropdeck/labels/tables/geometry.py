@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cropdeck.errors import CropdeckError
-from cropdeck.labels.report import counted
 from cropdeck.labels.tables.cells import four_numbers, numbers, words
 from cropdeck.labels.tables.columns import BOX_NAMES, Roles, meaning, plain
 from cropdeck.labels.tables.sheet import Floats, Ints, Mask, Sheet
+from cropdeck.wording import counted
 
 # There is no `xywh`: it starts at the centre in Ultralytics, and at the top left in torchvision and COCO.
 FORMS = {

@@ -12,10 +12,10 @@ import pandas as pd
 
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.model import LabelTarget
-from cropdeck.labels.report import counted, some_of
 from cropdeck.labels.tables.cells import is_mostly_text, sample, words
 from cropdeck.labels.tables.columns import Roles
 from cropdeck.labels.tables.sheet import Ints, Sheet
+from cropdeck.wording import counted, some_of
 
 IMAGE_ENDING = re.compile(r"\.(jpe?g|png|bmp|webp|tiff?|gif|avif|heic|ppm|pgm|txt)$", re.IGNORECASE)
 VIDEO_ENDING = re.compile(r"\.(mp4|m4v|mov|mkv|avi|webm|m?2?ts|mpe?g|wmv|flv|ogv|3gp|mxf|h26[45]|hevc)$", re.IGNORECASE)

@@ -12,7 +12,7 @@ from cropdeck.boxes import DISPLAY_COLUMNS, XYXY, box_table
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.model import Labels, LabelTarget, PairedLabels
 from cropdeck.labels.numbering import LIMIT, Numbering
-from cropdeck.labels.report import ImportReport, counted
+from cropdeck.labels.report import ImportReport
 from cropdeck.labels.tables.attributes import read_classes, read_confidence, read_rejected, read_tracks
 from cropdeck.labels.tables.cells import find_decimal_mark
 from cropdeck.labels.tables.columns import EXAMPLE, POSITION, Roles, listed, match_roles, parse_mapping, plain
@@ -21,6 +21,7 @@ from cropdeck.labels.tables.geometry import BOX_FORMS, FORMS_EXPLAINED, Shape, f
 from cropdeck.labels.tables.loading import ARRAY, load
 from cropdeck.labels.tables.owners import find_owners, settle_name_columns
 from cropdeck.labels.tables.sheet import Ints, Sheet
+from cropdeck.wording import counted
 
 
 def read(

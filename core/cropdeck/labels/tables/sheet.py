@@ -8,7 +8,8 @@ import numpy as np
 import numpy.typing as npt
 
 from cropdeck.errors import CropdeckError
-from cropdeck.labels.report import MOST_SKIPS_LISTED, ImportReport, counted
+from cropdeck.labels.report import MOST_SKIPS_LISTED, ImportReport
+from cropdeck.wording import counted
 
 Cells: TypeAlias = Any  # an Arrow array; pyarrow has no type hints
 Floats: TypeAlias = npt.NDArray[np.float64]

@@ -13,9 +13,9 @@ from cropdeck.errors import CropdeckError
 from cropdeck.labels.model import LabelTarget
 from cropdeck.labels.names import LAYOUT_FOLDERS, folded, parts_of
 from cropdeck.labels.pairing import name_parts
-from cropdeck.labels.report import counted
 from cropdeck.labels.writing import coco, csv_table, cvat, destination, mot, yolo
 from cropdeck.labels.writing.shared import Files, VideoBoxes, named_classes
+from cropdeck.wording import counted
 
 WRITTEN_FORMATS = ("csv", "yolo", "mot", "coco", "cvat")
 FOLDER_WRITERS = {"yolo": yolo.write, "mot": mot.write, "cvat": cvat.write}

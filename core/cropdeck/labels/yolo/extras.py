@@ -7,9 +7,10 @@ import pandas as pd
 
 from cropdeck.boxes import NO_TRACK
 from cropdeck.labels.limits import LARGEST_TRACK
-from cropdeck.labels.report import ImportReport, counted
+from cropdeck.labels.report import ImportReport
 from cropdeck.labels.rows import Floats, Ints, Mask, Rows, is_whole
 from cropdeck.labels.yolo.shapes import NEARLY_ALL, Hints
+from cropdeck.wording import counted
 
 
 @dataclass(frozen=True)

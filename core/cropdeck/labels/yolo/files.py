@@ -8,7 +8,8 @@ from typing import NamedTuple
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.names import FrameName, numbering_of
 from cropdeck.labels.numbering import Numbering
-from cropdeck.labels.report import ImportReport, some_of
+from cropdeck.labels.report import ImportReport
+from cropdeck.wording import some_of
 
 
 class FrameFile(NamedTuple):

@@ -10,11 +10,12 @@ from cropdeck.errors import CropdeckError
 from cropdeck.labels.dataset_notes import read_dataset_notes
 from cropdeck.labels.limits import LARGEST_CLASS
 from cropdeck.labels.model import Labels, LabelTarget
-from cropdeck.labels.report import ImportReport, counted
+from cropdeck.labels.report import ImportReport
 from cropdeck.labels.rows import Floats, Rows, is_whole, read_rows
 from cropdeck.labels.yolo.extras import read_extras
 from cropdeck.labels.yolo.files import FrameFiles
 from cropdeck.labels.yolo.shapes import BOX_COLUMNS, Hints, leaves_frame, read_shapes
+from cropdeck.wording import counted
 
 ROW_FORM = "class cx cy w h [confidence] [track]"
 

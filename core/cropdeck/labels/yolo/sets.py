@@ -10,9 +10,10 @@ from cropdeck.errors import CropdeckError
 from cropdeck.labels.model import Labels, LabelSet, LabelTarget
 from cropdeck.labels.names import NAMES_NO_VIDEO, folded, frame_name, is_webcam, match_images
 from cropdeck.labels.numbering import Numbering
-from cropdeck.labels.report import ImportReport, counted, some_of
+from cropdeck.labels.report import ImportReport
 from cropdeck.labels.yolo.files import FrameFile, FrameFiles, in_frame_order
 from cropdeck.labels.yolo.reader import read
+from cropdeck.wording import counted, some_of
 
 # The names of the .txt files in each folder.
 TextFiles = Mapping[Path, Sequence[str]]
