@@ -55,11 +55,8 @@ def test_killed_or_out_of_space_at_random_points_and_resumed_equals_unbroken(tmp
         assert stamps(shards) == shards
 
 
-@pytest.mark.parametrize(
-    ("kind", "limit", "has_whole_batch"),
-    [("classes", 2500, True), ("webdataset", 5000, False), ("webdataset", 30_000, True)],
-)
-def test_a_write_that_stops_part_of_the_way_is_made_good(tmp_path, out, kind, limit, has_whole_batch):
+@pytest.mark.parametrize(("kind", "limit"), [("classes", 2500), ("webdataset", 5000), ("webdataset", 30_000)])
+def test_a_write_that_stops_part_of_the_way_is_made_good(tmp_path, out, kind, limit):
     import resource
 
     export_tags(tmp_path / "unbroken", KINDS[kind])
@@ -71,7 +68,7 @@ def test_a_write_that_stops_part_of_the_way_is_made_good(tmp_path, out, kind, li
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not (out / "manifest.csv").exists()
-    assert bool(export_tags(out, {**KINDS[kind], "resume": True}).reused) == has_whole_batch
+    assert export_tags(out, {**KINDS[kind], "resume": True}).reused > 0
     assert contents(out) == contents(tmp_path / "unbroken")
 
 

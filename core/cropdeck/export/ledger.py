@@ -1,7 +1,7 @@
 """Which samples have been made, and where their bytes are.
 
-Each task has a numbered log, and adds a record once a sample's bytes are written. Those go to the sample's own file or,
-for shards, to the task's spool. A record counts only if its bytes are all there, so a kill may come at any moment.
+Each task has a numbered log, with a record for each sample. A sample's bytes go to its own file or, for shards, to the
+task's spool. A record counts only if its bytes are all there, so a kill may come at any moment.
 """
 
 from pathlib import Path

@@ -49,10 +49,11 @@ class SampleSink:
         with self._lock, explained_write_errors(self.out):
             if self.paths is None:
                 records["offset"] = self._spool.tell() + np.cumsum(records["size"]) - records["size"]
-                self._spool.writelines(encoded.values())
-                self._spool.flush()
             self._log.write(records.tobytes())
             self._log.flush()
+            if self.paths is None:  # After the log, so that a batch that is cut short counts as far as it got.
+                self._spool.writelines(encoded.values())
+                self._spool.flush()
 
     def take(self, prepared: None) -> None:
         """The log says where each sample is, so their order does not matter."""
