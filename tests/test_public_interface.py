@@ -20,8 +20,8 @@ from cropdeck_ui.cli.shared import COMMANDS
 from support.sources import small_video
 
 PROMISES = Path(__file__).with_name("public_interface.txt")
-INTERNAL = {"store", "catalog", "kept_boxes", "opened_with", "allows"}
-REPORT = ("out", "crops", "crops_by_class", "cancelled", "warnings", "lines")
+INTERNAL = {"store", "catalog", "kept_boxes", "opened_with"}
+REPORT = ("out", "crops", "crops_by_class", "crops_by_split", "cancelled", "warnings", "lines")
 
 
 def described(name, member):
@@ -30,7 +30,7 @@ def described(name, member):
         yield name
         return
     parameters = [one.replace(annotation=one.empty) for one in inspect.signature(member).parameters.values()]
-    parameters = [one for one in parameters if one.name not in {"self", *INTERNAL}]
+    parameters = [one for one in parameters if one.name != "self"]
     yield f"{name}({', '.join(str(one) for one in parameters if one.kind != one.KEYWORD_ONLY)})"
     yield from (f"{name}(..., {one})" for one in parameters if one.kind == one.KEYWORD_ONLY)
 
@@ -98,7 +98,7 @@ def test_every_promise_is_kept_and_every_addition_is_listed(tmp_path, capsys):
     with cropdeck.open(small_video(tmp_path / "clip.avi"), whole_frames=True) as project:
         present = [*python_api(project), *settings(), *flags(), *columns(project, tmp_path, capsys)]
     (tmp_path / PROMISES.name).write_text("\n".join(present) + "\n")
-    promised = PROMISES.read_text().splitlines()
+    promised = [line for line in PROMISES.read_text().splitlines() if not line.startswith("#")]
     changes = [f"- {line}" for line in promised if line not in present]
     changes += [f"+ {line}" for line in present if line not in promised]
     assert not changes, "\n".join(

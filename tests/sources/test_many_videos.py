@@ -13,6 +13,7 @@ from cropdeck import CropdeckError
 from cropdeck.project import label_sources, open_for_reading
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.importing import DifferentLabelsError, renumber
+from cropdeck.project.opening import open_within
 from support import numbered
 from support.footage import encode
 from support.sources import said, small_video, write_yolo
@@ -257,7 +258,7 @@ def test_nothing_is_read_outside_the_allowed_folders(footage, tmp_path):
         return path.resolve().is_relative_to(footage)
 
     for source, names in [(footage, ["a.avi", "b.avi"]), (footage / "list.txt", ["a.avi"])]:
-        with cropdeck.open(source, allows=allows) as project:
+        with open_within(source, allows=allows) as project:
             assert [Path(name).name for name in project.videos["name"]] == names
             assert said(project, "outside the folders")
     cropdeck.open(outside, project=footage / "far.cropdeck").close()
@@ -268,4 +269,4 @@ def test_nothing_is_read_outside_the_allowed_folders(footage, tmp_path):
         (footage, tmp_path / "labels"),
     ]:
         with pytest.raises(CropdeckError, match="outside the folders"):
-            cropdeck.open(*arguments, allows=allows)
+            open_within(*arguments, allows=allows)

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import cropdeck
+from cropdeck.project.opening import open_within
 from support.sources import said, small_video, write_tar, write_yolo
 
 CLASSES = ["../../up", "/root", "C:\\up", "CON", "Car", "car", "=1+1", "a\nb"]
@@ -80,7 +81,7 @@ def open_inside(tmp_path):
     root = tmp_path / "allowed"
     video = small_video(root / "clip.avi")
     (tmp_path / "secret.txt").write_text("secret\n")
-    return lambda labels, **more: cropdeck.open(
+    return lambda labels, **more: open_within(
         video, root / labels, allows=lambda path: path.resolve().is_relative_to(root), **more
     )
 

@@ -1,6 +1,7 @@
 """A project's videos: where each one is, and whether it is still the same file."""
 
 import os
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -20,12 +21,26 @@ class Catalog:
     """A video's id is its position in `entries()`. No path that `allows` refuses is read."""
 
     def __init__(self, store: Store, folder: Path, allows: Allows = None) -> None:
-        self.allows = allows
+        self._allows = allows
+        self._limit = threading.local()
         self._store = store
         self._folder = folder.resolve()
         self._parsed: tuple[Any, tuple[VideoEntry, ...]] = None, ()
         self._opened: dict[tuple[object, ...], Video] = {}
         self._fingerprints: dict[tuple[object, ...], str] = {}
+
+    @property
+    def allows(self) -> Allows:
+        return getattr(self._limit, "allows", self._allows)
+
+    @contextmanager
+    def limited_to(self, allows: Allows) -> Iterator[None]:
+        """Another `allows`, for this thread alone: a notebook that shares the project may read anywhere."""
+        earlier, self._limit.allows = self.allows, allows
+        try:
+            yield
+        finally:
+            self._limit.allows = earlier
 
     def entries(self) -> tuple[VideoEntry, ...]:
         with self._store.reading():

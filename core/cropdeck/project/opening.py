@@ -22,24 +22,21 @@ def open_project(
     *,
     project: PathLike | None = None,
     replace_labels: bool = False,
-    allows: Allows = None,
     **options: object,
 ) -> Project:
     """Open a video, a folder, a file list, a tar, a list of these, or a project file. Opening again resumes.
 
     `project` names the project file. `replace_labels` lets other labels replace edited boxes, as one undo step.
     The other keywords are those of `OpenOptions`, such as `vid_stride`, `whole_frames` and `min_duration`.
-    `allows` serves Cropdeck's own page: no path that it refuses is read.
     """
-    request = _Request(source, labels, project, OpenOptions().updated(options), allows)
-    if request.project.exists():
-        return request.resume(ProjectFile.open(request.project), replace_labels=replace_labels)
-    # Built in memory first, so that bad input leaves no file behind.
-    with request.start() as draft:
-        if request.project.is_relative_to(data_folder().absolute()):
-            request.project.parent.mkdir(parents=True, exist_ok=True)
-        draft.store.file.save_as_new(request.project)
-    return request.project_in(ProjectFile.open(request.project), [*draft.notices, f"Edits go to {request.project}"])
+    return _Request(source, labels, project, OpenOptions().updated(options), None).open(replace_labels=replace_labels)
+
+
+def open_within(
+    source: Sources, labels: GivenLabels = None, *, replace_labels: bool = False, allows: Allows, **options: object
+) -> Project:
+    """As `open_project`, but no path that `allows` refuses is read."""
+    return _Request(source, labels, None, OpenOptions().updated(options), allows).open(replace_labels=replace_labels)
 
 
 def open_for_reading(
@@ -71,11 +68,8 @@ def add_to_project(
     **options: object,
 ) -> list[str]:
     """As `Project.add`, but no path that `allows` refuses is read."""
-    earlier, project.catalog.allows = project.catalog.allows, allows
-    try:
+    with project.catalog.limited_to(allows):
         return project.add(source, labels, replace_labels=replace_labels, **options)
-    finally:
-        project.catalog.allows = earlier
 
 
 class _Request:
@@ -95,6 +89,16 @@ class _Request:
         self.project = (named or default_project_path(self.sources)).absolute()
         if self.project.is_symlink():
             check_allowed(self.project, allows)
+
+    def open(self, *, replace_labels: bool) -> Project:
+        if self.project.exists():
+            return self.resume(ProjectFile.open(self.project), replace_labels=replace_labels)
+        # Built in memory first, so that bad input leaves no file behind.
+        with self.start() as draft:
+            if self.project.is_relative_to(data_folder().absolute()):
+                self.project.parent.mkdir(parents=True, exist_ok=True)
+            draft.store.file.save_as_new(self.project)
+        return self.project_in(ProjectFile.open(self.project), [*draft.notices, f"Edits go to {self.project}"])
 
     def project_in(self, file: ProjectFile, notices: list[str]) -> Project:
         store = Store(file)

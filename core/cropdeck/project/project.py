@@ -32,7 +32,7 @@ from cropdeck.project.store import Store
 class Project:
     """Videos with their boxes, edits and settings. `cropdeck.open` makes one.
 
-    `store`, `catalog` and `kept_boxes` serve Cropdeck's own page and commands, and may change between releases.
+    The constructor, `store`, `catalog`, `kept_boxes` and `opened_with` are internal, and may change in any release.
     """
 
     def __init__(self, store: Store, catalog: Catalog, notices: list[str]) -> None:

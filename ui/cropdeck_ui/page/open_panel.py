@@ -9,7 +9,7 @@ import gradio as gr
 from cropdeck import CropdeckError
 from cropdeck.project.importing import DifferentLabelsError
 from cropdeck.project.open_options import OpenOptions
-from cropdeck.project.opening import WARNING, add_to_project, open_project
+from cropdeck.project.opening import WARNING, add_to_project, open_within
 from cropdeck_ui.page.settings_form import Control, control_for
 from cropdeck_ui.page.widgets import PICK_PATH_JS, QUIET, REFRESH_JS, note, toasting_errors
 from cropdeck_ui.server.uploads import keep_uploads
@@ -51,7 +51,7 @@ def place_open_panel(workspace: Workspace) -> gr.Sidebar:
                     project, source_path, labels_path, replace_labels=replacing, allows=places.allows, **options
                 )
             else:
-                project = open_project(
+                project = open_within(
                     source_path, labels_path, replace_labels=replacing, allows=places.allows, **options
                 )
                 workspace.switch_to(project)
