@@ -62,6 +62,12 @@ class Option:
         raise ValueError(f"{allowed} of {self.minimum:g} or more" if math.isfinite(self.minimum) else allowed)
 
 
+def as_typed(value: Plain) -> str:
+    """A value as a field or --help shows it: 500, not 500.0."""
+    text = "" if value is None else str(value)
+    return text.removesuffix(".0") if isinstance(value, float) else text
+
+
 def setting(default: T, option: Option) -> T:
     """Declare a field of a `Settings` dataclass."""
     return dataclasses.field(default=default, metadata={"option": option})

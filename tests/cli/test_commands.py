@@ -1,5 +1,6 @@
 import inspect
 import io
+import re
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,6 +11,8 @@ import pytest
 
 import cropdeck
 from cropdeck.export import ExportSettings
+from cropdeck.export.triton import TritonSettings
+from cropdeck.project.open_options import LabelOptions, OpenOptions
 from cropdeck.project.settings import save_settings
 from cropdeck_ui.cli import export
 from support.footage import encode
@@ -85,9 +88,18 @@ def test_flags_are_named_in_full_so_that_no_version_of_typer_renames_them():
     assert flags["drop_blank"].default == "--drop-blank/--no-drop-blank"
 
 
-def test_every_setting_has_a_flag(cli):
-    shown = cli("export --help").out
-    assert all(name.replace("_", "-") in shown for name in ExportSettings.options())
+@pytest.mark.parametrize(
+    ("command", "settings"),
+    [("", OpenOptions), ("export", ExportSettings), ("convert", LabelOptions), ("triton", TritonSettings)],
+)
+def test_help_shows_every_setting_whole_at_80_columns(cli, monkeypatch, command, settings):
+    monkeypatch.setenv("COLUMNS", "80")
+    shown = cli(f"{command} --help").out
+    assert max(map(len, shown.splitlines())) < 80
+    assert not re.search(r"<\w|[{…]|--no-resume", shown)
+    for name, option in settings.options().items():
+        assert re.search(rf"^  --{name.replace('_', '-')}[ ,]", shown, re.MULTILINE)
+        assert option.help in " ".join(shown.split())
 
 
 @pytest.mark.parametrize("command", [EXPORT, f"{CONVERT} --video walkers.mp4"])
@@ -149,6 +161,9 @@ def test_convert_gives_the_same_table_from_a_video_a_size_and_a_project(cli):
     assert Path("boxes.csv").read_text() == text
     cropdeck.open("walkers.mp4", "labels").close()
     assert cli("convert walkers.mp4.cropdeck --to csv").out == text
+    assert_one_error(cli("convert walkers.mp4 --to csv"), "its project", "walkers.mp4.cropdeck")
+    later = pd.read_csv(io.StringIO(cli(f"{CONVERT} --frame-size 768x576 --frame-offset 2").out))
+    assert later["frame"].equals(table["frame"] + 2)
     assert_one_error(cli(f"{CONVERT} --frame-size 768x576 --out walkers.mp4.cropdeck"), "overwritten")
 
 

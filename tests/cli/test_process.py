@@ -19,6 +19,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes an
     [
         (["--help"], "cropdeck convert", {"gradio", "pandas", "av"}),
         (["--version"], "cropdeck 0.", {"gradio", "pandas", "av"}),
+        (["convert", "--help"], "--box-form", {"gradio", "pandas", "av"}),
         (["export", "--help"], "manifest.csv", {"gradio", "nvidia.dali"}),
     ],
 )

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cropdeck.labels.tables import BOX_FORMS
-from cropdeck.options import Option, setting
+from cropdeck.box_forms import FORMS_EXPLAINED
+from cropdeck.options import Option, Settings, setting
 from cropdeck.sources.video_filter import GROUP, VideoFilter
 
 LABELS = "Labels"
@@ -15,30 +15,9 @@ def _show_columns(columns: Mapping[str, str] | str | None) -> str | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class OpenOptions(VideoFilter):
-    """None means not given: a project then keeps what it has."""
+class LabelOptions(Settings):
+    """How labels are read."""
 
-    whole_frames: bool | None = setting(
-        None,
-        Option(
-            label="Whole frames",
-            help="Take every frame of a video that has no boxes, classed by the video's label.",
-            group=GROUP,
-            kind="flag",
-            optional=True,
-        ),
-    )
-    list_units: str | None = setting(
-        None,
-        Option(
-            label="File list units",
-            help="What a file list's start and end count; seconds unless you say otherwise, as in DALI.",
-            group=GROUP,
-            kind="choice",
-            choices=("seconds", "frames"),
-            optional=True,
-        ),
-    )
     vid_stride: int | None = setting(
         None,
         Option(
@@ -76,7 +55,7 @@ class OpenOptions(VideoFilter):
         None,
         Option(
             label="Box form",
-            help=f"What a table's or an array's four numbers are: {', '.join(BOX_FORMS)}. A final n means 0-1.",
+            help=f"What a table's or an array's four numbers are: {FORMS_EXPLAINED}.",
             group=LABELS,
             kind="text",
             optional=True,
@@ -88,3 +67,30 @@ class OpenOptions(VideoFilter):
         """The stride and the offset, where they are given."""
         given = {"vid_stride": self.vid_stride, "frame_offset": self.frame_offset}
         return {name: value for name, value in given.items() if value is not None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenOptions(VideoFilter, LabelOptions):
+    """None means not given: a project then keeps what it has."""
+
+    whole_frames: bool | None = setting(
+        None,
+        Option(
+            label="Whole frames",
+            help="Take every frame of a video that has no boxes, classed by the video's label.",
+            group=GROUP,
+            kind="flag",
+            optional=True,
+        ),
+    )
+    list_units: str | None = setting(
+        None,
+        Option(
+            label="File list units",
+            help="What a file list's start and end count; seconds unless you say otherwise, as in DALI.",
+            group=GROUP,
+            kind="choice",
+            choices=("seconds", "frames"),
+            optional=True,
+        ),
+    )

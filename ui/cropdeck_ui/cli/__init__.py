@@ -11,6 +11,7 @@ from pathlib import Path
 import typer
 
 from cropdeck.errors import CropdeckError
+from cropdeck_ui.cli.help_page import PlainHelpCommand
 from cropdeck_ui.cli.shared import COMMANDS, INTERRUPTED, tell
 
 
@@ -48,9 +49,9 @@ def _dispatch(arguments: list[str]) -> None:
         meant = difflib.get_close_matches(word, COMMANDS, n=1, cutoff=0.75)
         if meant and word.isalpha() and not Path(word).exists():
             raise CropdeckError(f"There is no command or file called {word}. Did you mean `cropdeck {meant[0]}`?")
-    command = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="rich")
+    command = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     run = importlib.import_module(f"{__name__}.{module}").run
-    command.command(context_settings={"help_option_names": ["-h", "--help"]})(run)
+    command.command(cls=PlainHelpCommand, context_settings={"help_option_names": ["-h", "--help"]})(run)
     command(arguments, prog_name=name)
 
 

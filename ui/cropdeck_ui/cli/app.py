@@ -15,7 +15,7 @@ from cropdeck_ui.server.listener import LOOPBACK
 def run(
     source: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="SOURCE", help=f"{SOURCE_HELP} Without one, the sample opens."),
+        typer.Argument(metavar="[SOURCE]...", help=f"{SOURCE_HELP} Without one, the sample opens."),
     ] = None,
     labels: LabelsOption = None,
     project: ProjectOption = None,
@@ -24,7 +24,7 @@ def run(
         typer.Option(metavar="DIR", help="One more folder where the page may browse, open and export. Repeatable."),
     ] = None,
     host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="The address to listen on. Any but the default needs a login.")
+        str, typer.Option(metavar="ADDRESS", help=f"Where to listen. Any but the default, {LOOPBACK}, needs a login.")
     ] = LOOPBACK,
     port: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=65535, help="The port to serve on. Default: a free one.")
@@ -55,8 +55,8 @@ def run(
 
 run.__doc__ = "\n".join(
     [
-        "Open videos and their labels in the app: fix boxes, preview crops, export a dataset.\n",
-        "Other commands, each with its own --help:\n\n\b",
-        *(f"cropdeck {name:<9}{purpose}" for name, purpose in COMMANDS.items()),
+        "Open videos and their labels: fix boxes, preview crops, export a dataset.\n",
+        "Other commands, each with its own --help:",
+        *(f"  cropdeck {name:<9}{purpose}" for name, purpose in COMMANDS.items()),
     ]
 )

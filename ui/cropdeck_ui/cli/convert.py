@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cropdeck.errors import CropdeckError
-from cropdeck_ui.cli.shared import FrameOffsetOption, VidStrideOption, tell, warn
+from cropdeck.project.locations import default_project_path
+from cropdeck.project.open_options import LabelOptions
+from cropdeck_ui.cli.setting_flags import given_flags, with_flags
+from cropdeck_ui.cli.shared import tell, warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 OUT_HELP = "A file, a folder or a .zip. Without it, a format of one file goes to standard output."
 
 
+@with_flags(LabelOptions)
 def run(
     labels: Annotated[Path, typer.Argument(metavar="LABELS", help="A file, folder or zip of labels, or a project.")],
     to: Annotated[str, typer.Option(metavar="FORMAT", help="The format to write: csv, yolo, mot, coco or cvat.")],
@@ -34,18 +38,7 @@ def run(
         str | None, typer.Option(metavar="WxH", help="The video's size, such as 1920x1080, in place of --video.")
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="PATH", help=OUT_HELP)] = None,
-    vid_stride: VidStrideOption = None,
-    frame_offset: FrameOffsetOption = None,
-    columns: Annotated[
-        str | None,
-        typer.Option(
-            metavar="ROLE=NAME,...", help="A table's columns: frame=img,x1=left,...", rich_help_panel="Labels"
-        ),
-    ] = None,
-    box_form: Annotated[
-        str | None,
-        typer.Option(metavar="FORM", help="What a table's four numbers mean, such as xyxy.", rich_help_panel="Labels"),
-    ] = None,
+    **flags: str | bool | None,
 ) -> None:
     """Write labels, or a project's corrected boxes, in another format."""
     from cropdeck.labels import WRITTEN_FORMATS, write_labels
@@ -61,8 +54,8 @@ def run(
     if out and out.exists() and (is_project_file(out) or any(map(out.samefile, inputs))):
         raise CropdeckError(f"{out} is an input or a project, and would be overwritten. Choose another --out.")
 
-    given = {"vid_stride": vid_stride, "frame_offset": frame_offset, "columns": columns, "box_form": box_form}
-    options = {name: value for name, value in given.items() if value is not None}
+    checked = LabelOptions().updated(given := given_flags(LabelOptions, flags))
+    options = {name: getattr(checked, name) for name in given}
     if is_project_file(labels):
         if frame_size:
             tell(["A project knows its frame size, so --frame-size is not used."])
@@ -89,7 +82,10 @@ def _from_labels(labels: Path, video: Path | None, frame_size: str | None, optio
     from cropdeck.project import open_for_reading
 
     if (video is None) == (frame_size is None):
-        raise CropdeckError("Give either --video FILE or --frame-size WxH, so that the boxes can be put in pixels.")
+        problem = "Labels need the frame's size: give either --video FILE or --frame-size WxH."
+        if video is None and (project_file := default_project_path([labels])).exists():
+            problem += f" For the corrected boxes of {labels}, convert its project instead: {project_file}"
+        raise CropdeckError(problem)
     if video is not None:
         # A project that does not exist, so that edits in the video's own project play no part.
         with tempfile.TemporaryDirectory() as nowhere:

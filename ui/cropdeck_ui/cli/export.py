@@ -15,22 +15,14 @@ from rich.console import Console
 
 from cropdeck.export import BoxFilter, ExportSettings, Progress
 from cropdeck.project import OpenOptions, Project, open_for_reading
-from cropdeck.project.settings import saved_settings
+from cropdeck.project.settings import NEVER_SAVED, saved_settings
 from cropdeck_ui.cli.setting_flags import given_flags, with_flags
-from cropdeck_ui.cli.shared import (
-    INTERRUPTED,
-    SOURCE_HELP,
-    LabelsOption,
-    ProjectOption,
-    show,
-    tell,
-    warn,
-)
+from cropdeck_ui.cli.shared import INTERRUPTED, SOURCE_HELP, LabelsOption, ProjectOption, show, tell, warn
 
 
-@with_flags(OpenOptions, ExportSettings)
+@with_flags(OpenOptions, ExportSettings, never_saved=NEVER_SAVED)
 def run(
-    source: Annotated[list[Path], typer.Argument(metavar="SOURCE", help=SOURCE_HELP)],
+    source: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help=SOURCE_HELP)],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder, or an earlier export.")],
     labels: LabelsOption = None,
     project: ProjectOption = None,

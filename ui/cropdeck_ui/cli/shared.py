@@ -10,7 +10,7 @@ import typer
 
 COMMANDS = {
     "export": "write the dataset without opening the app",
-    "convert": "write labels, or a project's corrected boxes, in another format",
+    "convert": "write labels or corrected boxes in another format",
     "triton": "write the same crop as a model for Triton's DALI backend",
     "doctor": "show what decodes and crops here, and why",
 }
@@ -28,14 +28,6 @@ LabelsOption = Annotated[
 ProjectOption = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="The project file, if it is not the one beside or in SOURCE."),
-]
-VidStrideOption = Annotated[
-    int | None,
-    typer.Option(metavar="N", help="The vid_stride that the detector ran with.", rich_help_panel="Labels"),
-]
-FrameOffsetOption = Annotated[
-    int | None,
-    typer.Option(metavar="N", help="Move every box N frames later (earlier if negative).", rich_help_panel="Labels"),
 ]
 
 

@@ -1,6 +1,5 @@
 """Boxes from any table: delimited text, JSON, Parquet, a DataFrame or an array."""
 
-from cropdeck.labels.tables.geometry import BOX_FORMS
 from cropdeck.labels.tables.reader import read
 
-__all__ = ["BOX_FORMS", "read"]
+__all__ = ["read"]

@@ -4,21 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cropdeck.box_forms import FORMS, FORMS_EXPLAINED
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.tables.cells import four_numbers, numbers, words
 from cropdeck.labels.tables.columns import BOX_NAMES, Roles, meaning, plain
 from cropdeck.labels.tables.sheet import Floats, Ints, Mask, Sheet
 from cropdeck.wording import counted
 
-# There is no `xywh`: it starts at the centre in Ultralytics, and at the top left in torchvision and COCO.
-FORMS = {
-    "xyxy": "two corners",
-    "ltwh": "top left and size",
-    "cxcywh": "centre and size",
-    "yxyx": "two corners, y first",
-}
-BOX_FORMS = tuple(form + unit for form in FORMS for unit in ("", "n"))
-FORMS_EXPLAINED = ", ".join(f"{form} ({what})" for form, what in FORMS.items()) + "; add n for fractions from 0 to 1"
 PACKED_FORMS = {"xyxy": "xyxy", "ltrb": "xyxy", "ltwh": "ltwh", "tlwh": "ltwh", "cxcywh": "cxcywh", "xywh": "xywh"}
 LARGEST_FRACTION = 2.0
 LARGEST_PIXEL = 1e6

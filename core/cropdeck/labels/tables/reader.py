@@ -8,6 +8,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
+from cropdeck.box_forms import BOX_FORMS, FORMS_EXPLAINED
 from cropdeck.boxes import DISPLAY_COLUMNS, XYXY, box_table
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.model import Labels, LabelTarget, PairedLabels
@@ -17,7 +18,7 @@ from cropdeck.labels.tables.attributes import read_classes, read_confidence, rea
 from cropdeck.labels.tables.cells import find_decimal_mark
 from cropdeck.labels.tables.columns import EXAMPLE, POSITION, Roles, listed, match_roles, parse_mapping, plain
 from cropdeck.labels.tables.frames import read_frames
-from cropdeck.labels.tables.geometry import BOX_FORMS, FORMS_EXPLAINED, Shape, find_shape, read_values, to_corners
+from cropdeck.labels.tables.geometry import Shape, find_shape, read_values, to_corners
 from cropdeck.labels.tables.loading import ARRAY, load
 from cropdeck.labels.tables.owners import find_owners, settle_name_columns
 from cropdeck.labels.tables.sheet import Ints, Sheet
