@@ -34,7 +34,7 @@ def with_flags(*groups: type[Settings], never_saved: Container[str] = ()) -> Cal
 
 def given_flags(settings: type[Settings], flags: Mapping[str, object]) -> dict[str, Any]:
     """Those of a command's flags that belong to `settings` and were given. A bad value is refused at once."""
-    given = {name: flags[name] for name in settings.options() if flags[name] is not None}
+    given = {name: flags[name] for name in settings.options() if flags.get(name) is not None}
     settings().updated(given)
     return given
 
