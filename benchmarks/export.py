@@ -1,20 +1,16 @@
 """Time the whole `cropdeck export` process beside its peers, on one clip, in one run.
 
-python benchmarks/export.py [--frames N] [--labelled 0.05] [--only NAME ...] [-- flags for cropdeck export]
+python benchmarks/export.py [--frames N] [--labelled 0.05] [--only NAME ...] [--tenth] [-- flags for cropdeck export]
 """
 
 import argparse
 import csv
 import importlib.util
-import os
 import platform
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -24,30 +20,14 @@ import footage
 from cropdeck.cuda import gpu_names
 from cropdeck.errors import CropdeckError
 from cropdeck.export.capacity import usable_cores
+from process_timing import Timing, timed
 
 PEERS = Path(__file__).with_name("export_peers.py")
 CROPDECK = [sys.executable, "-P", "-c", "from cropdeck_ui.cli import main; main()", "export"]
+HEADINGS = ["seconds", "frames/s", "Cropdeck is", "CPU s", "largest MB", "workers MB", "GPU MB", "written MB"]
 CHECKED_CROPS = 200
 # The loop reads every clip as BT.601 and scales without antialiasing. A wrong window differs by far more.
 LARGEST_MEAN_DIFFERENCE = 6
-
-
-@dataclass(frozen=True)
-class Timing:
-    seconds: float
-    cpu_seconds: float
-    peak_mb: float  # Of the largest single process.
-
-
-def timed(commands: list[list[object]]) -> Timing:
-    """Run the commands side by side, from the first one's start to the last one's exit."""
-    started = time.perf_counter()
-    processes = [subprocess.Popen(list(map(str, command)), stdout=sys.stderr) for command in commands]
-    _, statuses, used = zip(*(os.wait4(process.pid, 0) for process in processes), strict=True)
-    if any(statuses):
-        sys.exit(f"{commands[0]} failed.")
-    cpu_seconds, peak_kb = sum(use.ru_utime + use.ru_stime for use in used), max(use.ru_maxrss for use in used)
-    return Timing(time.perf_counter() - started, cpu_seconds, peak_kb / 1e3)
 
 
 def make_footage(folder: Path, frames: int, labelled: float) -> tuple[Path, Path, int]:
@@ -74,6 +54,35 @@ def check_output(ours: Path, loop: Path) -> str:
     return f"Of the crops checked against the loop's, the worst differs by {worst:.1f} levels on average."
 
 
+def show_row(name: str, timing: Timing, frames: int, our_seconds: float, written_bytes: int) -> None:
+    amounts = (timing.cpu_seconds, timing.largest_mb, timing.workers_mb, timing.gpu_mb, written_bytes / 1e6)
+    speeds = f"{timing.seconds:12.1f}{frames / timing.seconds:12,.0f}{timing.seconds / our_seconds:11.2f}x"
+    print(f"{name:14}{speeds}{''.join(f'{amount:12,.0f}' for amount in amounts)}", flush=True)
+
+
+def compare(frames: int, labelled: float, peers: dict[str, tuple[str, int]], flags: list[str]) -> None:
+    """`peers` has each one's name in export_peers.py, and how many processes share the clip."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        video, labels, boxes = make_footage(folder, frames, labelled)
+        contenders = {"cropdeck": [[*CROPDECK, video, "--labels", labels, "--out", folder / "cropdeck", *flags]]}
+        for name, (peer, parts) in peers.items():
+            command = [sys.executable, PEERS, peer, video, labels, folder / name]
+            contenders[name] = [[*command, part, parts] for part in range(parts)]
+        timings, checked = {}, "No loop ran, so no crop was checked."
+        for name, commands in contenders.items():
+            timings[name] = timed(commands)
+            sizes = [path.stat().st_size for path in (folder / name).glob("*/*.jpg")]
+            if name != "decoding" and len(sizes) != boxes:
+                sys.exit(f"{name} wrote {len(sizes):,} crops for {boxes:,} boxes.")
+            show_row(name, timings[name], frames, timings["cropdeck"].seconds, sum(sizes))
+            if name.startswith("loop"):
+                checked = check_output(folder / "cropdeck", folder / name)
+            if name != "cropdeck":
+                shutil.rmtree(folder / name, ignore_errors=True)
+        print(checked, flush=True)
+
+
 def main() -> None:
     try:
         gpu = gpu_names()[0]
@@ -90,39 +99,18 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=36_000 if gpu else 3_600)
     parser.add_argument("--labelled", type=float, default=1, help="the share of the video that has boxes")
     parser.add_argument("--only", nargs="*", choices=peers, default=list(peers), help="the peers to run")
+    parser.add_argument("--tenth", action="store_true", help="also export a clip a tenth as long")
     parser.add_argument("flags", nargs="*", help="for cropdeck export")
     options = parser.parse_args()
-    frames = -(-options.frames // footage.KEYFRAME_INTERVAL) * footage.KEYFRAME_INTERVAL
+    step = footage.KEYFRAME_INTERVAL * (10 if options.tenth else 1)
+    frames = -(-options.frames // step) * step
 
     print(f"{frames:,} frames; {cores} cores ({platform.machine()}); {gpu or 'no GPU'}")
-    print(f"{'':14}{'seconds':>9}{'CPU s':>9}{'peak MB':>9}{'frames/s':>10}{'files':>10}{'MB':>8}{'Cropdeck is':>13}")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        video, labels, boxes = make_footage(folder, frames, options.labelled)
-        contenders = {
-            "cropdeck": [[*CROPDECK, video, "--labels", labels, "--out", folder / "cropdeck", *options.flags]]
-        }
-        for name in options.only:
-            peer, parts = peers[name]
-            command = [sys.executable, PEERS, peer, video, labels, folder / name]
-            contenders[name] = [[*command, part, parts] for part in range(parts)]
-        timings, checked = {}, "No loop ran, so no crop was checked."
-        for name, commands in contenders.items():
-            timing = timings[name] = timed(commands)
-            sizes = [path.stat().st_size for path in (folder / name).glob("*/*.jpg")]
-            if name != "decoding" and len(sizes) != boxes:
-                sys.exit(f"{name} wrote {len(sizes):,} crops for {boxes:,} boxes.")
-            print(
-                f"{name:14}{timing.seconds:9.1f}{timing.cpu_seconds:9.1f}{timing.peak_mb:9,.0f}"
-                f"{frames / timing.seconds:10,.0f}{len(sizes):10,}{sum(sizes) / 1e6:8,.0f}"
-                f"{timing.seconds / timings['cropdeck'].seconds:12.2f}x",
-                flush=True,
-            )
-            if name.startswith("loop"):
-                checked = check_output(folder / "cropdeck", folder / name)
-            if name != "cropdeck":
-                shutil.rmtree(folder / name, ignore_errors=True)
-    print(checked)
+    print(f"{'':14}{''.join(f'{heading:>12}' for heading in HEADINGS)}")
+    compare(frames, options.labelled, {name: peers[name] for name in options.only}, options.flags)
+    if options.tenth:
+        print("A tenth of the frames:")
+        compare(frames // 10, options.labelled, {}, options.flags)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,65 @@
+"""Time whole processes, and watch the memory that they and their workers take."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from cropdeck import cuda
+from cropdeck.errors import CropdeckError
+
+WATCH_S = 1.0
+
+
+@dataclass
+class Timing:
+    """Memory is at its peak: of the largest single process, of the commands' workers together, and on the first GPU."""
+
+    seconds: float = 0
+    cpu_seconds: float = 0
+    largest_mb: float = 0
+    workers_mb: float = 0
+    gpu_mb: float = 0
+
+
+def timed(commands: list[list[object]]) -> Timing:
+    """Run the commands side by side, from the first one's start to the last one's exit."""
+    timing, ended, gpu_free_mb = Timing(), threading.Event(), _gpu_free_mb()
+    started = time.perf_counter()
+    processes = [subprocess.Popen(list(map(str, command)), stdout=sys.stderr) for command in commands]
+
+    def watch() -> None:
+        while not ended.wait(WATCH_S):
+            timing.workers_mb = max(timing.workers_mb, sum(_workers_mb(process.pid) for process in processes))
+            timing.gpu_mb = max(timing.gpu_mb, gpu_free_mb - _gpu_free_mb())
+
+    threading.Thread(target=watch, daemon=True).start()
+    _, statuses, used = zip(*(os.wait4(process.pid, 0) for process in processes), strict=True)
+    timing.seconds = time.perf_counter() - started
+    ended.set()
+    if any(statuses):
+        sys.exit(f"{commands[0]} failed.")
+    timing.cpu_seconds = sum(use.ru_utime + use.ru_stime for use in used)
+    timing.largest_mb = max(use.ru_maxrss for use in used) / 1e3
+    return timing
+
+
+def _workers_mb(parent: int) -> float:
+    """Resident memory, in which shared libraries count for each."""
+    total_kb = 0
+    for status in Path("/proc").glob("[0-9]*/status"):
+        with suppress(OSError, IndexError):
+            if f"\nPPid:\t{parent}\n" in (text := status.read_text()):
+                total_kb += int(text.split("VmRSS:")[1].split()[0])
+    return total_kb / 1e3
+
+
+def _gpu_free_mb() -> float:
+    try:
+        return cuda.free_bytes(0) / 1e6
+    except CropdeckError:
+        return 0
