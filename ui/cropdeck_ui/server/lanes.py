@@ -1,15 +1,13 @@
 """The timeline's data: each track's runs of frames and its edits, as arrays that the page zooms by itself."""
 
 import numpy as np
-import numpy.typing as npt
 from starlette.responses import Response
 
 from cropdeck.boxes import NO_TRACK, Origin
 from cropdeck.project.filtering import visible_ids
+from cropdeck.tracks.tables import changes
 from cropdeck_ui.server.packets import Packet
 from cropdeck_ui.server.workspace import OpenProject
-
-Integers = npt.NDArray[np.int64]
 
 
 def lanes_view(opened: OpenProject, *, video: int) -> Response:
@@ -24,9 +22,9 @@ def lanes_view(opened: OpenProject, *, video: int) -> Response:
     # Boxes without a track share one lane, where a class would mean nothing.
     class_id[track == NO_TRACK] = -1
 
-    new_lane = _changes(track)
+    new_lane = changes(track)
     lane_rows = np.append(np.flatnonzero(new_lane), len(track))
-    run_rows = np.flatnonzero(new_lane | _changes(class_id) | (np.diff(frame, prepend=0) > 1))
+    run_rows = np.flatnonzero(changes(track, class_id) | (np.diff(frame, prepend=0) > 1))
     edit_rows = np.flatnonzero((origin == Origin.EDITED) | (origin == Origin.DRAWN))
     arrays = {
         "tracks": track[new_lane],
@@ -39,8 +37,3 @@ def lanes_view(opened: OpenProject, *, video: int) -> Response:
     }
     packet = Packet()
     return packet.response({name: packet.attach(array.astype("<f8").tobytes()) for name, array in arrays.items()})
-
-
-def _changes(values: Integers) -> npt.NDArray[np.bool_]:
-    """True where a value differs from the one before, and at the start."""
-    return np.diff(values, prepend=values[:1] - 1).astype(np.bool_)

@@ -9,9 +9,10 @@ from starlette.responses import Response
 
 from cropdeck.boxes import Origin
 from cropdeck.project.filtering import visible_ids
+from cropdeck_ui.server.box_facts import describe_boxes
 from cropdeck_ui.server.review_grid import grid_edit, grid_listing, grid_page
 from cropdeck_ui.server.review_suspects import search_suspects, suspect_near, suspects_page
-from cropdeck_ui.server.tiles import describe_boxes, tiles_view
+from cropdeck_ui.server.tiles import tiles_view
 from cropdeck_ui.server.workspace import OpenProject
 
 

@@ -7,9 +7,9 @@ from typing import Any, Literal
 import pydantic
 
 from cropdeck import CropdeckError
+from cropdeck_ui.server.box_facts import describe_boxes
 from cropdeck_ui.server.commands import run_command
 from cropdeck_ui.server.review_order import Listing, Query, Ranges, make_listing
-from cropdeck_ui.server.tiles import describe_boxes
 from cropdeck_ui.server.workspace import OpenProject
 
 LISTINGS_KEPT = 6

@@ -10,7 +10,7 @@ import pydantic
 
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.suspects import find_suspects_in
-from cropdeck_ui.server.tiles import describe_boxes
+from cropdeck_ui.server.box_facts import describe_boxes
 from cropdeck_ui.server.workspace import OpenProject
 
 # A search that takes longer is not repeated while the user waits.

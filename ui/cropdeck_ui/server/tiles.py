@@ -1,24 +1,20 @@
 """Small crops from many frames, cut by the export's planner and cropper."""
 
 import dataclasses
-import math
 import threading
 import time
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pydantic
 from starlette.responses import Response
 
 from cropdeck import CropdeckError
-from cropdeck.boxes import NO_TRACK, XYXY, Origin
 from cropdeck.crop import Cropper, Windows, encode_image, plan_windows
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.records import Ids
 from cropdeck.project.settings import saved_settings
-from cropdeck.project.store import Store
 from cropdeck.video import Frame, FrameReader, Video
 from cropdeck_ui.server.packets import Packet
 from cropdeck_ui.server.workspace import OpenProject
@@ -36,25 +32,6 @@ class Spot(pydantic.BaseModel):
     video: int
     frame: int
     xyxy: tuple[float, float, float, float]
-
-
-def describe_boxes(store: Store, ids: Ids) -> list[dict[str, Any]]:
-    """What the page needs to caption each box, ask for its tile, and open it."""
-    with store.reading() as columns:
-        records = columns.records(ids)
-    return [
-        {
-            "id": box_id,
-            "video": int(record["video"]),
-            "frame": int(record["frame"]),
-            "xyxy": [float(record[corner]) for corner in XYXY],
-            "classId": int(record["class_id"]),
-            "track": None if record["track"] == NO_TRACK else int(record["track"]),
-            "confidence": float(record["confidence"]) if math.isfinite(record["confidence"]) else None,
-            "origin": Origin(record["origin"]).name.lower(),
-        }
-        for box_id, record in zip(ids.tolist(), records, strict=True)
-    ]
 
 
 def tiles_view(

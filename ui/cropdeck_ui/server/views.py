@@ -1,6 +1,5 @@
 """What the Edit tab shows: the project's state, a frame with its boxes and crops, and the crop of a dragged box."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,10 @@ import pandas as pd
 from starlette.responses import Response
 
 from cropdeck import CropdeckError
-from cropdeck.boxes import NO_TRACK, XYXY, Origin, class_label
+from cropdeck.boxes import XYXY, class_label
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.settings import saved_settings
+from cropdeck_ui.server.box_facts import describe_boxes
 from cropdeck_ui.server.packets import Packet
 from cropdeck_ui.server.previews import Crops
 from cropdeck_ui.server.workspace import OpenProject
@@ -69,19 +69,9 @@ def frame_view(
     """A frame's boxes, their crops or those of `only_tracks`, and its picture unless `picture_width` is 0."""
     with opened.store.reading() as columns:
         ids = visible_ids(opened.store, columns.find(frame=frame, video=video, rejected=False))
-        records, settings, revision = columns.records(ids), saved_settings(opened.store), opened.store.revision
-    corners = np.column_stack([records[name] for name in XYXY])
-    boxes = [
-        {
-            "id": box_id,
-            "xyxy": xyxy,
-            "classId": int(record["class_id"]),
-            "track": None if record["track"] == NO_TRACK else int(record["track"]),
-            "confidence": float(record["confidence"]) if math.isfinite(record["confidence"]) else None,
-            "origin": Origin(record["origin"]).name.lower(),
-        }
-        for box_id, xyxy, record in zip(ids.tolist(), corners.tolist(), records, strict=True)
-    ]
+        boxes, settings = describe_boxes(opened.store, ids), saved_settings(opened.store)
+        revision, tracks = opened.store.revision, columns["track"][ids]
+        corners = np.column_stack([columns[name][ids] for name in XYXY])
     packet = Packet()
     view: dict[str, Any] = {"revision": revision, "video": video, "frame": frame, "boxes": boxes, "problem": None}
     try:
@@ -90,7 +80,7 @@ def frame_view(
         view["width"], view["height"] = footage.frame_sizes([frame])[0].tolist()
         view["image"] = footage.image_names[frame] if footage.image_names else None
         view["picture"] = packet.attach(picture.jpeg(max_width=picture_width)) if picture_width else None
-        rows = np.arange(len(ids)) if only_tracks is None else np.flatnonzero(np.isin(records["track"], only_tracks))
+        rows = np.arange(len(ids)) if only_tracks is None else np.flatnonzero(np.isin(tracks, only_tracks))
         crops = opened.previews.crops(video, frame, corners[rows], settings)
     except CropdeckError as error:
         view["problem"] = str(error)
