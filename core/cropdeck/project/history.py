@@ -16,10 +16,12 @@ _FIRST_UNDONE = "FROM history WHERE undone = 1 ORDER BY step LIMIT 1"
 
 @dataclass(frozen=True)
 class Replayed:
-    """An action that was undone or redone, and the boxes that it touched."""
+    """An action that was undone or redone, and the boxes that it touched: where they are, or were until it."""
 
     label: str
     ids: Ids
+    videos: Ids
+    frames: Ids
 
 
 def begin_entry(connection: sqlite3.Connection, label: str, before: dict[str, Any], after: dict[str, Any]) -> int:
@@ -45,20 +47,30 @@ def replay_into(connection: sqlite3.Connection, step: Step, *, undo: bool) -> Re
     entry, label, documents = row
     connection.execute("UPDATE history SET undone = ? WHERE step = ?", (undo, entry))
     step.documents = json.loads(documents)
-    touched = [np.zeros(0, np.int64)]
+    touched = [np.zeros((3, 0), np.int64)]
     query = f"SELECT fields, box_ids, values_{side} FROM history_boxes WHERE step = ?"
     for fields, id_bytes, values in connection.execute(query, (entry,)):
         names = fields.split(",")
         records = np.frombuffer(values, _packed(names))
-        touched.append(np.frombuffer(id_bytes, "<i8"))
-        step.assign(touched[-1], **{name: records[name] for name in names})
-    return Replayed(label, np.concatenate(touched))
+        ids = np.frombuffer(id_bytes, "<i8")
+        step.assign(ids, **{name: records[name] for name in names})
+        videos, frames = (_place(name, step.columns[name][ids], records) for name in ("video", "frame"))
+        touched.append(np.stack([ids, videos, frames]))
+    return Replayed(label, *np.concatenate(touched, axis=1))
 
 
 def next_labels(connection: sqlite3.Connection) -> tuple[str | None, str | None]:
     """What undo and redo would do now."""
     undo, redo = connection.execute(f"SELECT (SELECT label {_LAST_DONE}), (SELECT label {_FIRST_UNDONE})").fetchone()
     return undo, redo
+
+
+def _place(name: str, now: Ids, replayed: Records) -> Ids:
+    """A box whose creation is undone becomes a blank record, so it is placed where it was."""
+    names = replayed.dtype.names or ()
+    if name not in names:
+        return now
+    return np.where(replayed["present"] if "present" in names else True, replayed[name], now)
 
 
 def _packed(names: list[str]) -> np.dtype[np.void]:

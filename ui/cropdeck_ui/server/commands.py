@@ -1,6 +1,7 @@
 """Carry out the page's edits. Each is a call of the Python API."""
 
 import inspect
+from contextlib import nullcontext
 from typing import Any
 
 from cropdeck import CropdeckError
@@ -9,7 +10,6 @@ from cropdeck.project.filtering import save_filter
 from cropdeck.project.history import Replayed
 from cropdeck.project.importing import renumber
 from cropdeck.project.open_options import OpenOptions
-from cropdeck.project.store import Store
 from cropdeck_ui.server.views import project_state
 from cropdeck_ui.server.workspace import OpenProject
 
@@ -18,11 +18,12 @@ EDITS = {name for name, _ in inspect.getmembers(Edits, inspect.isfunction) if no
 
 def run_command(opened: OpenProject, *, name: str, arguments: dict[str, Any], seen: int) -> dict[str, Any]:
     """The reply leaves only when the edit is in the file. `seen` is the revision that the user was looking at."""
-    with opened.store.reading():
+    # Linking takes seconds, and frames must keep coming. It checks for itself that no edit came between.
+    with nullcontext() if name == "link" else opened.store.reading():
         before, result = opened.store.revision, None
         if name in ("undo", "redo"):
             replay = opened.store.undo if name == "undo" else opened.store.redo
-            result = _where(opened.store, replay(seen=seen))
+            result = _where(replay(seen=seen))
         elif name == "filter":
             save_filter(opened.store, arguments)
         elif name == "renumber":
@@ -35,18 +36,17 @@ def run_command(opened: OpenProject, *, name: str, arguments: dict[str, Any], se
         return {"result": result, "before": before, "state": project_state(opened)}
 
 
-def _where(store: Store, replayed: Replayed | None) -> dict[str, Any] | None:
+def _where(replayed: Replayed | None) -> dict[str, Any] | None:
     """What was undone or redone and on which frames, so that the page can show it."""
     if replayed is None:
         return None
     if not len(replayed.ids):
         return {"label": replayed.label}
-    first = int(replayed.ids[0])
-    videos, frames = store.columns["video"][replayed.ids], store.columns["frame"][replayed.ids]
-    frames = frames[videos == videos[0]]
+    video = int(replayed.videos[0])
+    frames = replayed.frames[replayed.videos == video]
     return {
         "label": replayed.label,
-        "box": first,
-        "video": int(videos[0]),
+        "box": int(replayed.ids[0]),
+        "video": video,
         "frames": [int(frames.min()), int(frames.max())],
     }

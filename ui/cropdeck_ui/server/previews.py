@@ -48,12 +48,14 @@ class Previews:
         video = self._catalog.video(video_id)
         if not 0 <= number < video.frame_count:
             raise CropdeckError(f"There is no frame {number}: the frames are 0 to {video.frame_count - 1}.")
-        with self._lock:
-            if self._frames is None or video is not self._video:
-                self._drop_frames()
-                self._video, self._frames = video, FrameCache(video)
-            frames = self._frames
-        return frames.get(number)
+        while True:
+            frames = self._frames_of(video)
+            try:
+                return frames.get(number)
+            except CropdeckError:
+                with self._lock:
+                    if frames is self._frames:  # Otherwise a request for another video has just closed it.
+                        raise
 
     def crops(self, video_id: int, number: int, xyxy: npt.ArrayLike, settings: ExportSettings) -> Crops:
         windows = plan_windows(xyxy, self._catalog.video(video_id).frame_sizes([number]), settings)
@@ -70,6 +72,13 @@ class Previews:
     def close(self) -> None:
         with self._lock:
             self._drop_frames()
+
+    def _frames_of(self, video: Video) -> FrameCache:
+        with self._lock:
+            if self._frames is None or video is not self._video:
+                self._drop_frames()
+                self._video, self._frames = video, FrameCache(video)
+            return self._frames
 
     def _rgb_of(self, frame: Frame) -> Image:
         """A drag asks for the same frame many times a second."""
