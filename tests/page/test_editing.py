@@ -1,10 +1,12 @@
 """Boxes under the mouse and the keys."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import Editor, centre
+from support.browser import Editor, centre, open_from_page
 
 pytestmark = pytest.mark.browser
 
@@ -13,6 +15,21 @@ XYXY = ["x1", "y1", "x2", "y2"]
 
 def corners(project, box):
     return project.boxes.loc[box, XYXY].to_numpy(float)
+
+
+@contextmanager
+def delayed(editor, route):
+    """The server gets no request of this kind until the block ends."""
+    editor.page.evaluate(
+        """(route) => {
+            const send = fetch, released = new Promise((resolve) => (window.release = resolve));
+            window.fetch = (url, ...rest) =>
+                `${url}`.endsWith(route) ? released.then(() => send(url, ...rest)) : send(url, ...rest);
+        }""",
+        f"/api/{route}",
+    )
+    yield
+    editor.page.evaluate("release()")
 
 
 def test_each_handle_moves_its_own_edges_when_zoomed_and_panned(editor, project):
@@ -73,6 +90,36 @@ def test_keys_typed_faster_than_frames_load_act_on_the_frame_they_were_meant_for
     editor.shows_frame(22)
     assert {19, 20, 21, 22} - set(project.boxes.query("track == 2").frame) == {20, 21}
 
+    # A frame that comes after the user has gone back is not shown.
+    with delayed(editor, "frame"):
+        editor.module("playhead", "void (window.late = m.playhead.seek(60), m.playhead.seek(22))")
+    editor.page.evaluate("late")
+    assert editor.module("playhead", "m.playhead.view.frame") == 22
+
+    # A box that was grabbed on the outgoing frame is not moved unseen.
+    before = project.boxes
+    first, second = (before.query(f"frame == 22 and track == {track}").iloc[0] for track in (2, 1))
+    with delayed(editor, "frame"):
+        editor.page.keyboard.press("End")
+        editor.drag(centre(first), (300, 300), release=False)
+    editor.shows_frame(project.videos.loc[0, "frames"] - 1)
+    editor.page.mouse.up()
+    editor.settle()
+    assert project.boxes.equals(before)
+
+    # Keys that are still waiting keep their box and their frame, whatever is clicked next.
+    editor.go_to(22)
+    editor.click(*centre(first))
+    with delayed(editor, "command"):
+        for _ in range(3):
+            editor.page.keyboard.press("ArrowRight")
+        editor.click(*centre(second))
+        editor.page.keyboard.press("ArrowRight")
+        editor.page.get_by_label("Scrub").click()
+    editor.settle()
+    moved = (project.boxes["x1"] - before["x1"]).round()
+    assert moved[moved != 0].to_dict() == {first.name: 3, second.name: 1}
+
 
 def test_the_crops_follow_the_settings(editor):
     page = editor.page
@@ -101,3 +148,17 @@ def test_two_tabs_and_a_notebook_see_each_other_and_overwrite_nothing(editor, ap
 
     project.edit.relabel(1, "dog")
     expect(editor.page.locator(".cd-crop-title")).to_contain_text("dog")
+
+    # A refusal stays in sight, though the next edit is saved at once.
+    refused_then_saved = "(m.command('reject', {boxes: 1}, 0), await m.command('reject', {boxes: 2}), m.saving.failure)"
+    assert "another tab or a notebook" in other.module("commands", refused_then_saved)
+
+    # The same file, opened again, is shown where it was left.
+    editor.go_to(30)
+    opening = editor.module("session", "m.session.state.project")
+    editor.page.click("#cd-show-open")
+    open_from_page(editor.page, project.path)
+    expect(editor.page.locator("#cd-report")).to_contain_text("Using the project")
+    assert editor.module("session", "(await m.session.poll(), m.session.state.project)") != opening
+    editor.settle()
+    editor.shows_frame(30)

@@ -99,6 +99,17 @@ def test_select_relabel_reject_restore_undo_and_open(editor, project):
     editor.press("Control+z", "Control+z")
     assert project.boxes.equals(original)
 
+    # Keys that outrun the server go on to the next tile, not to the one that has just been rejected.
+    shows(editor, 0, order[0])
+    cell(editor, 0).click()
+    editor.page.locator("#cd-grid").evaluate(
+        "(grid, keys) => keys.map((key) => grid.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true})))",
+        ["Delete", "ArrowRight", "Delete"],
+    )
+    editor.settle()
+    assert {*original.index} - {*project.boxes.index} == {*order[:2]}
+    editor.press("Control+z", "Control+z")
+
     shows(editor, 0, order[0])
     editor.press("Home", "PageDown", "PageDown", "Shift+ArrowRight")
     chosen = editor.page.locator(".cd-cell[aria-selected=true]")

@@ -1,8 +1,7 @@
 """What one running app holds: the open project, its previews, and the latest export."""
 
 import ctypes
-import hashlib
-import os
+import secrets
 import sys
 import threading
 from collections.abc import Callable
@@ -18,14 +17,17 @@ T = TypeVar("T")
 
 
 class OpenProject:
-    """A project with its caches. `key` goes with each request, so that none lands in the wrong project."""
+    """A project with its caches. `key` goes with each request, so that none lands in the wrong project.
+
+    Each opening has its own key: the file at the same path may be an older copy by now, or a new project.
+    """
 
     def __init__(self, project: Project) -> None:
         self.project = project
         self.store = project.store
         self.catalog = project.catalog
         self.previews = Previews(project.catalog)
-        self.key = hashlib.sha256(os.fsencode(project.path or "")).hexdigest()[:16]
+        self.key = secrets.token_hex(8)
         self._cache: dict[str, tuple[object, Any]] = {}
         self._cache_locks: dict[str, threading.Lock] = {}
 
@@ -56,7 +58,7 @@ class Workspace:
     def expecting(self, key: str) -> OpenProject:
         """The open project, if it is the one that the page shows."""
         if (current := self.current).key != key:
-            raise CropdeckError("Another project was opened in the meantime. The page is switching to it.")
+            raise CropdeckError("A project was opened in the meantime. The page is switching to it.")
         return current
 
     def switch_to(self, project: Project) -> None:

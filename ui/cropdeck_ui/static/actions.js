@@ -1,6 +1,6 @@
 // What an action is, and the two ways to it: its button and its key.
 
-import { allSaved } from "./commands.js";
+import { allSaved, meantFor } from "./commands.js";
 import { el } from "./dom.js";
 import { keySign } from "./help.js";
 import { icon } from "./icons.js";
@@ -21,7 +21,8 @@ import { session } from "./session.js";
 
 /** @type {Promise<unknown>} */
 let sequence = Promise.resolve();
-let waiting = 0;
+/** How many actions have not finished, and how many of those have not begun. */
+let [unfinished, waiting] = [0, 0];
 
 /**
  * Keys typed faster than frames load still act in order, each on the frame that the user meant.
@@ -29,21 +30,37 @@ let waiting = 0;
  */
 export function perform(action) {
   const run = () => ((action.enabled?.() ?? true) ? action.run() : undefined);
-  if (!action.edits && !waiting) return void run();
+  if (!action.edits && !unfinished) return void run();
   if (action.edits) session.emit("grab");
+  const { project } = session.state;
+  unfinished++;
   waiting++;
   sequence = sequence
     .then(async () => {
-      if (!action.edits) return void run();
-      await allSaved();
-      await playhead.refresh();
-      await run();
+      const { edits } = action;
+      try {
+        if (edits) await allSaved().then(() => playhead.refresh());
+      } finally {
+        waiting--;
+      }
+      const outcome = meantFor(project, run);
+      if (edits) await outcome;
     })
     .catch((error) => session.report(error))
-    .finally(() => waiting--);
+    .finally(() => unfinished--);
 }
 
-export const isBehind = () => waiting > 0;
+/**
+ * For the mouse's changes of frame or selection. Keys that still wait were meant for the present ones, so they go first.
+ * @param {() => unknown} run
+ */
+export const afterKeys = (run) => void (waiting ? perform({ label: "", run }) : run());
+
+export const isBehind = () => unfinished > 0;
+
+addEventListener("beforeunload", (event) => {
+  if (waiting) event.preventDefault();
+});
 
 /** @param {Action} action */
 export function actionButton(action) {

@@ -93,10 +93,11 @@ export const boxActions = {
     enabled: () => copiedBox !== null,
     async run() {
       const { first, last } = tool.range ?? { first: playhead.frame, last: playhead.frame };
+      const select = playhead.selectLater();
       const saved = await command("paste", { box: copiedBox, frame: first, last });
       if (!saved) return;
       setRange(null);
-      if (first === playhead.frame) playhead.select({ id: saved.result });
+      if (first === playhead.frame) select({ id: saved.result });
     },
   },
   draw: {

@@ -11,7 +11,7 @@ function editClasses() {
   /** @type {(name: string, values: object) => ReturnType<typeof command>} */
   const send = async (name, values) => {
     const saved = await command(name, values);
-    problem.textContent = saving.failure;
+    problem.textContent = saved ? "" : saving.failure;
     return saved;
   };
 

@@ -3,6 +3,9 @@
 import { ask, ServerGone } from "./api.js";
 import { session } from "./session.js";
 
+// Someone who types fast has made the next edit before they could read why the last one failed.
+const FAILURE_SHOWN_MS = 5000;
+
 /** The session emits "saving" when this changes. */
 export const saving = { pending: 0, failure: /** @type {string | null} */ (null) };
 
@@ -11,6 +14,32 @@ let queue = Promise.resolve();
 /** From a revision to the one that this page's own edit made of it. @type {Map<number, number>} */
 const ownSuccessors = new Map();
 session.on("project", () => ownSuccessors.clear());
+let [failedAt, clearTimer] = [0, 0];
+/** @type {string | null} */
+let intendedProject = null;
+
+/**
+ * Run an action that had to wait. If another project was opened meanwhile, the server refuses its edits.
+ * @param {string} project
+ * @param {() => unknown} run
+ */
+export function meantFor(project, run) {
+  intendedProject = project;
+  try {
+    return run();
+  } finally {
+    intendedProject = null;
+  }
+}
+
+function clearFailureOnceRead() {
+  const left = failedAt + FAILURE_SHOWN_MS - performance.now();
+  clearTimeout(clearTimer);
+  if (!saving.failure) return;
+  if (left > 0) clearTimer = setTimeout(clearFailureOnceRead, left);
+  else saving.failure = null;
+  session.emit("saving");
+}
 
 /**
  * Send an edit.
@@ -18,10 +47,10 @@ session.on("project", () => ownSuccessors.clear());
  * @param {object} values its arguments
  * @param {number} seen the revision that the user was looking at; the server refuses to replace later changes
  * @param {string} route one that works out some of the arguments on the server
- * @returns {Promise<{result: any} | null>} null if it was not saved
+ * @returns {Promise<{result: any} | null>} null if it was not saved, or if another project is open by now
  */
 export function command(name, values = {}, seen = session.state.revision, route = "command") {
-  const { project } = session.state;
+  const project = intendedProject ?? session.state.project;
   saving.pending++;
   session.emit("saving");
   const sent = queue.then(async () => {
@@ -29,8 +58,9 @@ export function command(name, values = {}, seen = session.state.revision, route 
     while (ownSuccessors.has(seen)) seen = /** @type {number} */ (ownSuccessors.get(seen));
     try {
       const reply = await ask(route, { project, name, arguments: values, seen });
+      if (project !== session.state.project) return null;
       if (reply.state.revision === reply.before + 1) ownSuccessors.set(reply.before, reply.state.revision);
-      saving.failure = null;
+      clearFailureOnceRead();
       session.accept(reply.state);
       return { result: reply.result };
     } catch (error) {
@@ -38,6 +68,8 @@ export function command(name, values = {}, seen = session.state.revision, route 
       saving.failure = gone
         ? "The server did not confirm the last edit. Check it when the server is back."
         : /** @type {Error} */ (error).message;
+      failedAt = performance.now();
+      clearTimeout(clearTimer);
       if (gone) session.report(error);
       session.poll();
       return null;

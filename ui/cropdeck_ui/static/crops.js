@@ -1,5 +1,6 @@
 // The frame's crops, beside the picture. The selected one is large, with the numbers that DALI was given.
 
+import { afterKeys } from "./actions.js";
 import { counted, div, el, oncePerFrame, setText, showImage } from "./dom.js";
 import { activeBox, shownBoxes } from "./draft.js";
 import { playhead } from "./playhead.js";
@@ -80,7 +81,7 @@ export function mount(root) {
       tile.ariaPressed = String(box === active);
       tile.style.borderBottomColor = classColour(box.classId);
       tile.onclick = () => {
-        playhead.select(box);
+        afterKeys(() => playhead.select(box));
         document.getElementById("cd-picture")?.focus({ preventScroll: true });
       };
     });

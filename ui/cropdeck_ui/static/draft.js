@@ -38,6 +38,7 @@ export function activeBox() {
 export function propose(box, xyxy) {
   const view = /** @type {View} */ (playhead.view);
   const earlier = draft && draftIn(view)?.id === box.id ? draft : null;
+  if (`${earlier?.box.xyxy}` === `${xyxy}`) return;
   const revision = earlier?.revision ?? view.revision;
   draft = { box: { ...(earlier?.box ?? box), xyxy }, video: view.video, frame: view.frame, revision };
   session.emit("view");
@@ -53,11 +54,12 @@ export function discardDraft() {
 export async function saveDraft() {
   if (!draft) return;
   const { box, video, frame, revision } = draft;
+  const select = playhead.selectLater();
   const saved =
     box.id === NEW_BOX
       ? await command("draw", { video, frame, xyxy: box.xyxy, label: box.classId, track: box.track })
       : await command("move", { box: box.id, xyxy: box.xyxy }, revision);
-  if (saved && box.id === NEW_BOX) playhead.select({ id: saved.result });
+  if (saved && box.id === NEW_BOX) select({ id: saved.result });
   await playhead.refresh();
   const { view } = playhead;
   const savedId = box.id === NEW_BOX ? saved?.result : box.id;

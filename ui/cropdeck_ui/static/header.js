@@ -55,7 +55,7 @@ export function mount(root, gradio) {
   };
   update();
   session.on("state saving connection", update);
-  session.on("project", gradio.project_changed);
+  session.on("project", () => session.reopened || gradio.project_changed());
 
   // The forms follow changes made elsewhere, but never while the user is in one.
   let settings = JSON.stringify(session.state.settings);

@@ -21,10 +21,12 @@ class Playhead {
   track = null;
   /** @type {number | null} */
   #boxId = null;
+  #choices = 0;
 
   constructor() {
     session.on("project", () => {
-      Object.assign(this, { videoId: 0, frame: 0, view: null });
+      const keepsPlace = session.reopened && this.frame < this.video?.frames;
+      Object.assign(this, keepsPlace ? { view: null } : { videoId: 0, frame: 0, view: null });
       this.select(null);
       session.emit("video");
       session.emit("seek");
@@ -49,10 +51,18 @@ class Playhead {
 
   /** @param {{id: number | null, track?: number | null} | null} box one that is on screen, or about to be */
   select(box) {
+    this.#choices++;
     this.#boxId = box?.id ?? null;
     this.track = box?.track ?? null;
     this.#followSelection();
     session.emit("view");
+  }
+
+  /** A `select` for when a reply has come. It does nothing if the user has selected something else by then. */
+  selectLater() {
+    const choices = this.#choices;
+    /** @param {{id: number | null, track?: number | null}} box */
+    return (box) => void (choices === this.#choices && this.select(box));
   }
 
   /**
@@ -94,8 +104,8 @@ class Playhead {
     const shownBefore = this.view;
     try {
       const view = await loadView(this.videoId, this.frame, this.pictureWidth);
-      // While scrubbing, a frame on the way is better than none, unless a later one got here first.
-      const overtaken = this.view !== shownBefore && this.view?.frame === this.frame;
+      // While scrubbing, a frame on the way is better than none, unless the wanted one is on screen by now.
+      const overtaken = this.view?.frame === this.frame && (view.frame !== this.frame || this.view !== shownBefore);
       if (project === session.state.project && view.video === this.videoId && !overtaken) this.#show(view);
     } catch (error) {
       session.report(error);

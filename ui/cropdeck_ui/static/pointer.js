@@ -1,5 +1,6 @@
 // Mouse bindings on the picture: select, move, resize, draw, pan and zoom.
 
+import { afterKeys } from "./actions.js";
 import { clamp } from "./dom.js";
 import { activeBox, discardDraft, NEW_BOX, propose, saveDraft, shownBoxes } from "./draft.js";
 import { area, boxesAt, handleAt } from "./handles.js";
@@ -22,7 +23,7 @@ const KEPT_IN_FRAME = 4;
 
 /** @param {HTMLCanvasElement} canvas */
 export function bindPointer(canvas) {
-  /** @type {{gesture: Gesture, start: Point, moved: boolean} | null} */
+  /** @type {{gesture: Gesture, start: Point, frame: number, moved: boolean} | null} */
   let drag = null;
   /** @param {MouseEvent} event */
   const pointOf = (event) => {
@@ -41,7 +42,8 @@ export function bindPointer(canvas) {
     if (drag) return;
     session.emit("grab");
     const start = pointOf(event);
-    drag = { gesture: event.button === 1 ? panning(start) : gestureAt(start, event.shiftKey), start, moved: false };
+    const gesture = event.button === 1 ? panning(start) : gestureAt(start, event.shiftKey);
+    drag = { gesture, start, frame: playhead.view.frame, moved: false };
     tool.abort = () => {
       end();
       discardDraft();
@@ -55,7 +57,12 @@ export function bindPointer(canvas) {
     } else canvas.style.cursor = cursorAt(point);
     if (tool.mode === "draw") session.emit("viewport");
   });
-  canvas.addEventListener("pointerup", () => drag && (drag.gesture.release(drag.moved) || end()));
+  canvas.addEventListener("pointerup", (event) => {
+    if (!drag) return;
+    // A nudge that was still waiting may have taken the draft since the last move.
+    if (drag.moved) drag.gesture.move(pointOf(event));
+    if (!drag.gesture.release(drag.moved)) end();
+  });
   canvas.addEventListener("pointercancel", () => tool.abort?.());
   canvas.addEventListener("pointerleave", () => {
     tool.pointer = null;
@@ -73,7 +80,12 @@ export function bindPointer(canvas) {
   );
   session.on("tool", () => (canvas.style.cursor = tool.pointer ? cursorAt(tool.pointer) : ""));
   session.on("seek", () => tool.abort?.());
+  // A frame that was on its way when the drag began takes the grabbed box out of sight.
+  session.on("view", () => drag && drag.frame !== playhead.view?.frame && tool.abort?.());
 }
+
+/** @param {Box | null} box */
+const select = (box) => afterKeys(() => playhead.select(box));
 
 /** @param {Point} point */
 function cursorAt(point) {
@@ -97,15 +109,15 @@ function gestureAt(start, shift) {
   const handle = active && handleAt(active, start);
   if (active && handle && active.id !== NEW_BOX) return resizing(active, handle, start);
   const under = boxesAt(shownBoxes(), start).filter((box) => box.id !== NEW_BOX);
-  if (!under.length) return { ...panning(start), release: (moved) => void (moved || playhead.select(null)) };
+  if (!under.length) return { ...panning(start), release: (moved) => void (moved || select(null)) };
   // Of doubled boxes the selected one is dragged, and a further click goes to the next.
   const doubles = under.filter((box) => area(box) <= 2 * area(under[0]));
   const place = doubles.findIndex((box) => box.id === active?.id);
   const box = doubles[Math.max(place, 0)];
-  playhead.select(box);
+  select(box);
   return {
     move: (point) => propose(box, shifted(box.xyxy, travel(start, point))),
-    release: (moved) => void (moved ? saveDraft() : playhead.select(doubles[(place + 1) % doubles.length])),
+    release: (moved) => void (moved ? saveDraft() : select(doubles[(place + 1) % doubles.length])),
   };
 }
 

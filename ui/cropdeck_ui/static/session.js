@@ -11,14 +11,16 @@ const COUNT_DELAY_MS = 150;
 export const NO_CLASS = -1;
 
 /**
- * Events: "project" (another one is open), "state" (its revision changed), "settled" (no edit for a moment),
- * "counts", "connection".
+ * Events: "project" (one was opened, maybe the same again), "state" (its revision changed), "settled" (no edit for a
+ * moment), "counts", "connection".
  */
 class Session extends EventTarget {
   /** @type {Counts} */
   counts = { classes: [], boxes: 0, visible: 0 };
   online = true;
   playing = false;
+  /** Whether the last project to be opened has the path of the one before, as after a restart. */
+  reopened = false;
   #settleTimer = 0;
 
   /** @param {ProjectState} state */
@@ -48,21 +50,18 @@ class Session extends EventTarget {
   poll = latestOnly(async () => {
     try {
       const state = await ask("state", { project: this.state.project, revision: this.state.revision });
-      if (state.project) this.accept(state, !this.online);
+      if (state.project) this.accept(state);
       this.#setOnline(true);
     } catch (error) {
       this.report(error);
     }
   });
 
-  /**
-   * @param {ProjectState} state
-   * @param {boolean} restarted a server that comes back may have an older copy of the project
-   */
-  accept(state, restarted = false) {
-    const older = state.revision < this.state.revision;
-    const other = state.project !== this.state.project || (restarted && older);
+  /** @param {ProjectState} state */
+  accept(state) {
+    const other = state.project !== this.state.project;
     if (!other && state.revision <= this.state.revision) return;
+    if (other) this.reopened = state.path === this.state.path;
     this.state = state;
     if (other) this.emit("project");
     this.emit("state");

@@ -1,5 +1,6 @@
 // The timeline: a lane a track. Only the lanes in sight are painted, so their number does not matter.
 
+import { afterKeys } from "./actions.js";
 import { clamp, context2d, div, el, oncePerFrame } from "./dom.js";
 import { lanes } from "./lanes.js";
 import { playhead } from "./playhead.js";
@@ -78,16 +79,21 @@ function bindTimelinePointer(canvas, scroller) {
       : listedLanes[Math.floor((down.offsetY - RULER_HEIGHT + scroller.scrollTop) / LANE_HEIGHT)];
     if (lane && tool.pick) return pickFrom([{ id: null, track: lane.track }]);
     const start = lane && down.offsetX < GUTTER ? lane.first : frameAt(down);
-    if (lane) playhead.select({ id: null, track: lane.track });
-    if (lane) setRange(null);
-    playhead.seek(start);
+    afterKeys(() => {
+      if (lane) playhead.select({ id: null, track: lane.track });
+      if (lane) setRange(null);
+      playhead.seek(start);
+    });
     canvas.setPointerCapture(down.pointerId);
     let dragging = false;
     canvas.onpointermove = (move) => {
       dragging ||= Math.abs(move.offsetX - down.offsetX) > DRAG_SLACK;
       if (!dragging) return;
-      if (lane) setRange([start, frameAt(move)]);
-      playhead.seek(frameAt(move));
+      const frame = frameAt(move);
+      afterKeys(() => {
+        if (lane) setRange([start, frame]);
+        playhead.seek(frame);
+      });
     };
   };
   canvas.onlostpointercapture = () => (canvas.onpointermove = null);

@@ -118,8 +118,9 @@ export const trackActions = {
     merge,
   ),
   split: onTrack(described("Split", "Start a new track from this frame", "Alt+M"), async (track) => {
+    const select = playhead.selectLater();
     const saved = await announced("split", { ...track, frame: playhead.frame });
-    if (saved) playhead.select({ id: null, track: saved.result });
+    if (saved) select({ id: null, track: saved.result });
   }),
   swap: withOther(
     { ...described("Swap", "Swap with another track from this frame on", "S"), enabled: () => playhead.track !== null },

@@ -1,6 +1,6 @@
 // The bar under the picture: step, scrub, and go to a frame.
 
-import { actionButton } from "./actions.js";
+import { actionButton, afterKeys } from "./actions.js";
 import { div, el, oncePerFrame, setText } from "./dom.js";
 import { editJumps, frameActions } from "./frame-actions.js";
 import { icon } from "./icons.js";
@@ -19,9 +19,11 @@ export function createTransport() {
   const slider = el("input", { type: "range", className: "cd-scrubber", ariaLabel: "Scrub", min: "0", value: "0" });
   const number = el("input", { type: "number", className: "cd-number", ariaLabel: "Frame", min: "0", value: "0" });
   const position = el("span", { className: "cd-position" });
-  slider.oninput = () => playhead.seek(slider.valueAsNumber);
+  /** @param {number} frame */
+  const seek = (frame) => afterKeys(() => playhead.seek(Number.isFinite(frame) ? frame : playhead.frame));
+  slider.oninput = () => seek(slider.valueAsNumber);
   slider.onpointerup = () => slider.blur();
-  number.onchange = () => playhead.seek(Number.isFinite(number.valueAsNumber) ? number.valueAsNumber : playhead.frame);
+  number.onchange = () => seek(number.valueAsNumber);
   number.onkeydown = (event) => void (event.key === "Enter" && number.blur());
 
   const update = () => {

@@ -1,5 +1,6 @@
 // The selected track's crops, in a row under the timeline.
 
+import { afterKeys } from "../actions.js";
 import { ask, latestOnly } from "../api.js";
 import { div, el, oncePerFrame, setText, whenShown } from "../dom.js";
 import { playhead } from "../playhead.js";
@@ -48,7 +49,7 @@ export function createFilmStrip() {
       button.title = `${nameOf(box)} · ${placeOf(box)} · ${box.origin}`;
       Object.assign(button.dataset, { frame: box.frame, origin: box.origin });
       button.style.setProperty("--class-colour", classColour(box.classId));
-      button.onclick = () => openInEdit(box);
+      button.onclick = () => afterKeys(() => openInEdit(box));
     });
     mark();
   };

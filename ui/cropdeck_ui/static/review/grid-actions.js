@@ -17,10 +17,15 @@ export function gridActions(grid) {
   });
 
   /** @type {(label: string, key: string, distance: () => number) => Action[]} */
-  const move = (label, key, distance) => [
-    { label, keys: [key], run: () => grid.moveCursor(distance(), false) },
-    { label: `${label}, selecting on the way`, keys: [`Shift+${key}`], run: () => grid.moveCursor(distance(), true) },
-  ];
+  const move = (label, key, distance) =>
+    [false, true].map((extend) => ({
+      label: extend ? `${label}, selecting on the way` : label,
+      keys: [extend ? `Shift+${key}` : key],
+      get edits() {
+        return grid.isBehind;
+      },
+      run: () => grid.moveCursor(distance(), extend),
+    }));
 
   return {
     units: [

@@ -1,7 +1,7 @@
 // The grid of crops: what it lists, what is selected, and the edits of the selection.
 
 import { ask, latestOnly } from "../api.js";
-import { allSaved, command } from "../commands.js";
+import { allSaved, command, saving } from "../commands.js";
 import { clamp, counted, div, el, setText, whenShown } from "../dom.js";
 import { classColour, session } from "../session.js";
 import { toast } from "../toast.js";
@@ -89,11 +89,17 @@ export class Grid {
     session.emit("grid");
   }
 
+  /** Whether an edit has yet to reach the listing, so that positions are about to name other tiles. */
+  get isBehind() {
+    return saving.pending > 0 || (this.listing?.revision ?? Infinity) < session.state.revision;
+  }
+
   /**
    * @param {number} distance in tiles
    * @param {boolean} extend
    */
-  moveCursor(distance, extend) {
+  async moveCursor(distance, extend) {
+    if (this.isBehind) await this.#refresh();
     const { selection, scroller } = this;
     if (!scroller.count) return;
     // After an edit, another tile has slid under the cursor, and it is the next one to look at.

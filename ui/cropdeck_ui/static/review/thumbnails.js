@@ -20,6 +20,8 @@ const painted = new WeakMap();
 const currentLook = () => JSON.stringify([session.state.project, session.state.settings]);
 let look = currentLook();
 session.on("state", () => {
+  // A missing video may have been relinked.
+  for (const [key, { problem }] of cache) if (problem) cache.delete(key);
   if (look === currentLook()) return;
   look = currentLook();
   cache.clear();
