@@ -107,6 +107,15 @@ def test_keys_typed_faster_than_frames_load_act_on_the_frame_they_were_meant_for
     editor.settle()
     assert project.boxes.equals(before)
 
+    # A key that waits for its frame is not saved yet, and an export waits for it.
+    with delayed(editor, "frame"):
+        for key in ("Home", "v", "v", "v", "v", "Delete"):
+            editor.page.keyboard.press(key)
+        assert editor.page.locator("#cd-saved").inner_text() == "Saving…"
+        editor.module("commands", "void (window.saved = m.allSaved())")
+    editor.page.evaluate("saved")
+    assert project.undo() == "Reject a box"
+
     # Keys that are still waiting keep their box and their frame, whatever is clicked next.
     editor.go_to(22)
     editor.click(*centre(first))

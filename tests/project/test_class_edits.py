@@ -2,7 +2,9 @@
 
 import pytest
 
+import cropdeck
 from cropdeck import CropdeckError
+from support.sources import small_video, write_yolo
 from support.tracks import add_boxes, walk
 
 
@@ -43,3 +45,26 @@ def test_a_bad_class_edit_says_why_and_changes_nothing(project, edit, message):
     with pytest.raises(CropdeckError, match=message):
         edit(project.edit)
     assert project.undo() is None
+
+
+def test_later_labels_follow_a_merge_and_not_the_class_that_took_the_freed_id(tmp_path):
+    first, second = (small_video(tmp_path / f"{name}.avi", frames) for name, frames in [("a", 3), ("b", 4)])
+    with cropdeck.open(first, write_yolo(tmp_path / "a", "a", [0, 1], ["car", "van"])) as project:
+        project.edit.merge_classes("van", "car")
+        assert project.edit.add_class("cat") == 1
+        project.add(second, write_yolo(tmp_path / "b", "b", [1], ["car", "van"]))
+        assert project.boxes["class_name"].tolist() == ["car"] * 3
+
+
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_the_first_labels_keep_their_names_when_there_is_a_history_before_them(tmp_path, is_undone):
+    video = small_video(tmp_path / "a.avi")
+    with cropdeck.open(video) as project:
+        project.edit.add_class("cat")
+        if is_undone:
+            project.undo()
+        project.add(video, write_yolo(tmp_path / "a", "a", [0], ["car"]))
+        assert project.redo() is None
+        assert project.undo() == "Import a"
+        project.redo()
+        assert project.boxes["class_name"].tolist() == ["car"]

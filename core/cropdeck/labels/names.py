@@ -15,7 +15,7 @@ from cropdeck.labels.report import ImportReport
 FRAME_NAME = re.compile(r"(?:(?P<stem>.*)_|(?P<word>frame|img)-?)?(?P<digits>[0-9]{1,9})", re.IGNORECASE)
 NAMES_NO_VIDEO = ("", "frame", "img")
 SPLIT = re.compile(r"(?:obj_)?(?:(train)(?:ing)?|(val)(?:id|idation)?|(test))(?:_data|[0-9]{4})?")
-PICTURE_SUFFIX = re.compile(r"\.(jpe?g|png|bmp|webp|tiff?|txt)$", re.IGNORECASE)
+PICTURE_SUFFIX = re.compile(r"\.(jpe?g|png|bmp|webp|tiff?|gif|avif|heic|ppm|pgm|txt)$", re.IGNORECASE)
 VIDEO_SUFFIX = re.compile(r"\.[a-z][a-z0-9]{1,3}$|\.3gp$", re.IGNORECASE)
 LAYOUT_FOLDERS = {"labels", "images", "img1", "gt", "det", "annotations"}
 

@@ -61,7 +61,7 @@ class Numbering:
         elif stride := self._likely_stride(int(np.max(label_frames)) + 1, frame_count):
             found.append(
                 f"The labels look strided: they end at frame {frames.max()} of {frame_count}. "
-                f"If the detector ran with vid_stride={stride}, use --vid-stride {stride}."
+                f"If the detector ran with vid_stride={stride}, set the stride to {stride} (--vid-stride {stride})."
             )
         return found
 

@@ -121,7 +121,7 @@ def _refuse_all_changed(catalog: Catalog, video_ids: Sequence[int]) -> None:
 def _video_warnings(catalog: Catalog) -> list[str]:
     entries = catalog.entries()
     problems = filter(None, map(catalog.problem, range(len(entries))))
-    warnings = [*dict.fromkeys([*problems, *(warning for entry in entries for warning in entry.warnings)])]
+    warnings = [*dict.fromkeys([*problems, *(warning for entry in entries for warning in entry.named_warnings)])]
     for reason in dict.fromkeys(entry.left_out for entry in entries if entry.left_out):
         names = some_of([entry.name for entry in entries if entry.left_out == reason])
         warnings.append(f"Exports skip {names}. {reason} The boxes and edits stay in the project.")

@@ -3,6 +3,7 @@
 from cropdeck.boxes import NO_CLASS
 from cropdeck.errors import CropdeckError
 from cropdeck.project.box_edits import BoxEdits
+from cropdeck.project.class_merging import follow_merge
 from cropdeck.project.classes import all_classes, class_names_of, resolve_class, set_class_names
 from cropdeck.project.filtering import saved_filter
 
@@ -40,6 +41,7 @@ class ClassEdits(BoxEdits):
             names = class_names_of(self._store)
             if names.pop(class_id, None) is not None:
                 set_class_names(step, names)
+            follow_merge(self._store, step, class_id, into_id if into_id in names else None)
             shown = saved_filter(self._store)
             if class_id in (shown_ids := shown.class_ids({}) or []):
                 # The boxes that were in sight stay in sight.

@@ -15,10 +15,17 @@ from cropdeck.project.store import Store
 ORIGINS = "class_origins"
 
 
+def follow_merge(store: Store, step: Step, class_id: int, into_id: int | None) -> None:
+    """Send later videos' boxes of a merged class where the others went, or forget it: its id is free for another."""
+    origins = {origin: into_id if old == class_id else old for origin, old in store.document(ORIGINS, {}).items()}
+    if origins:
+        step.documents[ORIGINS] = {origin: new for origin, new in origins.items() if new is not None}
+
+
 class ClassMerger:
     """A class keeps its id where that is free. One without a name is never put with a named one.
 
-    The project remembers where each imported class went, so that later videos follow a rename.
+    The project remembers where each imported class went, so that later videos follow a rename or a merge.
     """
 
     def __init__(self, store: Store, replaced: Ids, incoming_ids: Iterable[int]) -> None:

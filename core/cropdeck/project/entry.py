@@ -55,6 +55,11 @@ class VideoEntry:
         return {name: list(value) if isinstance(value, tuple) else value for name, value in vars(self).items()}
 
     @property
+    def named_warnings(self) -> list[str]:
+        """Lines of a file list that share a video say the same of it."""
+        return [f"{self.source_name if self.span else self.name}: {warning}" for warning in self.warnings]
+
+    @property
     def place(self) -> Place:
         """What tells this video from the others in its source."""
         return self.path, self.member.name if self.member else None, self.span

@@ -85,7 +85,9 @@ def import_labels(
                 step.documents[f"labels/{video_id}"] = dataclasses.asdict(known[video_id]) | noted
         if not records:
             return {}, []
-        with store.step("Import labels", undoable=len(store.columns) > 0) as step:
+        # The first labels are where the history starts, unless undoing an earlier step would take their class names.
+        has_past = len(store.columns) > 0 or any(store.undo_and_redo_labels())
+        with store.step("Import labels", undoable=has_past) as step:
             kept = [one for one in _edited_videos(store) if one in records and one in known and one not in forced]
             _refuse_given(store, catalog, {video_id: records.pop(video_id) for video_id in kept})
             earlier = ids_in_videos(store.columns, records.keys() & known.keys())

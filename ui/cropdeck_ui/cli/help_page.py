@@ -24,7 +24,7 @@ class PlainHelpCommand(TyperCommand):
         lines = [" ".join(["Usage:", ctx.command_path, *self.collect_usage_pieces(ctx)]), ""]
         for line in inspect.cleandoc(self.help or "").splitlines():
             lines += textwrap.wrap(line, width) or [""]
-        groups = defaultdict(list)
+        groups: dict[str, list[str]] = defaultdict(list)
         for one in self._in_order(ctx):
             title = "Arguments" if _is_argument(one) else getattr(one, "rich_help_panel", None) or "Options"
             groups[title] += _entry(_spelling(one), getattr(one, "help", ""), width)

@@ -5,6 +5,7 @@ import dataclasses
 import datetime
 import html
 import itertools
+from collections.abc import Container
 
 from cropdeck_ui.page.widgets import note
 from cropdeck_ui.server.export_job import ExportJob
@@ -24,11 +25,13 @@ def progress_html(job: ExportJob) -> str:
     return f'<progress value="{progress.done}" max="{progress.total}"></progress>' + note([text])
 
 
-def outcome_html(job: ExportJob) -> str:
+def outcome_html(job: ExportJob, foretold: Container[str]) -> str:
+    """The warnings in `foretold` are on the page already, under the chart."""
     report = job.report
     if report is None:
         return note([job.failure or ""], "error")
-    summary = note(_compact(dataclasses.replace(report, warnings=[]).lines())) + note(report.warnings, "warning")
+    news = [warning for warning in report.warnings if warning not in foretold]
+    summary = note(_compact(dataclasses.replace(report, warnings=[]).lines())) + note(news, "warning")
     if report.contact_sheet is None or report.card is None:
         return summary
     try:

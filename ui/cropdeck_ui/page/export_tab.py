@@ -11,12 +11,15 @@ import gradio as gr
 from cropdeck import CropdeckError
 from cropdeck.export import ExportSettings
 from cropdeck.export.box_filter import GROUP as FILTER_GROUP
+from cropdeck.export.folder import is_export
+from cropdeck.export.names import MANIFEST
 from cropdeck.project.locations import sample_folder
 from cropdeck.project.settings import save_settings
 from cropdeck_ui.page.export_status import outcome_html, progress_html
 from cropdeck_ui.page.labels_out import place_labels_out
 from cropdeck_ui.page.settings_form import SettingsForm
 from cropdeck_ui.page.widgets import AFTER_SAVING_JS, INSTANT, PICK_PATH_JS, QUIET, module_view, note
+from cropdeck_ui.server.export_plan import export_plan
 from cropdeck_ui.server.places import uploads_folder
 from cropdeck_ui.server.workspace import Workspace
 
@@ -41,21 +44,22 @@ def place_export_tab(page: gr.Blocks, workspace: Workspace, form: SettingsForm) 
                 browse = gr.Button("Browse…", size="md", scale=0, min_width=110)
             with gr.Row():
                 start = gr.Button("Export dataset", variant="primary", scale=3, elem_id="cd-export-button")
-                resume = gr.Button("Resume", scale=1, elem_id="cd-resume-button")
+                resume = gr.Button("Resume", interactive=False, scale=1, elem_id="cd-resume-button")
                 cancel = gr.Button("Cancel", interactive=False, scale=1, elem_id="cd-cancel-button")
             status = gr.HTML(apply_default_css=False, elem_id="cd-export-status")
             place_labels_out(workspace, folder)
     own = {name: control for name, control in form.controls.items() if name not in placed}
 
     def buttons(*, running: bool) -> list[Any]:
-        return [gr.update(interactive=usable) for usable in (not running, not running, running)]
+        return [gr.update(interactive=usable) for usable in (not running, running)]
 
     def follow() -> Iterator[Any]:
         job = workspace.export
         while job and job.is_running(wait_s=0):
             yield progress_html(job), *buttons(running=True)
             job.is_running(wait_s=PROGRESS_INTERVAL_S)
-        yield outcome_html(job) if job else "", *buttons(running=False)
+        outcome = outcome_html(job, export_plan(workspace.current).get("warnings", ())) if job else ""
+        yield outcome, *buttons(running=False)
 
     def export(resuming: bool, folder_text: str, *values: Any) -> Iterator[Any]:
         try:
@@ -65,7 +69,7 @@ def place_export_tab(page: gr.Blocks, workspace: Workspace, form: SettingsForm) 
             save_settings(workspace.current.store, dict(zip(own, values, strict=True)))
             workspace.start_export(workspace.places.resolve(folder_text), resume=resuming)
         except CropdeckError as error:
-            yield note([str(error)], "error"), gr.skip(), gr.skip(), gr.skip()
+            yield note([str(error)], "error"), gr.skip(), gr.skip()
             return
         yield from follow()
 
@@ -73,14 +77,33 @@ def place_export_tab(page: gr.Blocks, workspace: Workspace, form: SettingsForm) 
         if workspace.export:
             workspace.export.cancel.set()
 
-    inputs, outputs = [folder, *own.values()], [status, start, resume, cancel]
+    inputs, outputs = [folder, *own.values()], [status, start, cancel]
     for button in (start, resume):
         run = functools.partial(export, button is resume)
         button.click(run, inputs, outputs, js=AFTER_SAVING_JS, concurrency_limit=None, **QUIET)
     page.load(follow, outputs=outputs, concurrency_limit=None, **QUIET)
+    gr.on(
+        [folder.change, status.change],
+        lambda folder_text: gr.update(interactive=_can_resume(workspace, folder_text)),
+        folder,
+        resume,
+        trigger_mode="always_last",
+        **QUIET,
+    )
     cancel.click(stop, **INSTANT)
     browse.click(None, folder, folder, js=PICK_PATH_JS)
     return folder
+
+
+def _can_resume(workspace: Workspace, folder_text: str) -> bool:
+    """Whether the folder holds an export that stopped before its manifest."""
+    if workspace.export and workspace.export.is_running():
+        return False
+    try:
+        out = workspace.places.resolve(folder_text)
+        return is_export(out) and not (out / MANIFEST).exists()
+    except (CropdeckError, OSError):
+        return False  # "Export dataset" says what is wrong with the path
 
 
 def default_folder(workspace: Workspace) -> str:

@@ -32,8 +32,8 @@ def place_open_panel(workspace: Workspace) -> gr.Sidebar:
                         fields[name] = control_for(f"cd-open-{name}", option, None)
         replace = gr.Checkbox(label="Replace the edited boxes with these labels (can be undone)", visible=False)
         with gr.Row():
-            opener = gr.Button("Open", variant="primary", elem_id="cd-open-button")
-            adder = gr.Button("Add to this project", elem_id="cd-add-button")
+            opener = gr.Button("Open", variant="primary", scale=2, min_width=0, elem_id="cd-open-button")
+            adder = gr.Button("Add to this project", scale=3, min_width=0, elem_id="cd-add-button")
         report = gr.HTML(
             lambda: _report(workspace.current.project.notices), apply_default_css=False, elem_id="cd-report"
         )

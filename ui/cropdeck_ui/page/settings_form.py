@@ -5,7 +5,7 @@ from typing import Any
 import gradio as gr
 
 from cropdeck.export import ExportSettings
-from cropdeck.options import Option, Plain
+from cropdeck.options import Option, Plain, as_typed
 from cropdeck.project.settings import NEVER_SAVED, save_settings, saved_settings
 from cropdeck_ui.page.widgets import QUIET, REFRESH_JS, toasting_errors
 from cropdeck_ui.server.workspace import Workspace
@@ -63,10 +63,8 @@ def control_for(elem_id: str, option: Option, value: Any, *, explained: bool = T
     if option.kind != "text" and not option.optional and option.maximum - option.minimum <= LONGEST_SLIDER:
         step = 1 if option.kind == "integer" else 0.01
         return gr.Slider(option.minimum, option.maximum, value, step=step, buttons=[], **common)
-    return gr.Textbox("" if value is None else str(value), max_lines=1, **common)
+    return gr.Textbox(as_typed(value), max_lines=1, **common)
 
 
 def _as_shown(control: Control, value: Plain) -> Plain:
-    if isinstance(control, gr.Textbox):
-        return "" if value is None else str(value)
-    return value
+    return as_typed(value) if isinstance(control, gr.Textbox) else value

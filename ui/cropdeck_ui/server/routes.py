@@ -48,7 +48,9 @@ def build_routes(workspace: Workspace) -> list[BaseRoute]:
         return workspace.places.listing(path)
 
     def relink(*, project: str, video: int, path: str) -> dict[str, Any]:
-        workspace.expecting(project).project.relink(video, workspace.places.resolve(path))
+        opened = workspace.expecting(project)
+        with opened.catalog.limited_to(workspace.places.allows):
+            opened.project.relink(video, workspace.places.resolve(path))
         return {}
 
     def download(_: Request) -> Response:

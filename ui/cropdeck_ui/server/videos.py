@@ -13,12 +13,12 @@ def video_list(opened: OpenProject) -> dict[str, Any]:
 
 
 def label_report(opened: OpenProject, *, video: int) -> dict[str, Any]:
-    """The import's report, with the doubts about the stride and offset that are in force now."""
-    record = label_import(opened.store, video)
+    """The import's report, with the doubts about the video, and about the stride and offset in force now."""
+    record, doubts = label_import(opened.store, video), opened.catalog.entry(video).named_warnings
     if record is None:
-        return {"numbering": None, "report": ["This video has no label files."], "warnings": []}
+        return {"numbering": None, "report": ["This video has no label files."], "warnings": doubts}
     return {
         "numbering": {"vid_stride": record.numbering.vid_stride, "frame_offset": record.numbering.frame_offset},
         "report": record.report,
-        "warnings": [*numbering_doubts(opened.store, opened.catalog, video), *record.warnings],
+        "warnings": [*doubts, *numbering_doubts(opened.store, opened.catalog, video), *record.warnings],
     }

@@ -1,6 +1,6 @@
 // What an action is, and the two ways to it: its button and its key.
 
-import { allSaved, meantFor } from "./commands.js";
+import { allAnswered, meantFor, saving } from "./commands.js";
 import { el } from "./dom.js";
 import { keySign } from "./help.js";
 import { icon } from "./icons.js";
@@ -21,8 +21,7 @@ import { session } from "./session.js";
 
 /** @type {Promise<unknown>} */
 let sequence = Promise.resolve();
-/** How many actions have not finished, and how many of those have not begun. */
-let [unfinished, waiting] = [0, 0];
+let unfinished = 0;
 
 /**
  * Keys typed faster than frames load still act in order, each on the frame that the user meant.
@@ -34,16 +33,19 @@ export function perform(action) {
   if (action.edits) session.emit("grab");
   const { project } = session.state;
   unfinished++;
-  waiting++;
+  saving.waiting++;
+  session.emit("saving");
   sequence = sequence
     .then(async () => {
       const { edits } = action;
+      let outcome;
       try {
-        if (edits) await allSaved().then(() => playhead.refresh());
+        if (edits) await allAnswered().then(() => playhead.refresh());
+        outcome = meantFor(project, run);
       } finally {
-        waiting--;
+        saving.waiting--;
+        session.emit("saving");
       }
-      const outcome = meantFor(project, run);
       if (edits) await outcome;
     })
     .catch((error) => session.report(error))
@@ -54,13 +56,9 @@ export function perform(action) {
  * For the mouse's changes of frame or selection. Keys that still wait were meant for the present ones, so they go first.
  * @param {() => unknown} run
  */
-export const afterKeys = (run) => void (waiting ? perform({ label: "", run }) : run());
+export const afterKeys = (run) => void (saving.waiting ? perform({ label: "", run }) : run());
 
 export const isBehind = () => unfinished > 0;
-
-addEventListener("beforeunload", (event) => {
-  if (waiting) event.preventDefault();
-});
 
 /** @param {Action} action */
 export function actionButton(action) {

@@ -6,8 +6,8 @@ import { session } from "./session.js";
 // Someone who types fast has made the next edit before they could read why the last one failed.
 const FAILURE_SHOWN_MS = 5000;
 
-/** The session emits "saving" when this changes. */
-export const saving = { pending: 0, failure: /** @type {string | null} */ (null) };
+/** The session emits "saving" when this changes. `waiting` counts the actions that have not had their turn. */
+export const saving = { waiting: 0, pending: 0, failure: /** @type {string | null} */ (null) };
 
 /** @type {Promise<unknown>} */
 let queue = Promise.resolve();
@@ -82,9 +82,16 @@ export function command(name, values = {}, seen = session.state.revision, route 
   return sent;
 }
 
-/** Resolves when every edit so far has its answer. */
-export const allSaved = () => queue;
+/** Resolves when every edit that was sent so far has its answer. */
+export const allAnswered = () => queue;
+
+export const isSaving = () => saving.waiting + saving.pending > 0;
+
+/** Resolves when no edit is left, sent or still waiting. */
+export async function allSaved() {
+  while (isSaving()) await new Promise((changed) => session.addEventListener("saving", changed, { once: true }));
+}
 
 addEventListener("beforeunload", (event) => {
-  if (saving.pending) event.preventDefault();
+  if (isSaving()) event.preventDefault();
 });

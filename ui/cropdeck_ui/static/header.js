@@ -1,7 +1,7 @@
 // The top bar: what is open, what is cropping, and whether every edit is saved.
 
 import { classesButton } from "./classes.js";
-import { saving } from "./commands.js";
+import { isSaving, saving } from "./commands.js";
 import { div, el, setText } from "./dom.js";
 import { filterMenu } from "./filter.js";
 import { labelMenu } from "./label-report.js";
@@ -38,7 +38,7 @@ export function mount(root, gradio) {
     setText(badge, cropper.description);
     badge.title = cropper.reason;
     badge.classList.toggle("cd-error", !cropper.works);
-    const status = saving.failure ? "Not saved" : !session.online ? "Offline" : saving.pending ? "Saving…" : "Saved";
+    const status = saving.failure ? "Not saved" : !session.online ? "Offline" : isSaving() ? "Saving…" : "Saved";
     setText(saved, status);
     saved.title = `Every edit goes straight to ${path}`;
     saved.classList.toggle("cd-error", Boolean(saving.failure) || !session.online);

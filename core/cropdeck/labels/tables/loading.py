@@ -10,12 +10,12 @@ import numpy.typing as npt
 import pandas as pd
 import pyarrow as pa
 
+from cropdeck.box_forms import FORMS_EXPLAINED
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.limits import check_box_count, check_file_size
 from cropdeck.labels.tables.cells import to_cells, unnested, valid_text
 from cropdeck.labels.tables.columns import EXAMPLE, POSITION
 from cropdeck.labels.tables.delimited import read_delimited
-from cropdeck.labels.tables.geometry import FORMS_EXPLAINED
 from cropdeck.labels.tables.parquet_size import check_parquet_size
 from cropdeck.labels.tables.records import is_json, read_records
 from cropdeck.labels.tables.sheet import Sheet

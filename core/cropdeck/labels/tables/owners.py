@@ -1,7 +1,6 @@
 """Which video each row is for, and which frame where an image's name says so."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
@@ -12,12 +11,12 @@ import pandas as pd
 
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.model import LabelTarget
+from cropdeck.labels.names import PICTURE_SUFFIX, folded, match_images, parts_of
 from cropdeck.labels.tables.cells import is_mostly_text, sample, words
 from cropdeck.labels.tables.columns import Roles
 from cropdeck.labels.tables.sheet import Ints, Sheet
 from cropdeck.wording import counted, some_of
 
-IMAGE_ENDING = re.compile(r"\.(jpe?g|png|bmp|webp|tiff?|gif|avif|heic|ppm|pgm|txt)$", re.IGNORECASE)
 VIDEO_ENDING = re.compile(r"\.(mp4|m4v|mov|mkv|avi|webm|m?2?ts|mpe?g|wmv|flv|ogv|3gp|mxf|h26[45]|hevc)$", re.IGNORECASE)
 NUMBERED = re.compile(r"(.*?)[ _.-]*(?:(?:frame|img|image)[ _-]*)?([0-9]{1,9})")
 UNKNOWN = -1
@@ -31,15 +30,14 @@ class Name(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> "Name":
-        text = unicodedata.normalize("NFC", text).replace("\\", "/")
-        ending = IMAGE_ENDING.search(text) or VIDEO_ENDING.search(text)
-        parts = tuple(part for part in (text[: ending.start()] if ending else text).split("/") if part not in ("", "."))
+        ending = PICTURE_SUFFIX.search(text) or VIDEO_ENDING.search(text)
+        parts = tuple(parts_of(text[: ending.start()] if ending else text))
         return cls(parts or ("",), ending[0].lower() if ending else "")
 
     def shared(self, other: "Name") -> int:
         """How many parts the two have in common at their ends."""
         pairs = zip(reversed(self.parts), reversed(other.parts), strict=False)
-        different = (at for at, (one, two) in enumerate(pairs) if one.casefold() != two.casefold())
+        different = (at for at, (one, two) in enumerate(pairs) if folded(one) != folded(two))
         return next(different, min(len(self.parts), len(other.parts)))
 
     def agrees(self, other: "Name") -> bool:
@@ -65,7 +63,7 @@ def settle_name_columns(sheet: Sheet, roles: Roles) -> None:
                     roles.candidates[role].remove(column)
             elif role != "video" and _mostly(VIDEO_ENDING, texts):
                 roles.move(column, role, "video")
-            elif role not in ("image", "video") and _mostly(IMAGE_ENDING, texts):
+            elif role not in ("image", "video") and _mostly(PICTURE_SUFFIX, texts):
                 # Beside a video column, `path` is something made from it, like a manifest's crops.
                 if role != "file" or not has_video:
                     roles.move(column, role, "image")
@@ -97,20 +95,18 @@ def _mostly(pattern: str | re.Pattern[str], texts: list[str]) -> bool:
     return sum(bool(re.search(pattern, text or "")) for text in texts) > len(texts) / 2
 
 
-def _pair(
-    texts: Sequence[str], candidates: Iterable[tuple[int, Name]], source: str, *, any_folder: bool = False
-) -> Ints:
+def _pair(texts: Sequence[str], candidates: Iterable[tuple[int, Name]], source: str) -> Ints:
     """The key of the candidate that each text names best. A tie on either side is refused."""
     by_stem = defaultdict(list)
     for key, candidate in candidates:
-        by_stem[candidate.parts[-1].casefold()].append((key, candidate))
+        by_stem[folded(candidate.parts[-1])].append((key, candidate))
     keys = np.full(len(texts), UNKNOWN, np.int64)
     claims = defaultdict(list)
     for at, name in enumerate(map(Name.of, texts)):
         scored = [
             ((name.shared(other), name.parts == other.parts, name.ending == other.ending), key, other)
-            for key, other in by_stem.get(name.parts[-1].casefold(), ())
-            if any_folder or name.agrees(other)
+            for key, other in by_stem.get(folded(name.parts[-1]), ())
+            if name.agrees(other)
         ]
         if not scored:
             continue
@@ -168,7 +164,7 @@ def _by_image(
     found = Owners(pairs // max(1, len(distinct)) - 1, *np.full((2, len(pairs)), UNKNOWN, np.int64))
     texts = [distinct[pair % len(distinct)] for pair in pairs.tolist()]
     for known in np.unique(found.target).tolist():
-        _find_images(sheet, texts, np.flatnonzero(found.target == known), targets, known, found)
+        _find_images(texts, np.flatnonzero(found.target == known), targets, known, found)
     _find_numbers(sheet, texts, targets, videos, found)
     has_frames = roles.find("frame") is not None
     if not has_video_column and (found.target == UNKNOWN).all() and has_frames and not any(t.images for t in targets):
@@ -187,21 +183,18 @@ def _by_image(
     _leave_out_strangers(sheet, owners, codes, distinct, cure)
 
 
-def _find_images(
-    sheet: Sheet, texts: list[str], chosen: Ints, targets: Sequence[LabelTarget], known: int, found: Owners
-) -> None:
+def _find_images(texts: list[str], chosen: Ints, targets: Sequence[LabelTarget], known: int, found: Owners) -> None:
     """Look among the images of the `known` target, or of all of them."""
-    places = [
-        (at, frame, Name.of(f"{target.name or ''}/{image.name}" if known == UNKNOWN else image.name))
-        for at, target in enumerate(targets)
-        if known in (UNKNOWN, at)
-        for frame, image in enumerate(target.images)
-    ]
-    if places:
-        candidates = enumerate(name for _, _, name in places)
-        keys = _pair([texts[at] for at in chosen], candidates, sheet.source, any_folder=True)
-        hits = keys != UNKNOWN
-        found.target[chosen[hits]], found.image[chosen[hits]] = np.array([place[:2] for place in places])[keys[hits]].T
+    among = range(len(targets)) if known == UNKNOWN else [known]
+    if not any(targets[at].images for at in among):
+        return
+    spellings = defaultdict(list)  # a.jpg and ./a.jpg are one name, and no rivals
+    for at in chosen.tolist():
+        spellings["/".join(parts_of(texts[at]))].append(at)
+    slots = list(spellings.values())
+    for owner, frames in match_images(list(spellings), [targets[at] for at in among]).items():
+        for position, frame in frames.items():
+            found.target[slots[position]], found.image[slots[position]] = among[owner], frame
 
 
 def _find_numbers(

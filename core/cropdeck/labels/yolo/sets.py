@@ -20,6 +20,7 @@ TextFiles = Mapping[Path, Sequence[str]]
 
 ARRAY_FILE = re.compile(r"image[0-9]+\.txt", re.IGNORECASE)
 SPLIT_FOLDER = re.compile(r"train(ing)?|val(id|idation)?|test|default|obj_.+_data", re.IGNORECASE)
+TWIN = re.compile(r"(.*)-[0-9]+")
 LISTS = {"classes.txt", "labels.txt", "train.txt", "val.txt", "valid.txt", "test.txt", "readme.txt"}
 
 
@@ -28,7 +29,6 @@ def video_sets(texts: TextFiles, targets: Sequence[LabelTarget]) -> list[LabelSe
     videos = {folded(target.stem or "") for target in targets} if len(targets) > 1 else set()
     groups: dict[tuple[Path, str], list[FrameFile]] = defaultdict(list)
     unnumbered: dict[Path, list[str]] = defaultdict(list)
-    stems: dict[Path, set[str]] = defaultdict(set)
     for folder, names in texts.items():
         dataset, prefix = _dataset_of(folder, videos), str(folder / "_")[:-1]
         by_stem = defaultdict(list)
@@ -37,13 +37,15 @@ def video_sets(texts: TextFiles, targets: Sequence[LabelTarget]) -> list[LabelSe
                 by_stem[parts.stem].append(FrameFile(int(parts.digits), parts, prefix + name, folder))
             else:
                 unnumbered[dataset].append(name)
-        stems[dataset].update(by_stem)
         for stem, files in by_stem.items():
             groups[dataset, stem] += files
+    twins = {
+        (dataset, found[1]): stem for dataset, stem in sorted(groups, reverse=True) if (found := TWIN.fullmatch(stem))
+    }
     return [
         LabelSet(
             dataset,
-            partial(_read_video, files, unnumbered[dataset], stems[dataset]),
+            partial(_read_video, files, unnumbered[dataset], twins.get((dataset, stem))),
             video=stem,
             binding=stem.lower() not in NAMES_NO_VIDEO,
         )
@@ -88,7 +90,7 @@ def _dataset_of(folder: Path, videos: set[str]) -> Path:
     return split.parent if SPLIT_FOLDER.fullmatch(split.name) and not is_video else folder
 
 
-def _read_video(files: list[FrameFile], unnumbered: list[str], stems: set[str], target: LabelTarget) -> Labels:
+def _read_video(files: list[FrameFile], unnumbered: list[str], twin: str | None, target: LabelTarget) -> Labels:
     report, stem = ImportReport(), files[0].name.stem
     if target.images and folded(stem) != folded(target.stem or ""):
         raise CropdeckError(
@@ -103,10 +105,10 @@ def _read_video(files: list[FrameFile], unnumbered: list[str], stems: set[str], 
             f"Skipped {counted(len(strays), 'file')} whose name does not end in a frame number: {some_of(strays)}. "
             f"Name a frame's file like {Path(found.paths[0]).name}."
         )
-    if twins := sorted(other for other in stems if re.fullmatch(rf"{re.escape(stem)}-[0-9]+", other)):
+    if twin:
         report.warnings.append(
-            f"Ultralytics calls a second video named {stem} {twins[0]}, and {found.folder} has files for both. "
-            f"Those of {stem} were read; if this video is the other one, rename it to {twins[0]}."
+            f"Ultralytics calls a second video named {stem} {twin}, and {found.folder} has files for both. "
+            f"Those of {stem} were read; if this video is the other one, rename it to {twin}."
         )
     return read(found, target, report)
 

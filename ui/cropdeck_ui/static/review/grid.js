@@ -1,7 +1,7 @@
 // The grid of crops: what it lists, what is selected, and the edits of the selection.
 
 import { ask, latestOnly } from "../api.js";
-import { allSaved, command, saving } from "../commands.js";
+import { allAnswered, command, saving } from "../commands.js";
 import { clamp, counted, div, el, setText, whenShown } from "../dom.js";
 import { classColour, session } from "../session.js";
 import { toast } from "../toast.js";
@@ -145,7 +145,7 @@ export class Grid {
 
   #refresh = latestOnly(async () => {
     // An edit on its way names the listing on screen, which the server must not forget first.
-    await allSaved();
+    await allAnswered();
     const { query, listing: shown, selection, scroller } = this;
     const { project, revision } = session.state;
     const sameQuery = shown?.query === query;
