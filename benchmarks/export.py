@@ -1,6 +1,6 @@
 """Time the whole `cropdeck export` process beside its peers, on one clip, in one run.
 
-python benchmarks/export.py [--frames N] [--labelled 0.05] [--only NAME ...] [--tenth] [-- flags for cropdeck export]
+python benchmarks/export.py [--frames N] [--labelled 0.05] [--only NAME ...] [--tenth [NAME ...]] [-- export flags]
 """
 
 import argparse
@@ -99,18 +99,19 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=36_000 if gpu else 3_600)
     parser.add_argument("--labelled", type=float, default=1, help="the share of the video that has boxes")
     parser.add_argument("--only", nargs="*", choices=peers, default=list(peers), help="the peers to run")
-    parser.add_argument("--tenth", action="store_true", help="also export a clip a tenth as long")
+    parser.add_argument("--tenth", nargs="*", choices=peers, help="first run a tenth of the clip, with these peers")
     parser.add_argument("flags", nargs="*", help="for cropdeck export")
     options = parser.parse_args()
-    step = footage.KEYFRAME_INTERVAL * (10 if options.tenth else 1)
+    step = footage.KEYFRAME_INTERVAL * (1 if options.tenth is None else 10)
     frames = -(-options.frames // step) * step
 
     print(f"{frames:,} frames; {cores} cores ({platform.machine()}); {gpu or 'no GPU'}")
     print(f"{'':14}{''.join(f'{heading:>12}' for heading in HEADINGS)}")
-    compare(frames, options.labelled, {name: peers[name] for name in options.only}, options.flags)
-    if options.tenth:
+    if options.tenth is not None:
         print("A tenth of the frames:")
-        compare(frames // 10, options.labelled, {}, options.flags)
+        compare(frames // 10, options.labelled, {name: peers[name] for name in options.tenth}, options.flags)
+        print("All the frames:")
+    compare(frames, options.labelled, {name: peers[name] for name in options.only}, options.flags)
 
 
 if __name__ == "__main__":
