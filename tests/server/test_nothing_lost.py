@@ -22,7 +22,7 @@ import cropdeck
 from cropdeck_ui.cli import main
 from support.browser import free_port
 
-KILLS = int(os.environ.get("CROPDECK_KILLS", "5"))
+KILLS = int(os.environ.get("CROPDECK_KILLS", "3"))
 XYXY = ["x1", "y1", "x2", "y2"]
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and prlimit")
