@@ -3,12 +3,14 @@
 python benchmarks/scale.py [--check]        # Linux; needs 2 GB of temporary disk space
 """
 
+import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 from statistics import median
 
@@ -25,6 +27,12 @@ with project.catalog.video(0).reader() as reader:
     reader.read(0).rgb()
 assert len(project.boxes) >= 1_000_000
 """
+
+
+def reopen_seconds(*arguments: Path) -> float:
+    """Given the labels too, Cropdeck checks that none of their files has changed."""
+    command = [sys.executable, "-c", REOPEN, *arguments]
+    return median(timeit.repeat(lambda: subprocess.run(command, check=True), number=1, repeat=5))
 
 
 def edit_times(editor: Editor) -> list[float]:
@@ -59,9 +67,8 @@ def main() -> None:
         video = write_clip(Path(folder, "hour.mp4"), FRAMES)
         labels = write_labels(video, FRAMES)
         cropdeck.open(video, labels).close()
-        started = time.perf_counter()
-        subprocess.run([sys.executable, "-c", REOPEN, video, labels], check=True)
-        reopen_s = time.perf_counter() - started
+        os.sync()  # Or the gigabyte just made would be written out while the clock runs.
+        reopen_s, reopen_alone_s = reopen_seconds(video, labels), reopen_seconds(video)
 
         sample = shutil.copytree(SAMPLE.parent, Path(folder, "sample"))
         # The same pictures with few boxes, since a 1080p frame costs more to paint than the sample's.
@@ -89,7 +96,7 @@ def main() -> None:
     edits = f"{edit_ms['hour']:.0f} ms; sample {edit_ms['sample']:.0f} ms; 900 boxes at 1080p {edit_ms['short']:.0f} ms"
     verdict(
         [
-            ("reopen", f"{reopen_s:.1f} s for a new process, with a frame and the table", "3 s", reopen_s < 3),
+            ("reopen", f"{reopen_s:.1f} s; {reopen_alone_s:.1f} s without naming the label files", "3 s", reopen_s < 3),
             ("an edit", edits, "within a screen refresh of the sample", edit_ms["hour"] <= edit_ms["sample"] + 17),
             ("server memory", f"{peak_gb:.2f} GB at its peak", "1.5 GB", peak_gb < 1.5),
         ]

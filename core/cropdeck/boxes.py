@@ -86,6 +86,12 @@ def for_display(boxes: pd.DataFrame, class_names: ClassNames) -> pd.DataFrame:
     shown = boxes[["frame", "confidence", *XYXY]].copy()
     shown["track"] = boxes["track"].astype("Int64").mask(boxes["track"] == NO_TRACK)
     shown["class_id"] = boxes["class_id"].astype("Int64").mask(boxes["class_id"] == NO_CLASS)
-    shown["class_name"] = boxes["class_id"].map(dict(class_names)).astype("string")
-    shown["origin"] = boxes["origin"].map({origin.value: origin.name.lower() for origin in Origin}).astype("string")
+    shown["class_name"] = _named(boxes["class_id"], class_names)
+    shown["origin"] = _named(boxes["origin"], {origin.value: origin.name.lower() for origin in Origin})
     return shown[[*DISPLAY_COLUMNS, "origin"]]
+
+
+def _named(ids: "pd.Series[int]", names: Mapping[int, str]) -> pd.api.extensions.ExtensionArray:
+    """Each id's name, or missing. `Series.map` would convert a Python string for every row."""
+    positions = pd.Index(list(names), dtype=np.int64).get_indexer(pd.Index(ids))
+    return pd.array(list(names.values()), dtype="string").take(positions, allow_fill=True)
