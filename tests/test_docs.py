@@ -35,8 +35,6 @@ NOT_RUN = {
     ("architecture.md", ".ci/run"): "runs this suite",
     ("architecture.md", "-m gpu"): "needs a GPU",
     ("performance.md", "--ray auto"): "needs a Ray cluster",
-    ("performance.md", "benchmarks/export.py"): "is a benchmark, and takes minutes",
-    ("tracks.md", "benchmarks/linking.py"): "installs packages from an index",
     ("training.md", "import torch"): "needs PyTorch",
 }
 NEEDS_DALI = {"training.md"}  # writes a Triton model
@@ -55,7 +53,8 @@ def blocks(page):
 
 
 def runnable_blocks(page):
-    excused = [words for name, words in NOT_RUN if name == page.name]
+    """Benchmarks take minutes, so only their names and flags are checked."""
+    excused = ["python benchmarks/", *(words for name, words in NOT_RUN if name == page.name)]
     return [block for block in blocks(page) if not any(words in block.content for words in excused)]
 
 
@@ -173,6 +172,12 @@ def test_each_excuse_fits_one_block():
     pages = {page.name: page for page in PAGES}
     matches = {(name, words): sum(words in block.content for block in blocks(pages[name])) for name, words in NOT_RUN}
     assert matches == dict.fromkeys(NOT_RUN, 1)
+
+
+def test_the_manual_names_real_benchmarks():
+    named = {name for page in PAGES for name in re.findall(r"benchmarks/\w+\.py", page.read_text("utf-8"))}
+    assert named
+    assert [name for name in named if not (REPOSITORY / name).exists()] == []
 
 
 def test_links_and_images_lead_somewhere():
