@@ -111,7 +111,9 @@ def test_the_example_notebook(jupyter, page, host):
 
     expect(run_cell(page, BOXES).locator("tbody tr")).to_contain_text(["edited"])
     if host != REMOTE:
-        remaining = int(run_cell(page, EDIT).inner_text().split()[0])
+        printed = run_cell(page, EDIT)
+        expect(printed).to_contain_text("boxes remain")  # drawn only after the cell has finished
+        remaining = int(printed.inner_text().split()[0])
         expect(run_cell(page, EXPORT)).to_contain_text(f"Wrote {remaining} crops")
         (row,) = pd.read_csv(folder / "quickstart_crops/manifest.csv").query("origin == 'edited'").itertuples()
         assert remaining < 907
