@@ -1,6 +1,7 @@
 """Rules for the whole suite: what may be skipped where, seeded property tests, and a private data folder."""
 
 import ctypes
+import gc
 import importlib.util
 import os
 import shutil
@@ -15,6 +16,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 REPOSITORY = Path(__file__).parent.parent
+
+
+def pytest_collection_finish():
+    """Every library is loaded by now. Walking their objects again and again would slow each test."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def find_chromium():
