@@ -116,6 +116,8 @@ def test_classes_and_the_filter(editor, project, tmp_path):
     page.get_by_label("Name of class 0", exact=True).fill("walker")
     editor.press("Enter")
     page.get_by_label("Merge truck into").focus()
+    editor.module("session", "m.session.dispatchEvent(new Event('counts'))")
+    expect(page.get_by_label("Merge truck into")).to_be_focused()
     page.get_by_label("Merge truck into").select_option("80")
     editor.button("Close")
     assert project.boxes.class_name.value_counts().head(2).to_dict() == {"walker": 571, "<i>van</i>": 182}

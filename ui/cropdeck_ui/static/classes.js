@@ -59,7 +59,11 @@ function editClasses() {
       if (into.length === 1)
         into.append(...others.map((other) => el("option", { value: String(other.id) }, other.name)));
     };
-    into.onchange = () => send("merge_classes", { label: id, into: Number(into.value) }).then(() => into.blur());
+    into.onchange = async () => {
+      await send("merge_classes", { label: id, into: Number(into.value) });
+      into.blur();
+      fill();
+    };
     return div(
       "cd-class-row",
       number,
@@ -74,10 +78,9 @@ function editClasses() {
       (one, other) => Number(added.has(other.id)) - Number(added.has(one.id)) || other.boxes - one.boxes,
     );
   const rows = div("cd-listing");
+  // New rows would drop a half-typed name, or shut an open menu.
   const fill = () => {
-    const focused = document.activeElement;
-    const typing = focused instanceof HTMLInputElement && rows.contains(focused);
-    if (!typing) rows.replaceChildren(...inOrder().map(row));
+    if (!rows.contains(document.activeElement)) rows.replaceChildren(...inOrder().map(row));
   };
   fill();
   const dialog = openDialog("Classes", adder, rows, problem);
