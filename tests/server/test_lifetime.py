@@ -3,6 +3,8 @@
 import gc
 import signal
 import socket
+import subprocess
+import sys
 import threading
 import weakref
 
@@ -26,6 +28,21 @@ def test_a_signal_stops_the_app_quietly_while_a_page_is_open(sample, capfd, stop
     finally:
         server.kill()
     assert capfd.readouterr().err.splitlines()[-1].startswith("Through a proxy")
+
+
+def test_gradio_is_imported_without_touching_its_stubs_and_left_as_it_was():
+    script = """
+import sys
+from cropdeck_ui.quick_gradio import import_gradio
+
+stubs = []
+sys.addaudithook(lambda event, values: event == "open" and str(values[0]).endswith(".pyi") and stubs.append(values[0]))
+import_gradio()
+assert [stub for stub in stubs if "gradio" in str(stub)] == [], stubs
+assert sys.modules["gradio.component_meta"].create_or_modify_pyi.__name__ == "create_or_modify_pyi"
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
 
 
 def test_what_cannot_be_served_is_one_message(project, tmp_path):

@@ -11,7 +11,15 @@ import cv2
 import numpy as np
 from playwright.sync_api import expect
 
-CHROMIUM_FLAGS = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+# Each new window would load the address bar's own pages, which takes over a second.
+ADDRESS_BAR = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,InitialWebUI"
+# Our list replaces Playwright's, so it repeats the features that use the network or change how a page loads.
+NETWORK = "AimEnabled,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch"
+LOADING = "HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,PaintHolding,SpareRendererForSitePerProcess"
+CHROMIUM_FLAGS = [
+    *["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"],
+    f"--disable-features={ADDRESS_BAR},WebUIReloadButton,{NETWORK},{LOADING}",
+]
 
 expect.set_options(timeout=20_000)
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import cropdeck
 from cropdeck import CropdeckError
 from cropdeck_ui.cli.shared import tell
+from cropdeck_ui.quick_gradio import import_gradio
 from cropdeck_ui.server.listener import LOOPBACK, is_wildcard, listen
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ def launch(
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "IProgress not found")  # about a progress bar that the app never shows
+        import_gradio()
         from cropdeck_ui.startup import Server
 
     global _kernels_app
@@ -116,6 +118,7 @@ def serve(
         opened = cropdeck.open(sources, labels, project=project, **options)
         resources.enter_context(opened)
         tell(opened.notices)
+        import_gradio()
         from cropdeck_ui.startup import Server
 
         server = Server(opened, listener, login, folders)
