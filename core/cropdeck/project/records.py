@@ -84,12 +84,11 @@ class BoxColumns:
         return records
 
     def find(self, **wanted: int) -> Ids:
-        """The ids of the present boxes whose fields have these values. Put the most selective field first."""
-        (name, value), *others = {**wanted, "present": True}.items()
-        ids = np.flatnonzero(self[name] == value)
-        for name, value in others:
-            ids = ids[self[name][ids] == value]
-        return ids
+        """The ids of the present boxes whose fields have these values."""
+        matches = self["present"].copy()
+        for name, value in wanted.items():
+            matches &= self[name] == value
+        return np.flatnonzero(matches)
 
     def table(self, ids: Ids, names: Sequence[str] = TABLE_COLUMNS) -> pd.DataFrame:
         """A box table of these boxes, indexed by id, that later edits leave alone."""

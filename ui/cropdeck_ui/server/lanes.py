@@ -17,7 +17,7 @@ def lanes_view(opened: OpenProject, *, video: int) -> Response:
         ids = visible_ids(opened.store, columns.find(video=video, rejected=False))
         track, frame, class_id, origin = (columns[name][ids] for name in ("track", "frame", "class_id", "origin"))
     order = np.lexsort((frame, track))
-    order = order[(frame[order] >= 0) & (frame[order] < frame_count)]
+    order = order[((frame >= 0) & (frame < frame_count))[order]]
     track, frame, class_id, origin = track[order], frame[order], class_id[order], origin[order]
     # Boxes without a track share one lane, where a class would mean nothing.
     class_id[track == NO_TRACK] = -1

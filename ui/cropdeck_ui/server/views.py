@@ -50,7 +50,8 @@ def box_counts(opened: OpenProject) -> dict[str, Any]:
         names = opened.project.class_names
         class_ids, kept = columns["class_id"].copy(), columns.find(rejected=False)
         visible = visible_ids(opened.store, kept)
-    kept_counts, visible_counts = _tally(class_ids[kept]), _tally(class_ids[visible])
+    kept_counts = _tally(class_ids[kept])
+    visible_counts = kept_counts if len(visible) == len(kept) else _tally(class_ids[visible])
     classes = [
         {
             "id": key,
