@@ -139,6 +139,16 @@ def test_classes_and_the_filter(editor, project, tmp_path):
     editor.button("Clear the filter")
     expect(filter_button).to_have_text("Filter: all 907 boxes")
 
+    held = []
+    page.route("**/api/command", lambda route: held.append(route), times=1)
+    filter_button.click()
+    for name in ("walker", "car"):
+        page.get_by_role("checkbox", name=name, exact=True).uncheck()
+        editor.module("session", "m.session.emit('counts')")  # arrives before the filter's own reply
+    held[0].continue_()
+    left = project.boxes.query("class_name not in ['walker', 'car']")
+    expect(filter_button).to_have_text(f"Filter: {len(left)} of 907 boxes")
+
 
 def test_playback_keeps_each_crop_on_its_frame_and_boxes_can_be_linked(new_page, tmp_path):
     video = tmp_path / "h264.mp4"

@@ -24,11 +24,15 @@ export function filterMenu() {
   const { element, button } = menu("Filter", note, classList, ...fields.map(({ row }) => row), clear);
   button.id = "cd-filter";
 
-  const sendClasses = () => {
+  let unanswered = 0;
+  const sendClasses = async () => {
     const boxes = [...classList.querySelectorAll("input")];
     const ticked = boxes.filter((box) => box.checked).map((box) => box.value);
+    unanswered++;
     // With none ticked there would be nothing to see, so that means all.
-    command("filter", { classes: ticked.length % boxes.length ? ticked : null }).then(update);
+    await command("filter", { classes: ticked.length % boxes.length ? ticked : null });
+    unanswered--;
+    update();
   };
   /** @param {import("./types.js").ClassCount} entry */
   const classRow = ({ id, name, boxes }) => {
@@ -49,6 +53,8 @@ export function filterMenu() {
     const all = counted(counts.boxes, "box", "boxes");
     setText(button, isSet() ? `Filter: ${counts.visible.toLocaleString("en")} of ${all}` : `Filter: all ${all}`);
     button.ariaPressed = String(isSet());
+    // The saved filter is behind the user's ticks, and would take them back.
+    if (unanswered) return;
     const inUse = counts.classes.filter(({ boxes }) => boxes);
     const content = JSON.stringify(inUse.map(({ id, name, boxes }) => [id, name, boxes]));
     if (content !== listed) classList.replaceChildren(...inUse.map(classRow));
