@@ -111,12 +111,17 @@ def test_carry_interpolate_fill_smooth_nudge_and_paste(editor, project):
 def test_classes_and_the_filter(editor, project, tmp_path):
     page, filter_button = editor.page, editor.page.locator("#cd-filter")
     editor.button("Classes…")
+    late = []
+    page.route("**/api/counts", lambda route: late.append(route), times=1)
     page.get_by_label("New class").fill("<i>van</i>")
     editor.press("Enter")
     page.get_by_label("Name of class 0", exact=True).fill("walker")
     editor.press("Enter")
     page.get_by_label("Merge truck into").focus()
-    editor.module("session", "m.session.dispatchEvent(new Event('counts'))")
+    while not late:
+        editor.settle()
+    late[0].continue_()
+    expect(page.get_by_label("Merge truck into")).to_contain_text("<i>van</i>")
     expect(page.get_by_label("Merge truck into")).to_be_focused()
     page.get_by_label("Merge truck into").select_option("80")
     editor.button("Close")

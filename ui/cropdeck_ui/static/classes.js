@@ -37,6 +37,7 @@ function editClasses() {
     newName.value = "";
   };
 
+  let refreshLastMenu = () => {};
   /** @param {import("./types.js").ClassCount} entry */
   const row = ({ id, name, boxes }) => {
     const number = el("span", { className: "cd-class-id" }, id === NO_CLASS ? "–" : String(id));
@@ -48,16 +49,19 @@ function editClasses() {
       disabled: id === NO_CLASS,
     });
     field.onchange = async () => (await send("rename_class", { label: id, name: field.value })) ?? (field.value = name);
-    const into = el(
-      "select",
-      { className: "cd-select", ariaLabel: `Merge ${name} into` },
-      el("option", { hidden: true }, "Merge into…"),
-    );
-    // Filled on first use: a thousand classes would need a million options.
-    into.onfocus = into.onpointerdown = () => {
+    const prompt = el("option", { hidden: true }, "Merge into…");
+    const into = el("select", { className: "cd-select", ariaLabel: `Merge ${name} into` }, prompt);
+    const offerOthers = () => {
       const others = inOrder().filter((other) => other.id !== id && other.id !== NO_CLASS);
-      if (into.length === 1)
-        into.append(...others.map((other) => el("option", { value: String(other.id) }, other.name)));
+      const options = [prompt, ...others.map((other) => el("option", { value: String(other.id) }, other.name))];
+      if (options.map((option) => option.textContent).join("") === into.textContent) return;
+      into.replaceChildren(...options);
+      into.selectedIndex = 0;
+    };
+    // Filled only when used: a thousand classes would need a million options.
+    into.onfocus = into.onpointerdown = () => {
+      refreshLastMenu = offerOthers;
+      offerOthers();
     };
     into.onchange = async () => {
       await send("merge_classes", { label: id, into: Number(into.value) });
@@ -80,7 +84,8 @@ function editClasses() {
   const rows = div("cd-listing");
   // New rows would drop a half-typed name, or shut an open menu.
   const fill = () => {
-    if (!rows.contains(document.activeElement)) rows.replaceChildren(...inOrder().map(row));
+    if (rows.contains(document.activeElement)) refreshLastMenu();
+    else rows.replaceChildren(...inOrder().map(row));
   };
   fill();
   const dialog = openDialog("Classes", adder, rows, problem);
