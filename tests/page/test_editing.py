@@ -1,7 +1,5 @@
 """Boxes under the mouse and the keys."""
 
-from contextlib import contextmanager
-
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -15,21 +13,6 @@ XYXY = ["x1", "y1", "x2", "y2"]
 
 def corners(project, box):
     return project.boxes.loc[box, XYXY].to_numpy(float)
-
-
-@contextmanager
-def delayed(editor, route):
-    """The server gets no request of this kind until the block ends."""
-    editor.page.evaluate(
-        """(route) => {
-            const send = fetch, released = new Promise((resolve) => (window.release = resolve));
-            window.fetch = (url, ...rest) =>
-                `${url}`.endsWith(route) ? released.then(() => send(url, ...rest)) : send(url, ...rest);
-        }""",
-        f"/api/{route}",
-    )
-    yield
-    editor.page.evaluate("release()")
 
 
 def test_each_handle_moves_its_own_edges_when_zoomed_and_panned(editor, project):
@@ -91,7 +74,7 @@ def test_keys_typed_faster_than_frames_load_act_on_the_frame_they_were_meant_for
     assert {19, 20, 21, 22} - set(project.boxes.query("track == 2").frame) == {20, 21}
 
     # A frame that comes after the user has gone back is not shown.
-    with delayed(editor, "frame"):
+    with editor.delayed("frame"):
         editor.module("playhead", "void (window.late = m.playhead.seek(60), m.playhead.seek(22))")
     editor.page.evaluate("late")
     assert editor.module("playhead", "m.playhead.view.frame") == 22
@@ -99,7 +82,7 @@ def test_keys_typed_faster_than_frames_load_act_on_the_frame_they_were_meant_for
     # A box that was grabbed on the outgoing frame is not moved unseen.
     before = project.boxes
     first, second = (before.query(f"frame == 22 and track == {track}").iloc[0] for track in (2, 1))
-    with delayed(editor, "frame"):
+    with editor.delayed("frame"):
         editor.page.keyboard.press("End")
         editor.drag(centre(first), (300, 300), release=False)
     editor.shows_frame(project.videos.loc[0, "frames"] - 1)
@@ -108,7 +91,7 @@ def test_keys_typed_faster_than_frames_load_act_on_the_frame_they_were_meant_for
     assert project.boxes.equals(before)
 
     # A key that waits for its frame is not saved yet, and an export waits for it.
-    with delayed(editor, "frame"):
+    with editor.delayed("frame"):
         for key in ("Home", "v", "v", "v", "v", "Delete"):
             editor.page.keyboard.press(key)
         assert editor.page.locator("#cd-saved").inner_text() == "Saving…"
@@ -119,7 +102,7 @@ def test_keys_typed_faster_than_frames_load_act_on_the_frame_they_were_meant_for
     # Keys that are still waiting keep their box and their frame, whatever is clicked next.
     editor.go_to(22)
     editor.click(*centre(first))
-    with delayed(editor, "command"):
+    with editor.delayed("command"):
         for _ in range(3):
             editor.page.keyboard.press("ArrowRight")
         editor.click(*centre(second))

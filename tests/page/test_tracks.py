@@ -111,16 +111,12 @@ def test_carry_interpolate_fill_smooth_nudge_and_paste(editor, project):
 def test_classes_and_the_filter(editor, project, tmp_path):
     page, filter_button = editor.page, editor.page.locator("#cd-filter")
     editor.button("Classes…")
-    late = []
-    page.route("**/api/counts", lambda route: late.append(route), times=1)
-    page.get_by_label("New class").fill("<i>van</i>")
-    editor.press("Enter")
-    page.get_by_label("Name of class 0", exact=True).fill("walker")
-    editor.press("Enter")
-    page.get_by_label("Merge truck into").focus()
-    while not late:
-        editor.settle()
-    late[0].continue_()
+    with editor.delayed("counts"):
+        page.get_by_label("New class").fill("<i>van</i>")
+        editor.press("Enter")
+        page.get_by_label("Name of class 0", exact=True).fill("walker")
+        editor.press("Enter")
+        page.get_by_label("Merge truck into").focus()
     expect(page.get_by_label("Merge truck into")).to_contain_text("<i>van</i>")
     expect(page.get_by_label("Merge truck into")).to_be_focused()
     page.get_by_label("Merge truck into").select_option("80")
@@ -144,13 +140,11 @@ def test_classes_and_the_filter(editor, project, tmp_path):
     editor.button("Clear the filter")
     expect(filter_button).to_have_text("Filter: all 907 boxes")
 
-    held = []
-    page.route("**/api/command", lambda route: held.append(route), times=1)
     filter_button.click()
-    for name in ("walker", "car"):
-        page.get_by_role("checkbox", name=name, exact=True).uncheck()
-        editor.module("session", "m.session.emit('counts')")  # arrives before the filter's own reply
-    held[0].continue_()
+    with editor.delayed("command"):
+        for name in ("walker", "car"):
+            page.get_by_role("checkbox", name=name, exact=True).uncheck()
+            editor.module("session", "m.session.emit('counts')")  # arrives before the filter's own reply
     left = project.boxes.query("class_name not in ['walker', 'car']")
     expect(filter_button).to_have_text(f"Filter: {len(left)} of 907 boxes")
 

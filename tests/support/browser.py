@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import cv2
 import numpy as np
@@ -102,6 +103,20 @@ class Editor:
         """Wait until everything done so far is answered and painted."""
         self.module("actions", "new Promise((run) => m.perform({label: '', edits: true, run}))")
         self.page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+    @contextmanager
+    def delayed(self, route):
+        """The server gets no request of this kind until the block ends."""
+        self.page.evaluate(
+            """(route) => {
+                const send = fetch, released = new Promise((resolve) => (window.release = resolve));
+                window.fetch = (url, ...rest) =>
+                    `${url}`.endsWith(route) ? released.then(() => send(url, ...rest)) : send(url, ...rest);
+            }""",
+            f"/api/{route}",
+        )
+        yield
+        self.page.evaluate("release()")
 
     def lane_point(self, track, frame):
         """Where a track's lane is at a frame, once it is scrolled into sight."""
