@@ -170,5 +170,6 @@ def _missing(side: str, class_ids: Integers, classes: int, class_names: ClassNam
         problem += ": there are too few videos to go round. Add videos, or split by track."
     else:
         problem += ": there are too few tracks or blocks of time to go round. Add footage, or filter out rare classes."
-    shifts = " A loader that numbers each split's folders, as ImageFolder does, would give it other labels."
-    return problem + shifts * (len(class_ids) < classes)
+    if len(class_ids) < classes:
+        problem += " A loader that numbers each split's folders, as ImageFolder does, would give it other labels."
+    return problem
