@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from cropdeck.boxes import NO_CLASS, NO_TRACK
+from cropdeck.labels.limits import LARGEST_CLASS
 from cropdeck.labels.tables.cells import is_mostly_text, is_whole, numbers, words
 from cropdeck.labels.tables.columns import Roles, plain
 from cropdeck.labels.tables.sheet import Floats, Ints, Mask, Sheet
 from cropdeck.wording import some_of
 
-LARGEST_CLASS = 10**6
 LARGEST_TRACK = 2**53 - 1  # larger whole numbers are not exact as floats
 YES = {"1", "1.0", "true", "yes", "y"}
 
