@@ -1,4 +1,4 @@
-"""Names for the kinds of array that the library passes around, and an even sample of one."""
+"""Names for the kinds of array that the library passes around, and two ways to take from one."""
 
 import numpy as np
 import numpy.typing as npt
@@ -11,3 +11,9 @@ Mask = npt.NDArray[np.bool_]
 def evenly(values: Ints, count: int) -> Ints:
     """At most `count` of the values, from the first to the last."""
     return values[np.linspace(0, len(values) - 1, min(count, len(values))).round().astype(np.int64)]
+
+
+def as_slice(rows: Ints) -> Ints | slice:
+    """The same rows for indexing: as a slice if they are one run, which is many times faster."""
+    is_run = len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
+    return slice(int(rows[0]), int(rows[-1]) + 1) if is_run else rows

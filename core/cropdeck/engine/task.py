@@ -104,9 +104,8 @@ class Workload:
     """The size of a whole job, which decides how many workers it repays. `pixels` counts all that must be decoded.
 
     `exact` asks for the very pixels of the preview, as a lossless format does. `model_bytes` is what a sink's model
-    takes in each worker, on the host and on the GPU.
-    `exact` asks for the very pixels of the preview, as a lossless format does. `exported_crops` counts all of an
-    export's crops, even those that a resume finds done. It is 0 for other jobs, which never take the SIMD resizer.
+    takes in each worker, on the host and on the GPU. `exported_crops` counts all of an export's crops, even those that
+    a resume finds done. It is 0 for other jobs, which never take the SIMD resizer.
     """
 
     crops: int

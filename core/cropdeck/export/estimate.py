@@ -31,7 +31,7 @@ from cropdeck.plan.video_details import VideoDetails
 from cropdeck.video import Video
 
 _TRIED_CROPS, _TRIED_CLIPS = 12, 3
-_THREADS = 6
+_THREADS = 3
 # Beside a sample's own bytes: its lines in the tables and lists and, in a shard, three headers, a label and JSON.
 _ROW_BYTES, _IN_SHARD_BYTES = 250, 3000
 _DISK_BLOCK = 4096
@@ -112,8 +112,8 @@ def estimate_bytes(plan: Plan) -> int:
     bytes_per_pixel = 3.0  # Exact for an array, and ample if no sample can be read.
     if plan.settings.suffix != "npy":
         with ThreadPoolExecutor(_THREADS) as threads:
-            tried = {sample: threads.submit(_encoded_size, plan, sample) for sample in _spread(plan)}
-        if sizes := {sample: size for sample, result in tried.items() if (size := result.result())}:
+            tried = threads.map(partial(_encoded_sizes, plan), np.array_split(_spread(plan), _THREADS))
+        if sizes := {sample: size for some in tried for sample, size in some.items()}:
             bytes_per_pixel = sum(sizes.values()) / pixels[list(sizes)].sum()
     rows = len(plan.boxes if isinstance(plan, FramePlan) else plan.crops)
     beside = _ROW_BYTES * rows + _IN_SHARD_BYTES * plan.settings.is_sharded * len(pixels)
@@ -173,13 +173,17 @@ def _spread(plan: Plan) -> list[int]:
     return chosen
 
 
-def _encoded_size(plan: Plan, sample: int) -> int | None:
+def _encoded_sizes(plan: Plan, samples: Ints) -> dict[int, int]:
+    """The bytes of those that can be read. They share a decoder, since opening a long video costs more than a frame."""
     # These crops weigh the same as DALI's, and need no pipeline and no GPU.
     from cropdeck.crop.simd import SimdCropper
 
-    cropper, rows = SimdCropper(reason="An estimate."), plan.crop_rows(np.array([sample]))
-    video = plan.videos[int(plan.samples["video"].iloc[sample])]
+    cropper, sizes = SimdCropper(reason="An estimate."), {}
     with closing(KeptReader(lambda video: video.reader(threads=1))) as readers:
-        cutting = CropPass(video, plan.crops["frame"].to_numpy()[rows], plan.windows[rows], readers)
-        pictures = [crop for _, crops in cutting.crops(cropper.crop, by_frame=True) for crop in crops]
-    return None if cutting.unreadable.any() else len(Encoder.of(plan.settings).encode(pictures, video.fps))
+        for sample in samples.tolist():
+            video, rows = plan.videos[int(plan.samples["video"].iloc[sample])], plan.crop_rows(np.array([sample]))
+            cutting = CropPass(video, plan.crops["frame"].to_numpy()[rows], plan.windows[rows], readers)
+            pictures = [crop for _, crops in cutting.crops(cropper.crop, by_frame=True) for crop in crops]
+            if not cutting.unreadable.any():
+                sizes[sample] = len(Encoder.of(plan.settings).encode(pictures, video.fps))
+    return sizes

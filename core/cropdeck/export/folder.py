@@ -8,7 +8,7 @@ the marker. They have no folder, which a loader would take for a class.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -27,6 +27,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.plan.sample_names import LABEL_CACHES, LABEL_FILE, MANIFEST, SHARD_FILE, TOP_FILES
 
 _RECIPE = "# Made from: "
+_LINES_AT_ONCE = 10_000
 _SAMPLE_SUFFIXES = (".jpg", ".png", ".mp4", ".npy")
 _WORK_FILE = re.compile(rf"{re.escape(EXPORT_MARKER)}\.(\w+\.)?(log|spool|manifest|measures|packed|started|part)")
 
@@ -108,7 +109,9 @@ def make_room(
         remove_files(out, earlier)
         with text_written_whole(out / EXPORT_MARKER) as marker:
             marker.write(f"{EXPORT_HEADING}{_RECIPE}{recipe}\n")
-            marker.writelines(f"{path}\n" for path in paths())
+            listed = iter(paths())
+            while some := list(islice(listed, _LINES_AT_ONCE)):
+                marker.write("\n".join(some) + "\n")
         remove_work_files(out, "started")
     for folder in folders:
         (out / folder).mkdir(exist_ok=True)

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from cropdeck._util.paths import safe_name
 from cropdeck.boxes.table import ClassNames, class_label
@@ -45,16 +48,17 @@ def sample_names(
     samples: pd.DataFrame, videos: Mapping[int, Video], suffix: str, *, spaces: bool, in_shard: bool
 ) -> list[str]:
     """Each sample's path, or its name in a shard. The box id keeps them distinct, whatever the videos are called."""
-    keys = samples["video"].tolist()
-    stems = {key: _component(videos[key].stem, spaces=spaces) for key in set(keys)}
+    of_sample, keys = pd.factorize(samples["video"])
+    stems = [_component(videos[key].stem, spaces=spaces) for key in keys.tolist()]
     if in_shard:
-        stems = {key: _NOT_IN_KEY.sub("_", stem)[:_MAX_KEY_STEM] for key, stem in stems.items()}
-    rows = zip(keys, samples["frame"].tolist(), samples.index.tolist(), strict=True)
-    names = [f"{stems[key]}_{frame:06}_{box_id}.{suffix}" for key, frame, box_id in rows]
-    if in_shard:
-        return names
-    places = zip(samples["split"].tolist(), samples["folder"].tolist(), names, strict=True)
-    return [f"{split}/{folder}/{name}" if split else f"{folder}/{name}" for split, folder, name in places]
+        stems = [_NOT_IN_KEY.sub("_", stem)[:_MAX_KEY_STEM] for stem in stems]
+    # With Arrow, since Python would take a second for every half a million.
+    frames, ids = pc.ascii_lpad(_texts(samples["frame"]), 6, "0"), _texts(samples.index)
+    parts = [_texts(stems).take(of_sample), "_", frames, "_", ids, f".{suffix}"]
+    if not in_shard:
+        splits = _texts(samples["split"])
+        parts = [splits, pc.if_else(pc.equal(splits, ""), "", "/"), _texts(samples["folder"]), "/", *parts]
+    return list(pc.binary_join_element_wise(*parts, "").to_numpy(zero_copy_only=False))
 
 
 def frame_names(frames: pd.DataFrame, videos: Mapping[int, Video], suffix: str) -> list[str]:
@@ -71,6 +75,10 @@ def label_file(image: str) -> str:
 def shard_name(split: str, number: int) -> str:
     """Without the suffix: a shard is a .tar with an .idx."""
     return f"{split or 'shard'}-{number:06}"
+
+
+def _texts(values: object) -> Any:
+    return pa.array(values).cast(pa.string())
 
 
 def _video_names(videos: Mapping[int, Video]) -> dict[int, str]:

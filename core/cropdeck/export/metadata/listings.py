@@ -47,7 +47,7 @@ def planned_folders(plan: Plan) -> list[str]:
     if isinstance(plan, FramePlan):
         sides = ["", *(f"/{split}" for split in plan.samples["split"].unique())]
         return [kind + side for kind in ("images", "labels") for side in sides]
-    places = plan.samples[["split", "folder"]].drop_duplicates().itertuples(index=False)
+    places = plan.samples.groupby(["split", "folder"], observed=True).size().index
     return sorted({path for split, name in places for path in ((split, f"{split}/{name}") if split else (name,))})
 
 

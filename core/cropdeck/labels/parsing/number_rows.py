@@ -59,6 +59,8 @@ class NumberRows(Rows):
     def column(self, position: int | Ints) -> Floats:
         """Each row's value at a zero-based position, or NaN where the row has none."""
         present = (position >= 0) & (position < self.length)
+        if present.all():
+            return self.values.take(self.start + position)
         found = np.full(len(self.start), np.nan)
         found[present] = self.values[(self.start + position)[present]]
         return found

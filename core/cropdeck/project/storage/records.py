@@ -10,6 +10,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
+from cropdeck._util.arrays import as_slice
 from cropdeck.boxes.attributes import MAX_ATTRIBUTES
 from cropdeck.boxes.table import XYXY
 from cropdeck.tracks.motion import BASE, START
@@ -84,21 +85,25 @@ class BoxColumns:
                 self._columns[name] = np.zeros((pages + pages // 4) * PAGE_SIZE, column.dtype)
                 self._columns[name][: self._count] = column[: self._count]
 
-    def load_page(self, page: int, records: Records) -> None:
-        """Take in one page of the file."""
-        start = page * PAGE_SIZE
-        end = start + len(records)
+    def load_pages(self, pages: Sequence[tuple[int, bytes]], revision: int | None = None) -> None:
+        """Take in pages of the file, by number. With `revision`, their boxes count as written then."""
+        parts = [np.frombuffer(saved, RECORD) for _, saved in pages]
+        ids = np.concatenate(
+            [page * PAGE_SIZE + np.arange(len(part)) for (page, _), part in zip(pages, parts, strict=True)]
+        )
+        places, records = as_slice(ids), np.frombuffer(b"".join(saved for _, saved in pages), RECORD)
         for name, column in self._columns.items():
-            column[start:end] = records[name]
-        self._count = max(self._count, end)
+            column[places] = records[name]
+        if revision is not None:
+            self._columns["revision"][places] = revision
+        self._count = max(self._count, int(ids.max()) + 1)
 
     def records(self, ids: Ids, names: Sequence[str] = FIELDS) -> Records:
         """The records with these ids; blank ones for ids past the end."""
-        records = np.zeros(len(ids), packed(names))
-        known = ids < self._count
-        known_ids = ids[known]
+        records, known = np.zeros(len(ids), packed(names)), np.flatnonzero(ids < self._count)
+        rows, places = as_slice(known), as_slice(ids[known])
         for name in names:
-            records[name][known] = self._columns[name][known_ids]
+            records[name][rows] = self._columns[name][places]
         return records
 
     def find(self, **wanted: float) -> Ids:

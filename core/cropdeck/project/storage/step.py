@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from cropdeck._util.arrays import Mask
+from cropdeck._util.arrays import Mask, as_slice
 from cropdeck.boxes.groups import changes
 from cropdeck.boxes.table import MAX_BOXES_PER_FRAME, NO_TRACK, check_box_total
 from cropdeck.errors import CropdeckError
@@ -168,11 +168,11 @@ class Step:
             page_ids = (pages[:, None] * PAGE_SIZE + np.arange(PAGE_SIZE)).ravel()
             page_ids = page_ids[page_ids < len(self.columns) + self._added]
             before = self.columns.records(page_ids)
-            after = before.copy()
+            after = before.view(np.uint8).copy().view(RECORD)  # NumPy would copy records field by field.
             for ids, rows, values in parts[number]:
-                places = np.searchsorted(page_ids, ids)
+                places, taken = as_slice(np.searchsorted(page_ids, ids)), as_slice(rows)
                 for name, column in values.items():
-                    after[name][places] = column[rows]
+                    after[name][places] = column[taken]
             yield Block(page_ids, before, after)
 
 

@@ -20,11 +20,12 @@ from cropdeck.project.storage.database import ProjectFile
 from cropdeck.project.storage.decisions import PAIRS, drop_outdated_pairs, mark_decisions
 from cropdeck.project.storage.history import Documents, Replayed
 from cropdeck.project.storage.identities import settle_identities
-from cropdeck.project.storage.records import PAGE_SIZE, RECORD, BoxColumns
+from cropdeck.project.storage.records import PAGE_SIZE, BoxColumns
 from cropdeck.project.storage.step import Step, differs
 
 # A reader that is further behind than this loads the whole file again.
 MAX_REVISIONS_KEPT = 1000
+_PAGES_AT_ONCE = 32  # These stay in the processor's cache while each field is copied out.
 
 
 class EditConflictError(CropdeckError):
@@ -229,10 +230,9 @@ class Store:
         for name, text in connection.execute("SELECT name, json FROM documents WHERE revision > ?", (since,)):
             self._documents[name] = json.loads(text)
         self.columns.reserve(connection.execute("SELECT coalesce(max(page) + 1, 0) FROM box_pages").fetchone()[0])
-        for page, records in connection.execute("SELECT page, records FROM box_pages WHERE revision > ?", (since,)):
-            self.columns.load_page(page, np.frombuffer(records, RECORD))
-            if all_new:
-                self.columns["revision"][page * PAGE_SIZE : (page + 1) * PAGE_SIZE] = revision
+        changed = connection.execute("SELECT page, records FROM box_pages WHERE revision > ?", (since,))
+        while pages := changed.fetchmany(_PAGES_AT_ONCE):
+            self.columns.load_pages(pages, revision if all_new else None)
         # SQLite does not notice damage inside a value, but every record names a transaction that took place.
         written = self.columns["revision"]
         if since < 0 and len(written) and not 0 < written.min() <= written.max() <= revision:

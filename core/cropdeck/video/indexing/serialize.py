@@ -17,7 +17,11 @@ def pack(values: Mapping[str, Any]) -> bytes:
     arrays: dict[str, Any] = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
     facts = json.dumps({name: values[name] for name in values if name not in arrays} | {"version": VERSION})
     saved = io.BytesIO()
-    np.savez_compressed(saved, facts=np.frombuffer(facts.encode(), np.uint8), **arrays)
+    # As np.savez_compressed, whose level takes several times as long for much the same size.
+    with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in (arrays | {"facts": np.frombuffer(facts.encode(), np.uint8)}).items():
+            with archive.open(f"{name}.npy", "w") as file:
+                np.save(file, array)
     return saved.getvalue()
 
 

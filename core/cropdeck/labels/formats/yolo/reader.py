@@ -119,7 +119,8 @@ def _check_geometry(rows: NumberRows, xyxy: Floats) -> None:
 
 def _without_repeats(boxes: pd.DataFrame, rows: NumberRows) -> pd.DataFrame:
     """Running a detector again into the same folder appends to its files. `boxes` is indexed by row."""
-    same_box = boxes.duplicated(["frame", "class_id", *XYXY], keep=False)
+    # Comparing whole rows is slow, so hashes pick the few that may be repeats.
+    same_box = pd.util.hash_pandas_object(boxes[["frame", "class_id", *XYXY]], index=False).duplicated(keep=False)
     repeats = boxes[same_box].duplicated()
     if repeats.any():
         boxes = boxes.drop(repeats.index[repeats])
