@@ -14,9 +14,19 @@ def group_numbers(*keys: npt.NDArray[np.integer]) -> Ints:
     """Number the distinct combinations of some columns from 0, in sorted order."""
     numbers = np.zeros(len(keys[0]), np.int64)
     for key in keys:
-        codes, values = pd.factorize(key, sort=True)
-        numbers = pd.factorize(numbers * len(values) + codes, sort=True)[0] if numbers.any() else codes
+        codes = _ranks(key)
+        numbers = _ranks(numbers * (codes.max() + 1) + codes) if numbers.any() else codes
     return numbers
+
+
+def _ranks(values: npt.NDArray[np.integer]) -> Ints:
+    """Each value's place among the distinct ones. Where they lie close together, a table is faster than hashing."""
+    if values.dtype.kind != "i" or not len(values) or int(values.max()) - int(values.min()) > 4 * len(values):
+        return np.asarray(pd.factorize(values, sort=True)[0], np.int64)
+    offsets = values.astype(np.int64) - values.min()
+    occurs = np.zeros(offsets.max() + 1, np.bool_)
+    occurs[offsets] = True
+    return np.asarray((np.cumsum(occurs) - 1).take(offsets), np.int64)
 
 
 def picture_numbers(boxes: pd.DataFrame) -> Ints:

@@ -7,6 +7,7 @@ sentinel; `for_display` turns the sentinels into missing values for people and f
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -90,17 +91,22 @@ def class_label(class_id: int, class_names: ClassNames) -> str:
 
 def for_display(boxes: pd.DataFrame, class_names: ClassNames) -> pd.DataFrame:
     """DISPLAY_COLUMNS and `origin` by name, with unknown values missing, on the same index."""
-    shown = boxes[["frame", "confidence", *XYXY]].copy()
-    shown["track"] = boxes["track"].astype("Int64").mask(boxes["track"] == NO_TRACK)
-    shown["class_id"] = boxes["class_id"].astype("Int64").mask(boxes["class_id"] == NO_CLASS)
+    shown: dict[str, Any] = {name: boxes[name].to_numpy(copy=True) for name in ["frame", "confidence", *XYXY]}
+    shown["track"] = _missing_where(boxes["track"], NO_TRACK)
+    shown["class_id"] = _missing_where(boxes["class_id"], NO_CLASS)
     shown["class_name"] = _named(boxes["class_id"], class_names)
     shown["origin"] = _named(boxes["origin"], {origin.value: origin.name.lower() for origin in Origin})
-    return shown[[*DISPLAY_COLUMNS, "origin"]]
+    return pd.DataFrame({name: shown[name] for name in [*DISPLAY_COLUMNS, "origin"]}, boxes.index, copy=False)
 
 
 def shown_identities(boxes: pd.DataFrame) -> "pd.Series[int]":
     """The `identity` column, missing for a box without a track."""
-    return boxes["identity"].astype("Int64").mask(boxes["identity"] == NO_IDENTITY)
+    return pd.Series(_missing_where(boxes["identity"], NO_IDENTITY), boxes.index, name="identity")
+
+
+def _missing_where(numbers: "pd.Series[int]", unknown: int) -> pd.arrays.IntegerArray:
+    values = numbers.to_numpy(np.int64, copy=True)
+    return pd.arrays.IntegerArray(values, values == unknown)
 
 
 def _named(ids: "pd.Series[int]", names: Mapping[int, str]) -> pd.api.extensions.ExtensionArray:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from cropdeck._util.arrays import as_slice
 from cropdeck.boxes.attributes import attribute_columns
 from cropdeck.boxes.table import ClassNames, for_display, shown_identities
 from cropdeck.project.catalog import Catalog
@@ -10,7 +11,7 @@ from cropdeck.project.storage.store import Store
 
 
 def in_frame_order(boxes: pd.DataFrame) -> pd.DataFrame:
-    return boxes.iloc[np.lexsort((boxes["frame"], boxes["video"]))]
+    return boxes.iloc[as_slice(np.lexsort((boxes["frame"], boxes["video"])))]
 
 
 def boxes_table(boxes: pd.DataFrame, class_names: ClassNames) -> pd.DataFrame:

@@ -51,7 +51,9 @@ def parse_items(source: str, text: str, skip: Callable[[str], None]) -> list[Ite
 
 def _mended(text: str) -> str:
     """The lines keep their numbers."""
-    return STRING_OR_EXTRA.sub(r"\1", text) if re.search(r",\s*[}\]]|//|```|#", text) else text
+    # One pattern for both would take several times as long.
+    has_extras = any(mark in text for mark in ("//", "```", "#")) or re.search(r",\s*+[}\]]", text)
+    return STRING_OR_EXTRA.sub(r"\1", text) if has_extras else text
 
 
 def _after_gap(text: str, at: int) -> int:

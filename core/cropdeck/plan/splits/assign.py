@@ -8,16 +8,13 @@ import pandas as pd
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.wording import counted, some_of
-from cropdeck.boxes.groups import group_numbers, identities_of, scrambled
+from cropdeck.boxes.groups import components, group_numbers, identities_of, scrambled
 from cropdeck.boxes.table import NO_IDENTITY, NO_TRACK, ClassNames, class_label
 from cropdeck.plan.splits.balance import UNASSIGNED, assign_groups
 from cropdeck.plan.splits.earlier import SPLITS
 from cropdeck.plan.splits.kept_sides import conflicts, kept_sides
 from cropdeck.plan.splits.recall import Recall
-from cropdeck.plan.splits.settings import (
-    SplitSettings,
-    show_split,
-)
+from cropdeck.plan.splits.settings import SplitSettings, show_split
 from cropdeck.video import Video
 
 _BLOCK_SECONDS = (10.0, 5.0, 2.0, 1.0)
@@ -46,7 +43,9 @@ def assign_splits(
     member, warnings = (np.zeros_like(video), []) if by_video else _members(boxes, videos, settings, by_frame=by_frame)
     shares = np.array(settings.split) / sum(settings.split)
     parts, identities = group_numbers(video, member), identities_of(boxes)
-    groups = _joined(parts, identities)
+    row_of_part = np.empty(parts.max() + 1, np.int64)
+    row_of_part[parts] = np.arange(len(parts))
+    groups = _joined(parts, identities, row_of_part)
     if by_video and groups.max() + 1 < min(np.count_nonzero(shares), parts.max() + 1):
         groups = parts  # The videos were asked for, and joined they would leave a side empty.
     kept = np.full(len(boxes), UNASSIGNED)
@@ -56,7 +55,7 @@ def assign_splits(
     fixed = np.empty(groups.max() + 1, np.int64)
     fixed[groups] = kept
     priority = np.full(groups.max() + 1, np.iinfo(np.uint64).max, np.uint64)
-    np.minimum.at(priority, groups, scrambled(video, member, seed=settings.seed))
+    np.minimum.at(priority, groups, scrambled(video[row_of_part], member[row_of_part], seed=settings.seed)[parts])
     classes, class_ids = pd.factorize(boxes["class_id"].to_numpy(), sort=True)
     sides = assign_groups(groups, classes, priority, shares, fixed)[groups]
     if earlier:
@@ -78,17 +77,16 @@ def assign_splits(
     return pd.Series(pd.array(SPLITS, "string").take(sides), boxes.index, name="split"), warnings
 
 
-def _joined(parts: Ints, identities: Ints) -> Ints:
+def _joined(parts: Ints, identities: Ints, row_of_part: Ints) -> Ints:
     """Each row's group, where parts that share an identity are one. If none do, the groups are the parts."""
-    links = pd.DataFrame({"part": parts, "identity": identities})[identities != NO_IDENTITY].drop_duplicates()
+    # One row speaks for each part, but for a whole video's other identities.
+    rows = np.append(row_of_part, np.flatnonzero(identities != identities[row_of_part][parts]))
+    rows = rows[identities[rows] != NO_IDENTITY]
+    links = pd.DataFrame({"part": parts[rows], "identity": identities[rows]}).drop_duplicates()
     if links["identity"].is_unique:
         return parts
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    ends = links["part"], links.groupby("identity")["part"].transform("min")
-    graph = coo_array((np.ones(len(links)), ends), shape=(parts.max() + 1,) * 2)
-    return np.asarray(connected_components(graph, directed=False)[1][parts], np.int64)
+    firsts = links.groupby("identity")["part"].transform("min")
+    return components(len(row_of_part), links["part"].to_numpy(), firsts.to_numpy())[parts]
 
 
 def _divided(identities: Ints, sides: Ints) -> list[str]:

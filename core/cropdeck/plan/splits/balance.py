@@ -76,11 +76,11 @@ def _assign(
         for side, pick in turns:
             if (spare := len(free) - (not has[main])) <= 0:
                 break
-            taken = pick(boxes[free], needs[side])[:spare]
-            sides[groups[free[taken]]] = side
-            needs[side] -= boxes[free[taken]].sum()
-            assigned[side] += group_boxes[groups[free[taken]]].sum()
-            free = np.delete(free, taken)
+            if len(taken := free[pick(boxes[free], needs[side])[:spare]]):
+                sides[groups[taken]] = side
+                needs[side] -= boxes[taken].sum()
+                assigned[side] += group_boxes[groups[taken]].sum()
+                free = free[sides[groups[free]] == UNASSIGNED]
         sides[groups[free]] = main
         assigned[main] += group_boxes[groups[free]].sum()
     return sides

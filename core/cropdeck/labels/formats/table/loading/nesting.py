@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from types import UnionType
@@ -30,13 +30,13 @@ class Flattener:
     def records(self, value: Any, outer: Record) -> Iterator[Record]:
         """The innermost records. Each inherits the fields of the objects round it, such as a frame number."""
         if isinstance(value, list):
-            if value and all(map(is_scalar, value)):
+            if value and _are_scalars(value):
                 yield outer | ({"box": value} if outer else {f"column {n}": cell for n, cell in enumerate(value, 1)})
             else:
                 for position, item in enumerate(value):
                     yield from self.records(item, self.placed(item, position, len(value), outer))
         elif isinstance(value, dict) and value:
-            if all(map(is_scalar, value.values())) or _is_one_box(value):
+            if _are_scalars(value.values()) or _is_one_box(value):
                 yield outer | value
             else:
                 yield from self._nested(value, outer)
@@ -76,6 +76,10 @@ class Flattener:
 
 def is_scalar(value: Any) -> bool:
     return not isinstance(value, (dict, list))  # a union would be built at each call
+
+
+def _are_scalars(values: Iterable[Any]) -> bool:
+    return {dict, list}.isdisjoint(map(type, values))
 
 
 def unwrapped(value: Any) -> Any:
@@ -133,7 +137,7 @@ def _holds_boxes(key: str, group: Any) -> bool:
     """Whether this field is a list or a map of records with boxes, rather than a part of one record."""
     if isinstance(group, dict):
         if group and all(name.isdigit() for name in group):
-            return not all(map(is_scalar, group.values()))
+            return not _are_scalars(group.values())
         return any(_holds_boxes(name, inner) for name, inner in group.items() if not is_scalar(inner))
     if not isinstance(group, list):
         return False

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ class Records:
     def sheet(self, source: str) -> Sheet | None:
         """None if the records have too many different keys to be a table."""
         records, flattener = self._records, self._flattener
-        keys = list(dict.fromkeys(key for record in records for key in record))
+        keys = list(dict.fromkeys(chain.from_iterable(records)))
         if len(keys) > MAX_KEYS:
             return None
         origins = np.array(self._origins, np.int64).reshape(-1, 4)
