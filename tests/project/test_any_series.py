@@ -20,7 +20,7 @@ from cropdeck.project.decisions import decisions_of
 from cropdeck.project.edits import Edits
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.queries.commands import Commands
-from support.edits import ARGUMENTS, assert_identities_are_sound, state
+from support.edits import ARGUMENTS, assert_identities_are_sound, assert_views_are_fresh, state
 from support.sources import small_video
 from support.tracks import walk
 
@@ -162,6 +162,7 @@ class Series(RuleBasedStateMachine):
         boxes = self.project.kept_boxes()
         assert not boxes[boxes["track"] >= 0].duplicated(["video", "track", "frame"]).any()
         assert_identities_are_sound(self.project)
+        assert_views_are_fresh(self.project)
         assert len(visible_ids(self.project.store)) <= len(boxes)  # It raises if the filter names what is gone.
         assert set(boxes["class_id"]) <= {-1, *self.project.class_names}
         assert (sizes(corners_of(boxes)) > 0).all()

@@ -2,7 +2,10 @@
 
 from hypothesis import strategies as st
 
+from cropdeck.project import queries
+from cropdeck.project.queries.detection import videos_by_boxes
 from cropdeck.project.queries.looking import shared_identities
+from cropdeck.project.queries.opening import label_report
 from cropdeck.project.review.pair_questions import PAIR_REASONS
 from cropdeck.project.storage.records import FIELDS
 from cropdeck.tracks.episodes import REASONS
@@ -59,6 +62,18 @@ def state(project):
         fields = {field: columns[field][ids].tobytes() for field in FIELDS if field != "revision"}
         pairs = project.store.document("pairs", {})
     return ids.tolist(), fields, project.class_names, pairs, project.attributes
+
+
+def assert_views_are_fresh(project):
+    def views():
+        videos = project.catalog.present()
+        lanes = [{name: array.tolist() for name, array in queries.lanes(project, one).items()} for one in videos]
+        reports = [label_report(project, one) for one in videos]
+        return lanes, reports, queries.box_counts(project), videos_by_boxes(project)
+
+    kept = views()
+    project.store._cache.clear()
+    assert kept == views()
 
 
 def assert_identities_are_sound(project):

@@ -1,7 +1,7 @@
 """A project's filter: which boxes are shown and exported."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from cropdeck.project.classes import class_names_of
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
+
+T = TypeVar("T")
 
 
 def saved_filter(store: Store) -> BoxFilter:
@@ -61,6 +63,12 @@ def filter_after_merge(store: Store, step: Step, class_id: int, into_id: int) ->
         ids = ids | {into_id} if only else ids - {into_id}
     if (merged := ClassChoice(ids - {class_id}, only)) != choice:
         step.documents["filter"] = store.document("filter") | {"classes": merged.text({})}
+
+
+def cached_with_filter(store: Store, key: Hashable, compute: Callable[[], T]) -> T:
+    """As `Store.cached`, for a value that depends on the filter. A limit on size makes it depend on the corners."""
+    limits = saved_filter(store)
+    return store.cached(key, compute) if limits.min_size is None and limits.max_size is None else compute()
 
 
 def visible_ids(store: Store, ids: Ids | None = None) -> Ids:

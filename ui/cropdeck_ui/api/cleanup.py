@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from cropdeck.project import queries
 from cropdeck.project.queries import looking
 from cropdeck_ui.state.workspace import OpenProject
 
@@ -35,8 +34,7 @@ def cleaned(opened: OpenProject) -> dict[str, Any]:
 
 
 def identities(opened: OpenProject) -> dict[str, Any]:
-    project = opened.project
-    return {"passes": opened.cached("passes", queries.revision(project), lambda: looking.shared_identities(project))}
+    return {"passes": looking.shared_identities(opened.project)}
 
 
 CALLS: dict[str, Callable[..., dict[str, Any]]] = {"analyze": analyze, "cleaned": cleaned, "identities": identities}

@@ -6,7 +6,6 @@ from typing import Any
 from cropdeck._util.options import Plain
 from cropdeck.analysis.detect.models import is_hub_name, needs_download
 from cropdeck.analysis.detect.settings import DetectSettings
-from cropdeck.project import queries
 from cropdeck.project.queries import detection
 from cropdeck_ui.api.views import Index
 from cropdeck_ui.state.workspace import OpenProject
@@ -21,8 +20,7 @@ def detect_form(_: OpenProject) -> Reply:
 
 
 def bare_videos(opened: OpenProject) -> Reply:
-    project = opened.project
-    bare, _ = opened.cached("bare", queries.revision(project), lambda: detection.videos_by_boxes(project))
+    bare, _ = detection.videos_by_boxes(opened.project)
     return {"videos": list(bare)}
 
 

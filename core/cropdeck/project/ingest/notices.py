@@ -17,7 +17,7 @@ MAX_WARNINGS = 60
 def video_notices(store: Store, catalog: Catalog, video_id: int) -> list[Notice]:
     """The state of one video's file, and how its labels were read."""
     record = label_import(store, video_id)
-    doubts = _doubts_by_video(store, catalog, [video_id]).get(video_id, [])
+    doubts = store.cached(("doubts", video_id), lambda: _doubts_by_video(store, catalog, [video_id])).get(video_id, [])
     notices = [*_file_notices(catalog, video_id), *(warning("stride", text) for text in doubts)]
     if record is None:
         return [*notices, info("no_labels", "This video has no label files.")]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from cropdeck.export import ExportSettings
 from cropdeck.export.tiles import Spot
 from cropdeck.plan.clips import clip_window
 from cropdeck.project.attributes import UNSET, attributes_of
-from cropdeck.project.filtering import visible_ids
+from cropdeck.project.filtering import cached_with_filter, visible_ids
 from cropdeck.project.project import Project
 from cropdeck.project.settings import saved_settings
 
@@ -73,6 +74,10 @@ def clip_windows(
 
 def box_counts(project: Project) -> dict[str, Any]:
     """Each class with its number of kept boxes, and how many pass the filter; and each value's, with unset last."""
+    return cached_with_filter(project.store, "counts", partial(_box_counts, project))
+
+
+def _box_counts(project: Project) -> dict[str, Any]:
     with project.store.reading() as columns:
         names = project.class_names
         class_ids, kept = columns["class_id"].copy(), columns.find(rejected=False)
@@ -110,28 +115,39 @@ def lanes(project: Project, video: int) -> dict[str, Ints]:
 
     Lane i has the runs from `runStarts[i]` to `runStarts[i + 1]`, and likewise edits.
     """
+    runs = cached_with_filter(project.store, ("runs", video), partial(_runs, project, video))
+    track, frame, _ = _in_lane_order(project, video, only_placed=True)
+    return runs | {"editStarts": np.append(np.searchsorted(track, runs["tracks"]), len(track)), "editFrames": frame}
+
+
+def _in_lane_order(project: Project, video: int, *, only_placed: bool) -> tuple[Ints, Ints, Ints]:
+    """The track, frame and class of the video's visible boxes."""
     frame_count = project.catalog.entry(video).frame_count
     with project.store.reading() as columns:
-        ids = visible_ids(project.store, columns.find(video=video, rejected=False))
-        track, frame, class_id, origin = (columns[name][ids] for name in ("track", "frame", "class_id", "origin"))
+        wanted = columns["present"] & ~columns["rejected"] & (columns["video"] == video)
+        if only_placed:
+            wanted &= np.isin(columns["origin"], PLACED_BY_HAND, kind="sort")
+        ids = visible_ids(project.store, np.flatnonzero(wanted))
+        track, frame, class_id = (columns[name][ids] for name in ("track", "frame", "class_id"))
     order = np.lexsort((frame, track))
     order = order[((frame >= 0) & (frame < frame_count))[order]]
-    track, frame, class_id, origin = track[order], frame[order], class_id[order], origin[order]
+    return track[order], frame[order], class_id[order]
+
+
+def _runs(project: Project, video: int) -> dict[str, Ints]:
+    track, frame, class_id = _in_lane_order(project, video, only_placed=False)
     # Boxes without a track share one lane, where a class would mean nothing.
     class_id[track == NO_TRACK] = NO_CLASS
 
     new_lane = changes(track)
     lane_rows = np.append(np.flatnonzero(new_lane), len(track))
     run_rows = np.flatnonzero(changes(track, class_id) | (np.diff(frame, prepend=0) > 1))
-    edit_rows = np.flatnonzero(np.isin(origin, PLACED_BY_HAND, kind="sort"))
     return {
         "tracks": track[new_lane],
         "runStarts": np.searchsorted(run_rows, lane_rows),
         "runFirst": frame[run_rows],
         "runLast": frame[np.append(run_rows, len(frame))[1:] - 1],
         "runClass": class_id[run_rows],
-        "editStarts": np.searchsorted(edit_rows, lane_rows),
-        "editFrames": frame[edit_rows],
     }
 
 

@@ -15,7 +15,7 @@ from cropdeck.project.project import Project
 def videos_by_boxes(project: Project) -> tuple[dict[int, str], dict[int, str]]:
     """The names of the videos that have no boxes, and of those that have some, by id."""
     with project.store.reading() as columns:
-        with_boxes = columns.videos_with()
+        with_boxes = project.store.cached("videos with boxes", columns.videos_with)
         names = {video: entry.name for video, entry in project.catalog.present().items() if not entry.left_out}
     bare = {video: name for video, name in names.items() if video not in with_boxes}
     return bare, {video: name for video, name in names.items() if video not in bare}

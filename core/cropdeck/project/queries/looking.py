@@ -28,10 +28,14 @@ def is_cleaned(project: Project) -> bool:
 
 def shared_identities(project: Project) -> list[dict[str, int]]:
     """The video, track and identity of each track whose identity has another, in order."""
+    return project.store.cached("identities", lambda: _shared_identities(project))
+
+
+def _shared_identities(project: Project) -> list[dict[str, int]]:
     with project.store.reading() as columns:
         ids = columns.find(rejected=False)
         numbers = group_numbers(columns["video"][ids], columns["track"][ids])
-        # Any box stands for its track. This runs after every edit, and `drop_duplicates` is several times slower.
+        # Any box stands for its track. `drop_duplicates` is several times slower.
         one_each = np.empty(numbers.max(initial=-1) + 1, np.int64)
         one_each[numbers] = ids
         boxes = columns.table(one_each, ["video", "track", "identity"])

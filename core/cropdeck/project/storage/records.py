@@ -13,7 +13,7 @@ import pandas as pd
 from cropdeck._util.arrays import as_slice
 from cropdeck.boxes.attributes import MAX_ATTRIBUTES
 from cropdeck.boxes.table import XYXY
-from cropdeck.tracks.motion import BASE, START
+from cropdeck.tracks.motion import BASE, CORRECTION, START
 
 Ids = npt.NDArray[np.int64]
 Records = npt.NDArray[np.void]
@@ -48,6 +48,7 @@ RECORD = np.dtype(
 FIELDS = list(RECORD.names or ())
 _INTERNAL = ("present", "revision", "carried", "decided", "decided_attributes", *BASE, *START, *ATTRIBUTE_FIELDS)
 TABLE_COLUMNS = [name for name in FIELDS if name not in _INTERNAL]
+_SET_BY_MOVING = {*CORRECTION, "touched", "decided", "revision"}
 
 
 def packed(names: Sequence[str]) -> np.dtype[np.void]:
@@ -85,18 +86,22 @@ class BoxColumns:
                 self._columns[name] = np.zeros((pages + pages // 4) * PAGE_SIZE, column.dtype)
                 self._columns[name][: self._count] = column[: self._count]
 
-    def load_pages(self, pages: Sequence[tuple[int, bytes]], revision: int | None = None) -> None:
-        """Take in pages of the file, by number. With `revision`, their boxes count as written then."""
-        parts = [np.frombuffer(saved, RECORD) for _, saved in pages]
-        ids = np.concatenate(
-            [page * PAGE_SIZE + np.arange(len(part)) for (page, _), part in zip(pages, parts, strict=True)]
-        )
-        places, records = as_slice(ids), np.frombuffer(b"".join(saved for _, saved in pages), RECORD)
+    def load_pages(self, pages: Sequence[tuple[int, bytes]], revision: int | None = None) -> bool:
+        """Take in pages of the file, by number, and tell whether boxes only moved within their frames.
+
+        With `revision`, they count as written then.
+        """
+        runs = [page * PAGE_SIZE + np.arange(len(np.frombuffer(saved, RECORD))) for page, saved in pages]
+        ids, records = np.concatenate(runs), np.frombuffer(b"".join(saved for _, saved in pages), RECORD)
+        places, only_moved = as_slice(ids), True
         for name, column in self._columns.items():
+            if only_moved and name not in _SET_BY_MOVING:
+                only_moved = column[places].tobytes() == records[name].tobytes()
             column[places] = records[name]
         if revision is not None:
             self._columns["revision"][places] = revision
         self._count = max(self._count, int(ids.max()) + 1)
+        return only_moved
 
     def records(self, ids: Ids, names: Sequence[str] = FIELDS) -> Records:
         """The records with these ids; blank ones for ids past the end."""

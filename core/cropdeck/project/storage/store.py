@@ -6,10 +6,10 @@ process's change. After a rollback memory is loaded again, so it never keeps an 
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from cropdeck.project.storage.history import Documents, Replayed
 from cropdeck.project.storage.identities import settle_identities
 from cropdeck.project.storage.records import PAGE_SIZE, BoxColumns
 from cropdeck.project.storage.step import Step, differs
+
+T = TypeVar("T")
 
 # A reader that is further behind than this loads the whole file again.
 MAX_REVISIONS_KEPT = 1000
@@ -56,6 +58,7 @@ class Store:
         self.columns = BoxColumns()
         self.revision = -1
         self._documents: Documents = {}
+        self._cache: dict[Hashable, Any] = {}
         # The file's revision that memory holds, with the random token that tells it from a copy's of the same number.
         self._loaded: tuple[int, int] | None = None
         self._highest_revision = -1
@@ -67,6 +70,17 @@ class Store:
         """A JSON value kept with the project. Do not change it in place."""
         value = self._documents.get(name)
         return default if value is None else value
+
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """A value that is kept for as long as boxes only move, which is the commonest edit. Do not change it in place.
+
+        So it must not depend on corners, on origins, or on what a person has touched or decided.
+        """
+        with self.reading():
+            cache = self._cache  # If a change comes before the value is ready, this is no longer the one in use.
+        if key not in cache:
+            cache[key] = compute()
+        return cast("T", cache[key])
 
     @contextmanager
     def reading(self) -> Iterator[BoxColumns]:
@@ -224,15 +238,18 @@ class Store:
 
     def _load(self, connection: sqlite3.Connection, since: int, revision: int, *, all_new: bool) -> None:
         """With `all_new`, the loaded boxes count as written at `revision`, whatever the file says."""
+        only_moved = since >= 0
         if since < 0:
             self._documents = {}
             self.columns.clear()
         for name, text in connection.execute("SELECT name, json FROM documents WHERE revision > ?", (since,)):
-            self._documents[name] = json.loads(text)
+            self._documents[name], only_moved = json.loads(text), False
         self.columns.reserve(connection.execute("SELECT coalesce(max(page) + 1, 0) FROM box_pages").fetchone()[0])
         changed = connection.execute("SELECT page, records FROM box_pages WHERE revision > ?", (since,))
         while pages := changed.fetchmany(_PAGES_AT_ONCE):
-            self.columns.load_pages(pages, revision if all_new else None)
+            only_moved &= self.columns.load_pages(pages, revision if all_new else None)
+        if not only_moved:
+            self._cache = {}
         # SQLite does not notice damage inside a value, but every record names a transaction that took place.
         written = self.columns["revision"]
         if since < 0 and len(written) and not 0 < written.min() <= written.max() <= revision:
