@@ -9,8 +9,8 @@ import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.boxes.groups import changes
-from cropdeck.boxes.table import NO_BOX, NO_TRACK, ClassNames, class_label, corners_of
-from cropdeck.tracks.ops import in_track_order, majority_classes, track_starts
+from cropdeck.boxes.table import NO_BOX, NO_TRACK, XYXY, ClassNames, class_label, corners_of
+from cropdeck.tracks.ops import majority_classes, track_order, track_starts
 
 # A reason's position is its bit in `dismissed`, which project files store: append only.
 REASONS = ("doubled", "class_flicker", "jump", "gap", "short_track", "edge", "rare_class")
@@ -58,11 +58,14 @@ class Tracks:
     """Rows are positions among the visible boxes in track order. A box without an id is a track of its own."""
 
     def __init__(self, boxes: pd.DataFrame, class_names: ClassNames) -> None:
-        everything = in_track_order(boxes)
-        visible = ~everything["hidden"].to_numpy()
-        self.frames_covered = np.cumsum(changes(everything["frame"]))[visible]
-        self.boxes = boxes = everything if visible.all() else everything[visible]
-        self.ids, self.corners = boxes.index.to_numpy(np.int64), corners_of(boxes)
+        order = track_order(boxes)
+        visible = ~boxes["hidden"].to_numpy()[order]
+        self.frames_covered = np.cumsum(changes(boxes["frame"].to_numpy()[order]))[visible]
+        # A copy of a million boxes takes over 100 MB, so each column is copied once.
+        order = order[visible]
+        self.corners = corners_of(boxes)[order]
+        self.boxes = boxes = boxes.drop(columns=XYXY).take(order)
+        self.ids = boxes.index.to_numpy(np.int64)
         self.frames, self.strides = boxes["frame"].to_numpy(), boxes["stride"].to_numpy()
         self.tracks, self.classes = boxes["track"].to_numpy(), boxes["class_id"].to_numpy()
         self.pictures = boxes["video"].to_numpy(np.int64) * (self.frames.max(initial=0) + 1) + self.frames

@@ -13,9 +13,13 @@ from cropdeck.boxes.table import NO_CLASS, Origin
 PLACE = ["video", "track", "frame"]
 
 
+def track_order(boxes: pd.DataFrame) -> Ints:
+    """The rows by video, track and frame."""
+    return np.asarray(np.lexsort([boxes[name].to_numpy() for name in ("frame", "track", "video")]), np.int64)
+
+
 def in_track_order(boxes: pd.DataFrame) -> pd.DataFrame:
-    """The table sorted by video, track and frame."""
-    return boxes.take(np.lexsort([boxes[name].to_numpy() for name in ("frame", "track", "video")]))
+    return boxes.take(track_order(boxes))
 
 
 def among(boxes: pd.DataFrame, others: pd.DataFrame, columns: list[str] = PLACE) -> Mask:
@@ -43,9 +47,13 @@ def best_per_frame(boxes: pd.DataFrame, by: Sequence[str] = ("frame",)) -> pd.Da
 
 def majority_classes(boxes: pd.DataFrame) -> Ints:
     """For each row of a table in track order, its track's commonest class. Summed confidence settles a tie."""
-    owner = np.cumsum(track_starts(boxes)) - 1
-    votes = boxes[["class_id", "confidence"]].assign(owner=owner)
+    starts, classes = track_starts(boxes), boxes["class_id"].to_numpy(np.int64)
+    owner, winners = np.cumsum(starts) - 1, classes[starts]
+    is_mixed = (np.bincount(owner, classes != winners[owner]) > 0)[owner]
+    votes = boxes[["class_id", "confidence"]][is_mixed].assign(owner=owner[is_mixed])
     tally = votes.groupby(["owner", "class_id"])["confidence"].agg(["size", "sum"]).reset_index()
     tally["known"] = tally["class_id"] != NO_CLASS
     ranked = tally.sort_values(["owner", "known", "size", "sum"], ascending=[True, False, False, False])
-    return np.asarray(ranked["class_id"].to_numpy(np.int64)[changes(ranked["owner"])][owner])
+    ranked = ranked[changes(ranked["owner"])]
+    winners[ranked["owner"]] = ranked["class_id"]
+    return np.asarray(winners[owner])
