@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from cropdeck.crop import encode_image
 from cropdeck.errors import CropdeckError
-from cropdeck.export import ExportSettings, preview_export
+from cropdeck.export import ExportSettings, estimate, preview_export
 from cropdeck.project import open_for_reading
 from cropdeck.project.settings import save_settings
 from support import numbered
@@ -87,6 +88,13 @@ def test_the_preview_says_when_pixel_rules_are_still_to_come(video):
     preview = preview_export(tracked_tags(), {0: video}, NAMES, ExportSettings(drop_blurred=True, max_gb=0))
     assert (preview.upper_bound, preview.counts["samples"].tolist()) == (True, [60, 60])
     assert "the limit is 0 GB" in preview.warnings[0]
+
+
+def test_noise_stays_within_the_bound_that_spares_an_estimate():
+    noise = np.random.default_rng(0).integers(0, 2, (448, 448, 3), np.uint8) * 255
+    for picture in (noise, noise[:224, :224].repeat(2, 0).repeat(2, 1)):
+        assert len(encode_image(picture, "jpg", estimate._USUAL_QUALITY)) < estimate._WORST_JPEG_BYTES * 448**2
+        assert len(encode_image(picture, "jpg", 100)) < estimate._WORST_BYTES * 448**2
 
 
 def test_too_large_an_export_is_refused_and_keeps_the_last(export, tags, out, monkeypatch):

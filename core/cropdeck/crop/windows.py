@@ -74,8 +74,9 @@ def plan_windows(xyxy: npt.ArrayLike, frame_wh: npt.ArrayLike, settings: CropSet
             wanted = np.maximum(padded, _nearest(padded[:, ::-1] * out / out[:, ::-1]))
             start, size = _slide(first - (wanted - padded) // 2, wanted, frame)
             # Whole pixels rarely have exactly the output's shape, and that alone must not bring bars.
-            has_shape = (size == _nearest(size[:, ::-1] * out / out[:, ::-1])).any(axis=1, keepdims=True)
-            scaled = np.where(has_shape, out, _scale_into(size, out))
+            is_rounded = size == _nearest(size[:, ::-1] * out / out[:, ::-1])
+            scaled, barred = out.copy(), ~(is_rounded[:, 0] | is_rounded[:, 1])
+            scaled[barred] = _scale_into(size[barred], out[barred])
         else:
             start, size = _clip(first, last, frame)
             scaled = _scale_into(size, out) if settings.fit == "letterbox" else out

@@ -35,8 +35,8 @@ _THREADS = 3
 # Beside a sample's own bytes: its lines in the tables and lists and, in a shard, three headers, a label and JSON.
 _ROW_BYTES, _IN_SHARD_BYTES = 250, 3000
 _DISK_BLOCK = 4096
-# No format here comes to twice its raw pixels, even on noise.
-_WORST_GROWTH = 2
+# Bytes a pixel on noise: no format here comes to twice the raw pixels, nor a JPEG of the usual quality to half.
+_WORST_BYTES, _WORST_JPEG_BYTES, _USUAL_QUALITY = 6, 1.5, 95
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -128,7 +128,8 @@ def check_room(out: Path, plan: Plan) -> None:
         # Spools last until the last shard is packed, and a small file takes a whole block.
         return 2 * size if settings.is_sharded else size + len(plan.samples) * _DISK_BLOCK // 2
 
-    worst = int((plan.windows.out_w * plan.windows.out_h).sum()) * 3 * _WORST_GROWTH + len(plan.crops) * 2 * _DISK_BLOCK
+    each = _WORST_JPEG_BYTES if settings.suffix == "jpg" and settings.quality <= _USUAL_QUALITY else _WORST_BYTES
+    worst = int((plan.windows.out_w * plan.windows.out_h).sum() * each) + len(plan.crops) * 2 * _DISK_BLOCK
     if worst <= settings.max_gb * 1e9 and on_disk(worst) <= free:
         return
     estimate = estimate_bytes(plan)

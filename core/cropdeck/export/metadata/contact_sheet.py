@@ -29,8 +29,8 @@ def _tiles(plan: Plan, ledger: Ledger, caption: str, samples: Ints) -> list[Tile
     from PIL import ImageDraw
 
     pictures = []
-    for sample in samples.tolist():
-        frames = decode_sample(ledger.read(sample), plan.settings.suffix)
+    for sample, data in zip(samples.tolist(), ledger.read(samples), strict=True):
+        frames = decode_sample(data, plan.settings.suffix)
         pictures += [thumbnail(frames[at]) for at in evenly(np.arange(len(frames)), COLUMNS)]
         if isinstance(plan, FramePlan):
             shapes = plan.boxes_of(np.array([sample]))[SHAPE].to_numpy().reshape(-1, 2, 2) * pictures[-1].size

@@ -4,6 +4,7 @@ Each task has a numbered log, with a record for each sample. A sample's bytes go
 task's spool. A record counts only if its bytes are all there, so a kill may come at any moment.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -49,10 +50,13 @@ class Ledger:
             self.sizes[samples], self._offsets[samples] = records["size"][sound], records["offset"][sound]
             self._logs[samples], self.next_log = number, number + 1
 
-    def read(self, sample: int) -> bytes:
-        """The bytes of a sample that has been made."""
-        if not self._plan.settings.is_sharded:
-            return (self._out / self._plan.paths(np.array([sample]))[0]).read_bytes()
+    def read(self, samples: Ints) -> Iterator[bytes]:
+        """The bytes of each of these samples, which have been made."""
+        if self._plan.settings.is_sharded:
+            return map(self._spooled, samples.tolist())
+        return ((self._out / path).read_bytes() for path in self._plan.paths(samples))
+
+    def _spooled(self, sample: int) -> bytes:
         with work_file(self._out, f"{self._logs[sample]}.spool").open("rb") as spool:
             spool.seek(self._offsets[sample])
             return spool.read(self.sizes[sample])

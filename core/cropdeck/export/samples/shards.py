@@ -96,9 +96,9 @@ def _members(name: str, plan: Plan, samples: Ints, ledger: Ledger) -> Iterator[d
             frames = _json_lines(clip_frame_rows(plan, some))
             clips = (",".join(frames[start : start + plan.length]) for start in range(0, len(frames), plan.length))
             facts = [f'{row[:-1]},"frames":[{clip}]}}' for row, clip in zip(facts, clips, strict=True)]
-        for sample, key, row in zip(some.tolist(), rows["key"].tolist(), facts, strict=True):
+        for sample, data, key, row in zip(some.tolist(), ledger.read(some), rows["key"].tolist(), facts, strict=True):
             yield {
-                f"{key}.{suffix}": ledger.read(sample),
+                f"{key}.{suffix}": data,
                 f"{key}.cls": b"%d" % labels[sample],
                 f"{key}.json": row.encode(),
             }
