@@ -91,12 +91,17 @@ def class_label(class_id: int, class_names: ClassNames) -> str:
 
 def for_display(boxes: pd.DataFrame, class_names: ClassNames) -> pd.DataFrame:
     """DISPLAY_COLUMNS and `origin` by name, with unknown values missing, on the same index."""
+    return pd.DataFrame(display_arrays(boxes, class_names), boxes.index, copy=False)
+
+
+def display_arrays(boxes: pd.DataFrame, class_names: ClassNames) -> dict[str, Any]:
+    """The columns of `for_display`, for a caller that adds its own."""
     shown: dict[str, Any] = {name: boxes[name].to_numpy(copy=True) for name in ["frame", "confidence", *XYXY]}
     shown["track"] = _missing_where(boxes["track"], NO_TRACK)
     shown["class_id"] = _missing_where(boxes["class_id"], NO_CLASS)
     shown["class_name"] = _named(boxes["class_id"], class_names)
     shown["origin"] = _named(boxes["origin"], {origin.value: origin.name.lower() for origin in Origin})
-    return pd.DataFrame({name: shown[name] for name in [*DISPLAY_COLUMNS, "origin"]}, boxes.index, copy=False)
+    return {name: shown[name] for name in [*DISPLAY_COLUMNS, "origin"]}
 
 
 def shown_identities(boxes: pd.DataFrame) -> "pd.Series[int]":

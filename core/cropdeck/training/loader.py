@@ -134,7 +134,7 @@ class Crops:
     def _batch(self, samples: list[Sample], rows: pd.DataFrame, batcher: Batcher, stream: _Stream) -> Batch:
         frames = [self._plan.length] if self._plan.settings.clip_length else []
         shape = [len(samples), *frames, *self._settings.shape(*self._size_wh)]
-        images = batcher.stack([picture for sample in samples for picture in sample.pictures], shape)
+        images = batcher.stack(stream.pictures(samples), shape)
         stream.release(samples)
         labels = self._labels[[sample.number for sample in samples]]
         return Batch(images=images, labels=labels, rows=rows, _form=self._settings, _label_names=self.label_names)

@@ -22,9 +22,10 @@ _BYTES_AT_ONCE = 16_000_000
 
 
 class Sample(NamedTuple):
+    """`crops` are its pictures, or their slots in shared memory. Its stream knows which."""
+
     number: int
-    pictures: list[Any]
-    slots: Sequence[int] = ()  # Where the pictures lie, if that is in shared memory.
+    crops: Sequence[Any]
 
 
 class ThreadStream:
@@ -39,6 +40,9 @@ class ThreadStream:
             yield from in_turn(
                 running.enter_context(closing(read_ahead(self._lane(lane, threads), 2))) for lane in lanes
             )
+
+    def pictures(self, samples: list[Sample]) -> list[Any]:
+        return [picture for sample in samples for picture in sample.crops]
 
     def release(self, samples: list[Sample]) -> None:
         """Their pictures go when nothing refers to them."""

@@ -5,7 +5,7 @@ import os
 import threading
 import warnings
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -56,10 +56,14 @@ class WorkerStream:
             for result in (result for waiting in coming for piece in waiting for result in piece.results):
                 result.cancel()
 
+    def pictures(self, samples: list[Sample]) -> list[Any]:
+        crops = [crop for sample in samples for crop in sample.crops]
+        return [self._shared.crops[slot] for slot in crops] if self._shared else crops
+
     def release(self, samples: list[Sample]) -> None:
         """Their pictures may now be written over."""
         if self._shared:
-            self._shared.give_back([slot for sample in samples for slot in sample.slots])
+            self._shared.give_back([slot for sample in samples for slot in sample.crops])
 
     def _lane(self, pieces: Iterator[_Piece], coming: deque[_Piece]) -> Iterator[list[Sample]]:
         while coming:
@@ -107,7 +111,7 @@ class WorkerStream:
 
     def _finished(self, piece: _Piece) -> list[Sample]:
         plan, rows = self._plan, self._plan.crop_rows(piece.samples)
-        crops: Any = self._shared.crops if self._shared else {}
+        returned = {}
         is_lost = np.zeros(len(piece.samples), np.bool_)
         for result in (future.result() for future in piece.results):
             places, _ = result.key
@@ -117,9 +121,12 @@ class WorkerStream:
             report_lost(plan, rows[lost] // plan.length, self._frames[rows[lost]], result.problem)
             is_lost[lost // plan.length] = True
             for row, crop in (result.value or {}).items():
-                crops[int(places[row])] = crop
+                returned[int(places[row])] = crop
         slots = piece.slots.reshape(-1, plan.length)
         if self._shared:
             self._shared.give_back(slots[is_lost].ravel().tolist())
-        kept = zip(piece.samples[~is_lost].tolist(), slots[~is_lost].tolist(), strict=True)
-        return [Sample(number, [crops[slot] for slot in of_sample], of_sample) for number, of_sample in kept]
+        # Tuples of numbers, since a list for each sample would have the garbage collector stop the loader for long.
+        kept: Iterable[Sequence[Any]] = zip(*slots[~is_lost].T.tolist(), strict=True)
+        if not self._shared:
+            kept = ([returned[slot] for slot in of_sample] for of_sample in kept)
+        return list(map(Sample, piece.samples[~is_lost].tolist(), kept))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from nvidia.dali import fn, types
+from nvidia.dali.tensors import TensorCPU, TensorListCPU
 
 from cropdeck._util.cuda import use_context
 from cropdeck.crop.cropper import Cropper, Image
@@ -21,7 +22,7 @@ class DaliBatcher:
     def __init__(
         self, cropper: Cropper, form: TensorForm, size_wh: tuple[int, int], max_pictures: int, *, from_host: bool
     ) -> None:
-        self._cropper, on_gpu = cropper, cropper.on_gpu
+        self._cropper, self._from_host, on_gpu = cropper, from_host, cropper.on_gpu
 
         def stacking() -> Any:
             source = {"no_copy": True} if from_host else {"device": "gpu" if on_gpu else "cpu"}
@@ -37,7 +38,10 @@ class DaliBatcher:
         return [output[sample] for output in outputs for sample in range(len(output))]
 
     def stack(self, pictures: list[Any], shape: list[int]) -> Any:
-        output = self._run(self._stacking, {"pictures": pictures})
+        batch: Any = pictures
+        if self._from_host:  # DALI's own conversion of a list takes twice as long.
+            batch = TensorListCPU([TensorCPU(picture, "HWC") for picture in pictures], contiguous=False)
+        output = self._run(self._stacking, {"pictures": batch})
         # DALI's CPU operators may give each sample memory of its own.
         return output.as_reshaped_tensor(shape) if self._cropper.on_gpu else np.stack(list(output)).reshape(shape)
 

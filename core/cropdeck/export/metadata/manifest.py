@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from cropdeck._util.arrays import Ints
 from cropdeck._util.paths import printable
 from cropdeck.boxes.attributes import attribute_columns
-from cropdeck.boxes.table import DISPLAY_COLUMNS, XYXY, for_display, shown_identities
+from cropdeck.boxes.table import DISPLAY_COLUMNS, XYXY, display_arrays, shown_identities
 from cropdeck.crop import Windows
 from cropdeck.plan.frames import FramePlan
 from cropdeck.plan.labels import label_column
@@ -34,36 +35,35 @@ def manifest_rows(plan: Plan, rows: Ints) -> pd.DataFrame:
     samples = plan.boxes_of(rows)
     if isinstance(plan, FramePlan):
         rows = samples["sample"].to_numpy()
-    table = _frame_table(plan, samples, plan.windows[rows * plan.length])
+    # As arrays until the end: each step on a DataFrame takes a millisecond, and a training loop asks all the time.
+    frame = _frame_columns(plan, samples, plan.windows[rows * plan.length])
     keys, of_sample = np.unique(samples["video"].to_numpy(), return_inverse=True)
-    metadata = list(dict.fromkeys(map(_column, plan.metadata_keys)))
     cells = [_detail_cells(plan.details[key]) for key in keys.tolist()]
-    details = pd.DataFrame(cells, columns=["video", "video_label", *metadata], dtype="string")
-    details = details.take(of_sample).set_axis(samples.index)
-    table = table[DISPLAY_COLUMNS].assign(
-        path=plan.paths(rows),
-        video=details["video"].array,
-        time_s=table["time_s"].array,
-        origin=table["origin"].array,
-        split=samples["split"].astype("string").array,
-        **{name: table[name].array for name in [*_WINDOW, "image"]},
-        video_label=details["video_label"].array,
-    )
+
+    def detail(name: str) -> Any:
+        return pd.array([of_video.get(name) for of_video in cells], "string").take(of_sample)
+
+    table = {name: frame[name] for name in DISPLAY_COLUMNS} | {"path": plan.paths(rows), "video": detail("video")}
+    table |= {"time_s": frame["time_s"], "origin": frame["origin"], "split": samples["split"].astype("string").array}
+    table |= {name: frame[name] for name in [*_WINDOW, "image"]} | {"video_label": detail("video_label")}
     if plan.settings.clip_length:
         table["last_frame"] = plan.crops["frame"].to_numpy()[(rows + 1) * plan.length - 1]
-    attributes = samples[list(attribute_columns(samples).values())].astype("string")
-    if (name := label_column(plan.settings.label_by)) in attributes:  # A clip's label may not be its first frame's.
-        attributes[name] = samples["label"].map(plan.label_names).astype("string").array
-    yolo_id = samples.filter(["yolo_id"])
-    return pd.concat([table, details[metadata], shown_identities(samples), attributes, yolo_id], axis=1)
+    table |= {name: detail(name) for name in map(_column, plan.metadata_keys)}
+    table["identity"] = shown_identities(samples).array
+    for name in attribute_columns(samples).values():
+        is_label = name == label_column(plan.settings.label_by)  # A clip's label may not be its first frame's.
+        table[name] = (samples["label"].map(plan.label_names) if is_label else samples[name]).astype("string").array
+    if "yolo_id" in samples:
+        table["yolo_id"] = samples["yolo_id"].to_numpy()
+    return pd.DataFrame(table, samples.index, copy=False)
 
 
 def clip_frame_rows(plan: Plan, rows: Ints) -> pd.DataFrame:
     """A row for each frame of these clips."""
-    frames = plan.crop_rows(rows)
-    table = _frame_table(plan, plan.crops.iloc[frames], plan.windows[frames])[_PER_FRAME].reset_index(drop=True)
-    table.insert(0, "position", np.tile(np.arange(plan.length), len(rows)))
-    return table
+    crops = plan.crop_rows(rows)
+    frame = _frame_columns(plan, plan.crops.iloc[crops], plan.windows[crops])
+    positions = np.tile(np.arange(plan.length), len(rows))
+    return pd.DataFrame({"position": positions} | {name: frame[name] for name in _PER_FRAME}, copy=False)
 
 
 def in_portions(plan: Plan, rows: Ints) -> Iterator[Ints]:
@@ -72,7 +72,7 @@ def in_portions(plan: Plan, rows: Ints) -> Iterator[Ints]:
     return (rows[start : start + at_once] for start in range(0, len(rows), at_once))
 
 
-def _frame_table(plan: Plan, crops: pd.DataFrame, windows: Windows) -> pd.DataFrame:
+def _frame_columns(plan: Plan, crops: pd.DataFrame, windows: Windows) -> dict[str, Any]:
     frames, keys = crops["frame"].to_numpy(), crops["video"].to_numpy()
     times, images = np.empty(len(crops)), np.full(len(crops), "", object)
     for key in np.unique(keys).tolist():
@@ -81,10 +81,8 @@ def _frame_table(plan: Plan, crops: pd.DataFrame, windows: Windows) -> pd.DataFr
         if video.image_names:
             images[of_video] = list(_image_cells(video, frames[of_video]))
     place = (windows.x, windows.y, windows.w, windows.h, windows.pos_x, windows.pos_y)
-    shown = for_display(crops.reset_index(drop=True), plan.class_names)
-    return shown.assign(time_s=times.round(6), image=images, **dict(zip(_WINDOW, place, strict=True))).set_axis(
-        crops.index
-    )
+    shown = display_arrays(crops, plan.class_names) | {"time_s": times.round(6), "image": images}
+    return shown | dict(zip(_WINDOW, place, strict=True))
 
 
 def _column(key: str) -> str:
