@@ -38,7 +38,7 @@ def edits_elsewhere(store: Store, catalog: Catalog, video_ids: list[int]) -> lis
             continue
         # A project that cannot be read says so when it is opened. It must not keep this one from opening.
         with suppress(CropdeckError, OSError, sqlite3.Error, ValueError, LookupError, TypeError):
-            if not path.is_file() or _fingerprints(path).isdisjoint(names):
+            if not path.is_file() or _fingerprints_if_edited(path).isdisjoint(names):
                 continue
             with closing(ProjectFile.open(path)) as file, closing(file.copy_in_memory()) as copy:
                 edits = {content: count for content, count in _edits(Store(copy)).items() if content in names}
@@ -60,9 +60,11 @@ def _candidates(folders: set[Path]) -> list[Path]:
     return [*beside, *above, *(recent.path for recent in recent_projects())]
 
 
-def _fingerprints(path: Path) -> set[str]:
-    """Read without opening the project, which takes long for a large one."""
+def _fingerprints_if_edited(path: Path) -> set[str]:
+    """Read without opening the project, which takes long for a large one. Every edit of a box is in its history."""
     with closing(connect(path, "mode=ro", wait_s=1)) as connection:
+        if not connection.execute("SELECT 1 FROM history_boxes LIMIT 1").fetchone():
+            return set()
         (videos,) = connection.execute("SELECT json FROM documents WHERE name = ?", (VIDEOS,)).fetchone()
     return {video["fingerprint"] for video in json.loads(videos)}
 
