@@ -14,6 +14,7 @@ from cropdeck._util.access import confined_to
 from cropdeck.project import open_for_reading, open_sample, open_without_project, recent_projects
 from cropdeck.project.ingest.notices import video_notices
 from cropdeck.project.locations import sample_folder
+from cropdeck.project.storage.database import ProjectFile
 from support.footage import encode
 from support.sources import said, small_video, write_yolo
 
@@ -124,6 +125,22 @@ def test_edits_in_another_project_are_pointed_out(tmp_path, monkeypatch):
         own.edit.reject(0)
         assert others(tmp_path / "in") == [own.path]
         assert others(video.rename(video.with_stem("renamed"))) == [own.path, folders.path]
+
+
+def test_of_two_that_create_a_project_at_once_both_work_in_the_first(tmp_path, monkeypatch):
+    video, save = small_video(tmp_path / "a.avi"), ProjectFile.save_as_new
+
+    def save_second(file, path):
+        monkeypatch.setattr(ProjectFile, "save_as_new", save)
+        cropdeck.open(video, write_yolo(tmp_path / "first", "a", [0, 0])).close()
+        save(file, path)
+
+    monkeypatch.setattr(ProjectFile, "save_as_new", save_second)
+    with cropdeck.open(video, write_yolo(tmp_path / "second", "a", [1, 1, 1])) as second:
+        assert second.boxes["class_id"].tolist() == [0, 0]
+        second.edit.reject(0)
+    with cropdeck.open(video) as first:
+        assert first.boxes.index.tolist() == [1]
 
 
 def test_recent_projects_are_those_opened_for_editing(tmp_path):

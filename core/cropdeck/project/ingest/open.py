@@ -53,14 +53,15 @@ def open_project(
         opened = request.resume(ProjectFile.open(path))
     else:
         # Built in memory first, so that bad input leaves no file behind.
-        draft = ProjectFile.in_memory()
-        with closing(draft):
-            notices = request.add_to(Store(draft))
+        with closing(ProjectFile.in_memory()) as draft:
+            notices = request.add_to(store := Store(draft))
             if path.is_relative_to(data_folder().absolute()):
                 path.parent.mkdir(parents=True, exist_ok=True)
             draft.save_as_new(path)
         notices.append(info("project_created", printable(f"Edits go to {path}")))
-        opened = Project(store := Store(ProjectFile.open(path)), Catalog(store, path.parent), notices)
+        # The boxes stay in memory. If another project got there first, the store sees that and loads it.
+        store.file = ProjectFile.open(path)
+        opened = Project(store, Catalog(store, path.parent), notices)
     names = [entry.name for entry in opened.catalog.present().values()]
     remember_project(path, names[0] if len(names) == 1 else f"{path.parent.name} ({counted(len(names), 'video')})")
     return opened
