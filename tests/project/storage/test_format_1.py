@@ -2,7 +2,6 @@
 
 import os
 import random
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -21,7 +20,8 @@ from cropdeck.project.storage import migrations
 from cropdeck.project.storage.database import ProjectFile
 from cropdeck.project.storage.store import Store
 from support.edits import assert_identities_are_sound
-from support.numbered import FIXTURES, read_tag
+from support.formats import assert_undoes_as_released, copy_project
+from support.numbered import read_tag
 
 PAGE = 4096
 BOXES = """\
@@ -40,10 +40,7 @@ STEPS = ["Reject a box", "Change the filter", "Dismiss a suspect", "Draw a box",
 
 @pytest.fixture
 def file(tmp_path):
-    (tmp_path / "numbered").mkdir()
-    for name in ("h264.mp4", "vp9.webm"):
-        shutil.copy(FIXTURES / "numbered" / name, tmp_path / "numbered")
-    return shutil.copytree(FIXTURES / "projects/format-1", tmp_path / "projects/format-1") / "project.cropdeck"
+    return copy_project(1, tmp_path)
 
 
 def as_text(project):
@@ -105,11 +102,7 @@ def test_edits_that_its_history_does_not_explain_count_as_decided(file):
 
 def test_each_undo_gives_the_table_that_the_first_release_gave(file):
     with cropdeck.open(file) as project:
-        tables = [project.boxes.assign(undone=0, passing=project.filter())]
-        while project.undo():
-            tables.append(project.boxes.assign(undone=len(tables), passing=project.filter()))
-    expected = (FIXTURES / "projects/format-1-undone.csv").read_text()
-    assert pd.concat(tables).to_csv(columns=expected.split()[0].split(",")[1:], lineterminator="\n") == expected
+        assert_undoes_as_released(project, 1)
 
 
 def test_it_is_upgraded_once_after_a_backup_and_reading_changes_nothing(file):

@@ -65,6 +65,7 @@ def _to_format_2(connection: sqlite3.Connection) -> None:
         )
 
 
+# Format 2 is released too. Add a function for the next one, and leave these as they are.
 UPGRADES = [_to_format_2]
 FORMAT_VERSION = 1 + len(UPGRADES)
 
