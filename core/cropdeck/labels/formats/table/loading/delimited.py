@@ -73,8 +73,9 @@ def _split_rows(lines: Cells, dialect: Dialect, source: str, place: Callable[[in
         lines = pc.replace_substring_regex(pc.utf8_trim_whitespace(lines), r"\s\s+|\t", " ")
     regular = _is_regular(lines, dialect)
     mended, faults = _mend(lines, regular, dialect)
-    columns = _split_regular(lines.filter(regular), dialect)
     at: Ints = np.flatnonzero(regular)
+    # Mostly only the empty last line is left out, and a slice spares a copy of the whole file.
+    columns = _split_regular(lines[: len(at)] if regular[: len(at)].all() else lines.filter(regular), dialect)
     if mended:
         at = np.concatenate([at, list(mended)])
         order = np.argsort(at, kind="stable")
