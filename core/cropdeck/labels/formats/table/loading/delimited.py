@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from cropdeck._util.arrays import Ints, Mask
+from cropdeck._util.arrays import Ints, Mask, as_slice
 from cropdeck._util.wording import counted
 from cropdeck.labels.formats.table.cells import NUMBER, unnested
 from cropdeck.labels.formats.table.columns import NO_COLUMN, meaning, plain, position_of, prefixed
@@ -75,7 +75,8 @@ def _split_rows(lines: Cells, dialect: Dialect, source: str, place: Callable[[in
     mended, faults = _mend(lines, regular, dialect)
     at: Ints = np.flatnonzero(regular)
     # Mostly only the empty last line is left out, and a slice spares a copy of the whole file.
-    columns = _split_regular(lines[: len(at)] if regular[: len(at)].all() else lines.filter(regular), dialect)
+    rows = as_slice(at)
+    columns = _split_regular(lines[rows] if isinstance(rows, slice) else lines.filter(regular), dialect)
     if mended:
         at = np.concatenate([at, list(mended)])
         order = np.argsort(at, kind="stable")
