@@ -9,7 +9,8 @@ from cropdeck.boxes.groups import changes, places_in_runs
 from cropdeck.boxes.table import NO_TRACK
 
 SAMPLES_PER_SECOND = 6
-MIN_SEQUENCE_IOU = 0.3
+SAMPLES_PER_GLANCE = 3  # The camera is first looked at on every third sampled frame.
+MIN_DENSE_IOU = 0.3
 
 
 def frames_per_sample(fps: float) -> int:
@@ -27,6 +28,16 @@ def on_sampled_frames(video: Ints, frame: Ints, frame_counts: Ints, runs: Ints) 
     return np.asarray(is_sampled[picture])
 
 
+def labelled_frames(video: Ints, frame: Ints, frame_counts: Ints) -> list[Ints]:
+    """For each video, the frames that have one of these boxes."""
+    starts = np.cumsum(frame_counts) - frame_counts
+    is_labelled = np.zeros(frame_counts.sum(), np.bool_)
+    is_labelled[starts[video] + frame] = True
+    return [
+        np.flatnonzero(is_labelled[start : start + count]) for start, count in zip(starts, frame_counts, strict=True)
+    ]
+
+
 def top_ups(video: Ints, frame: Ints, track: Ints, is_sampled: Mask) -> Ints:
     """The row of the middle box of each track that has no sampled one."""
     groups, tracks = pd.factorize(track * (video.max(initial=0) + 1) + video)
@@ -38,11 +49,9 @@ def top_ups(video: Ints, frame: Ints, track: Ints, is_sampled: Mask) -> Ints:
     return np.compress(place == size // 2, rows)
 
 
-def is_sequence(frame: Ints, corners: Floats, picture_sizes: Ints) -> bool:
-    """Whether a folder's images are footage: of one size, and with most boxes near one on the next labelled image."""
+def boxes_move_little(frame: Ints, corners: Floats) -> bool:
+    """Whether most of a folder's boxes are near one on the next labelled image, as in frames at a video's full rate."""
     rank = np.unique(frame, return_inverse=True)[1]
     first, second = np.nonzero(rank[:, None] + 1 == rank)
-    if not len(first) or np.ptp(picture_sizes, axis=0).any():
-        return False
-    continued = first[iou(corners[first], corners[second]) >= MIN_SEQUENCE_IOU]
+    continued = first[iou(corners[first], corners[second]) >= MIN_DENSE_IOU]
     return 2 * len(np.unique(continued)) > len(np.unique(first))

@@ -75,9 +75,9 @@ def video(recording, tmp_path):
 @pytest.fixture
 def cut(monkeypatch):
     """How many boxes each analysis has set out to describe."""
-    counts, describe = [], appearance.describe_boxes
+    counts, describe = [], appearance.embed_boxes
     monkeypatch.setattr(
-        appearance, "describe_boxes", lambda boxes, *rest: counts.append(len(boxes)) or describe(boxes, *rest)
+        appearance, "embed_boxes", lambda boxes, *rest: counts.append(len(boxes)) or describe(boxes, *rest)
     )
     return counts
 

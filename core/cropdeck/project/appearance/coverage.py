@@ -1,7 +1,7 @@
 """Which of a project's boxes should have a vector, and which do. It lives in memory, and follows the edits."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -11,14 +11,23 @@ import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.analysis.descriptor import Colours
-from cropdeck.analysis.sampling import frames_per_sample, is_sequence, on_sampled_frames, top_ups
+from cropdeck.analysis.sampling import (
+    SAMPLES_PER_GLANCE,
+    boxes_move_little,
+    frames_per_sample,
+    labelled_frames,
+    on_sampled_frames,
+    top_ups,
+)
+from cropdeck.analysis.steps import Chain
 from cropdeck.boxes.table import XYXY, Origin, corners_of
+from cropdeck.project.appearance.footage import project_footage
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.entry import VideoEntry
 from cropdeck.project.storage.cache import VectorTable, cache_key, cached_files
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
-from cropdeck.project.track_tables import on_real_frames, picture_sizes
+from cropdeck.project.track_tables import on_real_frames
 from cropdeck.tracks.matching import NO_ROW
 from cropdeck.tracks.scene import Appearance
 
@@ -30,7 +39,10 @@ _MAX_BOXES_STUDIED = 1000
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """The boxes to describe, by id. Rejected ones are among them, so that rejecting a box changes no other's part."""
+    """The boxes to describe, by id. Rejected ones are among them, so that rejecting a box changes no other's part.
+
+    The last two are by video: the frames that have a box, and one in how many frames is sampled.
+    """
 
     ids: Ints
     video: Ints
@@ -38,6 +50,8 @@ class Samples:
     corners: Floats
     rejected: Mask
     revision: Ints
+    labelled: Sequence[Ints]
+    runs: Ints
 
     def table(self, rows: Ints) -> pd.DataFrame:
         return pd.DataFrame(self.corners[rows], columns=XYXY).assign(video=self.video[rows], frame=self.frame[rows])
@@ -71,7 +85,7 @@ class ProjectVectors:
 
     def __init__(self, entries: Sequence[VideoEntry]) -> None:
         self.entries, self.lock = entries, threading.Lock()
-        self.samples: tuple[int, Samples] | None = None
+        self.samples: tuple[tuple[int, dict[int, Chain]], Samples] | None = None
         self._matches: dict[str, SampleRows] = {}
         self._appearance: tuple[list[SampleRows], Ints, Appearance] | None = None
 
@@ -108,32 +122,52 @@ _by_store: WeakKeyDictionary[Store, ProjectVectors] = WeakKeyDictionary()
 @contextmanager
 def project_vectors(store: Store, catalog: Catalog) -> Iterator[tuple[ProjectVectors, Samples]]:
     """The vectors, for this thread alone, and the samples as they are now. The block must not use the store."""
+    folders = [video for video, entry in catalog.present().items() if entry.is_images]
+    chains = {video: footage.chain() for video, footage in project_footage(store, catalog, folders).items()}
     with store.reading() as columns:
         entries, known = catalog.entries(), _by_store.get(store)
         if known is None or (known.entries is not entries and known.entries != entries):
             known = _by_store[store] = ProjectVectors(entries)
-        if known.samples is None or known.samples[0] != store.revision:
-            known.samples = store.revision, _samples(columns, catalog)
+        if known.samples is None or known.samples[0] != (store.revision, chains):
+            known.samples = (store.revision, chains), _samples(columns, catalog, chains)
         samples = known.samples[1]
     with known.lock:
         yield known, samples
 
 
-def _samples(columns: BoxColumns, catalog: Catalog) -> Samples:
+def missing_pairs(store: Store, catalog: Catalog, samples: Samples) -> dict[int, Ints]:
+    """By video, the [n, 2] pairs of frames that are still to be compared."""
+    videos, found = [video for video in catalog.present() if video < len(samples.runs)], {}
+    for video, footage in project_footage(store, catalog, videos).items():
+        run = int(samples.runs[video])
+        are_photos = footage.entry.is_images and run == 1
+        found[video] = footage.missing(samples.labelled[video], 1 if are_photos else run * SAMPLES_PER_GLANCE)
+    return {video: pairs for video, pairs in found.items() if len(pairs)}
+
+
+def _samples(columns: BoxColumns, catalog: Catalog, folders: Mapping[int, Chain]) -> Samples:
     entries = catalog.entries()
     ids = on_real_frames(
         columns, catalog, np.flatnonzero(columns["present"] & (columns["origin"] != Origin.INTERPOLATED))
     )
     video, frame = columns["video"][ids], columns["frame"][ids]
     runs = np.array([frames_per_sample(entry.fps) for entry in entries], np.int64)
-    for folder in (number for number, entry in catalog.present().items() if entry.is_images):
-        some = columns.table(ids[video == folder][:_MAX_BOXES_STUDIED], ["video", "frame", *XYXY])
-        frames = some["frame"].to_numpy()
-        if not is_sequence(frames, corners_of(some), picture_sizes(catalog, some["video"].to_numpy(), frames)):
+    # A folder is sampled like a video only while all points to dense frames. Photos that the pixels then show to be
+    # unrelated join the samples.
+    is_alone = np.zeros(len(ids), np.bool_)
+    for folder, chain in folders.items():
+        rows = np.flatnonzero(video == folder)
+        some = columns.table(ids[rows[:_MAX_BOXES_STUDIED]], ["frame", *XYXY])
+        are_photos = chain.clock.is_real.any() or chain.clock.is_apart.any()
+        if are_photos or not boxes_move_little(some["frame"].to_numpy(), corners_of(some)):
             runs[folder] = 1
-    chosen = on_sampled_frames(video, frame, np.array([entry.frame_count for entry in entries], np.int64), runs)
+        is_alone[rows] = chain.is_unlinked(frame[rows])
+    frame_counts = np.array([entry.frame_count for entry in entries], np.int64)
+    chosen = on_sampled_frames(video, frame, frame_counts, runs) | is_alone
     kept = np.flatnonzero(~columns["rejected"][ids])
     chosen[kept[top_ups(video[kept], frame[kept], columns["track"][ids[kept]], chosen[kept])]] = True
     ids = ids[chosen]
     corners = np.column_stack([columns[name][ids] for name in XYXY])
-    return Samples(ids, video[chosen], frame[chosen], corners, columns["rejected"][ids], columns["revision"][ids])
+    rejected, revision = columns["rejected"][ids], columns["revision"][ids]
+    labelled = labelled_frames(video, frame, frame_counts)
+    return Samples(ids, video[chosen], frame[chosen], corners, rejected, revision, labelled, runs)

@@ -1,8 +1,9 @@
 """How a project's boxes look: describe those that are missing, and read what the cache has."""
 
 import os
-from collections.abc import Callable
-from contextlib import closing
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -12,13 +13,16 @@ from cropdeck._util.arrays import Ints
 from cropdeck._util.notices import Notice, warning
 from cropdeck._util.paths import printable
 from cropdeck._util.progress import Stage
-from cropdeck.analysis.describe import describe_boxes
+from cropdeck.analysis.describe import Comparisons, embed_boxes
 from cropdeck.analysis.descriptor import Colours, Descriptor
 from cropdeck.analysis.hub import find_model, model_key
 from cropdeck.analysis.model import ImageModel
+from cropdeck.boxes.groups import grouped
+from cropdeck.boxes.table import XYXY
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.plan.left_out import left_out, skipped
-from cropdeck.project.appearance.coverage import UNREADABLE, project_vectors
+from cropdeck.project.appearance.coverage import UNREADABLE, missing_pairs, project_vectors
+from cropdeck.project.appearance.footage import FOLDER, project_footage
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.storage.cache import Part, cache_folder, trim_cache
 from cropdeck.project.storage.store import Store
@@ -32,7 +36,7 @@ MAX_UNDESCRIBED_SHARE = 0.05
 
 
 def analyze(store: Store, catalog: Catalog, model: str | os.PathLike[str] | None = None) -> list[Notice]:
-    """Describe the boxes that have no vector yet. Call it with no lock held: editing goes on meanwhile.
+    """Describe the boxes that have no vector yet, and follow the camera. Call it with no lock held, so edits go on.
 
     `model` is a hub name, a folder or NO_MODEL. None keeps to the last one, but never downloads it.
     """
@@ -72,9 +76,21 @@ def undescribed_share(store: Store, catalog: Catalog) -> float:
     return float((counts.sum() - lost) / max(wanted.sum() - lost, 1))
 
 
+def uncompared_share(store: Store, catalog: Catalog) -> float:
+    """From 0 to 1: the labelled frames to which the camera has still to be followed, and could be."""
+    with project_vectors(store, catalog) as (_, samples):
+        labelled = samples.labelled
+    waiting = sum(
+        np.diff(np.searchsorted(labelled[video], pairs, side="right")).sum()
+        for video, pairs in missing_pairs(store, catalog, samples).items()
+        if not catalog.problem(video)
+    )
+    return min(float(waiting / max(sum(map(len, labelled)), 1)), 1)
+
+
 def is_analyzed(store: Store, catalog: Catalog) -> bool:
     """Whether enough is described to judge by. A few new boxes do not call for another analysis."""
-    return undescribed_share(store, catalog) <= MAX_UNDESCRIBED_SHARE
+    return all(share(store, catalog) <= MAX_UNDESCRIBED_SHARE for share in (undescribed_share, uncompared_share))
 
 
 def _last_model(store: Store) -> dict[str, str]:
@@ -104,52 +120,95 @@ def _keep_to_model(store: Store, catalog: Catalog) -> list[Notice]:
 
 
 def _describe_missing(store: Store, catalog: Catalog, key: str, load: Callable[[], Descriptor]) -> list[Notice]:
-    with project_vectors(store, catalog) as (known, samples):
-        vectors, unreadable = known.matches(key), known.matches(UNREADABLE)
-        is_done = vectors.of(samples)[1] | unreadable.of(samples)[1]
-    missing, done = np.flatnonzero(~is_done & ~samples.rejected), int((is_done & ~samples.rejected).sum())
-    videos, notices = _opened(catalog, samples.video[missing])
-    if not videos:
-        return notices
-    boxes = samples.table(missing := missing[np.isin(samples.video[missing], list(videos))])
-    descriptor, stage = load(), Stage("Analysing", done + len(boxes), "box", done=done)
-    failures: dict[tuple[int, str], int] = {}
-    with closing(describe_boxes(boxes, videos, descriptor, stage)) as parts:
-        for part in parts:
-            notices += [warning("retried", note) for note in part.notes]
-            kept = [(vectors, part.rows, part.vectors)]
-            if part.problem:
-                failures[part.video, part.problem] = failures.get((part.video, part.problem), 0) + len(part.failed)
-            else:
-                kept.append((unreadable, part.failed, np.zeros((len(part.failed), 0), np.uint8)))
-            for matches, rows, values in (one for one in kept if len(one[1])):
-                try:
-                    with known.lock:
-                        found = missing[rows]
-                        matches.table.add(part.video, Part(samples.frame[found], samples.corners[found], values))
-                except OSError as error:
-                    text = f"Cannot write to {cache_folder()} ({error.strerror}), so the analysis is not kept."
-                    notices.append(warning("cache_not_written", printable(text)))
-    trim_cache()
-    if stage.cancelled:
-        raise CancelledError("Cancelled. The next analysis goes on from here.")
-    for (video, problem), count in failures.items():
-        notices.append(warning("video_failed", skipped(known.entries[video].name, count, problem)))
-    return notices
+    """The pass for the colours also compares frames, and what it finds may call for a closer look at some of them."""
+    analysis = _Analysis(store, catalog, key, load)
+    analysis.run("Analysing")
+    while key == Colours.key and analysis.run("Following the camera", only_for_pairs=True):
+        pass
+    return analysis.notices
 
 
-def _opened(catalog: Catalog, owners: Ints) -> tuple[dict[int, Video], list[Notice]]:
-    """The videos of some boxes, and a warning for each that cannot be opened."""
-    videos, notices, counts = {}, [], np.bincount(owners)
-    for video in np.flatnonzero(counts).tolist():
+class _Analysis:
+    """The passes of one descriptor. A video that fails in one is left out of the next."""
+
+    def __init__(self, store: Store, catalog: Catalog, key: str, load: Callable[[], Descriptor]) -> None:
+        self._store, self._catalog, self._key, self._load = store, catalog, key, load
+        self._failed: set[int] = set()
+        self.notices: list[Notice] = []
+
+    def run(self, name: str, *, only_for_pairs: bool = False) -> bool:
+        """One pass over what is missing now. False if there was nothing to do."""
+        store, catalog = self._store, self._catalog
+        with project_vectors(store, catalog) as (known, samples):
+            vectors, unreadable = known.matches(self._key), known.matches(UNREADABLE)
+            is_done = vectors.of(samples)[1] | unreadable.of(samples)[1]
+        missing, done = np.flatnonzero(~is_done & ~samples.rejected), int((is_done & ~samples.rejected).sum())
+        pairs = missing_pairs(store, catalog, samples) if self._key == Colours.key else {}
+        counts = np.bincount(samples.video[missing], minlength=len(samples.runs))
+        wanted = {*pairs} if only_for_pairs else {*pairs, *np.flatnonzero(counts).tolist()}
+        videos = self._opened(sorted(wanted - self._failed), counts)
+        if not videos:
+            return False
+        boxes = samples.table(missing := missing[np.isin(samples.video[missing], list(videos))])
+        footage, comparisons = project_footage(store, catalog, pairs), _with_boxes(store, pairs)
+        done = 0 if only_for_pairs else done
+        descriptor, stage = self._load(), Stage(name, done + len(boxes), "crop", done=done)
+        failures: Counter[tuple[int, str]] = Counter()
+        with closing(embed_boxes(boxes, videos, descriptor, stage, comparisons)) as parts:
+            for part in parts:
+                self.notices += [warning("retried", note) for note in part.notes]
+                kept = [(vectors, part.rows, part.vectors, part.steps)]
+                if part.problem:
+                    failures[part.video, part.problem] += len(part.failed)
+                else:
+                    kept.append((unreadable, part.failed, np.zeros((len(part.failed), 0), np.uint8), part.failed_steps))
+                for matches, rows, values, steps in kept:
+                    if len(found := missing[rows]):
+                        with self._caching(), known.lock:
+                            matches.table.add(part.video, Part(samples.frame[found], samples.corners[found], values))
+                    if len(steps):
+                        with self._caching():
+                            footage[part.video].add(steps, failed=matches is unreadable)
+        trim_cache()
+        trim_cache(FOLDER)
+        if stage.cancelled:
+            raise CancelledError("Cancelled. The next analysis goes on from here.")
+        for (video, problem), count in failures.items():
+            self._give_up(video, count, problem)
+        return True
+
+    def _opened(self, wanted: Iterable[int], counts: Ints) -> dict[int, Video]:
+        videos = {}
+        for video in wanted:
+            try:
+                videos[video] = self._catalog.video(video)
+            except CancelledError:
+                raise
+            except CropdeckError as problem:
+                self._give_up(video, int(counts[video]), printable(str(problem)))
+        return videos
+
+    def _give_up(self, video: int, boxes: int, problem: str) -> None:
+        self._failed.add(video)
+        self.notices.append(warning("video_failed", skipped(self._catalog.entries()[video].name, boxes, problem)))
+
+    @contextmanager
+    def _caching(self) -> Iterator[None]:
         try:
-            videos[video] = catalog.video(video)
-        except CancelledError:
-            raise
-        except CropdeckError as problem:
-            text = skipped(catalog.entries()[video].name, int(counts[video]), printable(str(problem)))
-            notices.append(warning("video_failed", text))
-    return videos, notices
+            yield
+        except OSError as error:
+            text = f"Cannot write to {cache_folder().parent} ({error.strerror}), so the analysis is not kept."
+            self.notices.append(warning("cache_not_written", printable(text)))
+
+
+def _with_boxes(store: Store, pairs: Mapping[int, Ints]) -> dict[int, Comparisons]:
+    with store.reading() as columns:
+        ids, found = columns.in_videos(pairs), {}
+        for video, rows in grouped(columns["video"][ids]).items():
+            own = ids[rows][np.isin(columns["frame"][ids[rows]], pairs[video])]
+            corners = np.column_stack([columns[name][own] for name in XYXY])
+            found[video] = {frame: corners[on] for frame, on in grouped(columns["frame"][own]).items()}
+    return {video: Comparisons(pairs[video], found.get(video, {})) for video in pairs}
 
 
 def _unreadable(store: Store, catalog: Catalog) -> list[Notice]:

@@ -1,4 +1,4 @@
-"""Vectors of boxes, kept outside any project. Losing them costs only time.
+"""Vectors of boxes and other facts from pixels, kept outside any project. Losing them costs only time.
 
 Each finished part of an analysis is one file, written whole and never changed, so processes share the folder without
 locks, and a kill costs only the parts in the making. A file whose checksum fails is deleted.
@@ -72,6 +72,16 @@ def read_cached(path: Path, parse: Callable[[Mapping[str, Any]], T]) -> T | None
     return part
 
 
+def new_name(key: str) -> str:
+    return f"{key}-{secrets.token_hex(8)}.npz"
+
+
+def write_cached(path: Path, arrays: Mapping[str, Any]) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with written_whole(path) as file:
+        np.savez(file, **arrays)
+
+
 def trim_cache(kind: str = "appearance") -> None:
     """Delete the files that were used longest ago, down to the limit."""
     folder, files = cache_folder(kind), []
@@ -111,11 +121,9 @@ class VectorTable:
 
     def add(self, video: int, part: Part) -> None:
         """Keep a part in memory, then in the cache. After an OSError it is still in memory."""
-        name, folder = f"{self.keys[video]}-{secrets.token_hex(8)}.npz", cache_folder()
+        name = new_name(self.keys[video])
         self._take(name, part)
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with written_whole(folder / name) as file:
-            np.savez(file, **part._asdict())
+        write_cached(cache_folder() / name, part._asdict())
 
     def find(self, videos: Ints, frames: Ints, corners: Floats) -> tuple[Ints, Mask]:
         """For each box: the row of the nearest one on its frame, or NO_ROW, and whether that is the very same box."""

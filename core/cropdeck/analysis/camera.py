@@ -1,0 +1,172 @@
+"""What the camera did between two pictures, from corners tracked on small views of them."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import numpy.typing as npt
+
+from cropdeck._util.arrays import Floats, Mask
+from cropdeck.analysis.steps import Verdict
+from cropdeck.crop import Image
+
+Points = npt.NDArray[np.complex128]
+
+# Lengths are in pixels of a view, and levels are of 255.
+_CELL = 16  # Each cell gives one corner at most, so a count of corners measures an area.
+_NOISE = 4  # Differences of fewer levels say nothing.
+_STILL, _INLIER = 0.2, 1.0
+_MIN_CORNERS, _MIN_SHARE = 10, 0.25  # The support that a verdict needs.
+_WINDOW = (_CELL - 3, _CELL - 3)
+
+
+class Motion(NamedTuple):
+    """A point z = x + iy goes to zoom * z + shift."""
+
+    zoom: complex = 1
+    shift: complex = 0
+
+
+class View:
+    """A small copy of a picture. `longer_side` and the corners of its `boxes` are in the picture's own pixels."""
+
+    def __init__(self, pixels: Image, longer_side: int, boxes: Floats) -> None:
+        self.pixels, self.scale = pixels, longer_side / max(pixels.shape[:2])
+        self.grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+        self.is_background = np.ones(self.grey.shape, np.bool_)
+        margin = np.array([-1, -1, 1, 1]) * _CELL / 4
+        for x1, y1, x2, y2 in (np.nan_to_num(boxes) / self.scale + margin).clip(0, 1e6).astype(int).tolist():
+            self.is_background[y1:y2, x1:x2] = False
+        # With local brightness and contrast taken out, a flash or a change of exposure moves no corner.
+        detail = cv2.subtract(self.grey, cv2.blur(self.grey, _WINDOW), dtype=cv2.CV_32F)
+        contrast = cv2.blur(np.abs(detail), _WINDOW) + _NOISE
+        self.detail = cv2.convertScaleAbs(detail / contrast, alpha=40, beta=128)
+
+    @cached_property
+    def corners(self) -> Points:
+        """The strongest corner of each cell that has one."""
+        rows, columns = (side // _CELL for side in self.grey.shape)
+        strength = cv2.cornerMinEigenVal(self.grey, 5)
+        strength[:3] = strength[-3:] = strength[:, :3] = strength[:, -3:] = 0
+        cells = strength[: rows * _CELL, : columns * _CELL].reshape(rows, _CELL, columns, _CELL)
+        cells = cells.swapaxes(1, 2).reshape(rows, columns, _CELL**2)
+        row, column = np.nonzero(cells.max(axis=2) > (_NOISE / 2 / 255) ** 2)
+        y, x = np.divmod(cells.argmax(axis=2)[row, column], _CELL)
+        return np.asarray(column * _CELL + x + 1j * (row * _CELL + y))
+
+    @cached_property
+    def smooth(self) -> npt.NDArray[Any]:
+        return cv2.blur(self.pixels, (5, 5)).astype(np.int16)
+
+
+def compare(first: View, second: View) -> tuple[Verdict, Motion]:
+    """Whether two views show one scene, and how its background moved, in the pictures' own pixels."""
+    if first.grey.shape != second.grey.shape:
+        return Verdict.DIFFERENT, Motion()
+    start, is_same = first.corners, False
+    for guess, levels in _guesses(first, second) if len(start) else ():
+        end, found = _track(first, second, guess, levels)
+        # Corners that have left the picture, or that a box covers, neither agree nor disagree.
+        expected = guess.zoom * start + guess.shift
+        visible = _is_inside(second, expected)
+        usable = visible & _at(first.is_background, start) & _at(second.is_background, np.where(found, end, expected))
+        if (fitted := _camera(start[found & usable], end[found & usable], int(usable.sum()), levels)) is not None:
+            verdict, (zoom, shift) = fitted
+            centre = 0.5 + 0.5j  # OpenCV counts from the middle of the first pixel, and boxes from its corner.
+            return verdict, Motion(zoom, (shift + centre - zoom * centre) * first.scale)
+        if levels and not is_same:
+            change = np.abs(_at(first.smooth, start) - _at(second.smooth, end)).max(axis=1)
+            is_same = (found & (change < 4 * _NOISE)).sum() >= max(_MIN_SHARE * len(start), 3)
+    return Verdict.SAME if is_same else _by_shading(first, second), Motion()
+
+
+def _guesses(first: View, second: View) -> Iterator[tuple[Motion, int]]:
+    """Where to look for the corners, cheapest first, and through how many levels of a pyramid."""
+    yield Motion(), 0
+    yield Motion(), 3
+    (x, y), _ = cv2.phaseCorrelate(*(view.detail.astype(np.float32) - 128 for view in (first, second)))
+    yield Motion(1, complex(x, y)), 1
+    orb = cv2.ORB.create(400, nlevels=4, edgeThreshold=_CELL, patchSize=_CELL + 5, fastThreshold=2 * _NOISE)
+    (here, these), (there, those) = (orb.detectAndCompute(view.grey, None) for view in (first, second))
+    if min(len(here), len(there)) >= _MIN_CORNERS:
+        matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(these, those)
+        start = np.array([complex(*here[match.queryIdx].pt) for match in matches])
+        end = np.array([complex(*there[match.trainIdx].pt) for match in matches])
+        guess, agree = _fit(start, end, 3 * _INLIER)
+        if agree.sum() >= _MIN_CORNERS:
+            yield guess, 1
+
+
+def _track(first: View, second: View, guess: Motion, levels: int) -> tuple[Points, Mask]:
+    """Where the first view's corners are in the second, and which of them look the same there."""
+    (zoom, shift), target = guess, second.detail
+    if guess != Motion():
+        matrix = np.array([[zoom.real, -zoom.imag, shift.real], [zoom.imag, zoom.real, shift.imag]], np.float64)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        target = cv2.warpAffine(target, matrix, target.shape[::-1], flags=flags, borderValue=(128,))
+    start, criteria = _as_xy(first.corners), (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 4 + 4 * levels, 0.03)
+    moved, status, error = cv2.calcOpticalFlowPyrLK(
+        first.detail, target, start, start.copy(), winSize=_WINDOW, maxLevel=levels, criteria=criteria
+    )
+    end = zoom * (moved[:, 0] + 1j * moved[:, 1]).astype(np.complex128) + shift
+    # A patch differs from an unrelated one by more than from flat grey.
+    from_grey = _at(cv2.blur(cv2.absdiff(first.detail, np.full_like(target, 128)), _WINDOW), first.corners)
+    return end, (status.ravel() == 1) & (error.ravel() < 0.6 * from_grey) & _is_inside(second, end)
+
+
+def _camera(start: Points, end: Points, tried: int, levels: int) -> tuple[Verdict, Motion] | None:
+    """The motion that enough of the background's corners agree on. `tried` counts those that were not found too."""
+    if len(start) < _MIN_CORNERS:
+        return None
+    motion, agree = _fit(start, end, _INLIER)
+    is_still = np.abs(end - start) < _STILL
+    # Something large may pass a fixed camera, but little stays in place before a moving one: a logo or a clock.
+    if _is_support(start[is_still & ~agree], int(agree.sum())):
+        return Verdict.STILL, Motion()
+    if not _is_support(start[agree], tried):
+        return None
+    if np.median(np.abs((motion.zoom - 1) * start[agree] + motion.shift)) < _STILL:
+        return (Verdict.STILL, motion) if levels or 2 * agree.sum() > tried else None
+    return (Verdict.MOVED, motion) if levels else None
+
+
+def _is_support(corners: Points, among: int) -> bool:
+    """Whether corners are many, and too widely spread to lie on one object."""
+    return len(corners) >= max(_MIN_CORNERS, _MIN_SHARE * among) and bool(corners.std() > 3 * _CELL)
+
+
+def _fit(start: Points, end: Points, tolerance: float) -> tuple[Motion, Mask]:
+    matrix, agree = cv2.estimateAffinePartial2D(_as_xy(start), _as_xy(end), ransacReprojThreshold=tolerance)
+    if matrix is None or not 0.25 < abs(complex(*matrix[:, 0])) < 4:
+        return Motion(), np.zeros(len(start), np.bool_)
+    return Motion(complex(*matrix[:, 0]), complex(*matrix[:, 2])), agree.ravel() == 1
+
+
+def _by_shading(first: View, second: View) -> Verdict:
+    """For views whose corners tell nothing."""
+    shared = first.is_background & second.is_background
+    if shared.mean() < _MIN_SHARE:
+        shared[:] = True
+    before, after = first.smooth[shared][::7], second.smooth[shared][::7]
+    change = np.abs(before - after).max(axis=1)
+    if np.median(change) > 2 * _NOISE:
+        return Verdict.DIFFERENT
+    # Two plain backgrounds are alike whatever they belong to.
+    shading = np.abs(before - np.median(before, axis=0)).max(axis=1).mean()
+    return Verdict.SAME if shading > _NOISE + 2 * change.mean() else Verdict.UNKNOWN
+
+
+def _as_xy(points: Points) -> npt.NDArray[np.float32]:
+    return np.column_stack([points.real, points.imag]).astype(np.float32)
+
+
+def _is_inside(view: View, points: Points) -> Mask:
+    height, width = view.grey.shape
+    return np.asarray((points.real >= 0) & (points.real < width) & (points.imag >= 0) & (points.imag < height))
+
+
+def _at(image: npt.NDArray[Any], points: Points) -> npt.NDArray[Any]:
+    y, x = points.imag.clip(0, image.shape[0] - 1), points.real.clip(0, image.shape[1] - 1)
+    return np.asarray(image[y.astype(int), x.astype(int)])
