@@ -17,7 +17,7 @@ Points = npt.NDArray[np.complex128]
 # Lengths are in pixels of a view, and levels are of 255.
 _CELL = 16  # Each cell gives one corner at most, so a count of corners measures an area.
 _NOISE = 4  # Differences of fewer levels say nothing.
-_STILL, _INLIER = 0.2, 1.0
+_STILL, _INLIER = 0.5, 1.0  # A camera on a pole sways by a third of a pixel.
 _MIN_CORNERS, _MIN_SHARE = 10, 0.25  # The support that a verdict needs.
 _WINDOW = (_CELL - 3, _CELL - 3)
 
@@ -118,8 +118,6 @@ def _track(first: View, second: View, guess: Motion, levels: int) -> tuple[Point
 
 def _camera(start: Points, end: Points, tried: int, levels: int) -> tuple[Verdict, Motion] | None:
     """The motion that enough of the background's corners agree on. `tried` counts those that were not found too."""
-    if len(start) < _MIN_CORNERS:
-        return None
     motion, agree = _fit(start, end, _INLIER)
     is_still = np.abs(end - start) < _STILL
     # Something large may pass a fixed camera, but little stays in place before a moving one: a logo or a clock.
@@ -138,6 +136,8 @@ def _is_support(corners: Points, among: int) -> bool:
 
 
 def _fit(start: Points, end: Points, tolerance: float) -> tuple[Motion, Mask]:
+    if len(start) < _MIN_CORNERS:
+        return Motion(), np.zeros(len(start), np.bool_)
     matrix, agree = cv2.estimateAffinePartial2D(_as_xy(start), _as_xy(end), ransacReprojThreshold=tolerance)
     if matrix is None or not 0.25 < abs(complex(*matrix[:, 0])) < 4:
         return Motion(), np.zeros(len(start), np.bool_)
