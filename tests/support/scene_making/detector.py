@@ -93,9 +93,9 @@ def detections(truth, size, seed, *, fps=15, camera=None):
     def sometimes(share, seconds):
         return slow(seconds) > ndtri(1 - share)
 
-    # Real detectors' edges err by up to 0.15 of the width and 0.08 of the height, and half of that lasts for frames.
+    # Real detectors' edges err by up to 0.15 of the width and 0.08 of the height, and most of that lasts for frames.
     spread = (0.018 + 0.095 * (1 - quality) ** 1.3) * np.sqrt(extent[:, :2].prod(1, keepdims=True) / extent**2) ** 0.6
-    error = 0.6 * rng.standard_t(5, (number, 4)) + 0.65 * slow(between(rng, 0.15, 0.8), 4)
+    error = rng.uniform(0.3, 0.6) * rng.standard_t(5, (number, 4)) + 0.8 * slow(between(rng, 0.3, 1.2), 4)
     error += 0.35 * rng.normal(size=(tracks.max() + 1, 4))[tracks] + rng.normal(0, 0.3) * np.array([-1, -1, 1, 1])
     shrunk = (expit(2 * slow(0.6) + rng.uniform(-2, 3)) * (covered > 0.15) * (covered < 0.8))[:, None]
     boxes = corners + shrunk * (_visible_part(corners, corners[front]) - corners)
