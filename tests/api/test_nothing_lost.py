@@ -19,10 +19,10 @@ from urllib.error import HTTPError
 import pytest
 
 import cropdeck
-from cropdeck_ui.cli import main
 from support.browser import free_port
 
 KILLS = int(os.environ.get("CROPDECK_KILLS", "3"))
+TOKEN = "a-token-for-these-tests"
 XYXY = ["x1", "y1", "x2", "y2"]
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and prlimit")
@@ -78,10 +78,13 @@ def serving(client):
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["cropdeck_ui.app.server"])
     port = free_port()
-    server = context.Process(target=main, args=([str(client.project.path), "--no-browser", "--port", str(port)],))
+    arguments = [str(client.project.path), "--no-browser", "--port", str(port)]
+    # The forked process has the environment of the first start, and cannot import this module.
+    program = f"import os, cropdeck_ui.cli; os.environ['CROPDECK_TOKEN'] = {TOKEN!r}; cropdeck_ui.cli.main({arguments})"
+    server = context.Process(target=exec, args=(program,))
     server.start()
     try:
-        client.url = f"http://127.0.0.1:{port}"
+        client.url = f"http://127.0.0.1:{port}/{TOKEN}"
         while True:
             try:
                 client.state = client.post("state")

@@ -27,7 +27,7 @@ def test_a_signal_stops_the_app_quietly_while_a_page_is_open(sample, capfd, stop
             assert server.process.wait(timeout=30) == 0
     finally:
         server.kill()
-    assert capfd.readouterr().err.splitlines()[-1].startswith("Through a proxy")
+    assert capfd.readouterr().err.splitlines()[-1].startswith("That address holds the login token")
 
 
 def test_gradio_is_imported_without_touching_its_stubs_and_left_as_it_was():

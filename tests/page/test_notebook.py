@@ -90,6 +90,10 @@ def test_the_example_notebook(jupyter, page, host):
     assert app.url.startswith(f"http://{REMOTE}:{port}{BASE}proxy/" if host == REMOTE else "http://127.0.0.1:")
     expect(output).to_have_text("Open in a tab of its own", use_inner_text=True)
 
+    saved = page.evaluate("JSON.stringify(jupyterapp.shell.currentWidget.model.toJSON())")
+    assert "showCropdeck" in saved
+    assert app.url.split("/")[-2] not in saved
+
     picture.scroll_into_view_if_needed()
     to_stage = (
         "async (at) => (await import(new URL('cropdeck/static/editor/viewport.js', location))).viewport.toStage(at)"
@@ -121,6 +125,12 @@ def test_the_example_notebook(jupyter, page, host):
         (row,) = pd.read_csv(folder / "quickstart_crops/manifest.csv").query("origin == 'edited'").itertuples()
         assert remaining < 907
         assert (row.x1 + row.x2) / 2 == pytest.approx(300, abs=2)
+
+        address = app.url
+        page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.reload()
+        expect(output.locator("iframe")).to_have_attribute("src", address, timeout=60_000)
     else:
         address = app.url
         tab = page.context.new_page()

@@ -1,5 +1,7 @@
 """Who gets in, and what they can reach. Every server here is on a loopback address."""
 
+import os
+import re
 import shutil
 import socket
 import sys
@@ -7,10 +9,12 @@ from pathlib import Path
 from urllib.parse import urljoin
 
 import httpx
+import IPython.display
 import pytest
 
 import cropdeck
 import cropdeck_ui
+from cropdeck.project import open_sample
 
 TOKEN = "a-token-for-these-tests"
 ROUTES = [
@@ -88,44 +92,54 @@ def web():
         yield client
 
 
-def test_the_default_is_loopback_without_a_login(local):
-    assert local == f"http://127.0.0.1:{httpx.URL(local).port}/"
-    assert status(local, origin=local[:-1]) == 200
+def test_the_default_is_loopback_with_a_new_token_at_each_start(local, launch):
+    assert re.fullmatch(r"http://127\.0\.0\.1:\d+/[0-9a-f]{32}/", local)
+    assert httpx.URL(launch()).path != httpx.URL(local).path
+    assert status(local, origin=urljoin(local, "/")[:-1]) == 200
     assert status(local, host="localhost:9000", origin="http://localhost:9000") == 200  # ssh -L
 
 
-@pytest.mark.parametrize(
-    "headers",
-    [
-        {"host": "other.test"},
-        {"host": "localhost.other.test", "origin": "http://localhost.other.test"},
-        {"host": "other.test@localhost"},
-        {"origin": "http://other.test"},
-        {"origin": "http://127.0.0.1:1"},
-        {"origin": "null"},
-        {"x_forwarded_for": "127.0.0.9"},
-    ],
-    ids=str,
-)
-def test_other_sites_and_proxies_are_refused_everywhere(local, headers):
-    assert {status(local, route, **headers) for route in ROUTES} == {403}
+@pytest.mark.parametrize("origin", ["http://other.test", "http://127.0.0.1:1", "null"])
+def test_other_sites_are_refused_everywhere(local, origin):
+    assert {status(local, route, origin=origin) for route in ROUTES} == {403}
 
 
-def test_another_site_can_link_to_the_page_but_not_frame_it_or_load_from_it(local, web):
+def test_another_site_can_link_to_the_page_but_not_load_from_it(local, web):
     assert status(local, "GET ", sec_fetch_site="cross-site") == 200
     assert status(local, "GET cropdeck/static/core/api.js", sec_fetch_site="cross-site") == 403
-    policy = web.get(local).headers["content-security-policy"]
-    assert policy.startswith("default-src 'self'")
-    assert policy.endswith("frame-ancestors 'self'")
+    assert web.get(local).headers["content-security-policy"].startswith("default-src 'self'")
+    assert not web.cookies  # They would go to every port of the machine.
 
 
-def test_another_address_needs_the_token_on_every_route(remote):
-    bare = urljoin(remote, "/")
-    for wrong in [bare, remote[:-2] + "/", bare + "%C3%A9/"]:
+@pytest.mark.parametrize("address", ["local", "remote"])
+def test_every_route_needs_the_token(address, request):
+    url = request.getfixturevalue(address)
+    bare = urljoin(url, "/")
+    for wrong in [bare, url[:-2] + "/", bare + "%C3%A9/"]:
         assert {status(wrong, route, host="localhost") for route in [*ROUTES, "GET ping"]} == {403}
-    assert 403 not in {status(remote, route) for route in ROUTES}
-    assert status(remote, host="hub.test", origin="https://hub.test") == 200
-    assert status(remote, origin="https://other.test") == 403
+    assert 403 not in {status(url, route) for route in ROUTES}
+    assert status(url, host="hub.test", origin="https://hub.test") == 200
+    assert status(url, origin="https://other.test") == 403
+
+
+def test_a_notebook_saves_only_a_ticket_which_works_once_and_not_for_long(launch, web, monkeypatch):
+    outputs = []
+    monkeypatch.setattr("cropdeck_ui.app.launch.in_notebook", lambda: True)
+    monkeypatch.setattr("cropdeck_ui.app.launch._kernels_app", None)
+    monkeypatch.setattr(IPython.display, "display", lambda output, raw: outputs.append(str(output)))
+
+    def run_cell():
+        url = launch()
+        token = url.split("/")[-2]
+        assert token not in outputs[-1]
+        return token, url.replace(token, re.search(r'"ticket": "(\w+)"', outputs[-1])[1])
+
+    token, with_ticket = run_cell()
+    assert {status(with_ticket, route) for route in ROUTES} == {403}
+    assert web.get(with_ticket + "ping").json() == {"cropdeckToken": token}
+    assert status(with_ticket, "GET ping") == 403
+    monkeypatch.setattr("cropdeck_ui.security.login.TICKET_SECONDS", 0)
+    assert status(run_cell()[1], "GET ping") == 403
 
 
 def test_the_form_takes_the_token_from_the_environment(launch, web):
@@ -182,3 +196,29 @@ def test_events_take_uploads_and_fetch_nothing(local, home, web):
     (uploaded,) = web.post(local + "gradio_api/upload", files={"files": ("../../a.txt", b"a")}).json()
     assert ".." not in Path(uploaded).parts
     assert Path(keep(uploaded).json()["path"]).read_bytes() == b"a"
+
+
+def test_thousands_of_files_upload_under_their_own_names_and_a_refusal_leaves_nothing(local, web, monkeypatch):
+    def upload(files):
+        return web.post(local + "gradio_api/upload", files=[("files", file) for file in files], timeout=120)
+
+    files = {f"clip_{number}.txt": str(number).encode() for number in range(1189)}
+    files |= {"empty.txt": b"", "caméra (1) & 犬.txt": b"x" * 3_000_000}
+    kept = web.post(local + "cropdeck/api/uploaded", json={"files": upload(files.items()).json()}, timeout=120)
+    folder = Path(kept.json()["path"])
+    assert {file.name: file.read_bytes() for file in folder.iterdir()} == files
+
+    assert "'a.txt' is taken" in upload([("a.txt", b"1"), ("a.txt", b"2")]).json()["detail"]
+    monkeypatch.setattr("cropdeck_ui.security.uploads.MAX_FILES", 2)
+    assert "limited to 2 files" in upload([(name, b"") for name in "abc"]).json()["detail"]
+    assert list(folder.parent.iterdir()) == [folder]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_other_accounts_can_read_nothing_in_the_data_folder(local, web, monkeypatch, tmp_path):
+    monkeypatch.setenv("CROPDECK_DATA_DIR", str(tmp_path))
+    (tmp_path / "uploads").mkdir(0o755)
+    open_sample().close()
+    assert web.post(local + "gradio_api/upload", files={"files": ("a.mp4", b"a")}).is_success
+    modes = {entry.name: entry.stat().st_mode & 0o077 for entry in tmp_path.iterdir()}
+    assert modes == {"projects": 0, "recent.json": 0, "uploads": 0}

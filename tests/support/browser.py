@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+import secrets
 import socket
 import subprocess
 import sys
@@ -32,16 +33,17 @@ def free_port():
 
 
 class Server:
-    """`cropdeck ARGUMENTS`, which can be killed and started again on the same port."""
+    """`cropdeck ARGUMENTS`, which can be killed and started again at the same address."""
 
     def __init__(self, *arguments, cwd, program=(sys.executable, "-m", "cropdeck_ui")):
         self.command = [*map(str, [*program, *arguments]), "--no-browser"]
-        self.cwd, self.port = cwd, free_port()
+        self.cwd, self.port, self.token = cwd, free_port(), secrets.token_hex(16)
         self.start()
 
     def start(self):
         command = [*self.command, "--port", str(self.port)]
-        self.process = subprocess.Popen(command, cwd=self.cwd, env=os.environ, stdout=subprocess.PIPE, text=True)
+        environment = os.environ | {"CROPDECK_TOKEN": self.token}
+        self.process = subprocess.Popen(command, cwd=self.cwd, env=environment, stdout=subprocess.PIPE, text=True)
         self.url = re.search(r"http://\S+", self.process.stdout.readline())[0]
 
     def kill(self):

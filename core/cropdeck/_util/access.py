@@ -1,4 +1,4 @@
-"""The one rule for which paths may be read. The page confines its work to its folders; a program is not confined."""
+"""Who may read which paths. The page confines its work to its folders; a program is not confined."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,3 +30,11 @@ def check_allowed(path: Path) -> None:
             f"{path} is outside the folders that this page may use, or links out of them. "
             "Start Cropdeck in that folder, or add it with --folder."
         )
+
+
+def make_private(folder: Path) -> Path:
+    """Make a folder of Cropdeck's own, or close it to other accounts if it is there."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if folder.stat().st_mode & 0o077:
+        folder.chmod(0o700)
+    return folder

@@ -12,7 +12,6 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -23,9 +22,9 @@ from starlette.responses import HTMLResponse, JSONResponse
 from starlette.routing import Mount
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-# Left out: Gradio's routes that serve files, fetch URLs or edit source code, and any that a later release adds.
+# Left out: Gradio's routes that serve or take files, fetch URLs or edit source code, and any that a later release adds.
 FILES = re.compile(r"/(config|theme\.css|favicon\.ico|(assets|static|svelte)/.+)")
-TRANSFERS = re.compile(r"/gradio_api/(info|app_id|upload|upload_progress|queue/data|heartbeat/\w+)/?")
+TRANSFERS = re.compile(r"/gradio_api/(info|app_id|queue/data|heartbeat/\w+)/?")
 EVENTS = re.compile(r"/gradio_api/(run/predict|queue/join|cancel|reset)/?")
 BROWSERS_ROOT = b'new URL(".", location.href).href.slice(0, -1)'
 _MODULE, _STUB_WRITER = "gradio.component_meta", "create_or_modify_pyi"
@@ -146,8 +145,8 @@ class _GradioGate:
         """Gradio would download any URL that an event names as a file."""
         body = await Request(scope, receive).body()
         try:
-            json.loads(body, object_hook=_only_uploads)
-        except (ValueError, OSError, RecursionError) as error:
+            json.loads(body, object_hook=_no_files)
+        except (ValueError, RecursionError) as error:
             await JSONResponse({"error": f"The request is malformed: {error}."}, 400)(scope, receive, send)
             return
         unread: list[Message] = [{"type": "http.request", "body": body}]
@@ -158,9 +157,7 @@ class _GradioGate:
         await self._app(scope, replay, send)
 
 
-def _only_uploads(value: dict[str, object]) -> dict[str, object]:
+def _no_files(value: dict[str, object]) -> dict[str, object]:
     if "path" in value:
-        path = Path(str(value["path"]))
-        if not path.is_absolute() or not path.resolve().is_relative_to(Path(gr.utils.get_upload_folder()).resolve()):
-            raise ValueError("it names a file that was not uploaded")
+        raise ValueError("it names a file")
     return value

@@ -1,7 +1,6 @@
 """Start and stop the app. Nothing slow is imported until one is started."""
 
 import os
-import socket
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -11,16 +10,15 @@ from typing import TYPE_CHECKING
 import cropdeck
 from cropdeck import CropdeckError
 from cropdeck._util.progress_bar import in_notebook
-from cropdeck_ui.app.listener import LOOPBACK, is_wildcard, listen
+from cropdeck_ui.app.listener import LOOPBACK, is_wildcard, listen, url_of
 
 if TYPE_CHECKING:
     from cropdeck import Project
     from cropdeck_ui.app.server import Server
-    from cropdeck_ui.security.login import Login
 
 
 class App:
-    """A running page, at `url`."""
+    """A running page, at `url`, which holds the login token."""
 
     def __init__(self, server: "Server", resources: ExitStack) -> None:
         self.url = server.url
@@ -54,6 +52,7 @@ def launch(
     from cropdeck.project import open_sample
     from cropdeck_ui.app.notebook import show_inline
     from cropdeck_ui.app.server import Server
+    from cropdeck_ui.security.login import Login
 
     global _kernels_app
     if project is not None and not isinstance(project, cropdeck.Project):
@@ -67,23 +66,16 @@ def launch(
     with ExitStack() as resources:
         # With the earlier port and token, a forwarded port and the pages that are still open go on working.
         listener = resources.enter_context(listen(host, port, preferred_port=earlier.port if earlier else None))
-        # Notebooks often run on shared machines, and there the login costs the user nothing.
-        login = earlier.login if earlier else login_for(listener, always=in_notebook())
+        login = earlier.login if earlier else Login()
         server = Server(project or resources.enter_context(open_sample()), listener, login, allowed)
         resources.callback(server.stop)
         app = App(server, resources.pop_all())
     if in_notebook():
         _kernels_app = app
-        show_inline(app.url, height=height, on_every_address=is_wildcard(listener))
+        show_inline(url_of(listener), login.new_ticket(), height=height, on_every_address=is_wildcard(listener))
     else:
         print(f"Cropdeck is at {app.url}", file=sys.stderr)
     return app
-
-
-def login_for(listener: socket.socket, *, always: bool) -> "Login":
-    from cropdeck_ui.security.login import Login
-
-    return Login.create(always=always or listener.getsockname()[0] not in (LOOPBACK, "::1"))
 
 
 def existing_folders(folders: Iterable[str | os.PathLike[str]]) -> list[Path]:

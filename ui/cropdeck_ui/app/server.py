@@ -18,6 +18,7 @@ from cropdeck_ui.security.body_limit import BodyLimit
 from cropdeck_ui.security.guard import Guard
 from cropdeck_ui.security.login import Login
 from cropdeck_ui.security.places import Places
+from cropdeck_ui.security.uploads import UPLOAD_ROUTE
 from cropdeck_ui.state.workspace import Workspace
 
 
@@ -30,9 +31,9 @@ class Server:
     def __init__(self, project: Project, listener: socket.socket, login: Login, folders: list[Path]) -> None:
         self.login = login
         self.port: int = listener.getsockname()[1]
-        self.url = url_of(listener) + (f"{login.token}/" if login.always else "")
+        self.url = f"{url_of(listener)}{login.token}/"
         self._workspace = Workspace(project, Places.around(project, folders))
-        app = FastAPI(routes=build_routes(self._workspace), openapi_url=None)
+        app = FastAPI(routes=[*build_routes(self._workspace), UPLOAD_ROUTE], openapi_url=None)
         mount_page(app, build_page(self._workspace), **page_style())
         config = uvicorn.Config(
             Guard(BodyLimit(app), login),

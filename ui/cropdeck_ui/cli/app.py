@@ -33,7 +33,7 @@ Other commands, each with its own --help:
     "--host",
     default=LOOPBACK,
     metavar="ADDRESS",
-    help=f"Where to listen. Any but the default, {LOOPBACK}, needs a login.",
+    help=f"Where to listen. Default: {LOOPBACK}, which only this machine can reach.",
 )
 @click.option("--port", type=click.IntRange(1, 65535), metavar="N", help="The port to serve on. Default: a free one.")
 @click.option("--no-browser", is_flag=True, help="Do not open a browser.")

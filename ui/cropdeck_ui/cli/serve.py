@@ -3,7 +3,6 @@
 import signal
 import sys
 import time
-import webbrowser
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,12 @@ from typing import Any
 import cropdeck
 from cropdeck.project import Project, open_sample, queries
 from cropdeck.project.queries.detection import videos_by_boxes
-from cropdeck_ui.app.launch import existing_folders, login_for
+from cropdeck_ui.app.browser import browser_at
+from cropdeck_ui.app.launch import existing_folders
 from cropdeck_ui.app.listener import listen
 from cropdeck_ui.cli.detect import GET_BOXES, detect_in_bare_videos
 from cropdeck_ui.cli.shared import report
+from cropdeck_ui.security.login import Login
 
 
 def serve(
@@ -38,7 +39,7 @@ def serve(
         folders.append(labels if labels.is_dir() else labels.parent)
     with ExitStack() as resources:
         listener = resources.enter_context(listen(host, port))
-        login = login_for(listener, always=False)
+        login = Login()
         opened = resources.enter_context(_open(sources, labels, project, options))
         report(opened.notices)
         if detector:
@@ -51,13 +52,9 @@ def serve(
         resources.callback(server.stop)
         with suppress(KeyboardInterrupt):
             print(f"Cropdeck is at {server.url} (Ctrl+C stops it)", flush=True)
-            if login.always:
-                # No browser is opened: other users of this machine could read the token in its command line.
-                print("That address holds the login token. Whoever has it can use the app.", file=sys.stderr)
-            else:
-                print(f"Through a proxy, log in with the token {login.token}", file=sys.stderr)
-                if open_browser:
-                    webbrowser.open(server.url)
+            print("That address holds the login token. Whoever has it can use the app.", file=sys.stderr)
+            if open_browser:
+                resources.enter_context(browser_at(server.url))
             while True:
                 time.sleep(1)  # a signal that lands on another thread is handled only between sleeps
 

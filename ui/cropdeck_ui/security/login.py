@@ -3,11 +3,11 @@
 A cookie would go to every other port of the same host, and browsers withhold it from a notebook's iframe.
 """
 
+import math
 import os
 import re
 import secrets
-from dataclasses import dataclass
-from typing import Self
+import time
 
 from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
@@ -15,6 +15,7 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from cropdeck import CropdeckError
 
 TOKEN_VARIABLE = "CROPDECK_TOKEN"
+TICKET_SECONDS = 60
 ADVICE = "Use the address or the token that Cropdeck printed when it started. In a notebook, run the cell again."
 FORM = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Log in to Cropdeck</title>
 <meta name="color-scheme" content="light dark"><link rel="icon" href="data:,">
@@ -23,23 +24,29 @@ FORM = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Log in to 
 <form><label>Token <input name="token" type="password" autofocus required></label> <button>Log in</button></form>"""
 
 
-@dataclass(frozen=True)
 class Login:
-    """Unless it is `always` needed, a browser that asks for this machine by a loopback name gets in without it."""
+    """The token is new at each start, unless the environment sets it.
 
-    token: str
-    always: bool
+    A page that is left open goes on sending its token to the port, where another account may be listening by then.
+    """
 
-    @classmethod
-    def create(cls, *, always: bool) -> Self:
-        """With a random token, or with the one in the environment, which is then always needed."""
-        chosen = os.environ.get(TOKEN_VARIABLE)
-        if chosen and not re.fullmatch(r"[A-Za-z0-9_-]{16,}", chosen):
+    def __init__(self) -> None:
+        self.token = os.environ.get(TOKEN_VARIABLE) or secrets.token_hex(16)
+        if not re.fullmatch(r"[A-Za-z0-9_-]{16,}", self.token):
             raise CropdeckError(f"{TOKEN_VARIABLE} must be 16 or more letters, digits, - or _.")
-        return cls(chosen or secrets.token_hex(16), always or bool(chosen))
+        self._ticket_deadlines: dict[str, float] = {}
 
     def accepts(self, text: str) -> bool:
         return secrets.compare_digest(text.encode(errors="replace"), self.token.encode())
+
+    def new_ticket(self) -> str:
+        """A stand-in for the token where it would be saved, as in a notebook. It can be exchanged once, and soon."""
+        ticket = secrets.token_hex(16)
+        self._ticket_deadlines[ticket] = time.monotonic() + TICKET_SECONDS
+        return ticket
+
+    def takes_ticket(self, text: str) -> bool:
+        return time.monotonic() < self._ticket_deadlines.pop(text, -math.inf)
 
     def challenge(self, request: HTTPConnection) -> Response:
         """The answer to a request whose path lacks the token."""

@@ -15,7 +15,7 @@ _QUOTES = [('"', '"'), ("'", "'"), ("“", "”")]
 
 
 def uploads_folder() -> Path:
-    return data_folder() / "uploads"
+    return data_folder().absolute() / "uploads"
 
 
 def is_kept_project(path: Path) -> bool:

@@ -2,15 +2,19 @@
 
 const PING_TIMEOUT_MS = 5000;
 
-/** @typedef {{place: string, url: string, height: number, onEveryAddress: boolean}} CellOptions */
+/** @typedef {{place: string, url: string, ticket: string, height: number, onEveryAddress: boolean}} CellOptions */
 
 /** @param {CellOptions} options */
 async function showCropdeck(options) {
   const place = document.getElementById(options.place);
   if (!place) return;
   place.replaceChildren(make("p", { textContent: "Connecting to Cropdeck…" }));
-  for (const url of addressesToTry(options)) {
-    if (!(await answers(url))) continue;
+  for (const address of addressesToTry(options)) {
+    // A ticket works once, so the tab keeps the token for when the notebook is reloaded.
+    const token = await askForToken(address, sessionStorage.getItem(options.place) ?? options.ticket);
+    if (!token) continue;
+    sessionStorage.setItem(options.place, token);
+    const url = `${address}${token}/`;
     const dark = document.body.dataset.jpThemeLight === "false" || document.body.classList.contains("vscode-dark");
     const style = `display: block; box-sizing: border-box; width: 100%; height: ${options.height}px; border: 1px solid #8884`;
     place.replaceChildren(
@@ -22,7 +26,7 @@ async function showCropdeck(options) {
   const { port } = new URL(options.url);
   const advice = [
     `This browser cannot reach Cropdeck on port ${port} of the kernel's machine.`,
-    "If the kernel was restarted or the app was closed, run this cell again.",
+    "Run this cell again if it was run over a minute ago or in another tab.",
     "On a remote Jupyter, install jupyter-server-proxy in the environment that runs Jupyter, and restart Jupyter.",
     `Or forward the port: in VS Code's Ports panel, or with ssh -L ${port}:127.0.0.1:${port} SERVER.`,
   ];
@@ -42,18 +46,23 @@ function addressesToTry({ url, onEveryAddress }) {
   const base = config ? JSON.parse(config).baseUrl : document.body.dataset.baseUrl;
   if (base === undefined) return [url];
   if (onEveryAddress) direct.hostname = location.hostname;
-  const proxied = new URL(`${base}proxy/${direct.port}${direct.pathname}`, location.href);
+  const proxied = new URL(`${base}proxy/${direct.port}/`, location.href);
   const local = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
   return (local ? [direct, proxied] : [proxied, direct]).map(String);
 }
 
-/** @param {string} url */
-async function answers(url) {
+/**
+ * @param {string} address
+ * @param {string} secret the ticket or the token
+ * @returns {Promise<string | undefined>} the token, if the app is at this address and takes the secret
+ */
+async function askForToken(address, secret) {
   try {
-    const response = await fetch(`${url}ping`, { cache: "no-store", signal: AbortSignal.timeout(PING_TIMEOUT_MS) });
-    return (await response.text()) === "cropdeck";
+    const signal = AbortSignal.timeout(PING_TIMEOUT_MS);
+    const response = await fetch(`${address}${secret}/ping`, { cache: "no-store", signal });
+    return (await response.json()).cropdeckToken;
   } catch {
-    return false;
+    return undefined;
   }
 }
 

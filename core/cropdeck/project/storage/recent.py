@@ -1,14 +1,16 @@
 """The projects that were opened last, kept in the data folder."""
 
 import json
+import secrets
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from cropdeck._util.access import make_private
 from cropdeck._util.atomic import text_written_whole
 from cropdeck._util.paths import printable
-from cropdeck.project.locations import data_folder
+from cropdeck.project.locations import data_folder, projects_folder
 
 MAX_RECENT = 20
 
@@ -35,6 +37,8 @@ def remember_project(path: Path, name: str) -> None:
     latest = RecentProject(path.resolve(), printable(name), time.time())
     projects = [latest, *(project for project in recent_projects() if project.path != latest.path)]
     with suppress(OSError):  # A read-only home must not keep a project from opening.
-        data_folder().mkdir(parents=True, exist_ok=True)
-        with text_written_whole(data_folder() / "recent.json") as file:
+        # Drafted in the private folder, so that no other account can open it before its mode is set.
+        draft = make_private(projects_folder()) / f".cropdeck-{secrets.token_hex(4)}.part"
+        with text_written_whole(data_folder() / "recent.json", draft) as file:
+            draft.chmod(0o600)
             json.dump(projects[:MAX_RECENT], file, default=str)

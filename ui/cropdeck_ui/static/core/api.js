@@ -6,7 +6,8 @@ export class ServerGone extends Error {}
 /** The server would not do it, and changed nothing. The message says why. */
 export class Refusal extends Error {}
 
-const GATEWAY_FAILURES = [502, 503, 504, 599];
+// A server that was started since has another token, and a proxy answers for one that has stopped.
+const GONE_STATUSES = [403, 502, 503, 504, 599];
 
 /**
  * @param {string} route
@@ -23,10 +24,10 @@ async function post(route, body) {
     throw new ServerGone("The server is not answering.");
   }
   if (response.ok) return bytes;
+  if (GONE_STATUSES.includes(response.status)) throw new ServerGone("The server is not answering.");
   if (response.headers.get("content-type") === "application/json") {
     throw new (response.status < 500 ? Refusal : Error)(parse(bytes).error);
   }
-  if (GATEWAY_FAILURES.includes(response.status)) throw new ServerGone("The server is not answering.");
   throw new Error(`The server failed (${response.status}). Its terminal has the details.`);
 }
 
