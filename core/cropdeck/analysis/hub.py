@@ -38,11 +38,37 @@ def find_model(name: str, *, download: bool) -> Path:
     except CropdeckError:
         raise
     except Exception as error:  # The hub's client has many kinds.
-        raise CropdeckError(
-            f"The model {name} is no folder, and cannot be downloaded ({first_line(error)}). "
-            "Check the name and the network."
-        ) from error
+        raise CropdeckError(f"The model {name} {_why_not_downloaded(name, error)}") from error
     raise CropdeckError(f"The model {name} is not on this machine.")
+
+
+def _why_not_downloaded(name: str, error: Exception) -> str:
+    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+
+    log_in = "log in with `hf auth login`, or set HF_TOKEN"
+    refusals = [one for one in (error, error.__cause__) if isinstance(one, RepositoryNotFoundError)]
+    if any(isinstance(one, GatedRepoError) for one in refusals):
+        return f"is gated. Ask for access at https://huggingface.co/{name}, then {log_in}."
+    if refusals:
+        return f"is no folder, and the hub does not list it. Check the name. If the model is private, {log_in}."
+    return f"is no folder, and cannot be downloaded ({first_line(error)}). Check the name and the network."
+
+
+def load_network(loader: Any, folder: Path) -> tuple[Any, set[str]]:
+    """The network in full precision, and the names of the weights that the folder lacks, which are random."""
+    import torch
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # It would print the report, which the caller checks.
+    try:
+        network, report = loader.from_pretrained(
+            folder, use_safetensors=True, output_loading_info=True, dtype=torch.float32, **LOCAL_ONLY
+        )
+    finally:
+        logging.set_verbosity(verbosity)
+    return network, set(report["missing_keys"])
 
 
 def model_key(folder: Path) -> str:

@@ -8,12 +8,13 @@ from PIL import Image as Picture
 
 from cropdeck._util.progress import Stage
 from cropdeck.analysis.descriptor import VECTOR_LENGTH
-from cropdeck.analysis.hub import LOCAL_ONLY, first_line, model_key
+from cropdeck.analysis.hub import LOCAL_ONLY, first_line, load_network, model_key
 from cropdeck.crop import Image
 from cropdeck.errors import CropdeckError
 
 _USUAL_SIDE = 224
 _BATCH_ON_CPU = 16
+_MAX_NOISE = 1e-3
 
 
 class ImageModel:
@@ -25,21 +26,44 @@ class ImageModel:
         from transformers import AutoImageProcessor, AutoModel
 
         self.key, self.on_gpu = model_key(folder), torch.cuda.is_available()
-        self._place = {"device": "cuda", "dtype": torch.float16} if self.on_gpu else {"dtype": torch.float32}
+        self._device = "cuda" if self.on_gpu else "cpu"
+        # Many models overflow in float16. bfloat16 has the range of full precision.
+        self._in_bfloat16 = self.on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        advice = "such as facebook/dinov2-small"
         try:
             processor = AutoImageProcessor.from_pretrained(folder, **LOCAL_ONLY)
-            network = AutoModel.from_pretrained(folder, use_safetensors=True, **LOCAL_ONLY)
-            self._network = getattr(network, "vision_model", network).to(**self._place).eval()
+            network, missing = load_network(AutoModel, folder)
+            # A missing weight matters only if it is used, and then NaN shows in the result. For poolers, see below.
+            for name, weight in network.state_dict().items():
+                if name in missing and weight.is_floating_point() and "pooler." not in name:
+                    weight.fill_(torch.nan)
+            self._network = getattr(network, "vision_model", network).to(self._device).eval()
             # The processor's own cropping would cut off the object's ends, so only its size and levels are taken.
             plain = [Picture.new("RGB", (_USUAL_SIDE, _USUAL_SIDE), colour) for colour in ("black", "white")]
-            black, white = processor(images=plain, return_tensors="pt")["pixel_values"].to(**self._place)
-            self.side, self._black, self._range = int(black.shape[-1]), black, white - black
-            self._features(np.zeros((1, self.side, self.side, 3), np.uint8))
+            black, white = processor(images=plain, return_tensors="pt")["pixel_values"].to(self._device)
+            if black.ndim != 3:
+                raise CropdeckError(
+                    f"{folder} takes patches or clips, as NaFlex and video models do. "
+                    f"Choose one that takes pictures of one size, {advice}."
+                )
+            self.side, self._black, self._range = max(map(int, black.shape[1:])), black, white - black
+            blocks = np.random.default_rng(0).integers(0, 256, (4, 4, 3), np.uint8)
+            trial = np.array(Picture.fromarray(blocks).resize((self.side, self.side)))[None]
+            first, second = self._features(trial), self._features(trial)
+        except CropdeckError:
+            raise
         except Exception as error:  # Transformers has many kinds.
             raise CropdeckError(
                 f"{folder} does not load as an image model ({first_line(error)}). Choose one that has safetensors "
-                "weights and needs no code of its own, such as facebook/dinov2-small."
+                f"weights and needs no code of its own, {advice}."
             ) from error
+        if missing and not np.isfinite(first).all():
+            raise CropdeckError(f"{folder} lacks weights, which would be random. Choose a trained model, {advice}.")
+        if np.linalg.norm(first - second) > _MAX_NOISE * np.linalg.norm(first):
+            raise CropdeckError(
+                f"{folder} describes one picture differently each time, as a model does that masks it at random. "
+                f"Choose another, {advice}."
+            )
 
     def describe(self, crops: Image) -> npt.NDArray[np.int16]:
         size = len(crops) if self.on_gpu else _BATCH_ON_CPU
@@ -55,8 +79,10 @@ class ImageModel:
     def _features(self, crops: Image) -> npt.NDArray[np.float32]:
         import torch
 
-        with torch.inference_mode():
-            pixels = torch.from_numpy(crops).to(self._black.device).permute(0, 3, 1, 2).to(**self._place)
+        with torch.inference_mode(), torch.autocast(self._device, torch.bfloat16, enabled=self._in_bfloat16):
+            pixels = torch.from_numpy(crops).to(self._device).permute(0, 3, 1, 2).float()
+            if pixels.shape[1:] != self._black.shape:  # A model for people may be taller than wide.
+                pixels = torch.nn.functional.interpolate(pixels, self._black.shape[1:], mode="bilinear", antialias=True)
             output = self._network(pixel_values=self._black + pixels / 255 * self._range)
             # A classifier's checkpoint has no weights for the dense pooler of ViT, which would be random each time.
             is_dense = hasattr(getattr(self._network, "pooler", None), "dense")
