@@ -11,7 +11,7 @@ import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, BinaryIO, cast
 
 from cropdeck.engine.cutter import Backend, Cutter
 from cropdeck.engine.task import Task
@@ -24,11 +24,14 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform == "linux":  # Elsewhere the end of the input ends it, unless it hangs with the GIL held.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    replies = os.fdopen(os.dup(1), "wb")
+    incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # On Windows, loading a library such as SciPy's hangs for as long as another thread waits on standard input.
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)  # What libraries print must not fall among the replies.
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     cancel = threading.Event()
-    threading.Thread(target=_listen, args=(requests, cancel), daemon=True).start()
+    threading.Thread(target=_listen, args=(incoming, requests, cancel), daemon=True).start()
 
     def reply(kind: str, value: object) -> None:
         replies.write(pickle.dumps((kind, value)))
@@ -57,10 +60,10 @@ def main() -> None:
     os._exit(1)  # After any error the GPU's state is in doubt.
 
 
-def _listen(requests: "queue.SimpleQueue[Any]", cancel: threading.Event) -> None:
+def _listen(incoming: BinaryIO, requests: "queue.SimpleQueue[Any]", cancel: threading.Event) -> None:
     try:
         while True:
-            if (request := pickle.load(sys.stdin.buffer)) is None:
+            if (request := pickle.load(incoming)) is None:
                 cancel.set()
             else:
                 requests.put(request)
