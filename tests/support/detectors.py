@@ -2,6 +2,8 @@
 
 import os
 import signal
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +33,13 @@ class TagFinder:
         for index in indexes if self.on_frame else ():
             self.on_frame(index)
         return [np.array([[*tag_box(index), index / 1000 + 0.5, index % 2]]) for index in indexes]
+
+
+def log_slowly(log, index):
+    assert sys.stdin.read() == ""  # It would wait for ever, if a worker's tasks came that way.
+    with Path(log).open("a") as file:
+        file.write(f"{index}\n")
+    time.sleep(0.1)
 
 
 def die_once(marker, index):

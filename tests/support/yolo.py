@@ -51,7 +51,7 @@ def make_weights(design, path, *, size=160, boxes=12, video=SAMPLE):
 def export_onnx(weights, path, **options):
     from ultralytics import YOLO
 
-    return Path(YOLO(weights).export(format="onnx", simplify=False, **options)).rename(path)
+    return Path(YOLO(weights).export(format="onnx", **{"simplify": False} | options)).rename(path)
 
 
 def predicted(model, video, **options):

@@ -17,7 +17,7 @@ from cropdeck._util.access import confined_to
 from cropdeck._util.progress import watching
 from cropdeck.errors import CancelledError
 from cropdeck.project.storage.cache import cache_folder
-from support.detectors import TagFinder, die_once
+from support.detectors import TagFinder, die_once, log_slowly
 from support.footage import numbered
 from support.numbered import FRAMES, PATCH_RGB, tag_box, write_labels
 
@@ -132,14 +132,57 @@ def test_only_the_chosen_videos_are_done_and_a_missing_one_is_skipped(video, tmp
         assert project.boxes["video"].tolist() == [0, 1, 1]
 
 
-def test_a_cancelled_run_changes_nothing_and_goes_on_later(bare):
+@pytest.mark.parametrize("batch_size", [1, 4])
+def test_a_cancelled_run_changes_nothing_and_does_no_frame_again(bare, batch_size):
     cancel = threading.Event()
+    first = TagFinder("v1", lambda index: index == 20 and cancel.set())
     with watching(cancel=cancel), pytest.raises(CancelledError, match="goes on from here"):
-        bare.detect(TagFinder("v1", lambda index: index == 20 and cancel.set()), batch_size=1, last_frame=47)
+        bare.detect(first, batch_size=batch_size, last_frame=59)
     assert (len(bare.boxes), bare.undo()) == (0, None)
-    assert "resumed" in codes(bare.detect(finder := TagFinder("v1"), last_frame=47))
-    assert finder.seen == list(range(16, 48))
-    assert_tags(bare, range(48))
+    assert "resumed" in codes(bare.detect(second := TagFinder("v1"), last_frame=59))
+    assert second.seen
+    assert first.seen + second.seen == list(range(60))
+    assert_tags(bare, range(60))
+
+
+def test_workers_keep_the_terminal_apart_from_their_tasks_and_lose_nothing_to_a_cancel(bare, tmp_path):
+    cancel, log = threading.Event(), tmp_path / "seen"
+    with watching(lambda _: log.exists() and cancel.set(), cancel), pytest.raises(CancelledError):
+        bare.detect(TagFinder("v1", partial(log_slowly, log)), workers=2, batch_size=1)
+    bare.detect(second := TagFinder("v1"))
+    assert sorted([*map(int, log.read_text().split()), *second.seen]) == list(range(FRAMES))
+    assert_tags(bare)
+
+
+def test_a_video_that_is_removed_meanwhile_is_not_counted(video, tmp_path):
+    other = Path(shutil.copy(numbered("hevc.mp4"), tmp_path))
+    with cropdeck.open([video, other], project=tmp_path / "two.cropdeck") as project:
+
+        def run(**settings):
+            finder = TagFinder(None, lambda _: len(finder.seen) == 1 and project.remove("hevc.mp4"))
+            return project.detect(finder, last_frame=2, batch_size=1, **settings)
+
+        assert codes(run(video="hevc.mp4")) == ["video_removed"]
+        assert "Detect" not in project.undo()
+        summary, removed = run()
+        assert (summary, len(project.boxes)) == ("TagFinder found 3 boxes in 3 frames.", 3)
+        assert "nothing was saved for: hevc.mp4" in removed.text
+
+
+def test_names_may_be_absent_or_any_list_or_dict_by_id(bare):
+    def names_after(names):
+        (finder := TagFinder()).names = names
+        bare.detect(finder, last_frame=1)
+        found = bare.class_names
+        bare.undo()
+        return found
+
+    assert names_after(None) == {}
+    assert names_after(np.array(["a", "b"])) == names_after({"1": "b", 0: "a"}) == {0: "a", 1: "b"}
+    assert names_after([None, "b"]) == {1: "b"}
+    for wrong in ("car", 2, {"car": 0}, {"car", "bus"}):
+        with pytest.raises(cropdeck.CropdeckError, match="Give a list of names, or a dict by class id"):
+            names_after(wrong)
 
 
 def test_the_cache_serves_only_the_same_model_and_survives_damage(bare):
@@ -149,6 +192,8 @@ def test_the_cache_serves_only_the_same_model_and_survives_damage(bare):
 
     assert [seen("a"), seen("a"), seen("a", classes="odd"), seen("b"), seen("a", confidence=0.1)] == [4, 0, 0, 4, 4]
     assert [seen(None), seen(None)] == [4, 4]
+    bare.detect(other := type("Other", (TagFinder,), {})("a"), last_frame=3)
+    assert len(other.seen) == 4
     for file in cache_folder("detections").iterdir():
         shutil.copy(file, file.with_stem(file.stem + "0"))  # As two runs at once leave it.
     assert seen("a") == 0

@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -66,11 +67,21 @@ def assert_same(ours, theirs):
         ("yolo11n", {"dynamic": True}),
         ("yolov5n", {"batch": 2, "imgsz": (128, 192)}),
         ("yolov8n", {"nms": True}),
+        ("yolov8n", {"nms": True, "dynamic": True}),
         ("yolo26n", {"nms": False}),
         ("yolov8n-pose", {}),
         ("yolov8n-seg", {}),
     ],
-    ids=["v8", "11 of any size", "v5u in twos", "with NMS", "26 end to end", "pose", "segment"],
+    ids=[
+        "v8",
+        "11 of any size",
+        "v5u in twos",
+        "with NMS",
+        "with NMS, of any size",
+        "26 end to end",
+        "pose",
+        "segment",
+    ],
 )
 def test_an_onnx_file_gives_ultralytics_own_boxes(weights, videos, tmp_path, design, options):
     model = yolo.export_onnx(weights(design), tmp_path / f"{design}.onnx", **{"imgsz": 160} | options)
@@ -78,6 +89,87 @@ def test_an_onnx_file_gives_ultralytics_own_boxes(weights, videos, tmp_path, des
         ours, names = detected(model, video, tmp_path)
         assert_same(ours, yolo.predicted(model, video, batch=options.get("batch", 1), imgsz=160))
     assert names[0] == "thing 0"
+
+
+def test_nms_in_a_file_misses_no_frame_and_its_limits_are_said(weights, videos, tmp_path):
+    from ultralytics import YOLO
+
+    def warnings_and_frames(model, **settings):
+        with cropdeck.open(videos[0], project=tmp_path / "a.cropdeck") as project:
+            notices = project.detect(model, batch_size=FRAMES, **settings)
+            frames = set(project.boxes["frame"])
+            project.undo()
+        return {notice.code: notice.text for notice in notices if notice.level == "warning"}, frames
+
+    options = {"imgsz": 160, "nms": True, "dynamic": True}
+    usual = yolo.export_onnx(weights("yolov8n"), tmp_path / "usual.onnx", batch=2, **options)
+    assert warnings_and_frames(usual) == ({}, {0, 1, 2})
+    assert "a confidence of 0.25, so 0.1 has no" in warnings_and_frames(usual, confidence=0.1)[0]["model_confidence"]
+
+    tight = yolo.export_onnx(weights("yolov8n"), tmp_path / "tight.onnx", conf=0.3, max_det=2, simplify=True, **options)
+    for model in (tight, tight, YOLO(tight)):  # The second comes from the cache.
+        said, frames = warnings_and_frames(model)
+        assert "a confidence of 0.3, so 0.25" in said["model_confidence"]
+        assert "on 3 frames" in said["model_full"]
+        assert frames == {0, 1, 2}
+
+
+@pytest.mark.parametrize("design", ["yolov8n", "yolo26n"])
+def test_a_crowd_is_not_cut_to_300(weights, videos, tmp_path, design):
+    settings = {"image_size": 320, "confidence": 1e-6, "last_frame": 0}
+    models = [weights(design)]
+    if design == "yolov8n":
+        models.append(yolo.export_onnx(models[0], tmp_path / "a.onnx", imgsz=320, dynamic=True))
+    counts = [len(detected(model, videos[0], tmp_path, **settings)[0]) for model in models]
+    assert min(counts) == max(counts) > 300
+
+
+def test_a_slow_nms_costs_no_frame_its_boxes(weights, videos, tmp_path, monkeypatch):
+    from ultralytics import YOLO
+
+    expected, clock = yolo.predicted(weights("yolo11n"), videos[0]), itertools.count(step=10)
+    for module in ("nms", "ops"):
+        slow = SimpleNamespace(time=clock.__next__, perf_counter=clock.__next__)
+        monkeypatch.setattr(f"ultralytics.utils.{module}.time", slow)
+    assert_same(detected(YOLO(weights("yolo11n")), videos[0], tmp_path, batch_size=FRAMES)[0], expected)
+
+
+def test_ultralytics_reports_nothing_though_it_was_imported_first(weights, videos, tmp_path, monkeypatch):
+    from ultralytics import YOLO
+    from ultralytics.utils import events
+
+    monkeypatch.setattr(events, "_post", lambda *_: None)
+    for name, value in {"enabled": True, "events": [], "rate_limit": float("inf")}.items():
+        monkeypatch.setattr(events.events, name, value)
+    for model in (YOLO(weights("yolo11n")), weights("yolo11n")):
+        detected(model, videos[0], tmp_path)
+    assert events.events.events == []
+    yolo.predicted(weights("yolo11n"), videos[0])
+    assert events.events.events  # The user's own runs are left as they were.
+
+
+def test_a_transformers_detector_gives_all_its_queries_and_says_when_they_run_out(tmp_path):
+    import transformers
+
+    backbone = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 8], depths=[1, 1], out_features=["stage2"])
+    small = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 8, "decoder_ffn_dim": 8}
+    config = transformers.ConditionalDetrConfig(backbone_config=backbone, num_queries=150, **small)
+    transformers.ConditionalDetrForObjectDetection(config).save_pretrained(tmp_path / "detr")
+    transformers.ConditionalDetrImageProcessor(size={"height": 64, "width": 64}).save_pretrained(tmp_path / "detr")
+    with cropdeck.open(yolo.SAMPLE, project=tmp_path / "a.cropdeck") as project:
+        notices = project.detect(tmp_path / "detr", confidence=0, last_frame=0)
+        assert len(project.boxes) == 150
+    assert "model_full" in [notice.code for notice in notices]
+
+
+def test_the_advice_for_a_gpu_brings_cudas_libraries(project, tmp_path):
+    import onnxruntime
+
+    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+        pytest.skip("it is installed")
+    small_onnx(tmp_path / "a.onnx", "y = Flatten(x)", "float[1,3,64,64]")
+    with pytest.raises(cropdeck.CropdeckError, match=r'pip install "onnxruntime-gpu\[cuda,cudnn\]"'):
+        project.detect(tmp_path / "a.onnx", device="gpu")
 
 
 def test_the_head_of_the_older_yolov5_has_a_column_for_objectness(weights, videos, tmp_path):
@@ -129,6 +221,16 @@ def test_workers_load_their_own_model_and_new_weights_are_not_taken_for_the_old(
     for design, workers in (("yolov8n", 2), ("yolov8n-pose", 1)):
         yolo.export_onnx(weights(design), model, imgsz=160)
         assert_same(detected(model, videos[0], tmp_path, workers=workers)[0], yolo.predicted(model, videos[0]))
+
+
+def test_new_weights_beside_the_same_graph_are_not_taken_for_the_old(weights, videos, tmp_path):
+    import onnx
+
+    model, data = yolo.export_onnx(weights("yolov8n"), tmp_path / "a.onnx", imgsz=160), tmp_path / "a.onnx.data"
+    onnx.save(onnx.load(model), model, save_as_external_data=True, location=data.name)
+    before = detected(model, videos[0], tmp_path)[0]
+    (np.fromfile(data, np.float32) * np.float32(1.001)).tofile(data)
+    assert not np.array_equal(detected(model, videos[0], tmp_path)[0], before)
 
 
 def test_the_app_detects_before_it_starts(weights, videos, tmp_path):

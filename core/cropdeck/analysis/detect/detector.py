@@ -1,6 +1,8 @@
 """What a detector is, and the checks on what it gives."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import reprlib
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from difflib import get_close_matches
 from itertools import groupby
 from typing import Any, TypeAlias
@@ -32,9 +34,13 @@ def check_task(name: str, task: str) -> None:
 
 
 def names_of(detector: Detector) -> dict[int, str]:
-    names = getattr(detector, "names", ())
-    pairs = names.items() if isinstance(names, Mapping) else enumerate(names)
-    return {int(class_id): printable(str(name)) for class_id, name in sorted(pairs)}
+    if (names := getattr(detector, "names", None)) is None:
+        return {}
+    with suppress(TypeError, ValueError):
+        if not isinstance(names, str | Set):
+            pairs = names.items() if isinstance(names, Mapping) else enumerate(names)
+            return dict(sorted((int(key), printable(str(name))) for key, name in pairs if name is not None))
+    raise CropdeckError(f"The detector's names are {reprlib.repr(names)}. Give a list of names, or a dict by class id.")
 
 
 def class_ids(wanted: Sequence[str], names: Mapping[int, str]) -> list[int]:

@@ -47,26 +47,21 @@ class Model:
         if self.kind == "callable":
             detector: Detector = self.source
             return detector
-        with self._explained(f"does not load as a detector ({{}}). {_KINDS}."):
+        with self.explained(f"does not load as a detector ({{}}). {_KINDS}."):
             network = _network(self.kind, self.source, self.key, self.device != "cpu", self.image_size)
         if self.device == "gpu" and not network.on_gpu:
             raise CropdeckError(f"{self.name} cannot run on a GPU. {self.gpu_advice} Or set the device to auto.")
-
-        def detect(frames: list[Image]) -> list[Any]:
-            with self._explained("failed ({})."):
-                # Some heads can give a box that is inside out.
-                return [rows[~(rows[:, 2:4] < rows[:, :2]).any(axis=1)] for rows in network(frames, self.confidence)]
-
-        vars(detect).update(names=network.names, on_gpu=network.on_gpu)
-        return detect
+        return LoadedModel(self, network)
 
     @property
     def gpu_advice(self) -> str:
-        needed = "`pip install onnxruntime-gpu` in place of onnxruntime" if self.kind == "onnx" else "PyTorch for CUDA"
-        return f"That needs an NVIDIA GPU, and {needed}."
+        if self.kind == "onnx":
+            install = 'pip install "onnxruntime-gpu[cuda,cudnn]"'
+            return f"That needs an NVIDIA GPU, and `{install}` after `pip uninstall onnxruntime`."
+        return "That needs an NVIDIA GPU, and PyTorch for CUDA."
 
     @contextmanager
-    def _explained(self, failure: str) -> Iterator[None]:
+    def explained(self, failure: str) -> Iterator[None]:
         try:
             yield
         except CropdeckError:
@@ -78,6 +73,26 @@ class Model:
             if isinstance(error, ImportError) and (package := re.search(r"pip install ([\w-]+)", str(error))):
                 raise CropdeckError(f"{self.name} needs {package[1]}. Install it with `{package[0]}`.") from error
             raise CropdeckError(f"{self.name} {failure.format(printable(first_line(error)))}") from error
+
+
+class LoadedModel:
+    """A network as a `Detector`, with the limits that are built into it.
+
+    It gives nothing under `own_confidence`. `is_full` says for each frame so far whether it gave all that it can.
+    """
+
+    def __init__(self, model: Model, network: Any) -> None:
+        self._model, self._network = model, network
+        self.names, self.on_gpu = network.names, network.on_gpu
+        self.own_confidence: float = getattr(network, "own_confidence", 0.0)
+        self.is_full: list[bool] = []
+
+    def __call__(self, frames: list[Image]) -> list[Any]:
+        with self._model.explained("failed ({})."):
+            found = self._network(frames, self._model.confidence)
+        self.is_full += [len(rows) == getattr(self._network, "max_boxes", None) for rows in found]
+        # Some heads can give a box that is inside out.
+        return [rows[~(rows[:, 2:4] < rows[:, :2]).any(axis=1)] for rows in found]
 
 
 def is_hub_name(text: str) -> bool:
@@ -114,9 +129,12 @@ def find_detector(given: GivenModel, settings: DetectSettings) -> Model:
 def _of_object(given: Any) -> tuple[Kind, Any, str, str | None]:
     # Such a model is callable too, but would take the frames for BGR.
     if (module := sys.modules.get("ultralytics.engine.model")) and isinstance(given, module.Model):
+        if isinstance(given.model, str | Path) and Path(given.model).suffix.lower() == ".onnx":
+            return _of_name(given.model)
         return "ultralytics", given, Path(str(given.model_name)).name, None
-    key = getattr(given, "cache_key", None)
-    return "callable", given, getattr(given, "__name__", type(given).__name__), None if key is None else str(key)
+    name, key = getattr(given, "__name__", type(given).__name__), getattr(given, "cache_key", None)
+    # Two detectors may well both call themselves "v1".
+    return "callable", given, name, None if key is None else f"{getattr(given, '__module__', '')}.{name} {key}"
 
 
 def _of_name(given: object) -> tuple[Kind, Path, str, str]:
@@ -134,8 +152,14 @@ def _of_name(given: object) -> tuple[Kind, Path, str, str]:
     kind, package = _FILE_KINDS[path.suffix.lower()]
     if not importlib.util.find_spec(package):
         raise CropdeckError(f"{path.name} needs {package}. Install it with `pip install {package}`.")
+    # PyTorch may export the weights beside the graph, which then stays the same when the model is trained again.
+    files = [file for file in (path, path.with_name(f"{path.name}.data")) if file.is_file()]
+    return kind, path, path.name, f"sha256 {' '.join(map(_digest, files))}"
+
+
+def _digest(path: Path) -> str:
     with path.open("rb") as file:
-        return kind, path, path.name, f"sha256 {hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 @lru_cache(maxsize=1)

@@ -1,7 +1,11 @@
 """The detectors that run in PyTorch: a model of Ultralytics, and one of transformers."""
 
+import importlib.util
+import inspect
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,24 +14,27 @@ import cv2
 import torch
 
 from cropdeck.analysis.detect.detector import check_task
-from cropdeck.analysis.hub import LOCAL_ONLY
+from cropdeck.analysis.hub import LOCAL_ONLY, load_network
 from cropdeck.crop import Image
 from cropdeck.errors import CropdeckError
+
+# Ultralytics would keep 300 boxes a frame. It has no word for all of them.
+_ALL_BOXES = 10**7
+_NMS_LIMIT_MS = 2000
 
 
 class UltralyticsModel:
     """Loading a .pt file runs whatever code it holds."""
 
     def __init__(self, model: Path | Any, *, use_gpu: bool, image_size: int | None) -> None:
-        # Otherwise Ultralytics reports each run to its makers, and installs whatever a file asks for.
+        # Otherwise Ultralytics looks for the network as it is imported.
         os.environ.setdefault("YOLO_OFFLINE", "true")
-        os.environ.setdefault("YOLO_AUTOINSTALL", "false")
         from ultralytics import YOLO
 
         self._model: Any = model
         if isinstance(model, Path):
             # It rewrites some paths, such as yolov5s.pt and any with an apostrophe, and would download other weights.
-            with TemporaryDirectory() as folder:
+            with TemporaryDirectory() as folder, _ultralytics_offline():
                 copy = shutil.copyfile(model, Path(folder, "weights.pt"))
                 try:
                     self._model = YOLO(copy)
@@ -37,32 +44,55 @@ class UltralyticsModel:
         self.names, self.on_gpu = self._model.names, use_gpu and torch.cuda.is_available()
         # Given a device's name, it would hide the other GPUs from the whole process.
         self._options = {"device": torch.device("cuda:0" if self.on_gpu else "cpu"), "verbose": False, "save": False}
+        self._options["max_det"] = _ALL_BOXES
+        layers = self._model.model.modules() if isinstance(self._model.model, torch.nn.Module) else ()
+        self.max_boxes = next((one.num_queries for one in layers if hasattr(one, "num_queries")), None)  # RT-DETR's
         if image_size:
             self._options["imgsz"] = image_size
 
     def __call__(self, frames: list[Image], confidence: float) -> list[Any]:
         pictures = [cv2.cvtColor(frame, cv2.COLOR_RGB2BGR) for frame in frames]
-        results = self._model.predict(pictures, conf=confidence, **self._options)
+        with _ultralytics_offline():
+            results = self._model.predict(pictures, conf=confidence, **self._options)
+        if len(frames) > 1 and self._may_have_skipped_frames(results):
+            return [rows for frame in frames for rows in self([frame], confidence)]
         return [result.boxes.data.cpu().numpy() for result in results]
+
+    def _may_have_skipped_frames(self, results: list[Any]) -> bool:
+        """Ultralytics gives the rest of a batch no boxes once NMS is slow, or beyond an exported NMS's own batch."""
+        facts = getattr(self._model.predictor.model, "metadata", None) or {}
+        if facts.get("args", {}).get("nms") and len(results) > facts.get("batch", 1):
+            return True
+        return bool(sum(result.speed["postprocess"] for result in results) > _NMS_LIMIT_MS)
+
+
+@contextmanager
+def _ultralytics_offline() -> Iterator[None]:
+    """Ultralytics would report each run to its makers, and install whatever a file asks for.
+
+    Its environment variables cannot stop that: it reads them at its import, which may have been the user's own.
+    """
+    from ultralytics.utils import checks
+
+    is_recent = importlib.util.find_spec("ultralytics.utils.events")
+    events = importlib.import_module("ultralytics.utils.events" if is_recent else "ultralytics.hub.utils").events
+    before = events.enabled, checks.AUTOINSTALL
+    events.enabled = checks.AUTOINSTALL = False
+    try:
+        yield
+    finally:
+        events.enabled, checks.AUTOINSTALL = before
 
 
 class TransformersModel:
     def __init__(self, folder: Path, *, use_gpu: bool) -> None:
         from transformers import AutoImageProcessor, AutoModelForObjectDetection
-        from transformers.utils import logging
 
         self.on_gpu = use_gpu and torch.cuda.is_available()
+        self.max_boxes: int | None = None
         self._device = "cuda" if self.on_gpu else "cpu"
-        logging.disable_progress_bar()
-        verbosity = logging.get_verbosity()
-        logging.set_verbosity_error()  # It would print the report, which is checked here.
-        try:
-            network, report = AutoModelForObjectDetection.from_pretrained(
-                folder, use_safetensors=True, output_loading_info=True, dtype=torch.float32, **LOCAL_ONLY
-            )
-        finally:
-            logging.set_verbosity(verbosity)
-        if report["missing_keys"]:
+        network, missing = load_network(AutoModelForObjectDetection, folder)
+        if missing:
             raise CropdeckError(f"{folder} lacks weights of its detector, which would be random. Choose a trained one.")
         self._network = network.to(self._device).eval()
         self._processor = AutoImageProcessor.from_pretrained(folder, **LOCAL_ONLY)
@@ -74,9 +104,9 @@ class TransformersModel:
             inputs = self._processor(
                 images=frames, return_tensors="pt", input_data_format="channels_last", device=self._device
             )
-            results = self._processor.post_process_object_detection(
-                self._network(**inputs.to(self._device)),
-                threshold=confidence,
-                target_sizes=[frame.shape[:2] for frame in frames],
-            )
+            outputs, finish = self._network(**inputs.to(self._device)), self._processor.post_process_object_detection
+            self.max_boxes = outputs.logits.shape[1]
+            # Some would keep only the best 100, though the network gives more.
+            every = {"top_k": self.max_boxes} if "top_k" in inspect.signature(finish).parameters else {}
+            results = finish(outputs, threshold=confidence, target_sizes=[frame.shape[:2] for frame in frames], **every)
             return [torch.column_stack([one["boxes"], one["scores"], one["labels"]]).cpu().numpy() for one in results]

@@ -14,7 +14,7 @@ from cropdeck._util.arrays import Floats, Ints
 from cropdeck._util.cuda import gpu_names
 from cropdeck._util.progress import Stage
 from cropdeck.analysis.detect.detector import class_ids, find_boxes, names_of
-from cropdeck.analysis.detect.models import Model
+from cropdeck.analysis.detect.models import LoadedModel, Model
 from cropdeck.analysis.detect.settings import DetectSettings
 from cropdeck.crop import Image
 from cropdeck.crop.windows import whole_frame_windows
@@ -28,7 +28,7 @@ from cropdeck.video import Video
 # A CPU gains nothing from large batches, and a cancel waits for one.
 _BATCH_ON_CPU, _BATCH_OF_CALLABLE, _BATCH_ON_GPU = 2, 8, 16
 _BATCH_PIXELS = 16 * 1920 * 1088
-# A cancel or a kill loses the tasks in the making.
+# A kill loses the tasks in the making.
 _BATCHES_PER_TASK = 16
 _MODEL_BYTES = {"transformers": 8e9}
 _USUAL_MODEL_BYTES = 3e9
@@ -36,12 +36,17 @@ _one_at_a_time = threading.RLock()  # Threads share the loaded model.
 
 
 class Detections(NamedTuple):
-    """What a model found on `frames` of one video. A row of `boxes` is frame, x1, y1, x2, y2, confidence and class."""
+    """What a model found on `frames` of one video. A row of `boxes` is frame, x1, y1, x2, y2, confidence and class.
+
+    On `full_frames` it gave as many boxes as it can, and it gives none under `own_confidence`.
+    """
 
     frames: Ints
     boxes: Floats
     names: dict[int, str]
     on_gpu: bool | None = None
+    full_frames: tuple[int, ...] = ()
+    own_confidence: float = 0.0
 
 
 def has_gpu() -> bool:
@@ -107,6 +112,8 @@ def _check_sendable(model: Model) -> None:
 
 
 class _DetectingSink(Sink[Detections]):
+    finishes_when_cancelled = True
+
     def __init__(self, model: Model, frames: Ints, batch: int, classes: tuple[str, ...]) -> None:
         self._model, self._frames, self._classes = model, frames, classes
         self.frames_per_batch = batch
@@ -116,6 +123,8 @@ class _DetectingSink(Sink[Detections]):
         self._boxes = [np.zeros((0, 7))]
         self._names: dict[int, str] = {}
         self._on_gpu: bool | None = None
+        self._full_frames: list[int] = []
+        self._own_confidence = 0.0
 
     def prepare(self, rows: list[int], crops: list[Image]) -> tuple[list[int], list[Image]]:
         return rows, crops
@@ -128,8 +137,12 @@ class _DetectingSink(Sink[Detections]):
         self._names, self._on_gpu = names_of(detector), getattr(detector, "on_gpu", None)
         class_ids(self._classes, self._names)  # A misspelt class fails now, and not after an hour.
         self._rows += rows
+        if isinstance(detector, LoadedModel):
+            self._full_frames += self._frames[rows][detector.is_full].tolist()
+            self._own_confidence = detector.own_confidence
         for frame, boxes in zip(self._frames[rows], found, strict=True):
             self._boxes.append(np.insert(boxes[~(boxes[:, 4] < self._model.confidence)], 0, frame, axis=1))
 
     def finish(self) -> Detections:
-        return Detections(self._frames[self._rows], np.concatenate(self._boxes), self._names, self._on_gpu)
+        frames, boxes = self._frames[self._rows], np.concatenate(self._boxes)
+        return Detections(frames, boxes, self._names, self._on_gpu, tuple(self._full_frames), self._own_confidence)

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import sys
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,6 @@ _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _USUAL_SIDE = 640
 _GREY = 114
 _STRIDES = (4, 8, 16, 32, 64)
-_MAX_BOXES, _MAX_CANDIDATES = 300, 30_000
 # The defaults of Ultralytics, and of the older YOLOv5 repository.
 _NMS_IOU, _NMS_IOU_V5 = 0.7, 0.45
 _HEADS = "[N, 4 + classes, anchors], [N, anchors, 5 + classes] or [N, boxes, 6]"
@@ -43,10 +43,16 @@ class YoloOnnx:
         if facts.get("head") == "RTDETRDecoder":
             raise CropdeckError(f"{path.name} has RT-DETR's head, which is not YOLO's. Give its .pt file.")
         self.names = facts.get("names", {})
-        self._is_end_to_end = bool(facts.get("end2end") or facts.get("args", {}).get("nms"))
+        has_nms = bool(facts.get("args", {}).get("nms"))
+        self._is_end_to_end = has_nms or bool(facts.get("end2end"))
+        self.own_confidence = _own_confidence(path) if has_nms else 0.0
+        self.max_boxes: int | None = None
         self._stride = max(int(facts.get("stride", 32)), 32)
         batch, _, height, width = (size if isinstance(size, int) else 0 for size in self._input.shape)
         self._batch, self._is_fixed = batch, bool(height and width)
+        # NMS in a file is written out for the batch that it was exported with. Any further frames would get no boxes,
+        # even where the input takes them. A file that does not say how it was exported may have NMS too.
+        self._max_batch = batch or (int(facts.get("batch", 1)) if has_nms or "args" not in facts else sys.maxsize)
         if self._is_fixed and image_size not in (None, max(height, width)):
             raise CropdeckError(f"{path.name} takes only {width}x{height}. Leave image_size out, or export it again.")
         wanted = [image_size] * 2 if image_size else facts.get("imgsz", [_USUAL_SIDE] * 2)
@@ -64,10 +70,9 @@ class YoloOnnx:
             picture[top : top + scaled[1], left : left + scaled[0]] = cv2.resize(frame, scaled.tolist())
         dtype: Any = np.float16 if self._input.type == "tensor(float16)" else np.float32
         pixels = pictures.transpose(0, 3, 1, 2).astype(dtype, order="C") / dtype(255)
-        outputs = [
-            self._session.run(None, {self._input.name: part})[0] for part in np.split(pixels, len(pixels) // batch)
-        ]
-        found = [self._decode(one, confidence, width, height) for one in np.concatenate(outputs)[: len(frames)]]
+        parts = (pixels[start : start + self._max_batch] for start in range(0, len(pixels), self._max_batch))
+        outputs = [one for part in parts for one in self._session.run(None, {self._input.name: part})[0]]
+        found = [self._decode(one, confidence, width, height) for one in outputs[: len(frames)]]
         for rows in found:
             rows[:, :4] = (rows[:, :4] - np.tile([left, top], 2)) * np.tile(size / scaled, 2)
         return found
@@ -85,7 +90,9 @@ class YoloOnnx:
                 scores = output[:, 4:5] * output[:, 5 : 5 + (count or columns)]
                 return _suppress(output[:, :4], scores, confidence, _NMS_IOU_V5)
         if columns == 6 or (self._is_end_to_end and columns > 6):
-            return np.array(output[output[:, 4] > confidence][:_MAX_BOXES, :6], np.float64)
+            if self._is_end_to_end or self._session.get_outputs()[0].shape[1:2] == [rows]:
+                self.max_boxes = rows
+            return np.array(output[output[:, 4] > confidence, :6], np.float64)
         shape = ", ".join(map(str, ["N", *output.shape]))
         raise CropdeckError(f"{self._name} has an unknown head: it gives [{shape}]. YOLO's heads give {_HEADS}.")
 
@@ -94,12 +101,28 @@ def _suppress(centre_boxes: Any, scores: Any, confidence: float, max_iou: float)
     """Each anchor's best class, after non-maximum suppression within each class."""
     best = scores.max(axis=1)
     rows = np.flatnonzero(best > confidence)
-    rows = rows[np.argsort(-best[rows], kind="stable")[:_MAX_CANDIDATES]]
+    rows = rows[np.argsort(-best[rows], kind="stable")]
     classes, (centres, sizes) = scores[rows].argmax(axis=1), np.hsplit(centre_boxes[rows].astype(np.float64), 2)
     starts = centres - sizes / 2
     apart = np.hstack([starts + classes[:, None] * 1e5, sizes])
-    kept = np.array(cv2.dnn.NMSBoxes(apart.tolist(), best[rows].tolist(), 0, max_iou), int)[:_MAX_BOXES]
+    kept = np.array(cv2.dnn.NMSBoxes(apart.tolist(), best[rows].tolist(), 0, max_iou), int)
     return np.column_stack([starts, starts + sizes, best[rows], classes]).take(kept, axis=0)
+
+
+def _own_confidence(path: Path) -> float:
+    """What the NMS in a file compares scores with. The metadata does not say, so it is read from the graph."""
+    try:
+        import onnx
+    except ImportError as error:
+        raise CropdeckError(
+            f"{path.name} has NMS in it, so it needs onnx. Install it with `pip install onnx`."
+        ) from error
+    graph = onnx.load(path, load_external_data=False).graph
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    constants |= {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
+    bounds = [constants.get(node.input[1]) for node in graph.node if node.op_type == "Greater"]
+    values = [onnx.numpy_helper.to_array(one).item() for one in bounds if one is not None and math.prod(one.dims) == 1]
+    return max((float(f"{value:.3g}") for value in values if 0 < value < 1), default=0.0)
 
 
 def _literal(text: str) -> Any:

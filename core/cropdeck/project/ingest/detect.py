@@ -28,13 +28,20 @@ from cropdeck.project.storage.detections import FOLDER, load_detections, save_de
 from cropdeck.project.storage.store import Store
 from cropdeck.video import Video
 
+# Raise it whenever a model would give other boxes than the cache may hold.
+_CACHE_VERSION = 2
+
 
 class DetectedBoxes(NamedTuple):
-    """A box table for each video, in the model's own class ids, and the names of the classes that were asked for."""
+    """A box table for each video, in the model's own class ids, and the names of the classes that were asked for.
+
+    `confidence` is the lowest that could be found, which the model may have raised.
+    """
 
     boxes: dict[int, pd.DataFrame]
     names: dict[int, str]
-    frame_count: int
+    frame_counts: dict[int, int]
+    confidence: float
     notices: list[Notice]
 
 
@@ -47,18 +54,27 @@ def detect(
     model = find_detector(given, settings)
     found = find(catalog, model, list(dict.fromkeys(videos)), settings)
     Stage("Saving the project").advance(0)
-    count, frames = sum(map(len, found.boxes.values())), counted(found.frame_count, "frame")
-    if not count:
-        text = f"{model.name} found no boxes in {frames}, so nothing changed. Try a lower confidence, or other classes."
-        return shortened([warning("nothing_detected", text), *found.notices])
-    summary = info("detected", f"{model.name} found {counted(count, 'box')} in {frames}.")
-    return shortened([summary, *_save(store, catalog, model, found, _record(model, settings)), *found.notices])
+    with store.transaction():
+        present = catalog.present()
+        gone = [catalog.entries()[video].name for video in found.boxes if video not in present]
+        text = f"Removed from the project meanwhile, so nothing was saved for: {some_of(gone)}."
+        notices = [warning("video_removed", text), *found.notices] if gone else found.notices
+        if not (kept := {video: boxes for video, boxes in found.boxes.items() if video in present}):
+            return shortened(notices)
+        count = sum(map(len, kept.values()))
+        frames = counted(sum(found.frame_counts[video] for video in kept), "frame")
+        if not count:
+            advice = "Try a lower confidence, or other classes."
+            text = f"{model.name} found no boxes in {frames}, so nothing changed. {advice}"
+            return shortened([warning("nothing_detected", text), *notices])
+        saved = _save(store, model, kept, found.names, _record(model, settings, found.confidence))
+    return shortened([info("detected", f"{model.name} found {counted(count, 'box')} in {frames}."), *saved, *notices])
 
 
 def find(catalog: Catalog, model: Model, video_ids: list[int], settings: DetectSettings) -> DetectedBoxes:
     """Detect on the frames that the cache lacks. This changes nothing in the project."""
     wanted, notices = _frames(catalog, video_ids, settings)
-    run = repr((model.kind, model.key, model.confidence, model.image_size))
+    run = repr((_CACHE_VERSION, model.kind, model.key, model.confidence, model.image_size))
     keys = {video: cache_key(catalog.entry(video).fingerprint, run) for video in wanted if model.key}
     parts = load_detections(keys) or {video: [] for video in wanted}
     missing = {
@@ -72,19 +88,32 @@ def find(catalog: Catalog, model: Model, video_ids: list[int], settings: DetectS
     if missing:
         notices += _run(model, missing, settings, done, parts, keys)
     names = next((part.names for of_video in parts.values() for part in of_video if len(part.frames)), {})
-    tables, frame_count = {}, 0
+    tables, frame_counts = {}, {}
     for key, (_, frames) in wanted.items():
         rows, seen = _joined(parts[key], frames)
         if settings.classes and len(seen):
             rows = rows[np.isin(rows[:, 6], class_ids(settings.classes, names))]
         tables[key] = box_table(frame=rows[:, 0], xyxy=rows[:, 1:5], confidence=rows[:, 5], class_id=rows[:, 6])
-        frame_count += len(seen)
+        frame_counts[key] = len(seen)
+        video_name = catalog.entries()[key].name  # It may have been removed by now.
         if len(lost := np.setdiff1d(frames, seen)):
             text = f"{counted(len(lost), 'frame')} could not be read, and got no boxes: {some_of(lost.tolist())}."
-            notices.append(warning("unreadable_frames", text).about(catalog.entry(key).name))
+            notices.append(warning("unreadable_frames", text).about(video_name))
+        if len(full := np.intersect1d(frames, [frame for part in parts[key] for frame in part.full_frames])):
+            notices.append(_full_warning(model, full.astype(int).tolist()).about(video_name))
+    confidence = max([model.confidence, *(part.own_confidence for of_video in parts.values() for part in of_video)])
+    if confidence > model.confidence:
+        text = f"{model.name} itself drops boxes under a confidence of {confidence:g}, so {model.confidence:g} has no"
+        notices.append(warning("model_confidence", f"{text} effect. Export it again with a lower conf, or no NMS."))
     if settings.classes and names:
         names = {class_id: names[class_id] for class_id in class_ids(settings.classes, names)}
-    return DetectedBoxes(tables, names, frame_count, list(dict.fromkeys(notices)))
+    return DetectedBoxes(tables, names, frame_counts, confidence, list(dict.fromkeys(notices)))
+
+
+def _full_warning(model: Model, frames: list[int]) -> Notice:
+    text = f"{model.name} gave as many boxes as it can on {counted(len(frames), 'frame')} ({some_of(frames)})"
+    cure = "Export it again with a higher max_det." if model.kind == "onnx" else "Choose a model with more queries."
+    return warning("model_full", f"{text}, so objects may be missing. {cure}")
 
 
 def _frames(
@@ -123,7 +152,7 @@ def _run(
             notices += [warning("retried", note) for note in result.notes]
             if result.problem:
                 notices.append(warning("video_failed", printable(f"{missing[result.key][0].name}: {result.problem}")))
-            if (part := result.value) is None:
+            if (part := result.value) is None or not len(part.frames):
                 continue
             parts[result.key].append(part)
             if part.on_gpu is False and settings.device == "auto" and has_gpu():
@@ -138,7 +167,8 @@ def _run(
                 notices.append(warning("cache_not_written", printable(text)))
     trim_cache(FOLDER)
     if Stage("Detecting").cancelled:
-        raise CancelledError("Cancelled. Nothing was changed." + " The same run goes on from here." * bool(keys))
+        is_kept = bool(keys) and all(notice.code != "cache_not_written" for notice in notices)
+        raise CancelledError("Cancelled. Nothing was changed." + " The same run goes on from here." * is_kept)
     return notices
 
 
@@ -153,26 +183,27 @@ def _joined(parts: list[Detections], wanted: Ints) -> tuple[Floats, Ints]:
     return rows[np.argsort(rows[:, 0], kind="stable")], np.intersect1d(seen, wanted)
 
 
-def _record(model: Model, settings: DetectSettings) -> str:
+def _record(model: Model, settings: DetectSettings, confidence: float) -> str:
     """How a dataset's card names the run. It holds no path, so nothing can be loaded from it."""
-    chosen = settings.plain() | {"confidence": model.confidence or None}
+    chosen = settings.plain() | {"confidence": confidence or None}
     shown = ("confidence", "classes", "every_nth", "first_frame", "last_frame", "image_size")
     digest = [str(model.key)] if model.key and model.kind in ("onnx", "ultralytics") else []
     return ", ".join([model.name, *digest, *(f"{name} {chosen[name]}" for name in shown if chosen[name] is not None)])
 
 
-def _save(store: Store, catalog: Catalog, model: Model, found: DetectedBoxes, record: str) -> list[Notice]:
+def _save(
+    store: Store, model: Model, found: Mapping[int, pd.DataFrame], names: dict[int, str], record: str
+) -> list[Notice]:
     with store.step(f"Detect with {model.name}") as step:
-        present = catalog.present()  # One may have been removed meanwhile.
-        tables = {video: boxes for video, boxes in found.boxes.items() if len(boxes) and video in present}
+        tables = {video: boxes for video, boxes in found.items() if len(boxes)}
         stand_ins = stand_in_videos(store, tables)
         step.assign(replaced := store.columns.in_videos(stand_ins), present=False)
         with_boxes = store.columns.videos_with() - stand_ins
         in_use = {class_id for boxes in tables.values() for class_id in boxes["class_id"].unique().tolist()}
-        classes, merger = ClassMerger(store, replaced, {*found.names, *in_use}), BoxMerger(step)
+        classes, merger = ClassMerger(store, replaced, {*names, *in_use}), BoxMerger(step)
         notices = []
         for video, boxes in tables.items():
-            ids, facts, warnings = classes.merge(boxes["class_id"].to_numpy(), found.names)
+            ids, facts, warnings = classes.merge(boxes["class_id"].to_numpy(), names)
             notices += [info("class_ids", text) for text in facts] + [warning("class_ids", text) for text in warnings]
             if video in with_boxes:
                 merger.merge(video, boxes.assign(class_id=ids))

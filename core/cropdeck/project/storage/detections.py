@@ -32,8 +32,21 @@ def load_detections(keys: Mapping[int, str]) -> dict[int, list[Detections]]:
 def save_detections(key: str, part: Detections) -> None:
     (folder := cache_folder(FOLDER)).mkdir(mode=0o700, parents=True, exist_ok=True)
     with written_whole(folder / f"{key}-{secrets.token_hex(8)}.npz") as file:
-        np.savez_compressed(file, frames=part.frames, boxes=part.boxes, names=json.dumps(list(part.names.items())))
+        np.savez_compressed(
+            file,
+            frames=part.frames,
+            boxes=part.boxes,
+            names=json.dumps(list(part.names.items())),
+            full_frames=part.full_frames,
+            own_confidence=part.own_confidence,
+        )
 
 
 def _detections(saved: Mapping[str, Any]) -> Detections:
-    return Detections(saved["frames"], saved["boxes"], dict(json.loads(str(saved["names"]))))
+    return Detections(
+        saved["frames"],
+        saved["boxes"],
+        dict(json.loads(str(saved["names"]))),
+        full_frames=tuple(saved["full_frames"].tolist()),
+        own_confidence=float(saved["own_confidence"]),
+    )

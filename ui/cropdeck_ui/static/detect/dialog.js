@@ -143,14 +143,14 @@ async function tryOnFrame() {
 async function detect() {
   /** @type {{notices: Notice[]} | null} */
   const result = await runJob("detect", { ...chosen(), videos: JSON.parse(scope.value) });
-  if (!result) return toast("Cancelled. Nothing was changed, and Detect goes on from here.");
+  if (!result) return toast("Cancelled. Nothing was changed. The same run goes on from here.");
   /** @param {string} wanted */
   const texts = (wanted) => result.notices.filter(({ level }) => level === wanted).map(({ text }) => text);
   const isEmpty = result.notices.some(({ code }) => code === "nothing_detected");
   if (isEmpty && dialog?.open) return notes.replaceChildren(...note(texts("warning"), "cd-warning"));
   dialog?.close();
   if (texts("warning").length) toast(texts("warning").join(" "), "warning");
-  if (!isEmpty) toast(texts("info").join(" "));
+  if (result.notices.some(({ code }) => code === "detected")) toast(texts("info").join(" "));
 }
 
 function paint() {
