@@ -70,7 +70,7 @@ class Cutter:
             with closing(sink):
                 sink.begin()
                 done = self._deliver(task, self._crops(task, method, cutting), keep_going)
-                value = sink.finish() if done else None
+                value = sink.finish() if done or sink.finishes_when_cancelled else None
         except MemoryError as error:
             raise CuttingError("memory ran out") from error
         cropper = self._cropper(method.device)

@@ -37,6 +37,7 @@ class Sink(ABC, Generic[R_co]):
     """
 
     frames_per_batch = 0
+    finishes_when_cancelled = False
 
     @property
     def takes_planes(self) -> bool:
@@ -55,7 +56,7 @@ class Sink(ABC, Generic[R_co]):
 
     @abstractmethod
     def finish(self) -> R_co:
-        """Called only if the task ran to its end. Rows never seen were unreadable."""
+        """Called if the task ran to its end, or with `finishes_when_cancelled`. Other unseen rows were unreadable."""
 
     def close(self) -> None:
         """Called last, whatever happened."""
@@ -82,7 +83,7 @@ class Task(Generic[R]):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TaskResult(Generic[R]):
-    """What came of a task. `value` is the sink's result; after a cancel it is None and `done` is False.
+    """What came of a task. `value` is the sink's result; after a cancel `done` is False, and it may be None.
 
     `unreadable` has the rows that gave no crop. If the video itself failed, `problem` says why, and they include
     all the rows that were still to do. `notes` say what went wrong on the way and was put right.

@@ -9,7 +9,7 @@ import numpy.typing as npt
 
 from cropdeck._util.arrays import Floats
 from cropdeck._util.progress import Stage
-from cropdeck.analysis.hub import LOCAL_ONLY, find_model, first_line, model_key
+from cropdeck.analysis.hub import LOCAL_ONLY, find_model, first_line, load_network, model_key
 from cropdeck.errors import CropdeckError
 from cropdeck.video.frame import Pixels
 
@@ -29,7 +29,9 @@ class Sam:
             if (kind := AutoConfig.from_pretrained(folder, **LOCAL_ONLY).model_type) != "sam2_video":
                 raise ValueError(f"it is a {kind} model")
             self.processor = Sam2VideoProcessor.from_pretrained(folder, **LOCAL_ONLY)
-            network = Sam2VideoModel.from_pretrained(folder, use_safetensors=True, **LOCAL_ONLY)
+            network, missing = load_network(Sam2VideoModel, folder)
+            if missing:
+                raise ValueError("it lacks weights, which would be random")
             self.network = network.to(self.device, self.dtype).eval()
         except Exception as error:  # Transformers has many kinds.
             raise CropdeckError(

@@ -70,7 +70,7 @@ export function mount(root, gradio) {
     saved.classList.toggle("cd-error", Boolean(saving.failure) || !session.online);
     const offline = session.online
       ? ""
-      : "The server is gone, so no edit can be saved. Start it again, and this page will carry on.";
+      : "The server is gone, so no edit can be saved. Start it again, and use the address that it prints.";
     setText(bannerText, [offline, saving.failure].filter(Boolean).join(" "));
     banner.hidden = !bannerText.textContent;
     dismiss.hidden = !session.online;
