@@ -19,6 +19,8 @@ _CELL = 16  # Each cell gives one corner at most, so a count of corners measures
 _NOISE = 4  # Differences of fewer levels say nothing.
 _STILL, _INLIER = 0.5, 1.0  # A camera on a pole sways by a third of a pixel.
 _MIN_CORNERS, _MIN_SHARE = 10, 0.25  # The support that a verdict needs.
+_MIN_CORRELATION = 0.95
+_FAINTEST = (0.25 / 255) ** 2  # The strength of a corner with slopes of a quarter of a level a pixel.
 _WINDOW = (_CELL - 3, _CELL - 3)
 
 
@@ -46,13 +48,14 @@ class View:
 
     @cached_property
     def corners(self) -> Points:
-        """The strongest corner of each cell that has one."""
+        """The strongest corner of each cell, unless it is faint beside the rest."""
         rows, columns = (side // _CELL for side in self.grey.shape)
         strength = cv2.cornerMinEigenVal(self.grey, 5)
         strength[:3] = strength[-3:] = strength[:, :3] = strength[:, -3:] = 0
         cells = strength[: rows * _CELL, : columns * _CELL].reshape(rows, _CELL, columns, _CELL)
         cells = cells.swapaxes(1, 2).reshape(rows, columns, _CELL**2)
-        row, column = np.nonzero(cells.max(axis=2) > (_NOISE / 2 / 255) ** 2)
+        best = cells.max(axis=2)
+        row, column = np.nonzero(best > max(_FAINTEST, np.quantile(best, 0.75) / 50 if best.size else 0))
         y, x = np.divmod(cells.argmax(axis=2)[row, column], _CELL)
         return np.asarray(column * _CELL + x + 1j * (row * _CELL + y))
 
@@ -60,36 +63,44 @@ class View:
     def smooth(self) -> npt.NDArray[Any]:
         return cv2.blur(self.pixels, (5, 5)).astype(np.int16)
 
+    @cached_property
+    def patches(self) -> npt.NDArray[Any]:
+        """The mean colour of what is tracked at each pixel."""
+        return cv2.blur(self.pixels, _WINDOW).astype(np.int16)
+
 
 def compare(first: View, second: View) -> tuple[Verdict, Motion]:
     """Whether two views show one scene, and how its background moved, in the pictures' own pixels."""
     if first.grey.shape != second.grey.shape:
         return Verdict.DIFFERENT, Motion()
-    start, is_same = first.corners, False
+    start, scene_follows, objects_follow = first.corners, False, False
     for guess, levels in _guesses(first, second) if len(start) else ():
         end, found = _track(first, second, guess, levels)
         # Corners that have left the picture, or that a box covers, neither agree nor disagree.
         expected = guess.zoom * start + guess.shift
-        visible = _is_inside(second, expected)
-        usable = visible & _at(first.is_background, start) & _at(second.is_background, np.where(found, end, expected))
+        usable = _at(first.is_background, start) & _at(second.is_background, np.where(found, end, expected))
+        usable &= _is_inside(second, expected)
         if (fitted := _camera(start[found & usable], end[found & usable], int(usable.sum()), levels)) is not None:
             verdict, (zoom, shift) = fitted
             centre = 0.5 + 0.5j  # OpenCV counts from the middle of the first pixel, and boxes from its corner.
             return verdict, Motion(zoom, (shift + centre - zoom * centre) * first.scale)
-        if levels and not is_same:
-            change = np.abs(_at(first.smooth, start) - _at(second.smooth, end)).max(axis=1)
-            is_same = (found & (change < 4 * _NOISE)).sum() >= max(_MIN_SHARE * len(start), 3)
-    return Verdict.SAME if is_same else _by_shading(first, second), Motion()
+        if levels:
+            # A crowd, or a street seen from a car, fits no one motion. Its corners are still found, in their colours.
+            found &= np.abs(_at(first.patches, start) - _at(second.patches, end)).max(axis=1) < 2 * _NOISE
+            scene_follows |= _is_support(start[found], 2 * len(start))
+            objects_follow |= found.sum() >= max(_MIN_SHARE * len(start), 3)
+    verdict = _by_shading(first, second)
+    return Verdict.SAME if scene_follows or (objects_follow and verdict == Verdict.UNKNOWN) else verdict, Motion()
 
 
 def _guesses(first: View, second: View) -> Iterator[tuple[Motion, int]]:
     """Where to look for the corners, cheapest first, and through how many levels of a pyramid."""
     yield Motion(), 0
     yield Motion(), 3
-    (x, y), _ = cv2.phaseCorrelate(*(view.detail.astype(np.float32) - 128 for view in (first, second)))
+    (x, y), _ = cv2.phaseCorrelate(*((view.detail - np.float32(128)) * view.is_background for view in (first, second)))
     yield Motion(1, complex(x, y)), 1
     orb = cv2.ORB.create(400, nlevels=4, edgeThreshold=_CELL, patchSize=_CELL + 5, fastThreshold=2 * _NOISE)
-    (here, these), (there, those) = (orb.detectAndCompute(view.grey, None) for view in (first, second))
+    (here, these), (there, those) = (orb.detectAndCompute(view.detail, view.is_background.view(np.uint8)) for view in (first, second))
     if min(len(here), len(there)) >= _MIN_CORNERS:
         matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(these, those)
         start = np.array([complex(*here[match.queryIdx].pt) for match in matches])
@@ -108,7 +119,14 @@ def _track(first: View, second: View, guess: Motion, levels: int) -> tuple[Point
         target = cv2.warpAffine(target, matrix, target.shape[::-1], flags=flags, borderValue=(128,))
     start, criteria = _as_xy(first.corners), (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 4 + 4 * levels, 0.03)
     moved, status, error = cv2.calcOpticalFlowPyrLK(
-        first.detail, target, start, start.copy(), winSize=_WINDOW, maxLevel=levels, criteria=criteria
+        first.detail,
+        target,
+        start,
+        start.copy(),
+        winSize=_WINDOW,
+        maxLevel=levels,
+        criteria=criteria,
+        minEigThreshold=1e-6,
     )
     end = zoom * (moved[:, 0] + 1j * moved[:, 1]).astype(np.complex128) + shift
     # A patch differs from an unrelated one by more than from flat grey.
@@ -125,9 +143,9 @@ def _camera(start: Points, end: Points, tried: int, levels: int) -> tuple[Verdic
         return Verdict.STILL, Motion()
     if not _is_support(start[agree], tried):
         return None
-    if np.median(np.abs((motion.zoom - 1) * start[agree] + motion.shift)) < _STILL:
+    if (distance := np.median(np.abs((motion.zoom - 1) * start[agree] + motion.shift))) < _STILL:
         return (Verdict.STILL, motion) if levels or 2 * agree.sum() > tried else None
-    return (Verdict.MOVED, motion) if levels else None
+    return (Verdict.SWEPT if distance > _CELL else Verdict.MOVED, motion) if levels else None
 
 
 def _is_support(corners: Points, among: int) -> bool:
@@ -150,12 +168,14 @@ def _by_shading(first: View, second: View) -> Verdict:
     if shared.mean() < _MIN_SHARE:
         shared[:] = True
     before, after = first.smooth[shared][::7], second.smooth[shared][::7]
-    change = np.abs(before - after).max(axis=1)
-    if np.median(change) > 2 * _NOISE:
-        return Verdict.DIFFERENT
-    # Two plain backgrounds are alike whatever they belong to.
-    shading = np.abs(before - np.median(before, axis=0)).max(axis=1).mean()
-    return Verdict.SAME if shading > _NOISE + 2 * change.mean() else Verdict.UNKNOWN
+    # Two plain backgrounds are alike whatever they belong to, but one pattern of light and shade is one scene.
+    shades = np.stack([before.mean(axis=1), after.mean(axis=1)])
+    if shades.std(axis=1).min() > _NOISE / 2 and np.corrcoef(shades)[0, 1] > _MIN_CORRELATION:
+        return Verdict.SAME
+    if np.median(np.abs(before - after).max(axis=1)) <= 2 * _NOISE:
+        return Verdict.UNKNOWN
+    levels = np.abs(np.sort(before, axis=0) - np.sort(after, axis=0)).max(axis=1)
+    return Verdict.ALIKE if np.median(levels) <= 2 * _NOISE else Verdict.DIFFERENT
 
 
 def _as_xy(points: Points) -> npt.NDArray[np.float32]:

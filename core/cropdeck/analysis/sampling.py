@@ -10,7 +10,7 @@ from cropdeck.boxes.table import NO_TRACK
 
 SAMPLES_PER_SECOND = 6
 SAMPLES_PER_GLANCE = 3  # The camera is first looked at on every third sampled frame.
-MIN_DENSE_IOU = 0.3
+MIN_DENSE_IOU, MIN_DENSE_SHARE = 0.6, 0.75
 
 
 def frames_per_sample(fps: float) -> int:
@@ -54,4 +54,4 @@ def boxes_move_little(frame: Ints, corners: Floats) -> bool:
     rank = np.unique(frame, return_inverse=True)[1]
     first, second = np.nonzero(rank[:, None] + 1 == rank)
     continued = first[iou(corners[first], corners[second]) >= MIN_DENSE_IOU]
-    return 2 * len(np.unique(continued)) > len(np.unique(first))
+    return len(np.unique(continued)) > MIN_DENSE_SHARE * len(np.unique(first))

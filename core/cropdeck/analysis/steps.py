@@ -22,13 +22,15 @@ MAX_UPSET_S = 1.0  # A flash or a whip pan is over by then.
 
 
 class Verdict(IntEnum):
-    """What two pictures show. The first three are evidence of one scene."""
+    """What two pictures show. The first four are evidence of one scene."""
 
     STILL = 0
     MOVED = 1
-    SAME = 2  # The camera's motion cannot be told.
-    UNKNOWN = 3  # They are featureless, or one cannot be read.
-    DIFFERENT = 4
+    SWEPT = 2  # The camera moved far.
+    SAME = 3  # Its motion cannot be told.
+    UNKNOWN = 4  # They are featureless, or one cannot be read.
+    ALIKE = 5  # They have only their colours in common.
+    DIFFERENT = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +63,9 @@ class Chain:
         self._own = np.concatenate([steps, unmeasured])[owner]
         self._is_measured = owner < len(steps)
         self._is_linked = self._within(steps[steps["verdict"] <= Verdict.SAME])
-        self._is_lost = (self._own["verdict"] == Verdict.DIFFERENT) & ~self._is_linked
+        self._is_lost = (self._own["verdict"] >= Verdict.ALIKE) & ~self._is_linked
         # Shake can bring the camera back to where it was, so the steps beside a move are in doubt too.
-        moved = steps[steps["verdict"] == Verdict.MOVED]
+        moved = steps[np.isin(steps["verdict"], (Verdict.MOVED, Verdict.SWEPT))]
         beside = np.isin(steps["first"], moved["second"]) | np.isin(steps["second"], moved["first"])
         self._moves = self._within(moved)
         self._may_move = self._moves | self._within(steps[beside])
@@ -132,14 +134,19 @@ class Chain:
         lost, times = self._own[self._lost_ends()], self.clock.times_s
         between = np.column_stack([lost["second"][:-1], lost["first"][1:]])
         is_new = np.ones(len(lost), np.bool_)
-        is_new[1:] = _any(self._is_linked, between) | (np.diff(times[between])[:, 0] > MAX_UPSET_S / 2)
+        is_new[1:] = _any(self._own["verdict"] == Verdict.STILL, between) | (
+            np.diff(times[between])[:, 0] > MAX_UPSET_S / 2
+        )
         is_last = np.roll(is_new, -1)
         spans = np.column_stack([lost["first"][is_new], lost["second"][is_last]])
         return np.asarray(spans[~is_last[is_new] & (np.diff(times[spans])[:, 0] <= MAX_UPSET_S)])
 
     def _sequence_ends(self) -> Mask:
         ends = np.zeros(self._count, np.bool_)
-        ends[self._lost_ends()] = True
+        lost = self._own[at := self._lost_ends()]
+        # A camera that was sweeping along, and still sees the same colours, has only gone further than can be followed.
+        sweeps = np.pad(self._own["verdict"] == Verdict.SWEPT, 1)
+        ends[at] = (lost["verdict"] == Verdict.DIFFERENT) | ~(sweeps[lost["first"]] | sweeps[lost["second"] + 1])
         if self.clock.is_video:
             for first, second in self._upsets().tolist():
                 ends[first:second] = False
