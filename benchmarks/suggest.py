@@ -26,6 +26,7 @@ PEOPLE = [(1, 19), (2, 13), (3, 11), (4, 12), (5, 9), (6, 10), (7,), (8, 14, 15,
 PIECE_FRAMES = 20
 MIN_WALK_HEIGHTS = 0.5
 EXAMPLES_A_DIRECTION, DRAWS = 10, 10
+FEW_LABELS, CALIBRATION_DRAWS, MAX_OVERCONFIDENCE = 6, 200, 0.05
 MANY_TRACKS = 10_000
 
 
@@ -70,6 +71,17 @@ def right_directions(features, ways):
     return np.mean(shares)
 
 
+def calibration(features, truth):
+    """Over many draws of a few right labels: the other pieces' suggestions, with their scores and whether right."""
+    found = []
+    for seed in range(CALIBRATION_DRAWS):
+        given = truth[truth != NO_VALUE].sample(FEW_LABELS, random_state=seed)
+        guesses = guess(features, given.reindex(truth.index, fill_value=NO_VALUE).to_numpy())
+        table = pd.DataFrame({"score": guesses.scores, "right": guesses.values == truth})
+        found.append(table[truth != NO_VALUE].drop(given.index))
+    return pd.concat(found)
+
+
 def seconds_for_many(features):
     """The pieces' features over and over, with half of them labelled."""
     rows = np.arange(MANY_TRACKS) % len(features.weights)
@@ -105,6 +117,13 @@ def main():
     for name, features in (("as suggested", known.features), ("by appearance alone", pixels_alone)):
         measured = f"{right_directions(features, ways):.1%} of {(ways != NO_VALUE).sum()} pieces, {name}"
         rows.append(("left or right", measured, "none; chance is 50%", True))
+    people = known.tracks["track"].map(pieces["person"].first()).astype(int)
+    for name, truth in (("people", people), ("directions", ways)):
+        found = calibration(known.features, truth)
+        for low, high in ((0.7, 0.9), (0.9, 1)):
+            score, right = found[found["score"].between(low, high)].mean()
+            measured = f"{right:.1%} of those scored {low:.0%} to {high:.0%}, from {FEW_LABELS} labels"
+            rows.append((name, measured, f"about {score:.0%}", right >= score - MAX_OVERCONFIDENCE))
     rows.append((f"{MANY_TRACKS:,} tracks", f"{seconds_for_many(known.features):.2f} s of CPU an answer", "none", True))
     verdict(rows)
 

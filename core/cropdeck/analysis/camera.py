@@ -19,7 +19,7 @@ _CELL = 16  # Each cell gives one corner at most, so a count of corners measures
 _NOISE = 4  # Differences of fewer levels say nothing.
 _STILL, _INLIER = 0.5, 1.0  # A camera on a pole sways by a third of a pixel.
 _MIN_CORNERS, _MIN_SHARE = 10, 0.25  # The support that a verdict needs.
-_MIN_CORRELATION = 0.95
+_MIN_CORRELATION, _CAPTION_SHARE = 0.95, 1 / 7
 _FAINTEST = (0.25 / 255) ** 2  # The strength of a corner with slopes of a quarter of a level a pixel.
 _WINDOW = (_CELL - 3, _CELL - 3)
 
@@ -74,13 +74,21 @@ def compare(first: View, second: View) -> tuple[Verdict, Motion]:
     if first.grey.shape != second.grey.shape:
         return Verdict.DIFFERENT, Motion()
     start, scene_follows, objects_follow = first.corners, False, False
+    # Captions and black bars stay in place near the top and the bottom, whatever the camera does. They count only
+    # if something else stays too.
+    may_be_caption = np.abs(start.imag / len(first.grey) - 0.5) > 0.5 - _CAPTION_SHARE
     for guess, levels in _guesses(first, second) if len(start) else ():
         end, found = _track(first, second, guess, levels)
         # Corners that have left the picture, or that a box covers, neither agree nor disagree.
         expected = guess.zoom * start + guess.shift
         usable = _at(first.is_background, start) & _at(second.is_background, np.where(found, end, expected))
         usable &= _is_inside(second, expected)
-        if (fitted := _camera(start[found & usable], end[found & usable], int(usable.sum()), levels)) is not None:
+        stays = usable & found & (np.abs(end - start) < _STILL)
+        if (stays & ~may_be_caption).sum() < _MIN_CORNERS:
+            usable &= ~(stays & may_be_caption)
+        # A long way blurs the finer corners, and no logo can feign it, so half the support will do.
+        tried = int(usable.sum()) // (2 if abs(guess.shift) > _CELL else 1)
+        if (fitted := _camera(start[found & usable], end[found & usable], tried, levels)) is not None:
             verdict, (zoom, shift) = fitted
             centre = 0.5 + 0.5j  # OpenCV counts from the middle of the first pixel, and boxes from its corner.
             return verdict, Motion(zoom, (shift + centre - zoom * centre) * first.scale)
@@ -88,7 +96,7 @@ def compare(first: View, second: View) -> tuple[Verdict, Motion]:
             # A crowd, or a street seen from a car, fits no one motion. Its corners are still found, in their colours.
             found &= np.abs(_at(first.patches, start) - _at(second.patches, end)).max(axis=1) < 2 * _NOISE
             scene_follows |= _is_support(start[found], 2 * len(start))
-            objects_follow |= found.sum() >= max(_MIN_SHARE * len(start), 3)
+            objects_follow |= found.sum() >= max(2 * _MIN_SHARE * len(start), 3)
     verdict = _by_shading(first, second)
     return Verdict.SAME if scene_follows or (objects_follow and verdict == Verdict.UNKNOWN) else verdict, Motion()
 
@@ -100,7 +108,9 @@ def _guesses(first: View, second: View) -> Iterator[tuple[Motion, int]]:
     (x, y), _ = cv2.phaseCorrelate(*((view.detail - np.float32(128)) * view.is_background for view in (first, second)))
     yield Motion(1, complex(x, y)), 1
     orb = cv2.ORB.create(400, nlevels=4, edgeThreshold=_CELL, patchSize=_CELL + 5, fastThreshold=2 * _NOISE)
-    (here, these), (there, those) = (orb.detectAndCompute(view.detail, view.is_background.view(np.uint8)) for view in (first, second))
+    (here, these), (there, those) = (
+        orb.detectAndCompute(view.detail, view.is_background.view(np.uint8)) for view in (first, second)
+    )
     if min(len(here), len(there)) >= _MIN_CORNERS:
         matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(these, those)
         start = np.array([complex(*here[match.queryIdx].pt) for match in matches])
@@ -175,7 +185,7 @@ def _by_shading(first: View, second: View) -> Verdict:
     if np.median(np.abs(before - after).max(axis=1)) <= 2 * _NOISE:
         return Verdict.UNKNOWN
     levels = np.abs(np.sort(before, axis=0) - np.sort(after, axis=0)).max(axis=1)
-    return Verdict.ALIKE if np.median(levels) <= 2 * _NOISE else Verdict.DIFFERENT
+    return Verdict.ALIKE if np.median(levels) <= 4 * _NOISE else Verdict.DIFFERENT
 
 
 def _as_xy(points: Points) -> npt.NDArray[np.float32]:

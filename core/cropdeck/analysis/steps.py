@@ -134,19 +134,29 @@ class Chain:
         lost, times = self._own[self._lost_ends()], self.clock.times_s
         between = np.column_stack([lost["second"][:-1], lost["first"][1:]])
         is_new = np.ones(len(lost), np.bool_)
-        is_new[1:] = _any(self._own["verdict"] == Verdict.STILL, between) | (
+        is_new[1:] = _any(self._own["verdict"] <= Verdict.MOVED, between) | (
             np.diff(times[between])[:, 0] > MAX_UPSET_S / 2
         )
         is_last = np.roll(is_new, -1)
         spans = np.column_stack([lost["first"][is_new], lost["second"][is_last]])
         return np.asarray(spans[~is_last[is_new] & (np.diff(times[spans])[:, 0] <= MAX_UPSET_S)])
 
+    def _are_outrun(self) -> Mask:
+        """For each lost step: whether the camera has only gone further than can be followed.
+
+        It then sees the same colours, and either was sweeping along, or was moving and is lost for several steps.
+        """
+        lost = self._own[self._lost_ends()]
+        runs = np.cumsum(lost["first"] != np.append(-1, lost["second"][:-1]))
+        verdicts = np.pad(self._own["verdict"], 1, constant_values=Verdict.UNKNOWN)
+        beside = np.stack([verdicts[lost["first"]], verdicts[lost["second"] + 1]])
+        swept, moved = (np.bincount(runs, (beside == one).any(axis=0)) > 0 for one in (Verdict.SWEPT, Verdict.MOVED))
+        are_alike = np.bincount(runs, lost["verdict"] != Verdict.ALIKE) == 0
+        return np.asarray((are_alike & (swept | (moved & (np.bincount(runs) > 1))))[runs])
+
     def _sequence_ends(self) -> Mask:
         ends = np.zeros(self._count, np.bool_)
-        lost = self._own[at := self._lost_ends()]
-        # A camera that was sweeping along, and still sees the same colours, has only gone further than can be followed.
-        sweeps = np.pad(self._own["verdict"] == Verdict.SWEPT, 1)
-        ends[at] = (lost["verdict"] == Verdict.DIFFERENT) | ~(sweeps[lost["first"]] | sweeps[lost["second"] + 1])
+        ends[self._lost_ends()] = ~self._are_outrun()
         if self.clock.is_video:
             for first, second in self._upsets().tolist():
                 ends[first:second] = False

@@ -1,4 +1,4 @@
-"""Learn a label from a few tracks that have it: kernel ridge regression, on the features that predict it best."""
+"""Learn a label from a few tracks that have it: kernel ridge regression, averaged over several sets of features."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,10 +18,17 @@ MAX_EXAMPLES = 600
 RIDGE = 0.1
 # A value's fit is near 1 for a track like its examples, and near 0 for one unlike them. Below this it is a guess.
 MIN_FIT = 0.25
-# The factors from fits to log odds that are tried. Few examples say little, so those far from the usual one cost more.
-SHARPNESS, USUAL_SHARPNESS = np.array([2, 3, 4, 6, 9, 14]), 6
-# Other features than likeness must predict the examples better by this much, in log likelihood.
-MIN_GAIN = 1.5
+# The factors from fits to log odds that are weighed. The further one is from the usual one, the less likely it starts.
+SHARPNESS, USUAL_SHARPNESS = np.array([1, 2, 3, 4, 6, 9, 14]), 6
+# The odds of a value that has no example yet that are weighed, against one whose fit is MIN_FIT.
+NOVELTY = np.array([0.3, 0.7, 1.5])
+# The log odds against each set of features other than likeness, before any label is seen.
+HEAD_START = 3
+# Each example both predicts and is predicted, so its evidence counts for less than a whole.
+EVIDENCE = 0.7
+MIN_WEIGHT = 0.01
+# However well something else predicts the labels, an object's own label keeps this chance.
+MIN_OWN_CHANCE = 1 / 3
 STILL_SIZES_PER_SECOND = 0.3
 MAX_TRACKS_TO_CLUSTER, MIN_GROUP_SIMILARITY = 1500, 0.5
 # A label is doubted if its own fit is this low and another's this high, and most labels agree with their look-alikes.
@@ -88,52 +95,75 @@ class Guesses(NamedTuple):
 
 
 class _Model(NamedTuple):
-    """`held_out` has each example's fits as the other examples predict them, and `loss` how wrong those are."""
+    """`held_out` has each example's fits as the other examples predict them.
 
-    loss: float
-    sharpness: float
+    `evidence` has the log odds of each of SHARPNESS with each of NOVELTY, by how well those fits then do.
+    """
+
     vectors: Vectors
     coefficients: Floats
     held_out: Floats
+    evidence: Floats
 
 
 def guess(features: Features, labels: Ints) -> Guesses:
-    """`labels` has a number from 0 for each track, or NO_VALUE."""
-    count, identities = len(labels), features.identities
-    labelled = np.flatnonzero((labels != NO_VALUE) & (features.weights > 0))
+    """`labels` has a number from 0 for each track, or NO_VALUE.
+
+    A few labels fit several explanations, so the chances are averaged over all of them, and are high only where those
+    agree.
+    """
+    count, identities, seen = len(labels), features.identities, features.weights > 0
     result = Guesses(np.full(count, NO_VALUE), np.full(count, np.nan), np.zeros(count, np.bool_), np.full(count, -1))
-    by_likeness = True
+    values = np.unique(labels[labels != NO_VALUE])
+    if not len(values):
+        return result
+    codes = np.where(labels == NO_VALUE, NO_VALUE, np.searchsorted(values, labels))
+    chances, fits = np.zeros((2, count, len(values)))
+    labelled, by_likeness = np.flatnonzero((codes != NO_VALUE) & seen), 1.0
     if len(labelled):
         # An identity is one example of a value, or else its tracks would vouch for each other.
-        twins = group_numbers(identities[labelled], labels[labelled])
-        examples = _balanced(labelled[np.unique(twins, return_index=True)[1]], labels)
-        values, targets = np.unique(labels[examples], return_inverse=True)
-        models = [_fit(vectors, examples, targets) for vectors in (features.likeness, *features.others)]
-        model = min(models, key=lambda one: one.loss - MIN_GAIN * (one is models[0]))
-        by_likeness = model is models[0]
-        fits = _kernel(model.vectors, model.vectors[examples]) @ model.coefficients
+        twins = group_numbers(identities[labelled], codes[labelled])
+        examples = _balanced(labelled[np.unique(twins, return_index=True)[1]], codes)
         example = pd.Index(twins[np.searchsorted(labelled, examples)]).get_indexer(pd.Index(twins))
-        fits[labelled[example >= 0]] = model.held_out[example[example >= 0]]
+        shown, targets = np.unique(codes[examples], return_inverse=True)
+        models = [_fit(vectors, examples, targets) for vectors in (features.likeness, *features.others)]
+        weights = _weights(models)
+        shares = weights.sum(axis=(1, 2))
+        for number in np.flatnonzero(shares):
+            model = models[number]
+            own_fits = _kernel(model.vectors, model.vectors[examples]) @ model.coefficients
+            own_fits[labelled[example >= 0]] = model.held_out[example[example >= 0]]
+            fits[:, shown] += shares[number] * own_fits
+            chances[:, shown] += _chances(own_fits, weights[number])
+        chances[~seen], by_likeness = 0, shares[0]
+        best = models[shares.argmax()].vectors
+        odd = _odd(fits, codes, labelled[np.bincount(codes[examples], minlength=len(values))[codes[labelled]] > 1])
+        closeness = _kernel(best[odd], best[examples]) * (codes[examples] == chances[odd].argmax(axis=1)[:, None])
+        result.witnesses[odd] = examples[closeness.argmax(axis=1)]
 
-        seen = features.weights > 0
-        result.values[seen] = values[fits.argmax(axis=1)][seen]
-        result.scores[seen] = _chances(fits, model.sharpness).max(axis=1)[seen]
-        result.is_familiar[:] = seen & (fits.max(axis=1) >= MIN_FIT)
+    # A label that goes by likeness belongs to the object. Others, such as a direction, may differ between its passes.
+    own = np.zeros((identities.max() + 1, len(values)))
+    own[identities[codes != NO_VALUE], codes[codes != NO_VALUE]] = 1
+    heirs = np.flatnonzero((codes == NO_VALUE) & own.any(axis=1)[identities])
+    own = own[identities[heirs]]
+    trust = MIN_OWN_CHANCE + (1 - MIN_OWN_CHANCE) * by_likeness
+    # Among several labels of its own, the features choose.
+    inherited = own * (chances[heirs] + 1e-9)
+    chances[heirs] += trust * (inherited / inherited.sum(axis=1, keepdims=True) - chances[heirs])
 
-        judged = labelled[np.bincount(targets)[own := np.searchsorted(values, labels[labelled])] > 1]
-        if len(judged) and np.mean(result.values[judged] == labels[judged]) >= MIN_AGREEMENT:
-            is_odd = (fits[labelled, own] <= ODD_OWN_FIT) & (fits[labelled].max(axis=1) >= ODD_OTHER_FIT)
-            odd = np.intersect1d(labelled[is_odd], judged)
-            closeness = _kernel(model.vectors[odd], model.vectors[examples])
-            result.witnesses[odd] = examples[
-                (closeness * (labels[examples] == result.values[odd, None])).argmax(axis=1)
-            ]
-    if by_likeness:  # Other labels, such as a direction, may differ between the passes of one object.
-        known = pd.Series(labels).mask(labels == NO_VALUE).groupby(identities)
-        value = known.transform("min")
-        rows = np.flatnonzero((value == known.transform("max")) & (labels == NO_VALUE))
-        result.values[rows], result.scores[rows], result.is_familiar[rows] = value.to_numpy()[rows], 1, True
+    known = chances.any(axis=1)
+    result.values[known], result.scores[known] = values[chances.argmax(axis=1)][known], chances.max(axis=1)[known]
+    result.is_familiar[:] = seen & (fits.max(axis=1) >= MIN_FIT)
+    result.is_familiar[heirs] = True
+    result.witnesses[result.values == labels] = -1
     return result
+
+
+def _odd(fits: Floats, codes: Ints, judged: Ints) -> Ints:
+    """Those of the `judged` tracks whose label is doubted."""
+    fits, codes = fits[judged], codes[judged]
+    is_odd = (fits[np.arange(len(judged)), codes] <= ODD_OWN_FIT) & (fits.max(axis=1) >= ODD_OTHER_FIT)
+    return judged[is_odd & ((fits.argmax(axis=1) == codes).sum() >= MIN_AGREEMENT * len(judged))]
 
 
 def _balanced(examples: Ints, labels: Ints) -> Ints:
@@ -144,24 +174,42 @@ def _balanced(examples: Ints, labels: Ints) -> Ints:
 
 
 def _fit(vectors: Vectors, examples: Ints, targets: Ints) -> _Model:
-    """Leaving one out needs no refitting in ridge regression. A value's only example cannot be judged so."""
+    """Leaving one out needs no refitting in ridge regression. A value's only example should then come out as new."""
     wanted = np.eye(targets.max() + 1)[targets]
     inverse = np.linalg.inv(_kernel(vectors[examples], vectors[examples]) + RIDGE * np.eye(len(examples)))
     coefficients = inverse @ wanted
     held_out = wanted - coefficients / np.diag(inverse)[:, None]
-    # Each value weighs the same, and two are needed, or features in which all tracks are alike would predict best.
-    counts = np.bincount(targets)
-    judged = np.flatnonzero((counts[targets] > 1) & ((counts > 1).sum() > 1))
-    weights = len(judged) / max((counts > 1).sum(), 1) / counts[targets[judged]]
-    losses = np.square(np.log(SHARPNESS / USUAL_SHARPNESS)) * 4
-    losses -= [weights @ np.log(_chances(held_out, one)[judged, targets[judged]] + 0.01) for one in SHARPNESS]
-    return _Model(float(losses.min()), float(SHARPNESS[losses.argmin()]), vectors, coefficients, held_out)
+    is_only = np.bincount(targets)[targets] == 1
+    evidence = np.zeros((len(SHARPNESS), len(NOVELTY)))
+    for row, sharpness in enumerate(SHARPNESS):
+        odds = _odds(held_out, sharpness) * (1 - wanted * is_only[:, None])
+        right = (odds * wanted).sum(axis=1, keepdims=True) + is_only[:, None] * NOVELTY
+        # A slip of the user's costs no more than a chance of one in a hundred.
+        evidence[row] = EVIDENCE * np.log(right / (odds.sum(axis=1, keepdims=True) + NOVELTY) + 0.01).sum(axis=0)
+    evidence -= 4 * np.square(np.log(SHARPNESS / USUAL_SHARPNESS))[:, None]
+    return _Model(vectors, coefficients, held_out, evidence)
 
 
-def _chances(fits: Floats, sharpness: float) -> Floats:
-    """What a row lacks of 1 is the chance of a value that has no example yet."""
-    odds = np.exp(sharpness * (fits - MIN_FIT))
-    return np.asarray(odds / (odds.sum(axis=1, keepdims=True) + 1))
+def _weights(models: list[_Model]) -> Floats:
+    """The chance of each model, with each sharpness and novelty. Those too small to matter are 0."""
+    evidence = np.stack([model.evidence for model in models])
+    evidence[0] += HEAD_START
+    weights = np.exp(evidence - evidence.max())
+    weights[weights < MIN_WEIGHT] = 0
+    return np.asarray(weights / weights.sum())
+
+
+def _chances(fits: Floats, weights: Floats) -> Floats:
+    """Summed with the `weights` of each sharpness and novelty. What a row lacks is the chance of a new value."""
+    chances = np.zeros(fits.shape)
+    for row in np.flatnonzero(weights.any(axis=1)):
+        odds = _odds(fits, SHARPNESS[row])
+        chances += odds * (weights[row] / (odds.sum(axis=1, keepdims=True) + NOVELTY)).sum(axis=1, keepdims=True)
+    return chances
+
+
+def _odds(fits: Floats, sharpness: float) -> Floats:
+    return np.asarray(np.exp(sharpness * (fits - MIN_FIT)))
 
 
 def _kernel(first: Vectors, second: Vectors) -> Vectors:

@@ -19,7 +19,7 @@ from cropdeck.engine import task
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.errors import CancelledError
 from cropdeck.project.appearance import vectors as appearance
-from cropdeck.project.appearance.vectors import analyze, cached_appearance, undescribed_share
+from cropdeck.project.appearance.vectors import analyze, cached_appearance, is_analyzed, undescribed_share
 from cropdeck.project.storage import cache
 from support.footage import encode
 from support.numbered import FRAMES, HEIGHT, WIDTH, tag_box
@@ -131,7 +131,7 @@ def test_a_cancelled_analysis_resumes(video, cut, monkeypatch):
 def test_a_killed_analysis_resumes_and_processes_share_the_cache(video, cut):
     with cropdeck.open(video, tags()) as project:
         command = [sys.executable, "-c", ANALYSE, project.path]
-        assert subprocess.run([*command, "12"]).returncode == -signal.SIGKILL
+        assert subprocess.run([*command, "15"]).returncode == -signal.SIGKILL
         assert frames_of(project) == list(range(0, 40, 5))
         assert [process.wait() for process in [subprocess.Popen([*command, "99"]) for _ in range(2)]] == [0, 0]
         assert (analyze(*parts_of(project)), cut, frames_of(project)) == ([], [], list(range(0, FRAMES, 5)))
@@ -174,7 +174,8 @@ def test_an_unreadable_frame_costs_only_its_boxes_and_is_tried_once(tmp_path, cu
         with cropdeck.open(folder, labels) as project:
             (notice,) = analyze(*parts_of(project))
             assert (notice.code, "2 boxes" in notice, "frames 5, 10" in notice) == ("unreadable_frames", True, True)
-            assert (frames_of(project), undescribed_share(*parts_of(project)), cut) == ([0, 10], 0, [4])
+            assert (frames_of(project), is_analyzed(*parts_of(project))) == ([*range(5), *range(6, 12)], True)
+            assert sum(cut) == 13
 
 
 def test_every_image_is_described_unless_they_are_footage(tmp_path):

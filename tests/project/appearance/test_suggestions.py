@@ -59,7 +59,8 @@ def test_look_alikes_are_grouped_and_one_track_a_value_labels_the_rest(project):
     assert project.boxes["attr_kind"].count() == 4 * 20
 
     project.edit.same_object([(0, 1), (0, 6)])
-    assert project.suggest("kind").iloc[0].tolist() == [0, 6, "ant", 1]
+    heir = project.suggest("kind").set_index("track").loc[6]
+    assert (heir["value"], heir["score"] > 0.8) == ("ant", True)
     with pytest.raises(cropdeck.CropdeckError, match="no attribute 'kin'"):
         project.suggest("kin")
     project.edit.reject(project.boxes.index)

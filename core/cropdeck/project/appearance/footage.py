@@ -20,7 +20,7 @@ from cropdeck.project.storage.store import Store
 from cropdeck.video import Video
 
 FOLDER = "footage"
-_STEPS, _TIMES = "steps-2", "times-1"  # They change whenever the measurements would.
+_STEPS, _TIMES = "steps-4", "times-1"  # They change whenever the measurements would.
 
 
 def picture_table(store: Store, catalog: Catalog, video: int) -> pd.DataFrame:
