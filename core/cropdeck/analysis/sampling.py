@@ -9,12 +9,18 @@ from cropdeck.boxes.groups import changes, places_in_runs
 from cropdeck.boxes.table import NO_TRACK
 
 SAMPLES_PER_SECOND = 6
-SAMPLES_PER_GLANCE = 3  # The camera is first looked at on every third sampled frame.
+FRAMES_PER_GLANCE = 15  # A glance at the camera costs as much as decoding a few frames.
 MIN_DENSE_IOU, MIN_DENSE_SHARE = 0.6, 0.75
 
 
 def frames_per_sample(fps: float) -> int:
     return max(int(fps // SAMPLES_PER_SECOND), 1)
+
+
+def frames_per_glance(fps: float) -> int:
+    """Between first looks at the camera: a second at most, and always from one sampled frame to another."""
+    run = frames_per_sample(fps)
+    return run * max(round(min(fps, FRAMES_PER_GLANCE) / run), 1)
 
 
 def on_sampled_frames(video: Ints, frame: Ints, frame_counts: Ints, runs: Ints) -> Mask:

@@ -12,8 +12,8 @@ import pandas as pd
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.analysis.descriptor import Colours
 from cropdeck.analysis.sampling import (
-    SAMPLES_PER_GLANCE,
     boxes_move_little,
+    frames_per_glance,
     frames_per_sample,
     labelled_frames,
     on_sampled_frames,
@@ -139,9 +139,10 @@ def missing_pairs(store: Store, catalog: Catalog, samples: Samples) -> dict[int,
     """By video, the [n, 2] pairs of frames that are still to be compared."""
     videos, found = [video for video in catalog.present() if video < len(samples.runs)], {}
     for video, footage in project_footage(store, catalog, videos).items():
-        run = int(samples.runs[video])
-        are_photos = footage.entry.is_images and run == 1
-        found[video] = footage.missing(samples.labelled[video], 1 if are_photos else run * SAMPLES_PER_GLANCE)
+        are_photos = footage.entry.is_images and samples.runs[video] == 1
+        found[video] = footage.missing(
+            samples.labelled[video], 1 if are_photos else frames_per_glance(footage.entry.fps)
+        )
     return {video: pairs for video, pairs in found.items() if len(pairs)}
 
 
