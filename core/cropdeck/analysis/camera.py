@@ -43,8 +43,8 @@ class View:
             self.is_background[y1:y2, x1:x2] = False
         # With local brightness and contrast taken out, a flash or a change of exposure moves no corner.
         detail = cv2.subtract(self.grey, cv2.blur(self.grey, _WINDOW), dtype=cv2.CV_32F)
-        contrast = cv2.blur(np.abs(detail), _WINDOW) + _NOISE
-        self.detail = cv2.convertScaleAbs(detail / contrast, alpha=40, beta=128)
+        contrast = np.asarray(cv2.blur(np.abs(detail), _WINDOW) + _NOISE, np.float32)
+        self.detail = cv2.convertScaleAbs(cv2.divide(detail, contrast), alpha=40, beta=128)
 
     @cached_property
     def corners(self) -> Points:
@@ -52,8 +52,8 @@ class View:
         rows, columns = (side // _CELL for side in self.grey.shape)
         strength = cv2.cornerMinEigenVal(self.grey, 5)
         strength[:3] = strength[-3:] = strength[:, :3] = strength[:, -3:] = 0
-        cells = strength[: rows * _CELL, : columns * _CELL].reshape(rows, _CELL, columns, _CELL)
-        cells = cells.swapaxes(1, 2).reshape(rows, columns, _CELL**2)
+        grid = strength[: rows * _CELL, : columns * _CELL].reshape(rows, _CELL, columns, _CELL)
+        cells = grid.swapaxes(1, 2).reshape(rows, columns, _CELL**2)
         best = cells.max(axis=2)
         row, column = np.nonzero(best > max(_FAINTEST, np.quantile(best, 0.75) / 50 if best.size else 0))
         y, x = np.divmod(cells.argmax(axis=2)[row, column], _CELL)

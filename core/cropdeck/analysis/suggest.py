@@ -144,7 +144,7 @@ def guess(features: Features, labels: Ints) -> Guesses:
     # A label that goes by likeness belongs to the object. Others, such as a direction, may differ between its passes.
     own = np.zeros((identities.max() + 1, len(values)))
     own[identities[codes != NO_VALUE], codes[codes != NO_VALUE]] = 1
-    heirs = np.flatnonzero((codes == NO_VALUE) & own.any(axis=1)[identities])
+    heirs = np.flatnonzero((codes == NO_VALUE) & (own.sum(axis=1)[identities] > 0))
     own = own[identities[heirs]]
     trust = MIN_OWN_CHANCE + (1 - MIN_OWN_CHANCE) * by_likeness
     # Among several labels of its own, the features choose.
@@ -163,7 +163,7 @@ def _odd(fits: Floats, codes: Ints, judged: Ints) -> Ints:
     """Those of the `judged` tracks whose label is doubted."""
     fits, codes = fits[judged], codes[judged]
     is_odd = (fits[np.arange(len(judged)), codes] <= ODD_OWN_FIT) & (fits.max(axis=1) >= ODD_OTHER_FIT)
-    return judged[is_odd & ((fits.argmax(axis=1) == codes).sum() >= MIN_AGREEMENT * len(judged))]
+    return np.compress(is_odd & ((fits.argmax(axis=1) == codes).sum() >= MIN_AGREEMENT * len(judged)), judged)
 
 
 def _balanced(examples: Ints, labels: Ints) -> Ints:
