@@ -21,7 +21,7 @@ MIN_FIT = 0.25
 # The factors from fits to log odds that are weighed. The further one is from the usual one, the less likely it starts.
 SHARPNESS, USUAL_SHARPNESS = np.array([1, 2, 3, 4, 6, 9, 14]), 6
 # The odds of a value that has no example yet that are weighed, against one whose fit is MIN_FIT.
-NOVELTY = np.array([0.3, 0.7, 1.5])
+NOVELTY = np.array([0.3, 1, 3])
 # The log odds against each set of features other than likeness, before any label is seen.
 HEAD_START = 3
 # Each example both predicts and is predicted, so its evidence counts for less than a whole.
