@@ -102,6 +102,13 @@ def test_only_its_own_unedited_folder_is_replaced(project, tmp_path):
     assert all(second[name] != first[name] for name in first)
     assert second["notes.txt"] == b"mine"
     assert b"KIND_GPU" in second["config.pbtxt"]
+    assert first["config.pbtxt"].endswith(b"dynamic_batching { preferred_batch_size: [1] }\n")
+    assert not any(b".py" in files["1/model.dali"] for files in (first, second))
+
+    (out / "1/model.dali").write_text("mine")
+    with pytest.raises(CropdeckError, match=r"model\.dali has been replaced"):
+        project.export_triton(out)
+    (out / "1/model.dali").write_bytes(second["1/model.dali"])
 
     for config, message in [(second["config.pbtxt"] + b"dynamic_batching {}", "edited"), (b"", "did not write")]:
         (out / "config.pbtxt").write_bytes(config)

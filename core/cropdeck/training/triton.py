@@ -18,6 +18,7 @@ _MODEL = "1/model.dali"
 _BATCH_SIZE = 64
 _MIN_SERVER_DALI = "2.1"
 _HEADING = b"# Written by Cropdeck. Checksum of the rest: "
+_MODEL_SUM = b"# Checksum of the model: "
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +49,8 @@ def write_triton_model(out: Path, settings: TritonSettings) -> None:
     """Write config.pbtxt and 1/model.dali into a folder that is new, empty or an earlier model of ours."""
     with explained_write_errors(out):
         _check_is_ours(out)
-        model, body = _model(settings), _config(settings).encode()
+        model = _model(settings)
+        body = _model_line(model) + _config(settings).encode()
         out.mkdir(parents=True, exist_ok=True)
         # The config goes first, as it marks the folder as ours.
         for path, content in ((out / _CONFIG, _heading(body) + b"\n" + body), (out / _MODEL, model)):
@@ -69,6 +71,13 @@ def _check_is_ours(out: Path) -> None:
     check_folder(out, is_ours=heading.startswith(_HEADING))
     if heading and heading != _heading(body):
         raise CropdeckError(f"{out / _CONFIG} has been edited, and the edits would be lost. Choose a new folder.")
+    is_recorded = body.startswith(_MODEL_SUM) and (out / _MODEL).is_file()
+    if is_recorded and not body.startswith(_model_line((out / _MODEL).read_bytes())):
+        raise CropdeckError(f"{out / _MODEL} has been replaced, and would be lost. Choose a new folder.")
+
+
+def _model_line(model: bytes) -> bytes:
+    return _MODEL_SUM + b"%08x\n" % zlib.crc32(model)
 
 
 def _heading(body: bytes) -> bytes:
@@ -90,6 +99,8 @@ def _config(settings: TritonSettings) -> str:
     """It has no name, so that the folder can be renamed. Ragged images let requests of any length share a batch."""
     windows = "".join(f'input {{ name: "{name}" data_type: TYPE_FP32 dims: [1] }}\n' for name in WINDOW_INPUTS)
     shape = settings.shape(*((-1, -1) if settings.size == "native" else settings.size))
+    # Unless told otherwise, the backend merges waiting requests, and on a machine with no driver that copy fails.
+    batching = "dynamic_batching { preferred_batch_size: [1] }\n" if settings.device == "cpu" else ""
     return (
         f"# {version_note()}\n"
         f"# Inputs: {settings.client_call()}\n"
@@ -99,4 +110,5 @@ def _config(settings: TritonSettings) -> str:
         f"{windows}"
         f'output {{ name: "crop" data_type: TYPE_{"FP32" if settings.is_float else "UINT8"} dims: {shape} }}\n'
         f"instance_group {{ kind: KIND_{settings.device.upper()} }}\n"
+        f"{batching}"
     )

@@ -1,8 +1,11 @@
 """The crop as a graph that stands alone: an encoded image and a window in, a finished crop out. It loads DALI."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from nvidia.dali import Pipeline, fn, math, types
+from nvidia.dali._utils import dali_trace
 
 from cropdeck.crop.dali.pipeline import scaled
 from cropdeck.crop.dali.tensors import in_form, on_black
@@ -21,7 +24,7 @@ def serialized_model(settings: CropSettings, form: TensorForm, *, on_gpu: bool, 
         output_dtype=types.FLOAT if form.is_float else types.UINT8,
         output_ndim=3,
     )
-    with pipeline:
+    with _untraced(), pipeline:
         encoded = fn.external_source(name="image", dtype=types.UINT8, ndim=1)
         # Triton's smallest sample has the shape [1], and fn.crop takes scalars.
         window = {name: fn.external_source(name=name, dtype=types.FLOAT, ndim=1)[0] for name in WINDOW_INPUTS}
@@ -32,6 +35,17 @@ def serialized_model(settings: CropSettings, form: TensorForm, *, on_gpu: bool, 
             crops = on_black(scaled(crops, size), *settings.size)
         pipeline.set_outputs(in_form(crops, form))
     return bytes(pipeline.serialize())
+
+
+@contextmanager
+def _untraced() -> Iterator[None]:
+    """DALI would store the path of the source file that made each operator, and it has no public switch for that."""
+    was_enabled = dali_trace.is_tracing_enabled()
+    dali_trace.set_tracing(enabled=False)
+    try:
+        yield
+    finally:
+        dali_trace.set_tracing(enabled=was_enabled)
 
 
 def _scaled_size(crop_w: Any, crop_h: Any, out_w: int, out_h: int, settings: CropSettings) -> Any:
