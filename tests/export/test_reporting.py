@@ -8,7 +8,7 @@ import threading
 import pandas as pd
 import pytest
 
-from cropdeck._util.flags import as_flags
+from cropdeck._util.flags import as_flags, command_line
 from cropdeck._util.progress import watching
 from cropdeck.export import ExportSettings
 from cropdeck.training.settings import LoaderSettings
@@ -80,3 +80,12 @@ def test_names_that_are_not_utf8_or_are_very_long_export(export, tags, video, ou
 def test_class_folders_without_a_split_are_said_to_leak(export, tags, settings, is_said):
     report = export(tags(range(4), track=1), **settings)
     assert any("Ultralytics would split these folders at random" in one.text for one in report.notices) == is_said
+
+
+@pytest.mark.parametrize(("platform", "special"), [("linux", "'$5 off.mp4'"), ("win32", '"$5 off.mp4"')])
+def test_a_command_is_quoted_for_every_shell(monkeypatch, platform, special):
+    words = ["--split=80/20", "it's here.mp4", "--classes=a,#2", "a&b", "$5 off.mp4"]
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.platform", platform)
+        line = command_line(words)
+    assert line == f"""--split=80/20 "it's here.mp4" "--classes=a,#2" "a&b" {special}"""

@@ -14,6 +14,7 @@ from cropdeck.errors import CropdeckError
 
 DRAFT_NAME = re.compile(r"\.cropdeck-\w+\.part")
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", ".ipynb_checkpoints"}
+_ACCESS_DENIED, _IN_USE = 5, (32, 33)  # Windows' error numbers.
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
@@ -25,11 +26,20 @@ def explained_write_errors(path: Path, *, if_disk_full: str = "") -> Iterator[No
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             why = f"the disk is full. Free some space or choose another folder, then export again. {if_disk_full}"
+        elif locked := _open_elsewhere(error):
+            why = f"{locked} is open in another program, such as Excel. Close it there, then export again."
         elif error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
             why = "permission is denied. Choose a folder that you can write to, then export again."
         else:
             why = f"{error.strerror or error}. Choose another folder, then export again."
         raise CropdeckError(f"Cannot write to {path}: {why}".strip()) from error
+
+
+def _open_elsewhere(error: OSError) -> str | None:
+    """The file that another program holds on Windows. Replacing one is reported as "access denied"."""
+    code = getattr(error, "winerror", None)
+    is_locked = code in _IN_USE or (code == _ACCESS_DENIED and error.filename2)
+    return str(error.filename2 or error.filename or "a file") if is_locked else None
 
 
 def explained_export_errors(out: Path) -> AbstractContextManager[None]:
@@ -115,9 +125,14 @@ def remove_files(folder: Path, paths: Iterable[str]) -> None:
             (folder / path).unlink()
         while path := path.rpartition("/")[0]:
             parents.add(path)
-    for parent in sorted(parents, reverse=True):
-        with suppress(OSError):  # It stays if anything is in it.
-            (folder / parent).rmdir()
+    remove_folders(folder, parents)
+
+
+def remove_folders(folder: Path, paths: Iterable[str]) -> None:
+    """Delete those that are empty, children first."""
+    for path in sorted(paths, reverse=True):
+        with suppress(OSError):
+            (folder / path).rmdir()
 
 
 def is_clutter(name: str) -> bool:

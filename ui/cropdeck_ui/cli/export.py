@@ -1,7 +1,6 @@
 """`cropdeck export`: the Export button, headless."""
 
 import dataclasses
-import shlex
 import signal
 import threading
 from collections.abc import Container, Iterator
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from cropdeck._util.flags import as_flags
+from cropdeck._util.flags import as_flags, command_line
 from cropdeck._util.progress_bar import progress_bar
 from cropdeck.export import BoxFilter, ExportSettings
 from cropdeck.project import OpenOptions, Project, open_for_reading, queries
@@ -59,7 +58,7 @@ def _saved_in_force(project: Project, given: Container[str]) -> list[str]:
     defaults, saved = ExportSettings().plain(), queries.saved_settings(project).plain()
     changed = {name: value for name, value in saved.items() if value != defaults[name] and name not in given}
     kinds = sorted({"filter" if name in BoxFilter.options() else "settings" for name in changed})
-    flags = shlex.join(as_flags(changed))
+    flags = command_line(as_flags(changed))
     return [f"Using the project's saved {' and '.join(kinds)}: {flags}"] if changed else []
 
 
