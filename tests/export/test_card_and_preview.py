@@ -5,14 +5,17 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
 from cropdeck.crop import encode_image
 from cropdeck.errors import CropdeckError
 from cropdeck.export import ExportSettings, estimate, preview_export
+from cropdeck.plan.splits.earlier import RECORD
 from cropdeck.project import open_for_reading
 from cropdeck.project.settings import save_settings
 from support import numbered
@@ -20,15 +23,15 @@ from support.datasets import NAMES, contents, tracked_tags
 
 
 def repeat(card, folder):
-    """Run the card's command in `folder`."""
+    """Run the card's command in `folder`, which has the files that it names."""
     command = re.search(r"```sh\n(.*)\n```", card.read_text(), re.DOTALL)[1]
-    program, *arguments = shlex.split(command.replace("\\\n", ""))
+    program, *arguments = shlex.split(command)
     assert program == "cropdeck"
     subprocess.run([sys.executable, "-m", "cropdeck_ui", *arguments], cwd=folder, check=True)
     return folder / arguments[-1]
 
 
-def test_the_cards_command_repeats_an_export_whatever_the_project_saves_later(project, out, tmp_path):
+def test_the_cards_command_repeats_an_export_whatever_the_project_saves_later(project, out):
     project.edit.reject(project.boxes.index[:50].tolist())
     project.edit.rename_class("truck", "2")  # The id of "car".
     project.filter(max_size=80)
@@ -36,14 +39,32 @@ def test_the_cards_command_repeats_an_export_whatever_the_project_saves_later(pr
     report = project.export(out, workers=1, **settings)
     save_settings(project.store, {"pad": 1, "clip_length": 4, "drop_blank": True})
     project.filter(min_size=90)
-    assert contents(repeat(report.card, tmp_path)) == contents(out)
+    assert contents(repeat(report.card, project.path.parent)) == contents(out)
 
 
-def test_the_cards_command_repeats_an_export_that_had_no_project(sample, out, tmp_path, monkeypatch):
+def test_the_cards_command_repeats_an_export_that_had_no_project(sample, out, monkeypatch):
     monkeypatch.chdir(sample.rename(sample.with_name("it's here")))
     with open_for_reading("walkers.mp4", "labels", frame_offset=-3) as opened:
         report = opened.export(out, size=32, clip_length=8, max_per_class=2)
-    assert contents(repeat(report.card, tmp_path)) == contents(out)
+    assert contents(repeat(report.card, Path.cwd())) == contents(out)
+
+
+def test_a_dataset_names_no_folder_of_this_machine(project, sample, video, tmp_path):
+    few = {"size": 16, "max_per_track": 1, "split": "80/20"}
+    project.export(first := tmp_path / "first", **few)
+    with open_for_reading(sample / "walkers.mp4", sample / "labels", project=project.path) as opened:
+        card = opened.export(tmp_path / "second", split_like=first, **few).card.read_text()
+    assert f"export walkers.mp4 --labels=labels --project={project.path.name} " in card
+    (listing := tmp_path / "list.txt").write_text(f"{sample / 'walkers.mp4'} 0\n{video.path} 1\n")
+    with open_for_reading(listing, whole_frames=True) as opened:
+        opened.export(tmp_path / "third", size=16, every_nth=50, layout="webdataset", split="50/50")
+    private = [str(path).lstrip("/").encode() for path in (tmp_path, video.path.parent)]
+    for name in ("first", "second", "third"):
+        for path, data in contents(tmp_path / name).items():
+            assert not any(folder in (data or b"") for folder in private), path
+    assert set(pd.read_parquet(tmp_path / "third" / RECORD)["video"]) == set(
+        pd.read_csv(tmp_path / "third/manifest.csv")["video"]
+    )
 
 
 def test_the_card_and_the_report_count_what_each_rule_dropped(export, out):

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -121,6 +122,25 @@ def test_a_full_disk_and_a_locked_folder_are_named(export, tags, out, monkeypatc
     with pytest.raises(CropdeckError, match=said):
         export(tags([1]))
     assert files(out) == set()
+
+
+@pytest.mark.parametrize(("call", "code"), [("unlink", 32), ("replace", 5)])
+def test_a_file_that_is_open_on_windows_is_named(export, tags, out, monkeypatch, call, code):
+    real = getattr(Path, call)
+
+    def held(path, *arguments, **keywords):
+        if (paths := [path, *arguments])[-1].name != "manifest.csv":
+            return real(path, *arguments, **keywords)
+        error = PermissionError(13, "Permission denied", str(path), None, *map(str, paths[1:] or [""]))
+        error.winerror = code
+        raise error
+
+    export(tags([1]))
+    before = files(out)
+    monkeypatch.setattr(Path, call, held)
+    with pytest.raises(CropdeckError, match=r"manifest\.csv is open in another program"):
+        export(tags([2]))
+    assert call == "replace" or files(out) == before
 
 
 def test_an_added_card_or_shard_is_never_replaced(export, tags, out):

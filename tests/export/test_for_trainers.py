@@ -125,3 +125,11 @@ def test_every_query_has_a_match_from_another_camera(tags, video, seed):
 def test_a_set_with_nobody_seen_twice_is_refused(export, tags):
     with pytest.raises(CropdeckError, match=r"cannot be evaluated.*0 of its 4 identities"):
         export(tags(range(4), track=range(4)), layout="market1501")
+
+
+def test_the_counts_name_people_by_the_numbers_of_their_files(export, tags, out):
+    boxes = pd.concat([tags([1, 2], track=track).assign(identity=track % 4 * 10 + 7) for track in range(8)])
+    boxes = pd.concat([boxes, *(tags([3], track=one).assign(identity=one) for one in (8, 9))], ignore_index=True)
+    report = export(boxes, layout="market1501")
+    assert report.crops_by_class == pd.Series([path.name[:4] for path in out.glob("*/*")]).value_counts().to_dict()
+    assert export(boxes, layout="market1501", resume=True).crops_by_class == report.crops_by_class

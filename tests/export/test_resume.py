@@ -76,13 +76,14 @@ def test_a_write_that_stops_part_of_the_way_is_made_good(tmp_path, out, kind, li
 def test_finished_crops_are_left_alone_and_damaged_ones_made_again(export, tags, out):
     boxes = tags(list(range(120)) * 3)
     made = export(boxes, **cancelling()).crops
-    lost, cut_short, *sound = sorted(out.glob("tag/*"))
+    lost, cut_short, zeroed, *sound = sorted(out.glob("tag/*"))
     lost.unlink()
     cut_short.write_bytes(cut_short.read_bytes()[:-1])
+    zeroed.write_bytes(bytes(zeroed.stat().st_size))  # As a power cut can leave it.
     before, seen = stamps(sound), []
     report = export(boxes, resume=True, workers=2, max_gb=9, progress=seen.append)
-    assert (report.reused, report.crops, report.cancelled) == (made - 2, 360, False)
-    assert (seen[0].done, seen[-1].done, seen[-1].total) == (made - 2, 360, 360)
+    assert (report.reused, report.crops, report.cancelled) == (made - 3, 360, False)
+    assert (seen[0].done, seen[-1].done, seen[-1].total) == (made - 3, 360, 360)
     assert stamps(sound) == before
 
     resumed, before = contents(out), stamps(out.glob("tag/*"))

@@ -19,12 +19,13 @@ from cropdeck.analysis.look_alikes import LookAlikes
 from cropdeck.boxes.table import ClassNames
 from cropdeck.engine.runner import run_tasks
 from cropdeck.errors import CancelledError, CropdeckError
+from cropdeck.export.changes import find_changes, write_sums
 from cropdeck.export.estimate import check_room
-from cropdeck.export.folder import claimed, make_room, remove_work_files
+from cropdeck.export.folder import claimed, make_room, match_sides, remove_work_files
 from cropdeck.export.look_alikes import FindLookAlikes, check_split, pair_lines
 from cropdeck.export.metadata.card import write_card
 from cropdeck.export.metadata.contact_sheet import write_contact_sheet
-from cropdeck.export.metadata.listings import ManifestDraft, planned_files, planned_folders, write_lists
+from cropdeck.export.metadata.listings import ManifestDraft, other_files, planned_files, planned_folders, write_lists
 from cropdeck.export.metadata.manifest import in_portions
 from cropdeck.export.metadata.rounds import change_notices, keep_earlier, write_sides
 from cropdeck.export.metadata.yolo import yolo_files
@@ -37,7 +38,7 @@ from cropdeck.export.samples.shards import pack
 from cropdeck.export.samples.tasks import Outcome, check_clip_memory, sample_tasks, workload
 from cropdeck.plan.frames import FramePlan, planner
 from cropdeck.plan.labels import NO_LABEL, label_column
-from cropdeck.plan.plan import Plan
+from cropdeck.plan.plan import Plan, empty_folder_warnings
 from cropdeck.plan.sample_names import MANIFEST, class_folders
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.earlier import SPLITS
@@ -65,13 +66,13 @@ def export_dataset(
         boxes: A box table indexed by box id, with a `video` column of keys into `videos` and `details`.
         videos: The open videos. One that fails is reported and skipped.
         class_names: The name of each class id.
-        out: A new or empty folder, or an earlier export.
+        out: A new or empty folder, or an earlier export. One whose files were changed needs `overwrite`.
         settings: Which boxes are exported, and how.
         details: What the manifest says of each video.
         warnings: The caller's own, which go into the report too.
         source: The arguments with which `cropdeck export` would open these boxes, for the card.
         find_look_alikes: Checks a split for tracks that look alike and lie on two sides.
-        progress: Called on this thread during each stage: measuring, cutting and packing.
+        progress: Called on this thread during each stage: checking, measuring, cutting and packing.
         cancel: Setting it stops the export within a batch of crops, or a shard.
 
     Returns:
@@ -79,7 +80,9 @@ def export_dataset(
     """
     started, out = time.monotonic(), out.expanduser().absolute()
     # Whatever can fail early does so before an earlier export is touched.
-    make_plan = partial(planner(settings), boxes, videos, class_names, settings, details=details, warnings=warnings)
+    make_plan = partial(
+        planner(settings), boxes, videos, class_names, settings, details=details, warnings=warnings, out=out
+    )
     settings = settings.resolved()
     check_encodable(settings)
     plan = make_plan()
@@ -90,22 +93,23 @@ def export_dataset(
 
     with watching(progress, cancel), claimed(out):
         keep = settings.resume and recipe.can_continue(out)
-        if keep and (finished := _finished_boxes(out, plan)) is not None:
-            remove_work_files(out)
-            report = _with_counts(report, plan, finished)
-            report = _with_look_alikes(
-                replace(report, reused=report.crops, cancelled=False), plan, check_split(plan, find_look_alikes)
-            )
-            return replace(report, seconds=time.monotonic() - started)
-        keep = keep and not (out / MANIFEST).exists()
         try:
+            changes = find_changes(out)
+            if not settings.overwrite:
+                changes.refuse(out, resume=settings.resume)
+            if keep and not (changes.edited or changes.strays) and (finished := _finished_boxes(out, plan)) is not None:
+                remove_work_files(out)
+                report = _with_counts(report, plan, finished)
+                report = replace(report, reused=report.crops, cancelled=False, seconds=time.monotonic() - started)
+                return _with_look_alikes(report, plan, check_split(plan, find_look_alikes))
+            keep = keep and not (out / MANIFEST).exists()
             if settings.needs_pixels:
                 recipe.note_start(out)
                 plan = make_plan(
                     measure=partial(cached_measures, out=out, recipe=recipe, videos=videos, settings=settings)
                 )
             with closing(ManifestDraft(out, plan)) as manifest:
-                report, ledger = _make_samples(out, plan, recipe, manifest, keep=keep)
+                report, ledger = _make_samples(out, plan, recipe, manifest, keep=keep, strays=changes.strays)
                 if not report.cancelled:
                     if settings.is_sharded:
                         pack(out, plan, ledger)
@@ -114,7 +118,7 @@ def export_dataset(
                     report = _with_look_alikes(report, plan, found := check_split(plan, find_look_alikes))
                     write_card(out, plan, ledger.made(), recipe, fingerprints, source, found)
                     write_sides(out, plan)
-                    manifest.finish(ledger.made())
+                    manifest.finish(ledger.made(), partial(write_sums, out, plan, ledger, other_files(plan)))
                     remove_work_files(out)
         except CancelledError:
             report = replace(report, cancelled=True, untouched=(out / MANIFEST).exists())
@@ -130,7 +134,7 @@ def _report(out: Path, plan: Plan, news: Sequence[Notice] = ()) -> ExportReport:
 
 
 def _make_samples(
-    out: Path, plan: Plan, recipe: Recipe, manifest: ManifestDraft, *, keep: bool
+    out: Path, plan: Plan, recipe: Recipe, manifest: ManifestDraft, *, keep: bool, strays: Sequence[str]
 ) -> tuple[ExportReport, Ledger]:
     """Cut and store the samples that are not there yet."""
     ledger, outcome = Ledger(out, plan, resume=keep), Outcome(plan)
@@ -142,7 +146,8 @@ def _make_samples(
         if stage.cancelled and (out / MANIFEST).exists():
             raise CancelledError
         keep_earlier(out, plan)
-        foreign = make_room(out, lambda: planned_files(plan), planned_folders(plan), recipe.line(), keep=keep)
+        folders = planned_folders(plan)
+        foreign = make_room(out, lambda: planned_files(plan), folders, recipe.line(), keep=keep, strays=strays)
         for result in results:
             outcome.add(result)
             manifest.advance()
@@ -154,6 +159,12 @@ def _make_samples(
     if whole and not len(ledger.made()):
         why = " ".join(_report(out, plan, news).warnings)
         raise CropdeckError(f"No {plan.settings.unit} could be made. {why} Check that the video plays.")
+    if whole and plan.settings.has_class_folders and plan.settings.split:
+        for folder in folders:  # Those whose samples were all lost have just been removed.
+            (out / folder).mkdir(exist_ok=True)
+        match_sides(out, plan.samples["split"].unique().tolist())
+        empty = empty_folder_warnings(plan.boxes_of(ledger.made()), plan.settings)
+        news += [warning("empty_folders", text) for text in empty if text not in plan.warnings]
     if foreign:
         kept = f"Kept {counted(len(foreign), 'file')} that Cropdeck did not make, such as {printable(foreign[0])}."
         news.append(warning("foreign_files", kept))
@@ -193,7 +204,9 @@ def _finished_boxes(out: Path, plan: Plan) -> pd.DataFrame | None:
     column = label_column(plan.settings.label_by)
     try:
         rows = pd.read_csv(out / MANIFEST, usecols=[column, "split", "path"], dtype=str, keep_default_na=False)
-        if column in ("class_id", "identity"):
+        if plan.settings.layout == "market1501":
+            labels = rows["path"].str.extract(r"/(\d+)_")[0].astype(int)
+        elif column in ("class_id", "identity"):
             labels = rows[column].replace("", str(NO_LABEL)).astype(int)
         else:
             ids = {guard + name: one for guard in ("'", "") for one, name in plan.label_names.items()}

@@ -10,7 +10,7 @@ from typing import Any
 
 from cropdeck._util.paths import is_export
 from cropdeck.errors import CropdeckError
-from cropdeck.export.folder import exported_paths
+from cropdeck.export.folder import exported_folders, exported_paths
 from cropdeck.plan.sample_names import LABEL_CACHES, MANIFEST
 from cropdeck.plan.splits.earlier import RECORD
 
@@ -42,6 +42,11 @@ def _chunks(out: Path, version: tuple[int, int]) -> Iterator[bytes]:
                     member.write(data)
                     if len(pipe.held) >= _CHUNK_BYTES:
                         yield pipe.drain()
+        # An empty folder keeps its class's number.
+        folders = [folder for folder in exported_folders(out) if (out / folder).is_dir()]
+        parents = {name.rpartition("/")[0] for name in chain(zipped.namelist(), folders)}
+        for folder in sorted(set(folders) - parents):
+            zipped.mkdir(folder, 0o755)
         if _version(out) != version:
             raise CropdeckError(f"The export in {out} was replaced while it was being zipped. Download it again.")
     yield pipe.drain()

@@ -5,6 +5,7 @@ A detector learns that whatever has no label is background, so a frame is writte
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from cropdeck.plan.sample_names import frame_names
 from cropdeck.plan.selection import select
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.assign import assign_splits
-from cropdeck.plan.splits.recall import recall
+from cropdeck.plan.splits.keeping import split_to_keep
 from cropdeck.plan.splits.settings import show_split
 from cropdeck.plan.video_details import VideoDetails, details_for
 from cropdeck.video import Video
@@ -64,12 +65,12 @@ def plan_frames(
     *,
     details: Mapping[int, VideoDetails] | None = None,
     warnings: Sequence[str] = (),
+    out: Path | None = None,
 ) -> FramePlan:
     """Find the frames that are labelled in full, thin them, and split them by video or by blocks of time."""
     details = details_for(videos, details or {})
-    earlier = recall(settings.split_like, boxes, videos, details)
-    settings = settings.following(earlier)
-    notes, settings = settings.split_notes(), settings.resolved()
+    earlier = split_to_keep(settings, out, boxes, videos, details)
+    notes, settings = settings.split_notes(), settings.following(earlier).resolved()
     kept, label_names = candidates(boxes, class_names, settings)
     if has_no_classes := settings.label_by is None and (kept["class_id"] == NO_CLASS).all():
         label_names = {NO_CLASS: "object"}
@@ -101,7 +102,7 @@ def plan_frames(
     splits, split_warnings = assign_splits(untracked, videos, label_names, settings, layout="yolo", earlier=earlier)
     labels["split"] = pd.Categorical(splits)
     frames = labels.drop_duplicates("sample")[["video", "frame", "split"]]
-    _require_train_and_val(frames, settings, problems)
+    _require_train_and_val(frames, settings, problems, is_kept=earlier is not None)
     dropped[f"frames skipped to keep 1 in {settings.every_nth or 1:,}"] = int(is_whole.sum()) - len(frames)
     dropped["frames with no box to label"] = sum(video.frame_count for video in videos.values()) - len(is_whole)
     return FramePlan(
@@ -165,12 +166,16 @@ def _with_shapes(boxes: pd.DataFrame, videos: Mapping[int, Video]) -> pd.DataFra
     return boxes.drop_duplicates(["video", "frame", "label", *SHAPE])
 
 
-def _require_train_and_val(frames: pd.DataFrame, settings: ExportSettings, problems: list[str]) -> None:
+def _require_train_and_val(
+    frames: pd.DataFrame, settings: ExportSettings, problems: list[str], *, is_kept: bool
+) -> None:
     for share, side in zip(settings.split or (), ("train", "val"), strict=False):
         if not (frames["split"] == side).any():
             hint = "Add footage, or shorten the blocks of time."
             if not share:
                 hint = f"Give {side} a share, as in 80/20."
+            elif is_kept:
+                hint = "The earlier dataset's sides were kept. Make a new split, or add footage."
             elif settings.split_by == "video":
                 hint = "Add videos, or do not split by video."
             problem = (

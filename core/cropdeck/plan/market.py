@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cropdeck._util.arrays import Ints
 from cropdeck._util.wording import counted
 from cropdeck.boxes.groups import group_numbers
 from cropdeck.errors import CropdeckError
@@ -23,10 +24,11 @@ _KINDS = {0: "identity that is seen once", 1: "identity that is seen twice"}
 
 
 class Market(NamedTuple):
-    """`splits` and `paths` have a value for each box."""
+    """`splits`, `paths` and `persons` have a value for each box. A file's name starts with its person."""
 
     splits: "pd.Series[str]"
     paths: list[str]
+    persons: Ints
     notes: list[str]
     warnings: list[str]
 
@@ -83,6 +85,7 @@ def arrange_market(
     return Market(
         splits=sides.where(trains, "test"),
         paths=list(map("{}/{:04}_c{}s{}_{:06}_{:02}.jpg".format, *parts)),
+        persons=table["person"].to_numpy(),
         notes=notes,
         warnings=[*warnings, *_past_torchreids_limits(table)],
     )

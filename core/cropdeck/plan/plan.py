@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,8 @@ from cropdeck.plan.sample_names import class_folders, sample_names, track_folder
 from cropdeck.plan.selection import Measure, select
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.assign import assign_splits
-from cropdeck.plan.splits.recall import Recall, recall
+from cropdeck.plan.splits.keeping import split_to_keep
+from cropdeck.plan.splits.recall import Recall
 from cropdeck.plan.video_details import VideoDetails, details_for
 from cropdeck.video import Video
 
@@ -105,15 +107,15 @@ def plan_export(
     details: Mapping[int, VideoDetails] | None = None,
     warnings: Sequence[str] = (),
     measure: Measure | None = None,
+    out: Path | None = None,
 ) -> Plan:
     """Filter, make clips, select, split. Without `measure` nothing is decoded, and the pixel rules are not applied.
 
-    The plan is a copy, so later edits don't reach it.
+    The plan is a copy, so later edits don't reach it. `out` is the folder that it is for, whose split may be kept.
     """
     details = details_for(videos, details or {})
-    earlier = recall(settings.split_like, boxes, videos, details)
-    settings = settings.following(earlier)
-    notes, settings = settings.split_notes(), settings.resolved()
+    earlier = split_to_keep(settings, out, boxes, videos, details)
+    notes, settings = settings.split_notes(), settings.following(earlier).resolved()
     if settings.clip_length and settings.every_nth:
         raise CropdeckError("Every Nth frame is for single crops. Thin clips with the clip stride or the clip step.")
     length = settings.clip_length or 1
@@ -147,10 +149,13 @@ def plan_export(
     rows = _rows_of(chosen, length)
     crops = crops.iloc[rows]
     if settings.layout == "market1501":
-        splits, paths, market_notes, split_warnings = arrange_market(crops, videos, settings, earlier)
-        crops, notes = crops.assign(path=paths), [*market_notes, *notes]
+        splits, paths, persons, market_notes, split_warnings = arrange_market(crops, videos, settings, earlier)
+        crops, notes = crops.assign(path=paths, label=persons), [*market_notes, *notes]
+        label_names = {person: f"{person:04}" for person in np.unique(persons).tolist()}
     else:
-        splits, split_warnings = assign_splits(judged.iloc[chosen], videos, label_names, settings, earlier=earlier)
+        # An identity is never divided, so as a class it could not be shared out: each would go to train.
+        to_split = judged.iloc[chosen].assign(class_id=0) if settings.label_by == IDENTITY else judged.iloc[chosen]
+        splits, split_warnings = assign_splits(to_split, videos, label_names, settings, earlier=earlier)
     frame_wh = frame_sizes(crops, videos)
     if settings.clip_length:
         windows = clip_windows(clips.steady[rows], frame_wh, length, settings)
@@ -160,8 +165,9 @@ def plan_export(
     # DALI's list of clips cannot hold a path with a space.
     names = class_folders(crops["label"].unique().tolist(), label_names, spaces=not settings.clip_length)
     folders = track_folders(crops, videos) if settings.layout == "tracks" else crops["label"].map(names)
+    crops = crops.assign(split=pd.Categorical(splits).repeat(length), folder=pd.Categorical(folders))
     return Plan(
-        crops=crops.assign(split=pd.Categorical(splits).repeat(length), folder=pd.Categorical(folders)),
+        crops=crops,
         windows=windows,
         videos=dict(videos),
         details=details,
@@ -171,8 +177,20 @@ def plan_export(
         earlier=earlier,
         dropped={rule: count for rule, count in dropped.items() if count},
         notes=notes,
-        warnings=[*problems, *selection.warnings, *split_warnings],
+        warnings=[*problems, *selection.warnings, *split_warnings, *empty_folder_warnings(crops, settings)],
     )
+
+
+def empty_folder_warnings(samples: pd.DataFrame, settings: ExportSettings) -> list[str]:
+    """The advice that a dataset needs if a class has a folder and no sample on some side."""
+    if not (settings.has_class_folders and settings.split):
+        return []
+    if samples.groupby(["split", "folder"], observed=False).size().all():
+        return []
+    return [
+        "Some class folders are empty: every side has them all, so that loaders number the classes alike. "
+        "Give torchvision's ImageFolder allow_empty=True."
+    ]
 
 
 def _rows_of(samples: Ints, length: int) -> Ints:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal, Self, get_args
 
 from cropdeck._util.notices import Notice, warning
@@ -92,6 +93,15 @@ class FileSettings(Settings):
             kind="flag",
         ),
     )
+    overwrite: bool = setting(
+        False,
+        Option(
+            label="Overwrite",
+            help="Replace an earlier export even if its files were edited, moved or deleted since.",
+            group=GROUP,
+            kind="flag",
+        ),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,6 +121,10 @@ class ExportSettings(EngineSettings, FileSettings, ClipSettings, SplitSettings, 
         return self.layout == "webdataset"
 
     @property
+    def has_class_folders(self) -> bool:
+        return self.layout == "classes"
+
+    @property
     def is_split(self) -> bool:
         return self.resolved().split is not None or self.split_like is not None
 
@@ -124,7 +138,7 @@ class ExportSettings(EngineSettings, FileSettings, ClipSettings, SplitSettings, 
 
     def split_notes(self) -> list[str]:
         """What comes of giving no split."""
-        if self.split is not None:
+        if self.split is not None or self.split_like is not None:
             return []
         if split := _DEFAULT_SPLITS.get(self.layout):
             return [f"No split was given, and the {self.layout} layout needs one, so it is {show_split(split)}."]
@@ -144,7 +158,7 @@ class ExportSettings(EngineSettings, FileSettings, ClipSettings, SplitSettings, 
             (self.size != "native" and self.fit == "window", ["pad"], "when the fit is window"),
             (not self.drop_blurred, ["blur_threshold"], "unless blurred boxes are dropped"),
             (not self.drop_duplicates, ["duplicate_threshold"], "unless near-duplicates are dropped"),
-            (not self.is_split, ["split_by", "split_seconds"], "without a split"),
+            (not self.is_split, ["split_by", "split_seconds", "new_split"], "without a split"),
             (not self.is_split and not self.is_sharded, ["seed"], "without a split or shards"),
             (self.clip_length is None, clip_settings, "without a clip length"),
             (self.clip_length is not None, ["format"], "on clips, which have a clip format"),
@@ -159,6 +173,10 @@ class ExportSettings(EngineSettings, FileSettings, ClipSettings, SplitSettings, 
         return [warning("ignored_setting", f"{name} has no effect {unused[name]}.") for name in given if name in unused]
 
     def decisive(self) -> dict[str, Plain]:
-        """The plain settings that shape these files. Device and decoder do: a GPU rounds a little differently."""
-        idle = {"resume", "max_gb", "workers", "ray", *self.unused()}
-        return {name: value for name, value in self.plain().items() if name not in idle}
+        """The plain settings that shape these files. Device and decoder do: a GPU rounds a little differently.
+
+        They are written into the dataset, so a folder is given by its name alone.
+        """
+        idle = {"resume", "overwrite", "max_gb", "workers", "ray", *self.unused()}
+        plain = self.plain() | {"split_like": self.split_like and Path(self.split_like).name}
+        return {name: value for name, value in plain.items() if name not in idle}

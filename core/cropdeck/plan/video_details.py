@@ -1,9 +1,10 @@
 """What the manifest says of each video, beyond its pixels."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from cropdeck._util.paths import printable
 from cropdeck.video import Video
@@ -27,8 +28,23 @@ def details_for(videos: Mapping[int, Video], given: Mapping[int, VideoDetails]) 
     paths = {
         key: video.path / video.member.name.lstrip("/") if video.member else video.path for key, video in videos.items()
     }
-    with suppress(ValueError):  # Videos on different Windows drives have no common folder, and keep their whole paths.
+    try:
         common = os.path.commonpath([video.path.parent for video in videos.values()])
         paths = {key: path.relative_to(common) for key, path in paths.items()}
+    except ValueError:  # Videos on different Windows drives have no common folder.
+        paths = {key: Path(path.name) for key, path in paths.items()}
     details = {key: given.get(key) or VideoDetails(path.as_posix()) for key, path in paths.items()}
-    return {key: replace(one, name=printable(one.name)) for key, one in details.items()}
+    shared = Counter(ending for one in details.values() for ending in _endings(one.name))
+    for key, one in details.items():
+        name = one.name
+        # Videos that have only the root in common are named by their whole paths, which a dataset must not tell.
+        if f"/{name.lstrip('/')}".startswith(f"/{videos[key].path.parent.as_posix().lstrip('/')}/"):
+            name = next((ending for ending in _endings(name) if shared[ending] == 1), name)
+        details[key] = replace(one, name=printable(name))
+    return details
+
+
+def _endings(name: str) -> list[str]:
+    """The last part of a path, the last two, and so on."""
+    parts = name.split("/")
+    return ["/".join(parts[start:]) for start in reversed(range(len(parts)))]

@@ -15,6 +15,7 @@ from cropdeck.export.metadata.rounds import write_sides
 from cropdeck.plan.frames import planner
 from cropdeck.plan.splits.earlier import RECORD, has_split
 from cropdeck.video import open_video
+from support.datasets import contents
 from support.sources import small_video
 from support.tracks import walk
 
@@ -74,12 +75,12 @@ def test_renamed_footage_keeps_its_sides_and_the_card_tells_the_changes(videos, 
     )
 
     new = sides(tmp_path / "second")
-    assert new.loc["z.avi"].equals(old)
+    assert new.loc["z.avi"].equals(old.mask(old.index.get_level_values("x1") // 70 == in_val, "train"))
     assert new.value_counts(normalize=True).to_dict() == pytest.approx({"train": 0.5, "val": 0.25, "test": 0.25})
     for text in ("\n".join(report.lines()), report.card.read_text()):
-        assert "32 boxes kept, 32 added (train: 16, " in text
+        assert "32 boxes kept, 32 added (" in text
         assert "0 removed, 8 relabelled (person to car: 4, hat =yes to none: 4)" in text
-        assert f"track {20 - in_train} of z.avi in train (frames 0 to 3), track {20 - in_val} of z.avi in val" in text
+        assert f"Track {20 - in_val} of z.avi moved from val to train" in text
 
 
 def test_a_cancelled_replacement_keeps_the_split(videos, tmp_path):
@@ -97,8 +98,60 @@ def test_a_cancelled_replacement_keeps_the_split(videos, tmp_path):
     assert sides(out).loc[["a.avi"]].equals(old)
     assert "32 boxes kept, 32 added" in "".join(report.lines())
     assert export(crowd([0, 1]), videos[:2], out, split_like=out, seed=3, resume=True).reused == 64
-    export(crowd([0]), videos[:1], out)
-    assert not has_split(out)
+
+
+@pytest.mark.parametrize(
+    "form", [{}, {"layout": "webdataset"}, {"layout": "yolo", "split_seconds": 0.04}, {"split_by": "video"}], ids=str
+)
+def test_exporting_again_keeps_the_split_unless_another_is_asked_for(videos, tmp_path, form):
+    def again(boxes, folder="out", **given):
+        export(boxes, videos, tmp_path / folder, **{"split": "60/40", "seed": 4, **form, **given})
+        return sides(tmp_path / folder)
+
+    boxes = crowd(range(3), tracks=5)
+    first = again(boxes)
+    before = contents(tmp_path / "out")
+    again(boxes)
+    assert contents(tmp_path / "out") == before
+    name, frame, _ = first[first == "val"].index[0]
+    fewer = boxes[(boxes["video"] != "abc".index(name[0])) | (boxes["frame"] == (frame + 1) % 4)]
+    fewer = fewer[fewer["identity"] % 4 > 0]
+    fresh = again(fewer, "fresh")
+    assert not fresh.equals(first[fresh.index])
+
+    assert again(fewer).equals(first[fresh.index])
+    if "layout" not in form:
+        again(fewer, split=None)
+    assert again(boxes).equals(first)
+    assert again(fewer, new_split=True).equals(fresh)
+    for number, other in enumerate([{"seed": 1}, {"seed": 1, "split": "50/50"}]):
+        assert again(boxes, **other).equals(again(boxes, f"other{number}", **other))
+
+
+def test_a_second_round_that_is_exported_again_keeps_its_new_objects_too(videos, tmp_path):
+    export(crowd([0]), videos[:1], first := tmp_path / "first", split="50/50")
+    boxes = crowd([0, 1])
+    export(boxes, videos[:2], out := tmp_path / "out", split_like=first)
+    before = sides(out)
+    in_val = [x1 // 70 for _, x1 in before["b.avi"][lambda side: side == "val"].index]
+    export(boxes[(boxes["video"] == 0) | ~boxes["track"].isin(in_val)], videos[:2], out, split_like=first)
+    assert sides(out).equals(before[sides(out).index])
+
+
+def test_other_footage_in_the_same_folder_starts_afresh_without_a_word(videos, tmp_path):
+    export(crowd([0]), videos[:1], tmp_path, split="50/50")
+    assert export(crowd([0]), videos[1:2], tmp_path, split="50/50").warnings == []
+    assert set(pd.read_parquet(tmp_path / RECORD)["video"]) == {"b.avi"}
+
+
+def test_boxes_that_moved_or_coincide_are_known_by_their_ids(videos, tmp_path):
+    boxes = crowd([0]).assign(x1=10.0, x2=50.0)
+    export(boxes, videos[:1], tmp_path, split="50/50")
+    before = pd.read_csv(tmp_path / "manifest.csv")
+    boxes.loc[boxes["track"] < 2, ["y1", "y2"]] += 200
+    report = export(boxes, videos[:1], tmp_path, split="50/50")
+    assert "32 boxes kept (8 moved), 0 added, 0 removed, 0 relabelled." in "".join(report.lines())
+    assert pd.read_csv(tmp_path / "manifest.csv")["path"].equals(before["path"])
 
 
 @pytest.mark.parametrize(("layout", "split"), [("classes", "50/50"), ("market1501", None)])
@@ -140,7 +193,7 @@ def test_a_bad_folder_is_refused(videos, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("CROPDECK_SERIES", "8"))))
-def test_no_sample_changes_sides_and_no_identity_spans_two_unsaid(videos, tmp_path, seed):
+def test_a_sample_changes_sides_only_towards_train_to_join_its_object(videos, tmp_path, seed):
     random, seen = np.random.default_rng(seed), {}
     form = [{}, {"split_by": "video"}, {"layout": "yolo", "split_seconds": 0.1}, {"layout": "tracks"}][seed % 4]
     for count in (2, 3, 3):
@@ -159,12 +212,18 @@ def test_no_sample_changes_sides_and_no_identity_spans_two_unsaid(videos, tmp_pa
         plan = planner(settings)(boxes, dict(enumerate(videos[:count])), NAMES, settings)
 
         now = plan.boxes_of(np.arange(len(plan.samples)))
-        for sample, side in zip(boxes["sample"][now.index], now["split"], strict=True):
-            assert seen.setdefault(sample, side) == side
+        now = now.assign(name=boxes["sample"], split=now["split"].astype(str))
+        trained = boxes[boxes["sample"].map(seen) == "train"]
+        for name, identity, side in now[["name", "identity", "split"]].itertuples(index=False):
+            if seen.setdefault(name, side) != side:
+                assert side == "train"
+                assert settings.layout != "yolo"
+                assert identity in trained["identity"].to_numpy() or settings.split_by == "video"
+                seen[name] = side
         if settings.layout == "yolo":
             assert now.groupby(["video", "frame"])["split"].nunique().max() == 1
+        elif settings.split_by == "video":
+            assert now.groupby("video")["split"].nunique().max() == 1
         else:
-            said = " ".join(plan.warnings)
-            for identity in now.groupby("identity")["split"].nunique().loc[lambda n: n > 1].index:
-                assert f"Identity {identity} is" in said or "more of the kind" in said or "more than one side (" in said
+            assert now.groupby("identity")["split"].nunique().max() == 1
         write_sides(tmp_path, plan)

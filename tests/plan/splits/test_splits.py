@@ -85,7 +85,7 @@ def test_no_group_spans_two_splits_whatever_the_row_order(divide, video, seed, s
     assert set(sides) <= set(asked)
     for side in asked:
         lacks_a_class = set(boxes["class_id"][sides == side]) != set(class_id)
-        assert any(warning.startswith(f"The {side} split") for warning in warnings) == lacks_a_class
+        assert any(f"{side} split" in warning for warning in warnings) == lacks_a_class
     shuffled, same_warnings = divide(boxes.iloc[random.permutation(size)], split, **options)
     assert shuffled.sort_index().equals(sides)
     assert same_warnings == warnings
@@ -131,7 +131,8 @@ def test_the_seed_changes_the_split_and_track_ids_are_per_video(divide):
 @pytest.mark.parametrize(("foxes", "lacking"), [(1, ["val", "test"]), (2, ["test"]), (3, [])])
 def test_a_rare_class_goes_to_train_then_val_then_test(divide, foxes, lacking):
     _, warnings = divide(tracks_of([5] * (100 + foxes), [0] * 100 + [1] * foxes))
-    assert [warning.split(":")[0] for warning in warnings] == [f"The {side} split has no fox" for side in lacking]
+    said = ", and the ".join(f"{side} split has no fox" for side in lacking)
+    assert [warning.split(":")[0] for warning in warnings] == [f"The {said}"] * bool(lacking)
 
 
 def test_one_video_cannot_be_split_by_video(divide):

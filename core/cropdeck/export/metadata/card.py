@@ -1,21 +1,21 @@
 """The dataset card: what is in an export, what it was made from, and the command that makes it again.
 
-It holds no time and nothing of the machine's speed or the export's folder, so the same export has the same card.
+It holds no time and nothing of the machine's speed or the export's folder, so the same export has the same card. It is
+published with the dataset, so it names files without their folders.
 """
 
 import re
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.atomic import text_written_whole
-from cropdeck._util.flags import as_flags
+from cropdeck._util.flags import as_flags, command_line
 from cropdeck._util.wording import counted, some_of
 from cropdeck.analysis.look_alikes import LookAlikes
 from cropdeck.export.estimate import count_samples
 from cropdeck.export.look_alikes import pair_lines
-from cropdeck.export.metadata.rounds import change_notices
+from cropdeck.export.metadata.rounds import UNCHANGED, change_notices
 from cropdeck.export.resume.recipe import Recipe
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.sample_names import CARD, CONTACT_SHEET, MANIFEST
@@ -23,7 +23,6 @@ from cropdeck.plan.splits.earlier import SPLITS
 from cropdeck.plan.splits.kept_sides import CONFLICT
 
 _MAX_ROWS = 100
-_LINE_WIDTH = 100
 _LAYOUTS = {
     "classes": "a folder for each class",
     "tracks": "a folder for each track",
@@ -59,7 +58,8 @@ def write_card(
         for key, one in sorted(plan.videos.items())
     )
     samples, defaults = f"{settings.unit.title()}s", type(settings)().plain()
-    changed = [(name, value) for name, value in recipe.settings.items() if value != defaults[name]]
+    given = {name: value for name, value in recipe.settings.items() if name != "new_split"}
+    changed = [(name, value) for name, value in given.items() if value != defaults[name]]
     parts = [
         "# Dataset card",
         f"{counted(len(made), settings.unit)} as .{settings.suffix}, in {_LAYOUTS[settings.layout]}. "
@@ -71,7 +71,7 @@ def write_card(
             by_class.itertuples(index=False),
         ),
         *(["## Dropped", _table(["Rule", "Count"], plan.dropped.items())] if plan.dropped else []),
-        *(_changes(plan) if plan.earlier else []),
+        *_changes(plan),
         *(_look_alikes(plan, look_alikes) if look_alikes else []),
         "## Sources",
         _table(["Video", "Size", "Frames", samples, "Fingerprint"], sources),
@@ -83,8 +83,10 @@ def write_card(
         _table(["Package", "Version"], recipe.versions.items()),
         "## Make it again",
         "The command gives every setting, so that those saved in the project do not matter. It reads the boxes as they "
-        "are then." + ("" if source else " These boxes came from no file: put their project in place of SOURCE."),
-        _command(["cropdeck export", *map(shlex.quote, [*(source or ["SOURCE"]), *as_flags(recipe.settings)])]),
+        "are then. "
+        + ("Add the folders of the files that it names." if source else "Put the boxes' project in place of SOURCE.")
+        + " To be sure of the same split, give this dataset's folder as `--split-like`." * settings.is_split,
+        _command([*map(_without_folder, source or ["SOURCE"]), *as_flags(given)]),
     ]
     with text_written_whole(out / CARD) as file:
         file.write("\n\n".join(parts) + "\n")
@@ -101,7 +103,10 @@ def _detectors(plan: Plan) -> list[str]:
 
 def _changes(plan: Plan) -> list[str]:
     conflicts = "\n".join(f"- {_cell(text)}" for text in plan.warnings if text.startswith(CONFLICT))
-    return ["## Changes", *map(_cell, change_notices(plan)), conflicts or "There is no conflict in the split."]
+    notices = change_notices(plan)
+    if not conflicts and all(notice.code == UNCHANGED for notice in notices):
+        return []
+    return ["## Changes", *map(_cell, notices), conflicts or "There is no conflict in the split."]
 
 
 def _look_alikes(plan: Plan, found: LookAlikes) -> list[str]:
@@ -109,14 +114,17 @@ def _look_alikes(plan: Plan, found: LookAlikes) -> list[str]:
     return ["## Look-alikes", _cell(found.notice.text), *filter(None, [pairs])]
 
 
-def _command(words: list[str]) -> str:
-    lines = [""]
-    for word in [*words, "--out dataset-again"]:
-        if lines[-1].strip() and len(lines[-1]) + len(word) > _LINE_WIDTH:
-            lines[-1] += "\\"
-            lines.append("  ")
-        lines[-1] += f"{word} "
-    text = "\n".join(lines).rstrip()
+def _without_folder(argument: str) -> str:
+    flag, equals, value = argument.partition("=") if argument.startswith("--") else ("", "", argument)
+    if not Path(value).is_absolute():
+        return argument
+    name = Path(value).name
+    return flag + equals + (f"./{name}" if name.startswith("-") else name)
+
+
+def _command(arguments: list[str]) -> str:
+    """On one line, since each shell has its own way to continue one."""
+    text = command_line(["cropdeck", "export", *arguments, "--out", "dataset-again"])
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}sh\n{text}\n{fence}"
 

@@ -1,6 +1,6 @@
 """The files that an export will have, and the tables and lists that describe its samples."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -21,25 +21,32 @@ from cropdeck.plan.sample_names import CARD, CLIP_FRAMES, CLIP_LISTS, CONTACT_SH
 
 def planned_files(plan: Plan) -> Iterator[str]:
     """Every file but the manifest."""
+    yield from other_files(plan)
+    if isinstance(plan, FramePlan):
+        yield from LABEL_CACHES
+    if not plan.settings.is_sharded:
+        for samples in in_portions(plan, np.arange(len(plan.samples))):
+            yield from plan.paths(samples)
+
+
+def other_files(plan: Plan) -> Iterator[str]:
+    """The files that are written once the samples are cut, but for the manifest."""
     settings = plan.settings
     yield from (CARD, CONTACT_SHEET)
     if isinstance(plan, FramePlan):
-        yield from (*LABEL_CACHES, *yolo_files(plan))
+        yield from yolo_files(plan)
     if _has_labels(plan):
         yield LABELS
     if settings.clip_length:
         yield CLIP_FRAMES
     if settings.is_sharded:
         yield from shard_files(plan)
-        return
-    if settings.writes_mp4:
+    elif settings.writes_mp4:
         yield from (CLIP_LISTS[split] for split in plan.samples["split"].unique())
-    for samples in in_portions(plan, np.arange(len(plan.samples))):
-        yield from plan.paths(samples)
 
 
 def planned_folders(plan: Plan) -> list[str]:
-    """Parents first."""
+    """Parents first. Loaders number a side's classes by its folders, so every side has every class."""
     if plan.settings.is_sharded:
         return []
     if plan.settings.layout == "market1501":
@@ -47,7 +54,7 @@ def planned_folders(plan: Plan) -> list[str]:
     if isinstance(plan, FramePlan):
         sides = ["", *(f"/{split}" for split in plan.samples["split"].unique())]
         return [kind + side for kind in ("images", "labels") for side in sides]
-    places = plan.samples.groupby(["split", "folder"], observed=True).size().index
+    places = plan.samples.groupby(["split", "folder"], observed=not plan.settings.has_class_folders).size().index
     return sorted({path for split, name in places for path in ((split, f"{split}/{name}") if split else (name,))})
 
 
@@ -76,18 +83,18 @@ class ManifestDraft:
 
     def __init__(self, out: Path, plan: Plan) -> None:
         self._out, self._plan = out, plan
-        self._is_wanted = False
+        self._before: Callable[[Path], None] | None = None
         self._writing = self._written(np.arange(len(plan.samples)))
 
     def advance(self) -> None:
         next(self._writing)
 
-    def finish(self, made: Ints) -> None:
-        """Let it appear as manifest.csv, with these samples."""
+    def finish(self, made: Ints, before: Callable[[Path], None]) -> None:
+        """Let it appear as manifest.csv, with these samples. Just before that, the complete draft is handed over."""
         if len(made) < len(self._plan.samples):
             self.close()
             self._writing = self._written(made)
-        self._is_wanted = True
+        self._before = before
         for _ in self._writing:
             pass
 
@@ -96,12 +103,14 @@ class ManifestDraft:
         self._writing.close()
 
     def _written(self, samples: Ints) -> Generator[None]:
-        with text_written_whole(self._out / MANIFEST, work_file(self._out, "manifest")) as file:
+        with text_written_whole(self._out / MANIFEST, draft := work_file(self._out, "manifest")) as file:
             for number, rows in enumerate(_manifest_portions(self._plan, samples)):
                 write_csv(rows, file, header=number == 0)
                 yield
-            while not self._is_wanted:
+            while self._before is None:
                 yield
+            file.flush()
+            self._before(draft)
 
 
 def _manifest_portions(plan: Plan, made: Ints) -> Iterator[pd.DataFrame]:

@@ -6,15 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.atomic import remove_files
 from cropdeck._util.notices import Notice, info
 from cropdeck._util.paths import printable
 from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.attributes import PREFIX, attribute_columns
-from cropdeck.boxes.table import XYXY
+from cropdeck.boxes.table import XYXY, corners_of
 from cropdeck.plan.plan import Plan
-from cropdeck.plan.splits.earlier import COLUMNS, RECORD, write_record
+from cropdeck.plan.splits.earlier import COLUMNS, FOLLOWED, SETTINGS, write_record
 from cropdeck.plan.splits.recall import content_of
+
+UNCHANGED = "same_boxes"
+# A manifest rounds its corners.
+_STILL_PIXELS = 0.01
 
 
 def keep_earlier(out: Path, plan: Plan) -> None:
@@ -24,9 +27,11 @@ def keep_earlier(out: Path, plan: Plan) -> None:
 
 
 def write_sides(out: Path, plan: Plan) -> None:
-    """Record each box's side, with those of earlier rounds' boxes that this dataset leaves out."""
+    """Record each box's side, with those of earlier rounds' boxes that this dataset leaves out.
+
+    A dataset without a split leaves the record as it is, for the next one that has a split.
+    """
     if plan.settings.split is None:
-        remove_files(out, [RECORD])
         return
     boxes = _boxes(plan)
     keys, frames, images = boxes["video"], boxes["frame"].to_numpy(), np.full(len(boxes), "", object)
@@ -40,16 +45,20 @@ def write_sides(out: Path, plan: Plan) -> None:
         image=images,
         split=boxes["split"].astype(str),
         latest=True,
+        video_id=keys,
+        box=boxes.index,
     )
     if earlier := plan.earlier:
         again = earlier.boxes["row"][earlier.boxes.index.isin(boxes.index)]
-        table = pd.concat([table, earlier.table[COLUMNS].drop(index=again.unique()).assign(latest=False)])
-    table.attrs = {name: plan.settings.plain()[name] for name in ("split", "split_by")}
+        if len(older := earlier.table[COLUMNS].drop(index=again.unique())):
+            table = pd.concat([table, older.assign(latest=False)])
+    table.attrs = {name: plan.settings.plain()[name] for name in SETTINGS}
+    table.attrs[FOLLOWED] = earlier.digest_for(out) if earlier else ""
     write_record(out, table)
 
 
 def change_notices(plan: Plan) -> list[Notice]:
-    """What was added, removed and relabelled since the earlier dataset, if there is one."""
+    """What was moved, added, removed and relabelled since the earlier dataset, if there is one."""
     if (earlier := plan.earlier) is None:
         return []
     boxes, latest = _boxes(plan), earlier.table["latest"]
@@ -57,12 +66,14 @@ def change_notices(plan: Plan) -> list[Notice]:
     is_old = boxes.index.isin(rows.index)
     rows, added = rows.loc[boxes.index[is_old]], boxes[~is_old]
     removed = earlier.table[latest & ~earlier.table.index.isin(rows)]
-    moves = _relabelled(earlier.table.iloc[rows.to_numpy()], boxes[is_old])
+    then, now = earlier.table.iloc[rows.to_numpy()], boxes[is_old]
+    relabelled = _relabelled(then, now)
+    moved = np.count_nonzero((np.abs(corners_of(then) - corners_of(now)) > _STILL_PIXELS).any(axis=1))
     text = (
-        f"Since the earlier dataset: {counted(len(rows), 'box')} kept, {_tally(added['split'], 'added')}, "
-        f"{_tally(removed['split'], 'removed')}, {_tally(moves, 'relabelled')}."
+        f"Since the earlier dataset: {counted(len(rows), 'box')} kept{f' ({moved:,} moved)' if moved else ''}, "
+        f"{_tally(added['split'], 'added')}, {_tally(removed['split'], 'removed')}, {_tally(relabelled, 'relabelled')}."
     )
-    return [info("split_like", text)]
+    return [info("split_like" if moved + len(added) + len(removed) + len(relabelled) else UNCHANGED, text)]
 
 
 def _boxes(plan: Plan) -> pd.DataFrame:

@@ -60,19 +60,20 @@ def assign_splits(
     sides = assign_groups(groups, classes, priority, shares, fixed)[groups]
     if earlier:
         warnings += conflicts(boxes, sides, earlier, by_video=by_video, by_frame=by_frame)
-    elif by_video:
+    if by_video:
         warnings += _divided(identities, sides)
 
     counts = np.bincount(classes * len(SPLITS) + sides, minlength=len(class_ids) * len(SPLITS)).reshape(-1, len(SPLITS))
-    for side in np.flatnonzero(shares):
-        if len(missing := class_ids[counts[:, side] == 0]):
-            warnings.append(_missing(SPLITS[side], missing, len(class_ids), class_names, settings, layout))
+    if lacking := {SPLITS[side]: ids for side in np.flatnonzero(shares) if len(ids := class_ids[counts[:, side] == 0])}:
+        warnings.append(_missing(lacking, len(class_ids), class_names, settings, layout))
     if abs((got := counts.sum(axis=0) / len(boxes)) - shares).max() > _SHARE_TOLERANCE:
         unit = "video" if by_video and groups.max() == parts.max() else "group"
         aim = "the earlier samples on their sides" if earlier else "give each side as many classes as it can"
         warnings.append(
             f"The split is {show_split(tuple(np.round(got * 100)))}, not {show_split(settings.split)}, "
             f"so as to keep {counted(len(priority), unit)} whole and {aim}."
+            + " A new split may come nearer."
+            * bool(earlier)
         )
     return pd.Series(pd.array(SPLITS, "string").take(sides), boxes.index, name="split"), warnings
 
@@ -143,17 +144,19 @@ def _block_frames(video: Video, seconds: float) -> float:
 
 
 def _missing(
-    side: str, class_ids: Ints, classes: int, class_names: ClassNames, settings: SplitSettings, layout: str
+    lacking: Mapping[str, Ints], classes: int, class_names: ClassNames, settings: SplitSettings, layout: str
 ) -> str:
-    names = ", ".join(class_label(class_id, class_names) for class_id in class_ids[:_MAX_NAMED].tolist())
-    if len(class_ids) > _MAX_NAMED:
-        names += f" and {len(class_ids) - _MAX_NAMED:,} more classes"
-    problem = f"The {side} split " + ("is empty" if len(class_ids) == classes else f"has no {names}")
+    """One warning for all the sides that lack classes."""
+    sides = []
+    for side, class_ids in lacking.items():
+        names = ", ".join(class_label(class_id, class_names) for class_id in class_ids[:_MAX_NAMED].tolist())
+        if len(class_ids) > _MAX_NAMED:
+            names += f" and {len(class_ids) - _MAX_NAMED:,} more classes"
+        sides.append(f"{side} split " + ("is empty" if len(class_ids) == classes else f"has no {names}"))
+    problem = f"The {', and the '.join(sides)}"
     if settings.split_by == "video":
         other = "blocks of time" if layout == "yolo" else "track"
         problem += f": there are too few videos to go round. Add videos, or split by {other}."
     else:
         problem += ": there are too few tracks or blocks of time to go round. Add footage, or filter out rare classes."
-    if len(class_ids) < classes and layout not in ("yolo", "market1501"):
-        problem += " A loader that numbers each split's folders, as ImageFolder does, would give it other labels."
     return problem

@@ -5,14 +5,17 @@ rounds before. A dataset without one is read from its manifest and its card.
 """
 
 import csv
+import json
 import re
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from cropdeck._util.access import check_allowed
 from cropdeck._util.atomic import written_whole
@@ -24,12 +27,16 @@ from cropdeck.plan.sample_names import CARD, CLIP_FRAMES, MANIFEST
 
 RECORD = f"{EXPORT_MARKER}.splits"
 SPLITS = ("train", "val", "test")
-# `latest` is False for a box that only an older round had. A table's `attrs` may have its `split` and `split_by`.
-COLUMNS = ["video", "fingerprint", "image", "class_name", "split", "frame", *XYXY, "latest"]
+# `latest` is False for a box that only an older round had. The IDS are those that it had then, or -1.
+IDS = ("video_id", "box")
+COLUMNS = ["video", "fingerprint", "image", "class_name", "split", "frame", *XYXY, "latest", *IDS]
+# A table's `attrs` may have these settings, and as FOLLOWED the digest of another folder's split that it kept.
+SETTINGS = ("layout", "split", "split_by", "split_seconds", "seed")
+FOLLOWED = "followed"
 
 _NUMBERS = {"frame": "int64", **dict.fromkeys(XYXY, "float64")}
 _CARD_SOURCE = re.compile(r"^\| (.+) \| \d+x\d+ \| \d+ \| \d+ \| (\S+) \|$", re.MULTILINE)
-_CARD_SETTING = re.compile(r"^\| (split|split_by) \| (\S+) \|$", re.MULTILINE)
+_CARD_SETTING = re.compile(rf"^\| ({'|'.join(SETTINGS)}) \| (\S+) \|$", re.MULTILINE)
 
 
 def has_split(folder: Path) -> bool:
@@ -40,6 +47,16 @@ def has_split(folder: Path) -> bool:
         with (folder / MANIFEST).open(encoding="utf-8-sig", newline="") as file:
             return next(csv.DictReader(file), {}).get("split") in SPLITS
     return False
+
+
+def recorded_settings(folder: Path) -> dict[str, Any]:
+    """The `attrs` that `read_earlier` would give, without reading the boxes. The card has those that a record lacks."""
+    for name in (RECORD, CARD):
+        check_allowed(folder / name)
+    recorded = {}
+    with suppress(OSError, ValueError, KeyError, pa.ArrowException):  # `read_earlier` reports a damaged record.
+        recorded = json.loads((pq.read_schema(folder / RECORD).metadata or {})[b"PANDAS_ATTRS"])
+    return dict(_CARD_SETTING.findall(_card(folder))) | recorded
 
 
 def read_earlier(folder: Path) -> pd.DataFrame:
@@ -54,6 +71,7 @@ def read_earlier(folder: Path) -> pd.DataFrame:
         raise CropdeckError(f"Cannot split like {folder}: it has no {MANIFEST}. {hint}")
     try:
         table = pd.read_parquet(path) if path.name == RECORD else _from_manifest(folder)
+        table = table.assign(**{name: -1 for name in IDS if name not in table})
         table = table[[*COLUMNS, *attribute_columns(table).values()]]
     except (OSError, ValueError, KeyError, pa.ArrowException) as problem:
         hint = f"Delete it, and {MANIFEST} is read instead." if path.name == RECORD else hint
@@ -65,6 +83,7 @@ def read_earlier(folder: Path) -> pd.DataFrame:
             f"Cannot split like {folder}: {path.name} has the split {table['split'].iloc[bad[0]]!r} on line "
             f"{table.index[bad[0]] + 2}. Make it one of {', '.join(SPLITS)}."
         )
+    table.attrs = recorded_settings(folder)
     return table.reset_index(drop=True)
 
 
@@ -80,14 +99,15 @@ def _from_manifest(folder: Path) -> pd.DataFrame:
         frames = _read_csv(folder / CLIP_FRAMES, []).set_index(clip)
         table = table.drop(columns=[*_NUMBERS, "image"]).join(frames, on=clip, how="inner")
         table = table.drop_duplicates(["video", *_NUMBERS])
-    card = (folder / CARD).read_text("utf-8", "replace") if (folder / CARD).is_file() else ""
-    fingerprints = {re.sub(r"\\(.)", r"\1", name): found for name, found in _CARD_SOURCE.findall(card)}
+    fingerprints = {re.sub(r"\\(.)", r"\1", name): found for name, found in _CARD_SOURCE.findall(_card(folder))}
     # The apostrophe keeps a spreadsheet from running the cell.
     for name in ("video", "image", "class_name", *attribute_columns(table).values()):
         table[name] = table[name].str.replace(r"^'(\s*[=+\-@])", r"\1", regex=True)
-    table = table.assign(fingerprint=table["video"].map(defaultdict(str, fingerprints)), latest=True)
-    table.attrs = dict(_CARD_SETTING.findall(card))
-    return table
+    return table.assign(fingerprint=table["video"].map(defaultdict(str, fingerprints)), latest=True)
+
+
+def _card(folder: Path) -> str:
+    return (folder / CARD).read_text("utf-8", "replace") if (folder / CARD).is_file() else ""
 
 
 def _read_csv(path: Path, texts: list[str]) -> pd.DataFrame:

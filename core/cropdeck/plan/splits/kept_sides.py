@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Ints
-from cropdeck._util.wording import counted, some_of
+from cropdeck._util.wording import counted
 from cropdeck.boxes.groups import group_numbers, identities_of
 from cropdeck.boxes.table import NO_IDENTITY, XYXY
 from cropdeck.plan.splits.balance import UNASSIGNED
@@ -19,38 +19,39 @@ MAX_CONFLICTS_NAMED = 10
 def kept_sides(boxes: pd.DataFrame, groups: Ints, earlier: Recall, *, by_video: bool, by_frame: bool) -> Ints:
     """Each row's side, or UNASSIGNED.
 
-    A box keeps its own side, or else takes that of the nearest earlier box of its track, of its identity, of its video
-    if videos stay whole, or of its group.
+    A box takes the side of its identity, or else keeps its own, or else takes that of the nearest earlier box of its
+    video if videos stay whole, or of its group. With `by_frame` the samples are whole frames.
 
-    With `by_frame` the samples are whole frames. One that had boxes on several sides goes to the first: a model may
-    have been trained on it.
+    An identity, a frame or a group of whole videos that was on several sides goes to the first of train, val and test:
+    a model may have been trained on it.
     """
     boxes, known = boxes.assign(identity=identities_of(boxes)), earlier.boxes
     frames = earlier.places.groupby(["video", "frame"], as_index=False)[["side"]].min()
     key = ["video", "frame"] if by_frame else ["video", "frame", "track", *XYXY]
-    own = boxes[key].merge((frames if by_frame else known)[[*key, "side"]].drop_duplicates(key), "left", key)
-    sides = own["side"].fillna(UNASSIGNED).to_numpy(np.int64, copy=True)
+    own = boxes[key].merge((frames if by_frame else known)[[*key, "side"]].drop_duplicates(key), "left", key)["side"]
+    had_whole_videos = by_video and earlier.table.attrs.get("split_by") == "video"
+    if not by_frame and not had_whole_videos:
+        firsts = known[known["identity"] != NO_IDENTITY].groupby("identity")["side"].min()
+        own = pd.Series(boxes["identity"].map(firsts).to_numpy(np.float64)).fillna(own)
+    sides = own.fillna(UNASSIGNED).to_numpy(np.int64, copy=True)
 
-    def take_nearest(source: pd.DataFrame, *keys: str) -> None:
+    def take_nearest(source: pd.DataFrame, by: str) -> None:
         rows = np.flatnonzero(sides == UNASSIGNED)
         if len(rows) and len(source):
-            numbers = group_numbers(*(np.append(boxes[name].to_numpy()[rows], source[name]) for name in keys))
+            numbers = group_numbers(np.append(boxes[by].to_numpy()[rows], source[by]))
             ours, theirs = numbers[: len(rows)], numbers[len(rows) :]
             nearest = neighbours(ours, boxes["frame"].to_numpy()[rows], theirs, source["frame"].to_numpy())[2]
             sides[rows] = np.where(nearest == NO_ROW, UNASSIGNED, source["side"].to_numpy()[nearest])
 
-    if not by_frame:
-        take_nearest(tracked := known[known["identity"] != NO_IDENTITY], "video", "track")
-        take_nearest(tracked, "identity")
     if by_video:
         take_nearest(frames, "video")
     boxes = boxes.assign(group=groups)
     take_nearest(boxes.assign(side=sides)[sides != UNASSIGNED], "group")
-    return sides
+    return pd.Series(sides).groupby(groups).transform("min").to_numpy() if had_whole_videos else sides
 
 
 def conflicts(boxes: pd.DataFrame, sides: Ints, earlier: Recall, *, by_video: bool, by_frame: bool) -> list[str]:
-    """Warnings that name what should be on one side, and cannot be without moving an earlier sample."""
+    """Warnings that name what the earlier dataset had on several sides, and what became of it."""
     if earlier.places.empty or (earlier.boxes.empty and not by_frame and not by_video):
         return [
             f"Nothing of the dataset in {earlier.folder} was found in this footage, so all of it was split afresh. "
@@ -62,7 +63,7 @@ def conflicts(boxes: pd.DataFrame, sides: Ints, earlier: Recall, *, by_video: bo
         for video, on in zip(used.index.tolist(), used, strict=True):
             if len(on) > 1:
                 where = " and ".join(SPLITS[side] for side in sorted(on))
-                found.append(f"{earlier.names[video]} is in {where}. Its earlier samples kept their sides.")
+                found.append(f"{earlier.names[video]} is in {where}, since the earlier dataset divided it.")
     if by_frame:
         mixed = earlier.places.groupby(["video", "frame"])["side"].nunique() > 1
         if count := int(mixed.index[mixed].isin(pd.MultiIndex.from_frame(boxes[["video", "frame"]])).sum()):
@@ -71,19 +72,14 @@ def conflicts(boxes: pd.DataFrame, sides: Ints, earlier: Recall, *, by_video: bo
                 "Each went to train if it had one there, and otherwise to val."
             )
     else:
-        parts = pd.concat([now, earlier.boxes[now.columns]]).groupby(["identity", "side", "video", "track"])["frame"]
-        spans = parts.agg(["min", "max"]).reset_index()
-        spans = spans[(spans["identity"] != NO_IDENTITY) & spans["identity"].isin(now["identity"].unique())]
-        for identity, rows in spans[spans.groupby("identity")["side"].transform("nunique") > 1].groupby("identity"):
-            tracks = [
-                f"track {track}{f' of {earlier.names[video]}' if len(earlier.names) > 1 else ''} in {SPLITS[side]} "
-                f"(frames {first} to {last})"
-                for _, side, video, track, first, last in rows.to_numpy().tolist()
-            ]
-            found.append(
-                f"Identity {identity} is on more than one side: {some_of(tracks)}. Its earlier samples kept their "
-                "sides, and new ones went with the nearest of those. Reject one side's boxes to end the leak."
-            )
+        key = ["video", "track"]
+        was = earlier.boxes[earlier.table["latest"].to_numpy()[earlier.boxes["row"].to_numpy()]]
+        was = was[was["identity"] != NO_IDENTITY][[*key, "side"]].drop_duplicates()
+        tracks = was.merge(now[[*key, "side"]].groupby(key, as_index=False).max(), on=key, suffixes=("", "_now"))
+        for video, track, old, new in tracks[tracks["side"] > tracks["side_now"]].to_numpy().tolist():
+            name = f"Track {track}{f' of {earlier.names[video]}' if len(earlier.names) > 1 else ''}"
+            whole = "video shares an object with" if by_video else "object was also in"
+            found.append(f"{name} moved from {SPLITS[old]} to {SPLITS[new]}, since its {whole} {SPLITS[new]}.")
     if (more := len(found) - MAX_CONFLICTS_NAMED) > 0:
         found[MAX_CONFLICTS_NAMED:] = [f"There are {more:,} more of the kind."]
     return [CONFLICT + text for text in found]

@@ -1,4 +1,4 @@
-"""Find an earlier dataset's boxes among today's, by video, frame and overlap: ids do not last."""
+"""Find an earlier dataset's boxes among today's, by video, frame and overlap, and by id where the ids have lasted."""
 
 import hashlib
 from collections import defaultdict
@@ -15,7 +15,7 @@ from cropdeck._util.paths import printable
 from cropdeck.boxes.groups import group_numbers, identities_of
 from cropdeck.boxes.table import XYXY, corners_of
 from cropdeck.errors import CropdeckError
-from cropdeck.plan.splits.earlier import SPLITS, read_earlier
+from cropdeck.plan.splits.earlier import FOLLOWED, SPLITS, read_earlier
 from cropdeck.plan.video_details import VideoDetails
 from cropdeck.tracks.matching import MIN_IOU, NO_ROW, match_boxes, neighbours
 from cropdeck.video import Video, fingerprint
@@ -43,9 +43,9 @@ class Recall:
         return folder.exists() and self.folder.samefile(folder)
 
     def digest_for(self, out: Path) -> str:
-        """What a resume must find unchanged. The folder that is being replaced changes only through that export."""
+        """The digest of the split that is kept from another folder than `out`, which a resume must find unchanged."""
         if self.is_in(out):
-            return ""
+            return str(self.table.attrs.get(FOLLOWED, ""))
         return hashlib.sha256(pd.util.hash_pandas_object(self.table).to_numpy().tobytes()).hexdigest()[:16]
 
 
@@ -62,7 +62,7 @@ def recall(
     kept = kept[~boxes["rejected"].to_numpy()].sort_index()
     matches = np.full(len(kept), NO_ROW)
     # The last round first, and boxes on their own frames before those that have to be shifted.
-    latest = table["latest"].to_numpy()[places["row"].to_numpy()]
+    latest, ids = (table[name].to_numpy()[places["row"].to_numpy()] for name in ("latest", "box"))
     for frames, min_iou in ((places["frame"].to_numpy(), MIN_IOU), (_shifted(places, kept, videos), MIN_SHIFTED_IOU)):
         for wanted in (latest, ~latest):
             ours = np.flatnonzero(matches == NO_ROW)
@@ -72,8 +72,10 @@ def recall(
                 np.concatenate([kept["frame"].to_numpy()[ours], frames[theirs]]),
             )
             corners = corners_of(kept)[ours], corners_of(table)[places["row"].to_numpy()[theirs]]
-            found = match_boxes((pictures[: len(ours)], pictures[len(ours) :]), corners, min_iou=min_iou)
+            on = pictures[: len(ours)], pictures[len(ours) :]
+            found = match_boxes(on, corners, min_iou=min_iou, kinds=(kept.index.to_numpy()[ours], ids[theirs]))
             matches[ours] = np.append(theirs, NO_ROW)[found]
+    matches = _by_id(matches, kept, places.assign(box=ids))
     matched = {name: places[name].to_numpy()[matches[matches != NO_ROW]] for name in ("row", "side")}
     return Recall(folder=path, table=table, places=places, boxes=kept[matches != NO_ROW].assign(**matched), names=names)
 
@@ -83,6 +85,16 @@ def content_of(video: Video) -> str:
     with suppress(CropdeckError, OSError):
         return fingerprint(video.path, video.member)
     return ""
+
+
+def _by_id(matches: Ints, boxes: pd.DataFrame, places: pd.DataFrame) -> Ints:
+    """If most matches have kept their ids, this is the same project, and an id finds a box however far it has moved."""
+    key = ["video", "frame", "box"]
+    theirs = places[key].assign(place=np.arange(len(places))).drop_duplicates(key)
+    found = boxes[key[:2]].assign(box=boxes.index).merge(theirs, "left", key)["place"].fillna(NO_ROW).to_numpy(np.int64)
+    if 2 * np.count_nonzero((found == matches) & (matches != NO_ROW)) <= np.count_nonzero(matches != NO_ROW):
+        return matches
+    return np.where((found != NO_ROW) | np.isin(matches, found), found, matches)
 
 
 def _places(table: pd.DataFrame, videos: Mapping[int, Video], names: Mapping[int, str]) -> pd.DataFrame:
@@ -96,13 +108,14 @@ def _places(table: pd.DataFrame, videos: Mapping[int, Video], names: Mapping[int
             by_name[names[key]].append(key)
             by_file[PurePosixPath(names[key]).name].append(key)
     parts = [np.zeros((3, 0), np.int64)]
-    for positions in table.groupby(["video", "fingerprint"]).indices.values():
+    for positions in table.groupby(["video", "fingerprint", "video_id"]).indices.values():
         rows = np.asarray(positions)
-        name, content = (table[column].iloc[rows[0]] for column in ("video", "fingerprint"))
+        name, content, video_id = (table[column].iloc[rows[0]] for column in ("video", "fingerprint", "video_id"))
         same_file = by_file.get(PurePosixPath(name).name, [])
         keys = by_content.get(content) or by_name.get(name) or same_file * (len(same_file) == 1)
-        # Lines of a file list may share their content.
-        for key in [key for key in keys if names[key] == name] or keys:
+        # Lines of a file list may share their content, and even their name.
+        named = [key for key in keys if names[key] == name]
+        for key in [key for key in named if key == video_id] or named or keys:
             frames = table["frame"].to_numpy()[rows]
             if images := videos[key].image_names:  # Images that were added since have moved the others' frames.
                 found = pd.Index(list(map(printable, images))).get_indexer(pd.Index(table["image"].iloc[rows]))

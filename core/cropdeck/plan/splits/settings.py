@@ -97,6 +97,15 @@ class SplitSettings(Settings):
             parse=_parse_folder,
         ),
     )
+    new_split: bool = setting(
+        False,
+        Option(
+            label="New split",
+            help="Split afresh. Otherwise the folder keeps its split, unless the shares or the seed differ.",
+            group=GROUP,
+            kind="flag",
+        ),
+    )
 
     def following(self, earlier: Recall | None) -> Self:
         """With no split of their own, these settings take the earlier dataset's."""
