@@ -86,6 +86,8 @@ def test_the_chart_foretells_the_dataset_and_a_contact_sheet_follows(app, editor
     expect(status).to_contain_text("Wrote", timeout=60_000)
 
     editor.button("A detector")
+    expect(page.locator("#cd-out input")).to_have_value(str(sample / "walkers_frames"))
+    page.locator("#cd-out input").fill(str(sample / "walkers_crops"))
     page.click("#cd-export-button")
     expect(status).to_contain_text("already holds a dataset")
 
@@ -162,6 +164,52 @@ def test_a_choice_sets_the_form_and_going_back_restores_it(app, editor, project,
     open_from_page(page, small_video(sample / "next.avi", 5))
     expect(page.locator(".cd-goals [aria-pressed=false]")).to_have_count(5)
     expect(size).to_have_value("224x224")
+
+
+@pytest.mark.slow
+def test_each_goal_keeps_its_dataset_and_a_correction_is_asked_about(editor, project, sample):
+    page, status, folder = editor.page, editor.page.locator("#cd-export-status"), editor.page.locator("#cd-out input")
+    out = sample / "mine"
+
+    def sides():
+        return pd.read_csv(out / "manifest.csv").groupby("track").split.first()
+
+    project.filter(classes=["truck", "car"])
+    editor.tab("Export")
+    editor.button("A classifier")
+    editor.set_export("max_per_track", "2")
+    folder.fill(str(out))
+    page.dblclick("#cd-export-button")
+    expect(status).to_contain_text("Wrote", timeout=60_000)
+    expect(status.get_by_role("alert")).to_have_count(0)
+    before = sides()
+
+    project.filter(classes=["truck"])
+    editor.button("A detector")
+    expect(folder).to_have_value(str(sample / "walkers_frames"))
+    expect(page.locator("#cd-keep-split")).to_be_hidden()
+    editor.set_export("every_nth", "10")
+    page.click("#cd-export-button")
+    expect(status).to_contain_text("Wrote 10 frames", timeout=60_000)
+
+    project.filter(classes=["truck", "car"])
+    project.edit.reject_track(int(before.index[before == "val"][0]))
+    crop = next(out.glob("train/truck/*"))
+    moved = crop.rename(out / "train/car" / crop.name)
+    editor.button("A classifier")
+    expect(folder).to_have_value(str(out))
+    page.reload()
+    editor.tab("Export")
+    expect(page.get_by_label(f"Keep the split of {out}")).to_be_checked()
+    assert queries.saved_settings(project).every_nth is None
+    for _ in range(2):
+        page.click("#cd-export-button")
+        expect(status).to_contain_text(f"1 file moved or copied (train/car/{crop.name})", timeout=60_000)
+    assert moved.exists()
+    page.get_by_role("button", name="Overwrite them").press("Enter")
+    expect(status).to_contain_text("Wrote", timeout=60_000)
+    assert list(out.glob(f"*/*/{crop.name}")) == [crop]
+    assert sides().equals(before[sides().index])
 
 
 @pytest.mark.slow

@@ -35,12 +35,14 @@ def is_analyzed(project: Project) -> bool:
     return appearance.is_analyzed(project.store, project.catalog)
 
 
-def last_export(project: Project) -> dict[str, Any]:
-    """What the page noted about its last export. It is no part of the undo history."""
+def last_export(project: Project, goal: str) -> dict[str, Any]:
+    """What the page noted about its last export for this goal. It is no part of the undo history."""
     with project.store.reading():
-        return dict(project.store.document("last_export", {}))
+        only = project.store.document("last_export", {})  # A project of format 2 has one note for all goals.
+        is_for_goal = only.get("purpose", ["classifier"])[0] == goal
+        return dict(project.store.document(f"last_export/{goal}", only if is_for_goal else {}))
 
 
-def save_last_export(project: Project, note: dict[str, Any]) -> None:
+def save_last_export(project: Project, goal: str, note: dict[str, Any]) -> None:
     with project.store.step("Note the export", undoable=False) as step:
-        step.documents["last_export"] = note
+        step.documents[f"last_export/{goal}"] = note

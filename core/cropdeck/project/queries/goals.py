@@ -2,19 +2,24 @@
 
 from cropdeck._util.options import Plain
 from cropdeck.export import ExportSettings
+from cropdeck.plan.selection import SelectionSettings
+from cropdeck.plan.splits.settings import SplitSettings
 from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import box_counts
-from cropdeck.project.settings import save_settings, saved_settings
+from cropdeck.project.settings import NEVER_SAVED, save_settings, saved_settings
 
-# The settings that each goal has its own values of, and the values that it starts with. The others are shared.
-PRESETS: dict[str, dict[str, Plain]] = {
+# Which samples are taken, and how they are labelled and split, never carries over from one goal to another.
+_CHOICE = SelectionSettings().plain() | SplitSettings(split=(80, 10, 10)).plain() | {"label_by": None}
+_CHOICE = {name: value for name, value in _CHOICE.items() if name not in NEVER_SAVED}
+_FILES: dict[str, dict[str, Plain]] = {
     "classifier": {"layout": "classes", "clip_length": None},
     "reid": {"layout": "market1501", "clip_length": None, "size": "128x256", "split": "50/50"},
     "detector": {"layout": "yolo", "clip_length": None, "split": "80/20"},
     "clips": {"layout": "classes", "clip_length": 16, "every_nth": None},
     "shards": {"layout": "webdataset", "clip_length": None},
 }
-FIRST_SPLIT = "80/10/10"
+# The settings that each goal has its own values of, and the values that it starts with. The others are shared.
+PRESETS = {goal: _CHOICE | own for goal, own in _FILES.items()}
 
 _BY_LAYOUT = {"classes": "classifier", "tracks": "reid", "market1501": "reid", "yolo": "detector"}
 
@@ -38,12 +43,14 @@ def choose_goal(project: Project, goal: str) -> dict[str, Plain]:
     with store.transaction():
         before, saved = saved_settings(store), store.document("set_aside")
         values, set_aside, old = before.plain(), dict(saved or {}), goal_of(before)
+        # What was set before any goal was chosen was meant for this one.
+        first = PRESETS[goal] if is_chosen(project) else values | {"split": _CHOICE["split"]} | _FILES[goal]
         if saved is None:
-            values["split"] = values["split"] or FIRST_SPLIT
+            values["split"] = values["split"] or _CHOICE["split"]
         for name in PRESETS[old] | PRESETS[goal]:
             old_key, new_key = (f"{one}.{name}" if name in PRESETS[one] else name for one in (old, goal))
             set_aside[old_key] = values[name]
-            values[name] = set_aside.pop(new_key, PRESETS[goal].get(name, values[name]))
+            values[name] = set_aside.pop(new_key, first.get(name, values[name]))
         if goal == "classifier" and not values["label_by"]:
             values["label_by"] = _evident_label(project)
         changes = {name: value for name, value in values.items() if value != before.plain()[name]}

@@ -11,12 +11,13 @@ from urllib.parse import quote
 from starlette.responses import Response, StreamingResponse
 
 from cropdeck import CropdeckError, Project
-from cropdeck._util.options import Plain
 from cropdeck._util.paths import EXPORT_MARKER, is_export, printable
 from cropdeck.export import ExportPreview, zip_chunks
+from cropdeck.export.changes import ChangedFilesError
 from cropdeck.export.estimate import show_bytes
 from cropdeck.plan.sample_names import CARD, CONTACT_SHEET, MANIFEST
 from cropdeck.plan.splits.earlier import has_split
+from cropdeck.plan.splits.keeping import is_split_alike
 from cropdeck.project import queries
 from cropdeck.project.queries.export import estimate_export, is_analyzed, last_export, save_last_export
 from cropdeck.project.queries.goals import goal_of
@@ -25,8 +26,7 @@ from cropdeck_ui.state.workspace import OpenProject, Workspace
 from cropdeck_ui.wording import for_page
 
 MAX_PAIRS_SHOWN = 12
-# One who changes these is after another split.
-SPLIT_SETTINGS = ("layout", "split", "split_by", "split_seconds", "seed")
+FOLDER_ENDINGS = {"classifier": "crops", "reid": "reid", "detector": "frames", "clips": "clips", "shards": "shards"}
 
 
 def export_plan(opened: OpenProject, *, split_like: str = "") -> dict[str, Any]:
@@ -58,25 +58,44 @@ def export_plan(opened: OpenProject, *, split_like: str = "") -> dict[str, Any]:
 
 
 def start_export(
-    opened: OpenProject, *, folder: str, split_like: str = "", resume: bool = False, replace: bool = False
+    opened: OpenProject,
+    *,
+    folder: str,
+    split_like: str = "",
+    new_split: bool = False,
+    resume: bool = False,
+    replace: bool = False,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Start the job. To replace any dataset but this project's last one for the same purpose, ask first."""
+    """Start the job. To replace any dataset but this project's last one for the same purpose, ask first.
+
+    The job too may end in a `question`, about files that were changed. `overwrite` answers that one.
+    """
     project, out = opened.project, opened.places.resolve(folder, "Name a folder to export into.")
-    earlier, last = opened.places.resolve_optional(split_like), last_export(project)
     settings = queries.saved_settings(project)
-    purpose = [goal_of(settings), settings.label_by]
+    purpose = [goal := goal_of(settings), settings.label_by]
+    last = last_export(project, goal)
     is_ours = [last.get(key) for key in ("folder", "stamp", "purpose")] == [str(out), _stamp(out), purpose]
     if is_export(out) and not (resume or replace or is_ours):
         kind = "a dataset" if (out / MANIFEST).exists() else "an unfinished export"
         return {"question": f"{printable(str(out))} already holds {kind}. Replace it, or choose another folder."}
+    if resume:  # It can be resumed only as it was begun.
+        begun = last if last.get("folder") == str(out) else {}
+        split_like, new_split = begun.get("split_like") or "", begun.get("new_split", False)
+    earlier = opened.places.resolve_optional(split_like)
+    split: dict[str, Any] = {"split_like": earlier and str(earlier), "new_split": new_split and settings.is_split}
 
     def export() -> dict[str, Any]:
-        kept: dict[str, Any] = {"split_like": earlier and str(earlier)}
-        begun = {"folder": str(out), "split": _split_settings(project), **kept}
-        save_last_export(project, last | begun)
-        report = project.export(out, resume=resume, **(kept if earlier else {}))
+        save_last_export(project, goal, last | split | {"folder": str(out)})
+        given = {name: value for name, value in split.items() if value}
+        try:
+            report = project.export(out, resume=resume, overwrite=overwrite, **given)
+        except ChangedFilesError as refusal:
+            save_last_export(project, goal, last)
+            question = f"{refusal.changes} Overwrite them, or choose another folder."
+            return {"question": question, "lines": [], "warnings": [], "finished": False}
         written = {"folder": str(out), "stamp": _stamp(out)}
-        save_last_export(project, begun | written | {"purpose": purpose})
+        save_last_export(project, goal, split | written | {"purpose": purpose})
         # The plan's notices and the look-alikes are on the page already, under the chart.
         news = [one for one in report.notices if one.code not in ("plan", "look_alikes")]
         lines = _compact(dataclasses.replace(report, warnings=[], notices=news, look_alikes=[]).lines())
@@ -88,7 +107,7 @@ def start_export(
 
 
 def export_status(opened: OpenProject, *, folder: str = "") -> dict[str, Any]:
-    """The project's own folder, whether `folder` holds an export to resume, a split to keep, and the latest export."""
+    """The goal's own folder, whether `folder` holds an export to resume, a split to keep, and the latest export."""
     status: dict[str, Any] = {"folder": dataset_folder(opened.project, opened.places), "canResume": False}
     with suppress(CropdeckError, OSError):  # Exporting says what is wrong with the path.
         out = opened.places.resolve(folder, "")
@@ -116,32 +135,28 @@ def download_contact_sheet(workspace: Workspace, job: str | None) -> Response:
 
 
 def dataset_folder(project: Project, places: Places) -> str:
-    """Where the project last exported to; else `<source>_crops`, beside the source if that is the user's own place."""
-    last = last_export(project).get("folder")
+    """Where the project last exported for its goal; else beside the source, if that is the user's own place."""
+    goal = goal_of(queries.saved_settings(project))
+    last = last_export(project, goal).get("folder")
     if last and places.allows(Path(last)):
         return str(last)
     video = Path(os.path.commonpath([*queries.video_paths(project).values()] or [places.roots[0] / "dataset"]))
     ours = video.parent == queries.sample_folder() or video.is_relative_to(uploads_folder().resolve())
     beside = not ours and os.access(video.parent, os.W_OK) and places.allows(video.parent)
-    return str((video.parent if beside else places.roots[0]) / f"{video.stem[:200]}_crops")
+    return str((video.parent if beside else places.roots[0]) / f"{video.stem[:200]}_{FOLDER_ENDINGS[goal]}")
 
 
 def _earlier_split(opened: OpenProject, out: Path, unfinished: bool) -> dict[str, Any] | None:
     """The dataset whose split the page offers to keep, and whether the offer starts ticked."""
-    last = last_export(opened.project)
-    is_next_round = last.get("split") == _split_settings(opened.project)
-    offers = [(str(out), is_next_round and last["folder"] == str(out)), (last.get("folder"), is_next_round)]
-    if unfinished and last.get("folder") == str(out):  # It can be resumed only as it was begun.
-        offers = [(last.get("split_like"), True), (str(out), False)]
-    for folder, keep in offers:
-        if folder and opened.places.allows(Path(folder)) and has_split(Path(folder)):
-            return {"folder": folder, "keep": keep}
-    return None
-
-
-def _split_settings(project: Project) -> list[Plain]:
-    values = queries.saved_settings(project).plain()
-    return [values[name] for name in SPLIT_SETTINGS]
+    settings = queries.saved_settings(opened.project)
+    last = last_export(opened.project, goal_of(settings))
+    begun_like = last.get("split_like") if unfinished and last.get("folder") == str(out) else None
+    offers = [
+        {"folder": folder, "keep": folder == begun_like or is_split_alike(Path(folder), settings)}
+        for folder in (begun_like, str(out), last.get("folder"))
+        if folder and opened.places.allows(Path(folder)) and has_split(Path(folder))
+    ]
+    return max(offers, key=lambda offer: offer["keep"], default=None)
 
 
 def _look_alikes(project: Project, plan: ExportPreview, analyzed: bool, revision: int) -> dict[str, Any] | None:

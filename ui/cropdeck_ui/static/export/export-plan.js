@@ -68,7 +68,9 @@ function describe(plan) {
   const samples = `${plan.upperBound ? "At most " : ""}${counted(plan.samples, plan.unit)}`;
   const dropped = Object.entries(plan.dropped).map(([rule, count]) => `${rule}: ${count.toLocaleString("en")}`);
   const shape = `size ${size}, padding ${pad}, fit ${fit}`;
-  const labels = byIdentity ? `of ${counted(classes, "identity", "identities")}` : `in ${counted(classes, "class")}`;
+  // Market-1501 gathers the distractors under the number 0.
+  const people = classes - Number(layout === "market1501" && plan.counts.some((count) => count.class_id === 0));
+  const labels = byIdentity ? `of ${counted(people, "identity", "identities")}` : `in ${counted(classes, "class")}`;
   const facts = [
     {
       crop: `Cut as in the Edit tab: ${shape}.`,

@@ -10,7 +10,7 @@ import { session } from "../core/session.js";
 
 /**
  * @typedef {object} Status
- * @property {string} folder the one that the project remembers
+ * @property {string} folder the one that the project remembers for its goal
  * @property {boolean} canResume
  * @property {{folder: string, keep: boolean} | null} [earlier] a dataset whose split can be kept, and whether to at first
  * @property {import("../core/jobs.js").Job} [job]
@@ -58,7 +58,8 @@ function splitOffer() {
     text.textContent = `Keep the split of ${earlier?.folder}`;
     session.emit("split-like");
   };
-  return { element, show, splitLike: () => (tick.checked && offered?.folder) || "" };
+  const splitLike = () => (tick.checked && offered?.folder) || "";
+  return { element, show, splitLike, isDeclined: () => Boolean(offered) && !tick.checked };
 }
 
 /** @param {() => void} checkForm throws if a field shows a value that was refused */
@@ -84,7 +85,7 @@ export function runView(checkForm) {
 
   /** @type {Status | undefined} */
   let status;
-  let [shown, typed] = ["", false];
+  let [shown, typed, busy] = ["", false, false];
 
   const refresh = latestOnly(async () => {
     if ((status && !isShown()) || !session.online) return;
@@ -97,7 +98,9 @@ export function runView(checkForm) {
     }
     if (!typed && document.activeElement !== folder && folder.value !== status.folder) {
       folder.value = status.folder;
+      refusal.replaceChildren();
       refresh();
+      return; // The rest of this answer is about the folder before.
     }
     const running = Boolean(status.job?.running);
     // A disabled button would lose the keyboard's place.
@@ -110,27 +113,40 @@ export function runView(checkForm) {
     shown = news;
   });
 
-  /** @param {{resume?: boolean, replace?: boolean}} how */
+  /** @typedef {{resume?: boolean, replace?: boolean, overwrite?: boolean}} How */
+
+  /** @type {(question: string, answer: string, how: How) => void} */
+  const askFirst = (question, answer, how) =>
+    refusal.replaceChildren(
+      ...note([question], "cd-warning"),
+      button(answer, () => run(how)),
+    );
+
+  /** @param {How} how */
   const run = async (how) => {
-    if (status?.job?.running) return;
+    if (busy || status?.job?.running) return;
+    busy = true;
+    if (refusal.contains(document.activeElement)) start.focus();
     refusal.replaceChildren();
     const { project } = session.state;
     try {
       await allSaved();
       checkForm();
       await refresh();
-      const reply = await ask("export", { project, folder: folder.value, split_like: offer.splitLike(), ...how });
-      if (reply.question) {
-        const replace = button("Replace it", () => run({ replace: true }));
-        refusal.replaceChildren(...note([reply.question], "cd-warning"), replace);
-        return;
-      }
+      const where = { folder: folder.value, split_like: offer.splitLike(), new_split: offer.isDeclined() };
+      const reply = await ask("export", { project, ...where, ...how });
+      if (reply.question) return askFirst(reply.question, "Replace it", { replace: true });
       clearOutcome();
-      await followJob(reply);
+      const { result, failure } = await followJob(reply);
+      if (folder.value !== where.folder) return;
+      if (result?.question) askFirst(result.question, "Overwrite them", { ...how, overwrite: true });
+      else if (!failure) typed = false; // It is this goal's folder now, and another goal brings its own.
     } catch (error) {
       refusal.replaceChildren(errorNote(error));
+    } finally {
+      busy = false;
+      refresh();
     }
-    refresh();
   };
 
   const clearOutcome = () => {
@@ -145,7 +161,7 @@ export function runView(checkForm) {
   };
   folder.oninput = folderChanged;
   const isShown = whenShown(root, refresh);
-  session.on("jobs", refresh);
+  session.on("jobs state", refresh);
   session.on("project", () => {
     status = undefined;
     if (!session.reopened) [typed, folder.value] = [false, ""];
