@@ -206,6 +206,7 @@ def test_each_goal_keeps_its_dataset_and_a_correction_is_asked_about(editor, pro
         page.click("#cd-export-button")
         expect(status).to_contain_text(f"1 file moved or copied (train/car/{crop.name})", timeout=60_000)
     assert moved.exists()
+    expect(page.locator(".cd-plan[aria-busy=false]")).not_to_contain_text("Split conflict")
     page.get_by_role("button", name="Overwrite them").press("Enter")
     expect(status).to_contain_text("Wrote", timeout=60_000)
     assert list(out.glob(f"*/*/{crop.name}")) == [crop]

@@ -227,3 +227,22 @@ def test_a_sample_changes_sides_only_towards_train_to_join_its_object(videos, tm
         else:
             assert now.groupby("identity")["split"].nunique().max() == 1
         write_sides(tmp_path, plan)
+
+
+def test_rejecting_a_track_does_not_hand_its_side_to_its_double(videos, tmp_path):
+    """The tracks lie on each other, and each has its one exported box on another frame."""
+    boxes = pd.concat([walk(range(track, 8), start=(0, 0), track=track) for track in range(4)], ignore_index=True)
+    boxes = boxes.assign(video=0, identity=boxes["track"] + 1, x1=10.0, y1=10.0, x2=50.0, y2=50.0)
+    export(boxes[boxes["frame"] == boxes["track"]], videos[:1], tmp_path / "first", split="50/50")
+    before = pd.read_csv(tmp_path / "first/manifest.csv").set_index("track")["split"]
+    for rejected in range(1, 4):
+        export(
+            boxes[boxes["track"] != rejected],
+            videos[:1],
+            out := tmp_path / "out",
+            split_like=tmp_path / "first",
+            new_split=True,
+        )
+        rows = pd.read_csv(out / "manifest.csv")
+        assert rows["split"].tolist() == before[rows["track"]].tolist()
+        assert "Split conflict" not in (out / "dataset_card.md").read_text()

@@ -83,7 +83,7 @@ def read_earlier(folder: Path) -> pd.DataFrame:
             f"Cannot split like {folder}: {path.name} has the split {table['split'].iloc[bad[0]]!r} on line "
             f"{table.index[bad[0]] + 2}. Make it one of {', '.join(SPLITS)}."
         )
-    table.attrs = recorded_settings(folder)
+    table.attrs = dict(recorded_settings(folder).items())
     return table.reset_index(drop=True)
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from cropdeck._util.arrays import Ints
 from cropdeck._util.paths import printable
 from cropdeck.boxes.groups import group_numbers, identities_of
-from cropdeck.boxes.table import XYXY, corners_of
+from cropdeck.boxes.table import NO_IDENTITY, XYXY, corners_of
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.splits.earlier import FOLLOWED, SPLITS, read_earlier
 from cropdeck.plan.video_details import VideoDetails
@@ -94,7 +94,11 @@ def _by_id(matches: Ints, boxes: pd.DataFrame, places: pd.DataFrame) -> Ints:
     found = boxes[key[:2]].assign(box=boxes.index).merge(theirs, "left", key)["place"].fillna(NO_ROW).to_numpy(np.int64)
     if 2 * np.count_nonzero((found == matches) & (matches != NO_ROW)) <= np.count_nonzero(matches != NO_ROW):
         return matches
-    return np.where((found != NO_ROW) | np.isin(matches, found), found, matches)
+    # A box that only overlaps a vanished one is its double, if its own object is known to have been on another side.
+    sides, identities = np.append(places["side"].to_numpy(), len(SPLITS)), boxes["identity"].to_numpy()
+    known = pd.Series(sides[found]).groupby(identities).transform("min").to_numpy()
+    is_double = (identities != NO_IDENTITY) & (known < len(SPLITS)) & (known != sides[matches])
+    return np.where((found != NO_ROW) | np.isin(matches, found) | is_double, found, matches)
 
 
 def _places(table: pd.DataFrame, videos: Mapping[int, Video], names: Mapping[int, str]) -> pd.DataFrame:

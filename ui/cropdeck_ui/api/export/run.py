@@ -97,7 +97,7 @@ def start_export(
         written = {"folder": str(out), "stamp": _stamp(out)}
         save_last_export(project, goal, split | written | {"purpose": purpose})
         # The plan's notices and the look-alikes are on the page already, under the chart.
-        news = [one for one in report.notices if one.code not in ("plan", "look_alikes")]
+        news = [one for one in report.notices if one.code != "plan" and "look_alikes" not in one.code]
         lines = _compact(dataclasses.replace(report, warnings=[], notices=news, look_alikes=[]).lines())
         warnings = [for_page(one.text) for one in news if one.level == "warning"]
         return {**written, "lines": lines, "warnings": warnings, "finished": not report.cancelled}
