@@ -37,6 +37,7 @@ def test_look_alikes_are_shown_and_joined_until_no_object_is_on_two_sides(editor
     assert all(f"- {pair}" in report.card.read_text() for pair in report.look_alikes)
     assert any("look-alikes" in warning for warning in report.warnings)
 
+    page.get_by_label(f"Keep the split of {out}").and_(page.locator(":checked")).wait_for()
     while pairs.count():
         shown = pairs.first.element_handle()
         assert len({OBJECTS[int(track)] for track in re.findall(r"#(\d+)", shown.inner_text())}) == 1

@@ -127,7 +127,7 @@ def test_two_rounds_lose_no_decision_and_move_no_sample(app, new_page, tmp_path)
     editor.tab("Export")
     expect(page.get_by_label(f"Keep the split of {out}")).to_be_checked()
     two = export(10 * 40 - 1)
-    expect(status).to_contain_text("199 boxes kept, 200 added", use_inner_text=True)
+    expect(status).to_contain_text("199 boxes kept (198 moved), 200 added", use_inner_text=True)
     expect(status).to_contain_text("0 removed, 0 relabelled")
     old = two.loc[one.index]
     assert old[["split", "track", "origin"]].equals(one[["split", "track", "origin"]])
@@ -135,7 +135,7 @@ def test_two_rounds_lose_no_decision_and_move_no_sample(app, new_page, tmp_path)
     assert (old.y2 - one.y2).drop(placed.index).eq(1).all()
     assert not {("monday.mp4", JUMPY, AT), ("monday.mp4", 0, GHOST["frame"])} & set(two.index)
 
-    # Two tracks on different sides turn out to be one object. Each stays where it was, and the page says so.
+    # Two tracks on different sides turn out to be one object. It goes to train, and the page says so.
     tracks = two.reset_index().drop_duplicates(["video", "track"])
     pairs = tracks.query("video == 'monday.mp4'").merge(tracks.query("video == 'friday.mp4'"), on="attr_team")
     pair = pairs.query("split_x != split_y").iloc[0]
@@ -145,6 +145,7 @@ def test_two_rounds_lose_no_decision_and_move_no_sample(app, new_page, tmp_path)
     expect(conflict).to_be_visible()
     editor.button("Export dataset")
     expect(status).to_contain_text("399 boxes kept", timeout=60_000)
-    expect(page.locator(".cd-plan")).to_have_attribute("aria-busy", "false")
-    expect(conflict).to_be_visible()
-    assert pd.read_csv(out / "manifest.csv").split.tolist() == two.split.tolist()
+    expect(conflict).to_be_hidden()
+    joined = [(pair.video_x, pair.track_x), (pair.video_y, pair.track_y)]
+    is_joined = two.reset_index().set_index(["video", "track"]).index.isin(joined)
+    assert pd.read_csv(out / "manifest.csv").split.tolist() == two.split.mask(is_joined, "train").tolist()

@@ -75,6 +75,7 @@ class ExportKeywords(FilterKeywords, _CropKeywords, total=False):
     split_seconds: float | None
     seed: int
     split_like: str | os.PathLike[str] | None
+    new_split: bool
     clip_length: int | None
     clip_stride: int | None
     clip_step: int
@@ -88,6 +89,7 @@ class ExportKeywords(FilterKeywords, _CropKeywords, total=False):
     shard_size: int
     max_gb: float
     resume: bool
+    overwrite: bool
     device: Literal["auto", "gpu", "cpu"]
     decoder: Literal["auto", "gpu", "cpu"]
     resizer: Literal["auto", "dali", "simd"]

@@ -293,7 +293,8 @@ class Project:
         """Write the crops and manifest.csv.
 
         Args:
-            out: A new or empty folder, or one with an earlier export, which is replaced.
+            out: A new or empty folder, or an earlier export, which is replaced and keeps its split. If its files were
+                changed since, that needs `overwrite=True`.
             progress: Called now and then with a `Progress`.
             cancel: Set it to stop the export. `resume=True` goes on from there.
             **settings: Such as `size`, `pad` and `split`. Those that are not given are the page's.

@@ -6,8 +6,8 @@ from cropdeck.export import ExportSettings
 from cropdeck.project.filtering import saved_filter
 from cropdeck.project.storage.store import Store
 
-# Resuming and splitting alike are about one folder, once. And no project file may make the app connect to anything.
-NEVER_SAVED = {"resume", "split_like", "ray"}
+# All but the last are about one folder, once. And no project file may make the app connect to anything.
+NEVER_SAVED = {"resume", "overwrite", "split_like", "new_split", "ray"}
 
 
 def saved_settings(store: Store) -> ExportSettings:

@@ -49,7 +49,8 @@ class LoaderSettings(TensorForm, ExportSettings):
             )
 
     def unused(self) -> dict[str, str]:
-        for_files = ("format", "quality", "clip_format", "shard_size", "max_gb", "resume", "resizer")
+        for_files = ["format", "quality", "clip_format", "shard_size", "max_gb", "resizer"]
+        for_files += ["resume", "overwrite", "new_split"]
         unused = super().unused() | dict.fromkeys(for_files, "on batches, which are not files")
         if not self.needs_pixels:
             unused["ray"] = "on batches, which are cut on this machine"

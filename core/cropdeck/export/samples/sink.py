@@ -4,6 +4,7 @@ Every worker imports this module, so it must not import pandas.
 """
 
 import threading
+import zlib
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from cropdeck.crop import Image
 from cropdeck.engine.task import Sink
 from cropdeck.export.samples.encode import Encoder
 
-RECORD = np.dtype([("sample", "<i8"), ("offset", "<i8"), ("size", "<i8")])
+RECORD = np.dtype([("sample", "<i8"), ("offset", "<i8"), ("size", "<i8"), ("checksum", "<i8")])
 
 
 @dataclass(kw_only=True, eq=False)
@@ -53,6 +54,7 @@ class SampleSink(Sink[None]):
         encoded = {position: self.encoder.encode(pictures, self.fps) for position, pictures in completed}
         records = np.zeros(len(encoded), RECORD)
         records["sample"], records["size"] = self.samples[list(encoded)], list(map(len, encoded.values()))
+        records["checksum"] = list(map(zlib.crc32, encoded.values()))
         if self.paths is not None:
             with explained_export_errors(self.out):
                 write_files(self.out, ((self.paths[position], data) for position, data in encoded.items()))
