@@ -109,6 +109,20 @@ def test_shapes_are_kept_to_within_a_pixel(case):
     assert got.scaled_w == got.out_w or got.scaled_h == got.out_h
 
 
+@given(cases(["expand", "letterbox", "window"]), st.floats(0.25, 4))
+def test_pixels_that_are_not_square_give_true_shapes_from_a_window_in_stored_pixels(case, aspect):
+    box, (width, height), settings, _ = case
+    windows = plan_windows(box, (width, height), CropSettings(**settings), aspect)
+    x, y, w, h, scaled_w, scaled_h = (getattr(windows, n)[0] for n in ("x", "y", "w", "h", "scaled_w", "scaled_h"))
+    assert 0 <= x < x + w <= width
+    assert 0 <= y < y + h <= height
+    assert 1 <= scaled_w <= settings["size"][0]
+    assert 1 <= scaled_h <= settings["size"][1]
+    # To within one pixel of the window and one of the crop, on each side.
+    assert (w - 1) * aspect * (scaled_h - 1) <= (h + 1) * (scaled_w + 1)
+    assert (h - 1) * (scaled_w - 1) <= (w + 1) * aspect * (scaled_h + 1)
+
+
 @given(cases(["expand", "window"]))
 def test_bars_appear_only_where_the_frame_has_no_more_pixels(case):
     _, (width, height), settings, got = case

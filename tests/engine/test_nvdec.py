@@ -1,7 +1,7 @@
 """The NVDEC path: rehearsed anywhere on host planes and DALI's CPU operators, and for real where there is a GPU."""
 
 import csv
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 
 import cv2
@@ -17,8 +17,9 @@ from cropdeck.engine.runner import _first_method
 from cropdeck.engine.selftest import self_test
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.engine.task import CuttingError, Workload
-from cropdeck.video import open_video
-from support import engine, numbered
+from cropdeck.video import FrameUnreadableError, open_video
+from support import engine, numbered, pictures
+from support.footage import damage_packet
 
 pytestmark = pytest.mark.dali
 
@@ -31,7 +32,7 @@ NOT_TRUSTED = {
     "odd_size": "frames of 639x359",
     "yuv444": "h264 in yuv444p",
 }
-COLOURS = ["walkers", "bt709", "full_range", "full_range_vp9", "hevc_10bit", "bt2020_10bit", "rotated"]
+COLOURS = ["walkers", "bt709", "full_range", "full_range_vp9", "hevc_10bit", "bt2020_10bit", "rotated", "anamorphic"]
 
 
 @pytest.fixture(scope="module", params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
@@ -110,6 +111,61 @@ def test_a_faulty_decoder_is_caught_before_a_crop_is_kept(video, fault, cause, k
             Method(device="cpu", nvdec=True),
             lambda rows: True,
         )
+
+
+def unreadable(video):
+    with video.reader(threads=1) as reader:
+        for number in range(video.frame_count):
+            try:
+                reader.read(number)
+            except FrameUnreadableError:
+                yield number
+
+
+def damaged_at(frame, folder, *, count):
+    """A video whose damage shows neither in its index nor to NVDEC, its sound copy, and what the CPU leaves out."""
+    scene = np.random.default_rng(0).integers(0, 256, (36, 64, 3), np.uint8).repeat(4, 0).repeat(4, 1)
+    frames = (np.roll(scene, 3 * number, axis=1) ^ np.uint8(number % 32) for number in range(count))
+    sound = pictures.write(folder / "sound.mp4", frames, options={"g": "50", "preset": "veryfast"})
+    for seed in range(20):  # Some random bytes make a valid picture.
+        video = open_video(damage_packet(sound, folder / "damaged.mp4", frame, seed))
+        if lost := set(unreadable(video)):
+            assert video.why_not_nvdec is None
+            return video, sound, lost
+    pytest.fail("The CPU noticed no damage.")
+
+
+def test_no_crop_is_kept_from_a_picture_that_the_decoder_patched_late_in_a_task(tmp_path):
+    video, sound, lost = damaged_at(170, tmp_path, count=200)
+    sink, kept = engine.Collect(), []
+    sink.prepare = lambda rows, crops: kept.extend(rows) or []
+    task = engine.make_task(engine.rehearsed(video, patched_from=sound), range(200), [(0, 0, 9, 9)] * 200, sink=sink)
+    with closing(Cutter("cpu", 1)) as cutter, pytest.raises(CuttingError, match="damaged there"):
+        cutter.run(task, Method(device="cpu", nvdec=True), lambda rows: True)
+    assert kept
+    assert lost.isdisjoint(task.frames[kept])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("frame", [20, 970, 1190])
+def test_a_long_export_writes_no_picture_that_the_cpu_leaves_out(export, tags, out, tmp_path, frame):
+    video, _, lost = damaged_at(frame, tmp_path, count=1200)
+    boxes = tags(range(1200), xyxy=[(8, 8, 200, 130)] * 1200)
+    report = export(boxes, videos={0: video}, format="jpg", size=64, device="gpu", decoder="gpu", workers=2)
+    assert set(pd.read_csv(out / "manifest.csv")["frame"]) == set(range(1200)) - lost
+    assert len(list((out / "tag").iterdir())) == 1200 - len(lost)
+    assert any("were done again with CPU decoding" in warning for warning in report.warnings)
+
+
+def test_hdr_goes_to_the_cpu_unless_it_is_wanted_as_stored(cut, device, tmp_path):
+    video = open_video(pictures.hdr(tmp_path / "hdr.mp4", "hlg", pixel_format="yuv420p"))
+    assert video.why_not_nvdec == "HDR video"
+    stored = video.shown(as_stored=True)
+    assert stored.why_not_nvdec is None
+    for one in video, stored:  # A stream may turn to HDR after its first frame.
+        task = engine.make_task(one if device == "gpu" else engine.rehearsed(one), [0], [(0, 0, 99, 99)])
+        with pytest.raises(CuttingError, match="HDR") if one is video else nullcontext():
+            cut(task, nvdec=True)
 
 
 def test_a_picture_that_changes_size_goes_to_the_cpu(cut, device):

@@ -12,7 +12,7 @@ import numpy as np
 from cropdeck.crop import CropSettings, plan_windows
 from cropdeck.engine.task import Sink, Task, Workload
 from cropdeck.errors import CropdeckError
-from cropdeck.video import Frame
+from cropdeck.video import Frame, open_video
 from cropdeck.video.decoding.stream import IndexedStream, _StreamReader
 from support import numbered
 
@@ -93,9 +93,11 @@ def commit(fault):
 @dataclass(frozen=True, eq=False)
 class _Rehearsed(IndexedStream):
     fault: str | None
+    patched_from: Path | None  # A sound copy, for a decoder that hides damage as NVDEC does.
 
     def nvdec_reader(self):
-        reader = _HostPlanes(self.file, self.index, threads=1)
+        sound = open_video(self.patched_from)._frames if self.patched_from else self
+        reader = _HostPlanes(sound.file, sound.index, threads=1)
         reader.fault = self.fault
         return reader
 
@@ -113,7 +115,7 @@ class _HostPlanes(_StreamReader):
             rows[:] = 0
             if self.fault != "blank":
                 rows[:, : picture.width] = values.reshape(target.height, -1) << 6 * is_deep
-        return Frame(number, packed, frame.layout)
+        return Frame(number, packed, frame.layout, frame.correction)
 
 
 def _values(picture, plane):
@@ -121,19 +123,19 @@ def _values(picture, plane):
     return np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width]
 
 
-def rehearsed(video, fault=None, **layout):
+def rehearsed(video, fault=None, patched_from=None, **layout):
     """The video with a stand-in for NVDEC that gives NV12 or P010 in host memory, for DALI's CPU operators."""
     stream = video._frames
     index = replace(stream.index, layout=replace(stream.index.layout, **layout))
     sizes = np.array([[index.layout.width, index.layout.height]])
-    return replace(video, _frames=_Rehearsed(stream.file, index, fault), _sizes=sizes)
+    return replace(video, _frames=_Rehearsed(stream.file, index, fault, patched_from), _sizes=sizes)
 
 
 def make_task(video, frames, boxes=None, settings=NATIVE, sink=None, key=None):
     """A task that cuts these boxes, or else the tags of a numbered video."""
     frames = np.asarray(frames, np.int64)
     boxes = [numbered.tag_box(frame) for frame in frames] if boxes is None else boxes
-    windows = plan_windows(boxes, video.frame_sizes(frames), settings)
+    windows = plan_windows(boxes, video.frame_sizes(frames), settings, video.pixel_aspect)
     return Task(key=key, video=video, frames=frames, windows=windows, sink=sink or Collect())
 
 

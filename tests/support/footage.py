@@ -1,5 +1,7 @@
 """Videos that tests make for themselves with PyAV, and checks on frames of numbered videos."""
 
+import random
+
 import av
 import numpy as np
 
@@ -36,6 +38,16 @@ def remux(source, target, *, options=None, prepare=None):
             if packet.size:
                 packet.stream = stream
                 writing.mux(packet)
+    return target
+
+
+def damage_packet(source, target, frame, seed=0):
+    """Random bytes in the middle of one frame's packet, which only a decoder can notice."""
+    with av.open(source) as container:
+        packet = sorted((packet for packet in container.demux(video=0) if packet.size), key=lambda p: p.pts)[frame]
+    content, start, length = bytearray(source.read_bytes()), packet.pos + packet.size // 2, min(packet.size // 4, 64)
+    content[start : start + length] = random.Random(seed).choices(range(4, 256), k=length)
+    target.write_bytes(content)
     return target
 
 

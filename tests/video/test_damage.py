@@ -10,7 +10,7 @@ import pytest
 
 from cropdeck.errors import CropdeckError
 from cropdeck.video import FrameUnreadableError, open_video
-from support.footage import numbered, remux
+from support.footage import damage_packet, numbered, remux
 
 FRAMES = 48
 CLUSTERS = {"cluster_time_limit": "300"}
@@ -60,7 +60,7 @@ def clip(tmp_path_factory):
     return clip
 
 
-def checksums(video):
+def checksums(video, threads=1):
     """By frame: a checksum of its pixels, or None if it is unreadable."""
 
     def checksum(number):
@@ -71,7 +71,7 @@ def checksums(video):
         assert pixels.max() > 32, f"frame {number} is black"
         return zlib.crc32(pixels)
 
-    with video.reader(threads=1) as reader:
+    with video.reader(threads=threads) as reader:
         return [checksum(number) for number in range(video.frame_count)]
 
 
@@ -134,6 +134,16 @@ def test_a_last_picture_that_is_cut_short_is_unreadable_with_threads_too(clip, t
     for _ in range(10):
         with video.reader(threads=4) as reader, pytest.raises(FrameUnreadableError):
             list(reader.read_many(range(video.frame_count)))
+
+
+def test_threads_leave_out_the_damaged_pictures_that_one_thread_does(clip, tmp_path):
+    noticed = 0
+    for frame in range(1, 12):
+        video = open_video(damage_packet(clip("h264.mp4"), tmp_path / "damaged.mp4", frame))
+        lost = [[found is None for found in checksums(video, threads)] for threads in (1, 4, 16)]
+        assert lost[0] == lost[1] == lost[2], frame
+        noticed += any(lost[0])
+    assert noticed
 
 
 def test_half_a_jpeg_is_no_frame(clip, tmp_path):

@@ -14,7 +14,6 @@ from PIL import Image
 import cropdeck
 from cropdeck import CropdeckError
 from cropdeck.video import open_images, open_video
-from support import numbered
 from support.footage import encode, remux
 from support.sources import said, write_yolo
 
@@ -80,21 +79,6 @@ def test_labels_from_opencv_fit_the_copy_of_a_stream_that_turns_itself(plain, tm
     assert is_alike(frames(copy), in_opencv(video.path))
 
 
-def test_pixels_that_are_not_square_get_a_notice():
-    (notice,) = open_video(numbered.FIXTURES / "numbered/anamorphic.mp4").notices
-    assert "not square (4:3), so crops show things too narrow" in notice
-
-
-@needs_ffmpeg
-@pytest.mark.parametrize(
-    ("options", "name", "width"), [("-vf setsar=2", "a.mp4", 1280), ("-c copy -aspect 4:3", "a.mkv", 480)]
-)
-def test_the_copy_has_true_shapes_and_the_same_frames(plain, tmp_path, options, name, width):
-    video = open_video(ffmpeg(plain, options, tmp_path / name))
-    copy = open_video(cured(video, tmp_path / "copy.mp4"))
-    assert (copy.notices, copy.width, copy.height, copy.frame_count) == ((), width, 360, 3)
-
-
 @pytest.mark.parametrize("suffix", ["tif", "png"])
 def test_thermal_images_keep_their_contrast_on_one_scale(tmp_path, suffix):
     big = np.kron(THERMAL, np.ones((4, 4), np.uint16))
@@ -118,17 +102,18 @@ def test_dim_colour_images_of_16_bits_get_a_warning(tmp_path, suffix):
     assert [(notice.level, notice.code) for notice in open_images(tmp_path).notices] == [("warning", "low_contrast")]
 
 
-@needs_ffmpeg
-def test_a_thermal_video_gets_a_warning_whose_cure_keeps_the_contrast(tmp_path):
+def test_a_thermal_video_keeps_its_contrast_on_one_scale(tmp_path):
     with av.open(tmp_path / "a.mkv", "w") as container:
         stream = container.add_stream("ffv1", rate=9, width=64, height=48, pix_fmt="gray16le")
-        for frame in (av.VideoFrame.from_ndarray(THERMAL, format="gray16le") for _ in range(3)):
-            container.mux(stream.encode(frame))
+        for warmer in (0, 0, 540):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(THERMAL + np.uint16(warmer), format="gray16le")))
         container.mux(stream.encode())
-    (tmp_path / "frames").mkdir()
-    cured(open_video(tmp_path / "a.mkv"), tmp_path / "frames/%06d.png")
-    pixels = frames(open_images(tmp_path / "frames"))
-    assert (len(pixels), len(np.unique(pixels))) == (3, 256)
+    first = open_video(tmp_path / "a.mkv")
+    for video in first, open_video(first.path, saved_index=first.saved_index()):
+        assert "7400 to 8420" in video.notices[0]
+        pixels = frames(video)[..., 0]
+        assert np.abs(pixels[[0, 2]] - (np.stack([THERMAL, THERMAL + 540]) - 7400) / 4).max() <= 0.5
+    assert np.ptp(frames(first.shown(as_stored=True))[0]) <= 3
 
 
 @pytest.mark.parametrize("suffix", ["tif", "webp", "avif", "png"])

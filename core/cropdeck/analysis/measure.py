@@ -32,7 +32,7 @@ def measure_boxes(
     frames, corners = boxes["frame"].to_numpy(), corners_of(boxes)
 
     def windows_of(video: Video, rows: Ints) -> Windows:
-        return plan_windows(corners[rows], video.frame_sizes(frames[rows]), _BOX_PIXELS)
+        return plan_windows(corners[rows], video.frame_sizes(frames[rows]), _BOX_PIXELS, video.pixel_aspect)
 
     parts: list[tuple[Video, Ints]] = []
     for key, found in pd.Series(frames).groupby(boxes["video"].to_numpy()):

@@ -28,6 +28,15 @@ def show_size(size: Size) -> str:
     return size if size == "native" else f"{size[0]}x{size[1]}"
 
 
+def as_stored_option(group: str) -> Option:
+    return Option(
+        label="As stored",
+        help="No tone mapping, deinterlacing or correction of pixel shape.",
+        group=group,
+        kind="flag",
+    )
+
+
 @dataclass(frozen=True, kw_only=True)
 class CropSettings(Settings):
     """How a box becomes a crop."""

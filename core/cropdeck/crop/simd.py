@@ -50,12 +50,12 @@ class SimdCropper(Cropper):
     def _cut_and_scale(self, frames: Sequence[Image], windows: Windows) -> list[Image]:
         columns = (windows.x, windows.y, windows.w, windows.h, windows.scaled_w, windows.scaled_h)
         return [
-            _scale(frame[y : y + h, x : x + w], scaled_w, scaled_h)
+            scale_image(frame[y : y + h, x : x + w], scaled_w, scaled_h)
             for frame, (x, y, w, h, scaled_w, scaled_h) in zip(frames, np.column_stack(columns).tolist(), strict=True)
         ]
 
 
-def _scale(cut: Image, width: int, height: int) -> Image:
+def scale_image(cut: Image, width: int, height: int) -> Image:
     if cut.shape[:2] == (height, width):
         return cut.copy()
     # swscale would take RGB through YUV, which is slower and rounds twice.

@@ -6,6 +6,7 @@ import numpy as np
 import numpy.typing as npt
 
 from cropdeck._util.arrays import Floats, Ints
+from cropdeck._util.pixel_shape import stretch_of
 from cropdeck.crop.settings import CropSettings
 
 # Far beyond any frame, and small enough that no later step overflows.
@@ -52,34 +53,42 @@ def is_visible(corners: Floats, frame_wh: Ints) -> npt.NDArray[np.bool_]:
     return np.asarray(np.isfinite(corners).all(axis=1) & has_area[:, 0] & has_area[:, 1])
 
 
-def plan_windows(xyxy: npt.ArrayLike, frame_wh: npt.ArrayLike, settings: CropSettings) -> Windows:
-    """The windows of [n, 4] boxes. `frame_wh` is one (width, height), or one for each box."""
+def plan_windows(
+    xyxy: npt.ArrayLike, frame_wh: npt.ArrayLike, settings: CropSettings, pixel_aspect: npt.ArrayLike = 1.0
+) -> Windows:
+    """The windows of [n, 4] boxes. `frame_wh` is one (width, height), or one for each box, and so is `pixel_aspect`.
+
+    Boxes and cuts are in stored pixels, and crops in square ones, so scaling the cut gives its true shape.
+    """
     corners = np.asarray(xyxy, np.float64).reshape(-1, 4)
     # From here on every array is [n, 2]: the x axis beside the y axis.
     frame = np.broadcast_to(np.asarray(frame_wh, np.int64).reshape(-1, 2), (len(corners), 2))
+    stretch = stretch_of(pixel_aspect).reshape(-1, 2)
     low, high = np.hsplit(np.nan_to_num(corners).clip(-_FARTHEST, _FARTHEST), 2)
     margin = (high - low) * settings.pad
     first, last = _nearest(low - margin), _nearest(high + margin)
 
     if settings.size == "native":
         start, size = _clip(first, last, frame)
-        scaled = out = size
+        scaled = out = _nearest(size * stretch)
     else:
         out = np.broadcast_to(np.array(settings.size, np.int64), frame.shape)
+        shape = out / stretch  # The output, in stored pixels.
         if settings.fit == "window":
-            start, size = _slide(_nearest((low + high - out) / 2), out, frame)
-            scaled = size
+            wanted = np.maximum(_nearest(shape), 1)
+            start, size = _slide(_nearest((low + high - wanted) / 2), wanted, frame)
+            scaled = np.where(size == wanted, out, _nearest(size * stretch))
         elif settings.fit == "expand":
             padded = np.maximum(last - first, 1)
-            wanted = np.maximum(padded, _nearest(padded[:, ::-1] * out / out[:, ::-1]))
+            wanted = np.maximum(padded, _nearest(padded[:, ::-1] * shape / shape[:, ::-1]))
             start, size = _slide(first - (wanted - padded) // 2, wanted, frame)
             # Whole pixels rarely have exactly the output's shape, and that alone must not bring bars.
-            is_rounded = size == _nearest(size[:, ::-1] * out / out[:, ::-1])
+            is_rounded = size == _nearest(size[:, ::-1] * shape / shape[:, ::-1])
             scaled, barred = out.copy(), ~(is_rounded[:, 0] | is_rounded[:, 1])
-            scaled[barred] = _scale_into(size[barred], out[barred])
+            scaled[barred] = _scale_into((size * stretch)[barred], out[barred])
         else:
             start, size = _clip(first, last, frame)
-            scaled = _scale_into(size, out) if settings.fit == "letterbox" else out
+            scaled = _scale_into(size * stretch, out) if settings.fit == "letterbox" else out
 
     position = crop_position(start, size, frame)
     return Windows(
@@ -114,11 +123,11 @@ def _slide(start: Ints, size: Ints, frame: Ints) -> tuple[Ints, Ints]:
     return np.clip(start, 0, frame - size), size
 
 
-def _scale_into(size: Ints, out: Ints) -> Ints:
+def _scale_into(size: Floats, out: Ints) -> Ints:
     """The largest size of the same shape that fits the output."""
     return np.maximum(_nearest(size * (out / size).min(axis=1, keepdims=True)), 1)
 
 
-def whole_frame_windows(frame_wh: Ints) -> Windows:
-    """For each of [n, 2] sizes, the window that takes the whole picture as it is."""
-    return plan_windows(np.hstack([0 * frame_wh, frame_wh]), frame_wh, CropSettings(size="native", pad=0))
+def whole_frame_windows(frame_wh: Ints, pixel_aspect: npt.ArrayLike = 1.0) -> Windows:
+    """For each of [n, 2] sizes, the window that takes the whole picture, in its true shape."""
+    return plan_windows(np.hstack([0 * frame_wh, frame_wh]), frame_wh, CropSettings(size="native", pad=0), pixel_aspect)

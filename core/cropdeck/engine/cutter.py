@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from cropdeck.crop import Cropper, Device, make_cropper
+from cropdeck.crop import Cropper, Device, Image, Windows, make_cropper
 from cropdeck.crop.select import simd_cropper
+from cropdeck.crop.simd import scale_image
 from cropdeck.engine.crop_pass import CropPass, KeptReader
 from cropdeck.engine.task import CuttingError, R, Task, TaskResult
 
@@ -102,7 +103,7 @@ class Cutter:
         try:
             cropper = self._cropper(method.device)
             if count := task.sink.frames_per_batch:
-                yield from cutting.crops(lambda frames, _: frames, max_rows=count, max_bytes=sys.maxsize, ahead=1)
+                yield from cutting.crops(_whole_frames, max_rows=count, max_bytes=sys.maxsize, ahead=1)
             elif method.nvdec:
                 yield from self._nvdec_cutter().crops(task, cropper)
             elif method.device == "simd" and task.sink.takes_planes:
@@ -123,5 +124,13 @@ class Cutter:
     def _nvdec_cutter(self) -> "NvdecCutter":
         from cropdeck.engine.nvdec import NvdecCutter  # It loads DALI, which may be absent.
 
-        self._nvdec = self._nvdec or NvdecCutter(self._readers)
+        self._nvdec = self._nvdec or NvdecCutter(self._readers, self._threads)
         return self._nvdec
+
+
+def _whole_frames(frames: list[Image], windows: Windows) -> list[Image]:
+    sizes = zip(windows.out_w.tolist(), windows.out_h.tolist(), strict=True)
+    return [
+        frame if frame.shape[1::-1] == size else scale_image(frame, *size)
+        for frame, size in zip(frames, sizes, strict=True)
+    ]

@@ -1,4 +1,4 @@
-"""Crops from NVDEC's pictures, which never leave the GPU, with a sample checked against the CPU decoder."""
+"""Crops from NVDEC's pictures, which never leave the GPU. The CPU decoder looks for damage and checks a sample."""
 
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +10,7 @@ import numpy as np
 from cropdeck.crop import Cropper, Image, Planes, Windows
 from cropdeck.crop.dali.yuv import BATCH_SAMPLES, Surface, SurfaceCropper, SurfaceKind, Turn, planes_of
 from cropdeck.engine.crop_pass import CropPass, KeptReader
+from cropdeck.engine.read_ahead import read_ahead
 from cropdeck.engine.task import CuttingError, Task
 from cropdeck.video import Frame
 from cropdeck.video.decoding.nvdec import chroma_shift, colour_matrix
@@ -19,6 +20,7 @@ MAX_DIFFERENCE = 4
 _BATCH_BYTES = 128_000_000
 _BATCHES_AHEAD = 2
 _CHECKED_ROWS_PER_FRAME = 4
+_FRAMES_VETTED_AHEAD = 256
 # Each task's first frame is checked if it is this near its keyframe, and so costs the CPU little.
 _CHEAP_TO_REACH = 8
 
@@ -26,14 +28,16 @@ _CHEAP_TO_REACH = 8
 class NvdecCutter:
     """Cuts a task's crops on the GPU. Any doubt is a CuttingError: only the CPU decoder may call a frame unreadable."""
 
-    def __init__(self, cpu_readers: KeptReader) -> None:
+    def __init__(self, cpu_readers: KeptReader, threads: int) -> None:
         self._cpu_readers = cpu_readers
+        self._rough_readers = KeptReader(lambda video: video.rough_reader(threads=threads))
         self._readers = KeptReader(lambda video: video.nvdec_reader())
         self._surfaces = SurfaceCropper()
         self._checked: set[object] = set()
 
     def close(self) -> None:
         self._readers.close()
+        self._rough_readers.close()
 
     def crops(self, task: Task[Any], cropper: Cropper) -> Generator[tuple[list[int], list[Any]]]:
         shift: tuple[float, float] | None = None
@@ -52,18 +56,30 @@ class NvdecCutter:
         batches = cutting.crops(
             crop, convert=surface, max_rows=BATCH_SAMPLES, max_bytes=_BATCH_BYTES, ahead=_BATCHES_AHEAD
         )
-        # The CPU's crops are made while NVDEC starts, which takes longer.
-        with ThreadPoolExecutor(1, "cropdeck-check") as checker, closing(batches):
-            expected = checker.submit(self._expected, task, cropper)
+        # The CPU's work begins while NVDEC starts, which takes longer.
+        sound = read_ahead(self._sound_frames(task), _FRAMES_VETTED_AHEAD)
+        with closing(sound), ThreadPoolExecutor(1, "cropdeck-check") as checker, closing(batches):
+            expected, vetted = checker.submit(self._expected, task, cropper), next(sound)
             for rows, crops in batches:
                 if cutting.unreadable.any():
                     break
+                while vetted < task.frames[rows[-1]]:
+                    vetted = next(sound)
                 if rows[0] == 0:
                     _check(task, crops, expected.result())
                     self._checked.add((task.video.path, task.video.member))
                 yield rows, crops
         if cutting.unreadable.any():
             raise CuttingError(cutting.problem or f"NVDEC gave no frame {task.frames[cutting.unreadable][0]}")
+
+    def _sound_frames(self, task: Task[Any]) -> Generator[int]:
+        """The task's frames, up to an error at the first that the CPU would leave out.
+
+        NVDEC patches a damaged picture and FFmpeg never asks it whether it did, so only decoding on the CPU can tell.
+        """
+        yield -1  # So that starting this waits for nothing.
+        for frame in self._rough_readers.of(task.video).read_many(np.unique(task.frames).tolist()):
+            yield frame.number
 
     def _expected(self, task: Task[Any], cropper: Cropper) -> dict[int, Image]:
         """The CPU decoder's crops for a few of the first batch's rows."""
@@ -108,8 +124,8 @@ def _surface(frame: Frame, pixel_format: str, shift: tuple[float, float]) -> Sur
     width, height = (layout.height, layout.width) if layout.transpose else (layout.width, layout.height)
     if (picture.width, picture.height) != (width, height):
         raise CuttingError(f"the picture changes size at frame {frame.number}")
-    if picture.interlaced_frame:
-        raise CuttingError(f"frame {frame.number} is interlaced")
+    if picture.interlaced_frame or frame.is_corrected:
+        raise CuttingError(f"frame {frame.number} is interlaced or HDR")
     luma, chroma = picture.planes
     if luma.line_size != chroma.line_size or luma.line_size < width * (2 if is_deep else 1):
         raise CuttingError(f"frame {frame.number} is laid out in an unknown way")

@@ -28,7 +28,7 @@ class LazyPicture:
         """None unless each chroma sample covers two by two pixels of the frame as `rgb` gives it."""
         picture, layout = self._frame.picture, self._frame.layout
         size = (layout.height, layout.width) if layout.transpose else (layout.width, layout.height)
-        if picture.format.name not in ("yuv420p", "yuvj420p") or picture.interlaced_frame:
+        if picture.format.name not in ("yuv420p", "yuvj420p") or picture.interlaced_frame or self._frame.is_corrected:
             return None
         if (picture.width, picture.height) != size or picture.width % 2 or picture.height % 2:
             return None

@@ -34,6 +34,7 @@ class Sink(ABC, Generic[R_co]):
     """Receives a task's crops. It is pickled to a worker, and holds no open file until `begin`.
 
     One that sets `frames_per_batch` is given that many whole frames at a time, from the CPU decoder, in place of crops.
+    Each has its window's output size.
     """
 
     frames_per_batch = 0

@@ -46,9 +46,12 @@ class Previews:
                 self._croppers[settings.device] = make_cropper(settings.device)
             return self._croppers[settings.device]
 
-    def frame(self, video_id: int, number: int) -> Frame:
+    def video(self, video_id: int, *, as_stored: bool) -> Video:
+        return self._video_of(video_id).shown(as_stored=as_stored)
+
+    def frame(self, video_id: int, number: int, *, as_stored: bool = False) -> Frame:
         """Frames are cached for one video at a time."""
-        video = self._video_of(video_id)
+        video = self.video(video_id, as_stored=as_stored)
         if not 0 <= number < video.frame_count:
             raise CropdeckError(f"There is no frame {number}: the frames are 0 to {video.frame_count - 1}.")
         while True:
@@ -66,7 +69,8 @@ class Previews:
 
     def crops(self, video_id: int, number: int, xyxy: npt.ArrayLike, settings: ExportSettings) -> FrameCrops:
         """The crops of boxes on one frame."""
-        windows = plan_windows(xyxy, self._video_of(video_id).frame_sizes([number]), settings)
+        video = self.video(video_id, as_stored=settings.as_stored)
+        windows = plan_windows(xyxy, video.frame_sizes([number]), settings, video.pixel_aspect)
         return self.cut(video_id, number, windows, settings)
 
     def cut(self, video_id: int, number: int, windows: Windows, settings: ExportSettings) -> FrameCrops:
@@ -76,7 +80,7 @@ class Previews:
         rows = rows[np.cumsum(pixels) - pixels < MAX_CROP_PIXELS]
         files: list[bytes | None] = [None] * len(windows)
         if len(rows):
-            rgb = self._rgb_of(self.frame(video_id, number))
+            rgb = self._rgb_of(self.frame(video_id, number, as_stored=settings.as_stored))
             for row, crop in zip(rows, self.cropper(settings).crop([rgb] * len(rows), windows[rows]), strict=True):
                 files[row] = encode_image(crop, settings.format, settings.quality)
         return FrameCrops(windows, files)

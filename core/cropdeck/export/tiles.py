@@ -10,9 +10,10 @@ import numpy as np
 from cachetools import LRUCache
 
 from cropdeck._util.arrays import Ints
-from cropdeck.crop import Cropper, CropSettings, Windows, encode_image, plan_windows
+from cropdeck.crop import Cropper, Windows, encode_image, plan_windows
 from cropdeck.engine.crop_pass import CropPass, KeptReader
 from cropdeck.errors import CropdeckError
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import Video
 
 Spot = tuple[int, int, Sequence[float]]
@@ -36,11 +37,14 @@ class TileCutter:
         self._idle: threading.Timer | None = None
         self._cache: LRUCache[tuple[object, ...], bytes] = LRUCache(_CACHE_BYTES, getsizeof=len)
 
-    def cut(self, spots: Sequence[Spot], side: int, settings: CropSettings, cropper: Cropper) -> dict[int, bytes | str]:
+    def cut(
+        self, spots: Sequence[Spot], side: int, settings: ExportSettings, cropper: Cropper
+    ) -> dict[int, bytes | str]:
         """By row, a JPEG or why there is none: the cached tiles if there are any, else some of the first video's."""
-        videos = {key: self._video_or_problem(key) for key in {key for key, _, _ in spots}}
+        videos = {key: self._video_or_problem(key, settings) for key in {key for key, _, _ in spots}}
         sizes = [v.frame_sizes([n])[0] if isinstance(v := videos[key], Video) else (1, 1) for key, n, _ in spots]
-        windows = _shrunk(plan_windows([xyxy for _, _, xyxy in spots], sizes, settings), side)
+        aspects = [v.pixel_aspect if isinstance(v := videos[key], Video) else 1 for key, _, _ in spots]
+        windows = _shrunk(plan_windows([xyxy for _, _, xyxy in spots], sizes, settings, aspects), side)
         shapes = np.column_stack([getattr(windows, name) for name in ("x", "y", "w", "h", *_OUTPUT_SIZES)]).tolist()
         keys = [(videos[key], number, *shape) for (key, number, _), shape in zip(spots, shapes, strict=True)]
         tiles: dict[int, bytes | str] = {}
@@ -69,9 +73,9 @@ class TileCutter:
         with self._lock:
             self._readers.close()
 
-    def _video_or_problem(self, video_id: int) -> Video | str:
+    def _video_or_problem(self, video_id: int, settings: ExportSettings) -> Video | str:
         try:
-            return self._video_of(video_id)
+            return self._video_of(video_id).shown(as_stored=settings.as_stored)
         except CropdeckError as error:
             return str(error)
 

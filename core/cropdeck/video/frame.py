@@ -6,11 +6,13 @@ from typing import cast
 import av
 import numpy as np
 import simplejpeg
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
 from cropdeck._util.orientation import upright
+from cropdeck._util.pixel_shape import stretch_of
 from cropdeck.errors import CropdeckError
+from cropdeck.video.correction import UNSPECIFIED, Correction, tone_mapped
 from cropdeck.video.indexing.index import FrameLayout
 
 Pixels = NDArray[np.uint8]
@@ -21,6 +23,7 @@ class _Converters(threading.local):
 
     def __init__(self) -> None:
         self.to_rgb = VideoReformatter()
+        self.field = VideoReformatter()
         self.shrink = VideoReformatter()
         self.shrunk_to_rgb = VideoReformatter()
 
@@ -38,55 +41,80 @@ def layout_of(picture: av.VideoFrame) -> FrameLayout:
 
 
 class Frame:
-    """One frame of a video. It outlives its reader, and is safe to use from several threads."""
+    """One frame of a video. It outlives its reader, and is safe to use from several threads.
 
-    def __init__(self, number: int, picture: av.VideoFrame, layout: FrameLayout) -> None:
+    Whatever shows or cuts a frame gets its pixels here, so this is where `correction` is applied.
+    """
+
+    def __init__(
+        self, number: int, picture: av.VideoFrame, layout: FrameLayout, correction: Correction | None = None
+    ) -> None:
         self.number = number
         self.picture = picture
         self.layout = layout
+        self.correction = correction
+        self._hdr_colours = correction.hdr_colours(picture) if correction else None
         self._lock = threading.Lock()  # PyAV changes a picture's colour tags while it converts it.
+        # If so, `rgb` is more than a matrix away from the picture's planes, and no shortcut may read them.
+        self.is_corrected = correction is not None and correction.changes_values(picture)
 
     @property
     def nbytes(self) -> int:
         return sum(plane.buffer_size for plane in self.picture.planes)
 
     def rgb(self) -> Pixels:
-        """A new contiguous [height, width, 3] array, upright, converted with the stream's own matrix and range."""
+        """A new contiguous [height, width, 3] array, upright, in the stored pixels that boxes are measured in."""
         with self._lock:
-            picture = self._convert(_converters.to_rgb, self.picture, self.layout.width, self.layout.height, "rgb24")
-        pixels = self._upright(picture)
-        return pixels.copy() if picture is self.picture else np.ascontiguousarray(pixels)
+            picture, width, height = self._source(), self.layout.width, self.layout.height
+            if picture.height < self.picture.height and picture.format.name.startswith("yuv"):
+                # A field. Scaling and converting it in one step would round its colours unlike a whole frame's.
+                picture = self._convert(_converters.field, picture, width, height, picture.format.name)
+            pixels = self._to_rgb(_converters.to_rgb, picture, width, height)
+        # A picture that is RGB already comes back as it is.
+        return pixels.copy() if self.picture.format.name == "rgb24" else np.ascontiguousarray(pixels)
 
-    def jpeg(self, *, max_width: int, quality: int = 85) -> bytes:
-        """An upright picture for the screen, no wider than `max_width`."""
+    def jpeg(self, *, max_width: int, quality: int = 85, true_shape: bool = False) -> bytes:
+        """An upright picture for the screen, no wider than `max_width` until `true_shape` stretches it."""
+        across, down = stretch_of(self.correction.pixel_aspect if self.correction and true_shape else 1).tolist()
         width, height = self.layout.width, self.layout.height
-        if width > max_width:
+        if width > max_width or across != down:
             # Even sizes take swscale's fast path to RGB.
-            width, height = max(max_width & ~1, 1), max(round(height * max_width / width / 2) * 2, 1)
+            shrink = min(max(max_width & ~1, 1) / width, 1)
+            width, height = (max(round(side * shrink / 2) * 2, 1) for side in (width * across, height * down))
         with self._lock:
-            # JPEG needs BT.601. swscale changes the matrix by a slow path, so going through RGB is faster.
-            shrunk_format = "yuv420p" if self.picture.format.name.startswith("yuv4") else None
-            shrunk = self._convert(_converters.shrink, self.picture, width, height, shrunk_format)
-            picture = self._convert(_converters.shrunk_to_rgb, shrunk, width, height, "rgb24")
-        pixels = np.ascontiguousarray(self._upright(picture))
+            picture = self._source()
+            if not self._hdr_colours:
+                # JPEG needs BT.601. swscale changes the matrix by a slow path, so going through RGB is faster.
+                shrunk_format = "yuv420p" if picture.format.name.startswith("yuv4") else None
+                picture = self._convert(_converters.shrink, picture, width, height, shrunk_format)
+            pixels = np.ascontiguousarray(self._to_rgb(_converters.shrunk_to_rgb, picture, width, height))
         return cast(bytes, simplejpeg.encode_jpeg(pixels, quality, colorsubsampling="420", fastdct=True))
+
+    def _source(self) -> av.VideoFrame:
+        return self.correction.before_scaling(self.picture) if self.correction else self.picture
+
+    def _to_rgb(self, converter: VideoReformatter, picture: av.VideoFrame, width: int, height: int) -> Pixels:
+        if self._hdr_colours:
+            pixels = tone_mapped(self._convert(converter, picture, width, height, "gbrp16le"), self._hdr_colours)
+        else:
+            pixels = cast(Pixels, self._convert(converter, picture, width, height, "rgb24").to_ndarray())
+        return upright(pixels, self.layout.transpose, self.layout.flip_x, self.layout.flip_y)
 
     def _convert(
         self, converter: VideoReformatter, picture: av.VideoFrame, width: int, height: int, pixel_format: str | None
     ) -> av.VideoFrame:
+        """With the stream's own matrix and range. HDR that names no matrix has BT.2020's."""
         if self.layout.transpose:
             width, height = height, width
         if pixel_format is None and (width, height) != (picture.width, picture.height):
             pixel_format = "rgb24"  # swscale cannot write every format that it reads.
         levels = picture.color_range
+        matrix = Colorspace.BT2020 if self._hdr_colours and picture.colorspace == UNSPECIFIED else None
         try:
             return converter.reformat(
-                picture, width, height, pixel_format, src_color_range=levels, dst_color_range=levels, threads=1
+                picture, width, height, pixel_format, matrix, src_color_range=levels, dst_color_range=levels, threads=1
             )
         except av.FFmpegError as error:
             raise CropdeckError(
                 f"Frame {self.number} has colours that FFmpeg cannot turn into RGB. Convert the video to BT.709."
             ) from error
-
-    def _upright(self, picture: av.VideoFrame) -> Pixels:
-        return upright(picture.to_ndarray(), self.layout.transpose, self.layout.flip_x, self.layout.flip_y)

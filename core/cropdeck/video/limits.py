@@ -1,10 +1,8 @@
-"""The largest frame that is decoded, and the least contrast that is kept in silence."""
+"""The largest frame that is decoded."""
 
 MAX_SIDE = 16_384
 MAX_PIXELS = 8192 * 8192
 SIZE_LIMIT = f"The limit is {MAX_SIDE:,} pixels a side and {MAX_PIXELS:,} in all"
-# Of the 256 that the upper bits of a 16-bit picture can have.
-MIN_DEEP_LEVELS = 64
 
 
 def is_too_large(width: int, height: int) -> bool:

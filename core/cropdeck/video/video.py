@@ -1,6 +1,7 @@
 """A video that has been opened: its facts and its index, with no open handle."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
@@ -12,9 +13,9 @@ from cropdeck._util.notices import Notice
 from cropdeck.video.decoding.nvdec import why_not_nvdec
 from cropdeck.video.decoding.stream import IndexedStream
 from cropdeck.video.file import Member, VideoFile
-from cropdeck.video.images.folder import ImageFolder, images_fingerprint, list_images
+from cropdeck.video.images.folder import ImageFolder, images_fingerprint, list_images, short_fingerprint
 from cropdeck.video.indexing.index import FrameIndex
-from cropdeck.video.indexing.scan import scan
+from cropdeck.video.indexing.scan import scan, with_correction
 from cropdeck.video.reader import FrameReader
 
 _IMAGES_FPS = 30.0
@@ -25,6 +26,8 @@ class _Frames(Protocol):
 
     def to_bytes(self) -> bytes: ...
 
+    def digest(self) -> str: ...
+
     def reader(self, *, threads: int) -> FrameReader: ...
 
 
@@ -32,7 +35,8 @@ class _Frames(Protocol):
 class Video:
     """A video file, a member of a tar or a folder of images. Decoding can start exactly at each of `seek_points`.
 
-    Sizes are those of the upright picture. `width` and `height` are the first frame's: cut with `frame_sizes`.
+    Sizes are those of the upright picture, in stored pixels, each `pixel_aspect` times as wide as it is high. `width`
+    and `height` are the first frame's: cut with `frame_sizes`.
     """
 
     path: Path
@@ -42,6 +46,7 @@ class Video:
     fps: float
     codec: str
     pixel_format: str
+    pixel_aspect: float = 1.0
     times_s: NDArray[np.float64] = field(repr=False)
     seek_points: Ints = field(repr=False)
     image_names: tuple[str, ...] = field(repr=False)
@@ -74,6 +79,20 @@ class Video:
         """The [n, 2] widths and heights of these frames. A number past either end gets that end's size."""
         return self._sizes.take(np.asarray(frames, np.int64).reshape(-1), axis=0, mode="clip")
 
+    def shown(self, *, as_stored: bool) -> "Video":
+        """This video, or one with no tone mapping, deinterlacing or correction of pixel shape: always the same one."""
+        return self._as_stored if as_stored else self
+
+    @cached_property
+    def _as_stored(self) -> "Video":
+        if not isinstance(stream := self._frames, IndexedStream) or stream.index.correction is None:
+            return self
+        return replace(self, pixel_aspect=1.0, _frames=replace(stream, index=replace(stream.index, correction=None)))
+
+    def pixels_key(self) -> str:
+        """For caching what is worked out from the frames. It is the same only for videos that give the same pixels."""
+        return self._frames.digest()
+
     def saved_index(self) -> bytes:
         """Give this to `open_video` or `open_images` to open the same content again without a scan."""
         return self._frames.to_bytes()
@@ -92,6 +111,11 @@ class Video:
         assert isinstance(self._frames, IndexedStream)
         return self._frames.nvdec_reader()
 
+    def rough_reader(self, *, threads: int) -> FrameReader:
+        """A new, quicker decoder that refuses the frames that `reader` refuses, but whose pixels are of no use."""
+        assert isinstance(self._frames, IndexedStream)
+        return self._frames.rough_reader(threads=threads)
+
 
 def fingerprint(path: Path, member: Member | None = None) -> str:
     """Quickly tells one content from another, for a video or a folder of images. It survives copying and moving."""
@@ -101,10 +125,15 @@ def fingerprint(path: Path, member: Member | None = None) -> str:
     return VideoFile(path, member).fingerprint()
 
 
+def recorded_forms(content: str | None) -> tuple[str, ...]:
+    """A fingerprint, and any shorter form that an earlier release recorded for the same content."""
+    return tuple(dict.fromkeys([content, short_fingerprint(content)])) if content else ()
+
+
 def has_content(path: Path, member: Member | None, known: str) -> bool:
     """Whether a video still has the fingerprint `known`, or is a file that has only grown since."""
     if member is None and path.is_dir():
-        return fingerprint(path) == known
+        return known in recorded_forms(fingerprint(path))
     return VideoFile(path, member).starts_with(known)
 
 
@@ -114,6 +143,9 @@ def open_video(path: Path, *, member: Member | None = None, saved_index: bytes |
     index = FrameIndex.from_bytes(saved_index) if saved_index else None
     if index is None or index.fingerprint != file.fingerprint():
         index = scan(file)
+    elif index.correction is None:
+        index = with_correction(file, index)
+    assert index.correction
     return Video(
         path=file.path,
         member=member,
@@ -122,6 +154,7 @@ def open_video(path: Path, *, member: Member | None = None, saved_index: bytes |
         fps=index.fps,
         codec=index.codec,
         pixel_format=index.pixel_format,
+        pixel_aspect=index.correction.pixel_aspect,
         times_s=index.times_s,
         seek_points=index.seek_points,
         image_names=(),

@@ -6,6 +6,7 @@ import pydantic
 from starlette.responses import Response
 
 from cropdeck import CropdeckError
+from cropdeck._util.pixel_shape import stretch_of
 from cropdeck.crop import Windows, plan_windows
 from cropdeck.export import ExportSettings
 from cropdeck.export.previews import MAX_CROPS, FrameCrops
@@ -72,12 +73,15 @@ def frame_view(
     view = {"revision": revision, "video": video, "frame": frame, "boxes": boxes, "hidden": hidden, "problem": None}
     cropped = [box for box in boxes if only_tracks is None or box["track"] in only_tracks]
     try:
-        picture, footage = opened.previews.frame(video, frame), queries.video(opened.project, video)
+        footage = opened.previews.video(video, as_stored=settings.as_stored)
+        view["stretch"] = stretch_of(footage.pixel_aspect).tolist()
+        picture = opened.previews.frame(video, frame, as_stored=settings.as_stored)
         view["seconds"] = float(footage.times_s[frame])
         view["width"], view["height"] = footage.frame_sizes([frame])[0].tolist()
         view["image"] = footage.image_names[frame] if footage.image_names else None
         view["picture"] = packet.attach(picture.jpeg(max_width=picture_width)) if picture_width else None
-        windows = plan_windows([box["xyxy"] for box in cropped], footage.frame_sizes([frame]), settings)
+        corners = [box["xyxy"] for box in cropped]
+        windows = plan_windows(corners, footage.frame_sizes([frame]), settings, footage.pixel_aspect)
         if settings.clip_length and cropped:
             windows = _as_in_clips(opened, cropped, windows, settings)
         crops = opened.previews.cut(video, frame, windows, settings)

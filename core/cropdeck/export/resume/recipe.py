@@ -98,6 +98,8 @@ class Recipe:
             changes.append("the dataset to split like has changed")
         if then.on_gpu != self.on_gpu:
             changes.append(f"it was begun {'with' if then.on_gpu else 'without'} a GPU, which rounds differently")
+        if "as_stored" not in then.settings:
+            changes.append("it was begun by a release that did not tone-map, deinterlace or correct pixel shapes")
         earlier, now = then.settings | then.versions, self.settings | self.versions
         labels = {name: f'the setting "{option.label}"' for name, option in ExportSettings.options().items()}
         for name in earlier:

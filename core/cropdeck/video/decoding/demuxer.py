@@ -1,10 +1,11 @@
 """The one place where a video file is opened, and its packets are found and decoded."""
 
+import os
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from itertools import chain
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import av
 from av.codec.context import ThreadType
@@ -22,6 +23,7 @@ VideoPacket: TypeAlias = "av.Packet[av.VideoStream]"
 READ_ERRORS = (av.FFmpegError, OSError)
 _PACKETS_PER_REPORT = 500
 _MEGABYTE = 1_000_000
+_MAX_H264_DELAY = 16
 
 # FFmpeg "plays" text files through these.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
@@ -34,14 +36,37 @@ def check_frame_size(file: VideoFile, width: int, height: int) -> None:
         raise CropdeckError(f"{file} has frames of {width}x{height}. {SIZE_LIMIT}. Scale the video down.")
 
 
-class Demuxer:
-    """An open file's main video stream. A packet is known by its ordinal, its place in the stream."""
+class Stated(NamedTuple):
+    """What a stream's header says. The decoder forgets it if the pictures say nothing."""
 
-    def __init__(self, file: VideoFile, *, threads: int = 0, is_strict: bool = False, on_gpu: bool = False) -> None:
+    field_order: int
+    transfer: int
+    primaries: int
+
+
+class Demuxer:
+    """An open file's main video stream. A packet is known by its ordinal, its place in the stream.
+
+    With `is_rough`, decoding is quicker and finds the same order and the same damage, but its pixels are of no use.
+    `holds_back` is for H.264, whose threads may otherwise give out a picture before it has been marked as damaged.
+    """
+
+    def __init__(
+        self,
+        file: VideoFile,
+        *,
+        threads: int = 0,
+        is_strict: bool = False,
+        is_rough: bool = False,
+        holds_back: bool = False,
+        on_gpu: bool = False,
+    ) -> None:
         self.file = file
         self.error_count = 0  # The decoder's.
         self._threads = threads
         self._is_strict = is_strict
+        self._is_rough = is_rough
+        self._holds_back = holds_back
         self._on_gpu = on_gpu
         self._handles = ExitStack()
         self._open()
@@ -70,13 +95,28 @@ class Demuxer:
             if self.decoder is None:
                 raise CropdeckError(f"{self.file} uses a codec that FFmpeg cannot decode. Convert it to H.264.")
             check_frame_size(self.file, self.decoder.width, self.decoder.height)
+            self.stated = Stated(self.decoder.field_order, self.decoder.color_trc, self.decoder.color_primaries)
             self.decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}  # Decoders count their padding too.
             if self._is_strict:
                 self.decoder.options |= {"err_detect": "bitstream+buffer+explode"}
+            if self._is_rough:
+                self.decoder.options |= {"skip_loop_filter": "all"}
             self.decoder.thread_type = ThreadType.AUTO
             self.decoder.thread_count = self._threads
+            if self._holds_back:
+                self._hold_back()
             self._handles = handles.pop_all()
         self._is_at_start = True
+
+    def _hold_back(self) -> None:
+        """Delay each picture by a packet for each thread. Its own thread has then finished with it.
+
+        Without B-frames, the thread that decodes a picture is the one that gives it out.
+        """
+        depth = self.decoder.reorder_depth
+        if depth and self._threads != 1:
+            threads = max(min(self._threads or (os.cpu_count() or 1) + 1, _MAX_H264_DELAY - depth), 1)
+            self.decoder.thread_count, self.decoder.reorder_depth = threads, min(depth + threads, _MAX_H264_DELAY)
 
     def _main_stream(self) -> av.VideoStream:
         for stream in self.container.streams.video:

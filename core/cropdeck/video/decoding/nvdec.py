@@ -9,6 +9,7 @@ from av.codec.hwaccel import HWAccel
 from numpy.typing import NDArray
 
 from cropdeck._util.cuda import use_context
+from cropdeck.video.correction import HLG, PQ
 from cropdeck.video.frame import Frame
 from cropdeck.video.indexing.index import FrameIndex, FrameLayout
 
@@ -33,10 +34,12 @@ def why_not_nvdec(index: FrameIndex) -> str | None:
         return f"{index.codec} in {index.pixel_format}"
     if width % 2 or height % 2 or min(width, height) < _MIN_SIDE or max(width, height) > _MAX_SIDE[index.codec]:
         return f"frames of {width}x{height}"
-    if index.is_interlaced:
+    if index.is_interlaced or (index.correction and index.correction.is_interlaced):
         return "interlaced video"
+    if index.correction and index.correction.transfer in (PQ, HLG):
+        return "HDR video"
     if len(index.spoiled_packets):
-        return "a damaged video"  # It patches a damaged picture without a word.
+        return "a damaged video"
     return None
 
 

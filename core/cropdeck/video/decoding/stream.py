@@ -1,7 +1,10 @@
 """Random access to a video stream: the choice between decoding on and seeking."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+
+import av
 
 from cropdeck.video.decoding.ahead import nvdec_source
 from cropdeck.video.decoding.demuxer import Demuxer
@@ -23,20 +26,36 @@ class IndexedStream:
     def to_bytes(self) -> bytes:
         return self.index.to_bytes()
 
+    def digest(self) -> str:
+        """Uncompressed videos can agree in all that a fingerprint reads, but not in their packets' checksums."""
+        packets = hashlib.blake2b(self.index.packet_checksums.tobytes(), digest_size=16)
+        return f"{self.index.fingerprint}-{packets.hexdigest()}-{self.index.correction}"
+
     def reader(self, *, threads: int) -> FrameReader:
         return _StreamReader(self.file, self.index, threads=threads)
+
+    def rough_reader(self, *, threads: int) -> FrameReader:
+        # With several threads, H.264's decoder can give out a picture before it has marked it as damaged.
+        return _StreamReader(self.file, self.index, threads=1 if self.index.codec == "h264" else threads, is_rough=True)
 
     def nvdec_reader(self) -> FrameReader:
         return _StreamReader(self.file, self.index, threads=1, on_gpu=True)
 
 
 class _StreamReader(FrameReader):
-    def __init__(self, file: VideoFile, index: FrameIndex, *, threads: int, on_gpu: bool = False) -> None:
+    def __init__(
+        self, file: VideoFile, index: FrameIndex, *, threads: int, is_rough: bool = False, on_gpu: bool = False
+    ) -> None:
         super().__init__(str(file), len(index.frame_packets))
         self._file, self._index = file, index
         self._stamp: tuple[int, int, int] | None = None
         self.check_unchanged()
-        self._source = nvdec_source(file) if on_gpu else Demuxer(file, threads=threads, is_strict=index.is_strict)
+        if on_gpu:
+            self._source = nvdec_source(file)
+        else:
+            # `can_skip` means H.264 whose order is sure, so that a longer delay cannot change it.
+            options = {"is_strict": index.is_strict, "is_rough": is_rough, "holds_back": index.can_skip}
+            self._source = Demuxer(file, threads=threads, **options)
         self._run: DecodeRun | None = None
 
     def close(self) -> None:
@@ -75,13 +94,16 @@ class _StreamReader(FrameReader):
                 if keep or number == target:
                     self.check_unchanged()  # After the bytes were read, so that no write can come between.
                 if number == target:
-                    return None if picture is None else Frame(number, picture, self._index.layout)
+                    return None if picture is None else self._frame(number, picture)
                 if keep and picture is not None and not run.may_hide_loss:
-                    keep(Frame(number, picture, self._index.layout))
+                    keep(self._frame(number, picture))
         except BaseException:
             self._end_run()  # An interrupted run cannot go on.
             raise
         return None
+
+    def _frame(self, number: int, picture: av.VideoFrame) -> Frame:
+        return Frame(number, picture, self._index.layout, self._index.correction)
 
     def _start_run(self, start: int) -> DecodeRun:
         self._end_run()

@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import av
@@ -23,6 +25,8 @@ from cropdeck.video.indexing.serialize import pack, unpack
 from cropdeck.video.reader import FrameReader, FrameUnreadableError
 
 _FINGERPRINT_IMAGES, _FINGERPRINT_BYTES = 8, 1 << 16
+_UNCOMPRESSED_SUFFIXES = (".bmp", ".tif", ".tiff")
+_WHOLE_IMAGE_BYTES = 128_000_000
 _MAX_NAMED = 5
 _IMAGES_PER_REPORT = 500
 
@@ -48,13 +52,44 @@ def list_images(folder: Path) -> Listing:
 
 
 def images_fingerprint(folder: Path, listing: Listing) -> str:
-    """A hash of every name and size, and of the start of a few images. It survives copying and moving the folder."""
+    """A hash of every name and size, and of the start of a few images. It survives copying and moving the folder.
+
+    A size says nothing of an uncompressed image, and its start is only its edge. So such images are read whole: all of
+    them, or in a large folder an even spread.
+    """
     digest = hashlib.blake2b(os.fsencode("/".join(map("{}/{}".format, listing, listing.values()))), digest_size=16)
     names = [name for name, size in listing.items() if size]
     for name in names[:: len(names) // _FINGERPRINT_IMAGES + 1]:
         with suppress(OSError), (folder / name).open("rb") as file:
             digest.update(file.read(_FINGERPRINT_BYTES))
-    return f"{len(listing)}-images-{digest.hexdigest()}"
+    content = f"{len(listing)}-images-{digest.hexdigest()}"
+    if not (uncompressed := _uncompressed(listing)):
+        return content
+    checksum = 0
+    for name in uncompressed[:: _sampling_step(uncompressed, listing)]:
+        with suppress(OSError), (folder / name).open("rb") as file:
+            while block := file.read(1 << 20):
+                checksum = zlib.crc32(block, checksum)
+    return f"{content}+{checksum:08x}"
+
+
+def short_fingerprint(content: str) -> str:
+    """Without the checksum of whole images, as releases up to 0.2 recorded it."""
+    return content.partition("+")[0]
+
+
+def _uncompressed(listing: Listing) -> list[str]:
+    """Those of a format that usually is, and those with a neighbour of their very size, as stored PNGs have."""
+    alike = {name for pair in pairwise(listing) if listing[pair[0]] == listing[pair[1]] for name in pair}
+    return [
+        name
+        for name, size in listing.items()
+        if size and (name in alike or name.lower().endswith(_UNCOMPRESSED_SUFFIXES))
+    ]
+
+
+def _sampling_step(names: list[str], listing: Listing) -> int:
+    return sum(listing[name] for name in names) // _WHOLE_IMAGE_BYTES + 1
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
@@ -88,7 +123,7 @@ class ImageFolder:
         listing = list_images(folder)
         content = images_fingerprint(folder, listing)
         known = unpack(saved) if saved else None
-        if known and known["fingerprint"] == content:
+        if known and known["fingerprint"] in (content, short_fingerprint(content)):
             headers, problems = known["headers"], known["problems"]
             levels, remarks = known.get("levels"), [Notice(**one) for one in known.get("remarks", [])]
         else:
@@ -106,6 +141,16 @@ class ImageFolder:
     def to_bytes(self) -> bytes:
         saved = {name: getattr(self, name) for name in ("fingerprint", "headers", "problems", "levels")}
         return pack(saved | {"remarks": [notice.plain() for notice in self.remarks]})
+
+    def digest(self) -> str:
+        """Where the fingerprint has read only some of the uncompressed images, their times stand in for the others."""
+        listing = dict(zip(self.names, self.file_sizes.tolist(), strict=True))
+        names, times = _uncompressed(listing), hashlib.blake2b(digest_size=16)
+        for name in names if _sampling_step(names, listing) > 1 else ():
+            with suppress(OSError):
+                stat = (self.path / name).stat()
+                times.update(f"{stat.st_mtime_ns}/{stat.st_ctime_ns}/".encode())
+        return f"{self.fingerprint}-{times.hexdigest()}"
 
     def reader(self, *, threads: int) -> FrameReader:
         return _ImageReader(self)

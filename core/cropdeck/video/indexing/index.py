@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.notices import Notice, info, warning
+from cropdeck.video.correction import Correction
 from cropdeck.video.indexing.serialize import pack, unpack
 
 NO_TIME = np.iinfo(np.int64).min
@@ -30,6 +31,7 @@ class FrameIndex:
     codec: str
     pixel_format: str
     layout: FrameLayout
+    correction: Correction | None  # None leaves the pictures as they are stored.
     fps: float
     notices: tuple[Notice, ...]
     can_skip: bool  # Whether leaving out non-reference frames leaves the others exact.
@@ -66,7 +68,8 @@ class FrameIndex:
 
     def to_bytes(self) -> bytes:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return pack({**values, "layout": asdict(self.layout), "notices": [one.plain() for one in self.notices]})
+        values.update(layout=asdict(self.layout), correction=self.correction and asdict(self.correction))
+        return pack({**values, "notices": [one.plain() for one in self.notices]})
 
     @classmethod
     def from_bytes(cls, saved: bytes) -> "FrameIndex | None":
@@ -75,6 +78,8 @@ class FrameIndex:
         if "warnings" in values:  # Saved by a project of format 1.
             values["notices"] = [format_1_notice(text).plain() for text in values.pop("warnings")]
             values["packet_checksums"] = np.zeros(0, np.int64)
+        if found := values.setdefault("correction", None):
+            values["correction"] = Correction(**found | {"levels": found["levels"] and tuple(found["levels"])})
         if values.keys() != {field.name for field in fields(cls)}:
             return None
         values.update(layout=FrameLayout(**values["layout"]), notices=tuple(Notice(**one) for one in values["notices"]))

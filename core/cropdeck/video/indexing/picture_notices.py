@@ -1,19 +1,16 @@
-"""What a video's pictures would get wrong in silence: labels from other tools, true shapes, and contrast."""
+"""Where labels from other tools would not fit a video's pictures."""
 
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import islice
 
 import av
-import numpy as np
 
-from cropdeck._util.notices import Notice, info, warning
+from cropdeck._util.notices import Notice, warning
 from cropdeck.video.decoding.demuxer import Demuxer
 from cropdeck.video.file import VideoFile
-from cropdeck.video.frame import Frame, layout_of
-from cropdeck.video.limits import MIN_DEEP_LEVELS
+from cropdeck.video.frame import layout_of
 
-_MAX_UNSEEN_STRETCH = 0.02
 _OPENCV = "OpenCV, and so Ultralytics,"
 
 
@@ -34,23 +31,6 @@ def picture_notices(source: Demuxer, first: av.VideoFrame) -> Iterator[Notice]:
             "mirrored",
             f"It says to mirror the picture. Cropdeck does, but {_OPENCV} only turns it, so boxes found with them "
             "lie in the wrong place. Detect in Cropdeck instead, or in a copy made by `ffmpeg -i IN OUT`.",
-        )
-    if (ratio := source.stream.sample_aspect_ratio) and abs(ratio - 1) > _MAX_UNSEEN_STRETCH:
-        shape = "narrow" if (ratio > 1) != layout.transpose else "wide"
-        yield info(
-            "pixel_shape",
-            f"Its pixels are not square ({ratio.numerator}:{ratio.denominator}), so crops show things too {shape}. "
-            "For true shapes, open a copy made by "
-            '`ffmpeg -i IN -vf "scale=round(iw*sar/2)*2:ih,setsar=1" -fps_mode passthrough OUT`. '
-            "YOLO labels fit the copy too; labels in pixels do not.",
-        )
-    is_deep = first.format.components[0].bits > 12
-    if is_deep and (levels := int(np.ptp(Frame(0, first, layout).rgb())) + 1) < MIN_DEEP_LEVELS:
-        yield warning(
-            "low_contrast",
-            f"It has {first.format.components[0].bits} bits, and the upper 8 leave its first frame {levels} of 256 "
-            "levels. To keep the contrast, open its frames as a folder of 16-bit grey images: "
-            "`ffmpeg -i IN -pix_fmt gray16be -fps_mode passthrough frames/%06d.png`.",
         )
 
 

@@ -16,6 +16,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.video.decoding.demuxer import Demuxer, check_frame_size
 from cropdeck.video.file import VideoFile
 from cropdeck.video.frame import layout_of
+from cropdeck.video.indexing.correction import find_correction
 from cropdeck.video.indexing.index import NO_TIME, FrameIndex
 from cropdeck.video.indexing.packets import Damage, Packets, list_packets
 from cropdeck.video.indexing.picture_notices import picture_notices
@@ -33,7 +34,7 @@ _OUT_OF_ORDER = "its first frames do not follow its packets' timestamps"
 def scan(file: VideoFile) -> FrameIndex:
     content = file.fingerprint()
     _refuse_pictures(file)
-    with closing(Demuxer(file)) as source:
+    with closing(Demuxer(file, is_rough=True)) as source:
         packets, damage = list_packets(source)
         count = len(packets.sizes)
         first, head = _decode_order(source, count, limit=_CHECKED_FRAMES)
@@ -42,7 +43,8 @@ def scan(file: VideoFile) -> FrameIndex:
         if count == 1 and source.container.format.name.endswith(("_pipe", "image2")):
             raise CropdeckError(f"{file} is a still picture, not a video. Choose a video file.")
 
-        notices = list(picture_notices(source, first))
+        correction, notices = find_correction(source, first)
+        notices += picture_notices(source, first)
         order, doubt = _predict_order(source, packets, head)
         if doubt:
             order = _decode_order(source, count, limit=None)[1]
@@ -72,6 +74,7 @@ def scan(file: VideoFile) -> FrameIndex:
             codec=codec,
             pixel_format=first.format.name,
             layout=layout,
+            correction=correction,
             fps=fps,
             notices=(),
             can_skip=codec == "h264" and not doubt,
@@ -97,6 +100,15 @@ def scan(file: VideoFile) -> FrameIndex:
     return replace(index, notices=tuple(notices))
 
 
+def with_correction(file: VideoFile, index: FrameIndex) -> FrameIndex:
+    """Complete an index that was saved before pictures were corrected. It costs one picture, and no second scan."""
+    with closing(Demuxer(file, threads=1)) as source:
+        first, _ = _decode_order(source, len(index.packet_sizes), limit=1)
+        correction, notices = find_correction(source, first)
+    kept = (notice for notice in index.notices if notice.code not in ("pixel_shape", "low_contrast"))
+    return replace(index, correction=correction, notices=(*notices, *kept))
+
+
 def _refuse_pictures(file: VideoFile) -> None:
     """FFmpeg would give one page of these, or one tile."""
     name = file.name.lower()
@@ -116,7 +128,6 @@ def _refuse_pictures(file: VideoFile) -> None:
 def _decode_order(source: Demuxer, packet_count: int, *, limit: int | None) -> tuple[av.VideoFrame, Ints]:
     """The first picture, and the ordinal of each picture's packet as the decoder shows them."""
     packets = source.tracked_packets("Numbering frames")
-    source.decoder.options |= {"skip_loop_filter": "all"}  # Only the order matters here.
     pictures = (picture for picture in source.decode(enumerate(islice(packets, packet_count))) if picture is not None)
     first = next(pictures, None)
     if first is None:
@@ -224,8 +235,7 @@ def _corrupt_at_end(file: VideoFile, index: FrameIndex) -> Ints:
     start = int(index.seek_points[-1])
     if len(index.frame_packets) - start > _MAX_CHECKED_END:
         return np.zeros(0, np.int64)
-    with closing(Demuxer(file, threads=1)) as source:
-        source.decoder.options |= {"skip_loop_filter": "all"}
+    with closing(Demuxer(file, threads=1, is_rough=True)) as source:
         pictures = source.decode(source.packets_from(index, int(index.frame_packets[start]) if start else 0))
         return np.array([p.pts for p in pictures if p is not None and p.is_corrupt], np.int64)
 

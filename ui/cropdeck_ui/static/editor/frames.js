@@ -17,7 +17,7 @@ const loading = new Map();
  * @param {number} video
  * @param {number} frame
  */
-const keyOf = (video, frame) => `${session.state.project}/${video}/${frame}`;
+const keyOf = (video, frame) => `${session.state.project}/${session.state.settings.as_stored}/${video}/${frame}`;
 
 /**
  * The frame, if it is here, sharp enough, and shows the latest edits.

@@ -1,4 +1,4 @@
-// Zoom and pan: between the video's pixels and the stage's CSS pixels.
+// Zoom and pan: between the video's stored pixels, which need not be square, and the stage's CSS pixels.
 
 import { clamp } from "../core/dom.js";
 import { playhead } from "./playhead.js";
@@ -14,13 +14,21 @@ const MARGIN = 24;
 class Viewport {
   width = 0;
   height = 0;
+  /** CSS pixels for the shorter side of one of the video's. */
   scale = 1;
+  /** How many times longer than that side a pixel is, across and down. */
+  stretch = [1, 1];
   left = 0;
   top = 0;
   #fitted = true;
 
   get #fitScale() {
-    return Math.min(this.width / playhead.size.width, this.height / playhead.size.height);
+    const { width, height } = this.#trueSize;
+    return Math.min(this.width / width, this.height / height);
+  }
+
+  get #trueSize() {
+    return { width: playhead.size.width * this.stretch[0], height: playhead.size.height * this.stretch[1] };
   }
 
   /**
@@ -36,8 +44,8 @@ class Viewport {
   fit() {
     this.#fitted = true;
     this.scale = this.#fitScale;
-    this.left = (this.width - playhead.size.width * this.scale) / 2;
-    this.top = (this.height - playhead.size.height * this.scale) / 2;
+    this.left = (this.width - this.#trueSize.width * this.scale) / 2;
+    this.top = (this.height - this.#trueSize.height * this.scale) / 2;
     this.#changed();
   }
 
@@ -49,8 +57,8 @@ class Viewport {
     const anchor = this.toVideo(around);
     this.#fitted = false;
     this.scale = clamp(this.scale * factor, this.#fitScale / 2, Math.max(MAX_SCALE, this.#fitScale));
-    this.left = around.x - anchor.x * this.scale;
-    this.top = around.y - anchor.y * this.scale;
+    this.left = around.x - anchor.x * this.scale * this.stretch[0];
+    this.top = around.y - anchor.y * this.scale * this.stretch[1];
     this.#changed();
   }
 
@@ -95,27 +103,33 @@ class Viewport {
 
   /** @param {Point} point */
   toVideo({ x, y }) {
-    return { x: (x - this.left) / this.scale, y: (y - this.top) / this.scale };
+    return { x: (x - this.left) / this.scale / this.stretch[0], y: (y - this.top) / this.scale / this.stretch[1] };
   }
 
   /** @param {Point} point */
   toStage({ x, y }) {
-    return { x: x * this.scale + this.left, y: y * this.scale + this.top };
+    return { x: x * this.scale * this.stretch[0] + this.left, y: y * this.scale * this.stretch[1] + this.top };
   }
 
   #changed() {
     if (!this.width) return;
-    const { width, height } = playhead.size;
+    const { width, height } = this.#trueSize;
     // Some of the picture always stays in sight.
     this.left = clamp(this.left, 40 - width * this.scale, this.width - 40);
     this.top = clamp(this.top, 40 - height * this.scale, this.height - 40);
-    playhead.needPictureWidth(this.scale > this.#fitScale ? width : width * this.#fitScale * devicePixelRatio);
+    playhead.needPictureWidth(playhead.size.width * (this.scale > this.#fitScale ? 1 : this.#fitScale * Math.max(...this.stretch) * devicePixelRatio));
     session.emit("viewport");
   }
 }
 
 export const viewport = new Viewport();
 session.on("video size", () => viewport.fit());
+session.on("view", () => {
+  const stretch = playhead.view?.stretch;
+  if (!stretch || String(stretch) === String(viewport.stretch)) return;
+  viewport.stretch = stretch;
+  viewport.fit();
+});
 
 // The selected box stays in sight when it or the frame changes, but the picture never moves under a drag.
 let followed = "";
