@@ -33,7 +33,7 @@ class TileCutter:
     def __init__(self, video_of: Callable[[int], Video]) -> None:
         self._video_of = video_of
         self._lock = threading.Lock()
-        self._readers = KeptReader()
+        self._readers = KeptReader(lambda video: video.reader(for_screen=True))
         self._idle: threading.Timer | None = None
         self._cache: LRUCache[tuple[object, ...], bytes] = LRUCache(_CACHE_BYTES, getsizeof=len)
 

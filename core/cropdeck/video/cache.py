@@ -16,7 +16,7 @@ class FrameCache:
     """A video's frames by number, for any thread. It drops the least recently used to stay within `budget_bytes`."""
 
     def __init__(self, video: Video, *, budget_bytes: int = 250_000_000) -> None:
-        self._reader = video.reader()
+        self._reader = video.reader(for_screen=True)
         self._frames: LRUCache[int, Frame] = LRUCache(budget_bytes, getsizeof=lambda frame: frame.nbytes)
         self._last_asked = 0
         # Two locks, so that a cached frame never waits behind a seek.

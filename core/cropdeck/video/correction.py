@@ -80,7 +80,7 @@ def _looked_up(picture: av.VideoFrame, colours: tuple[int, int]) -> list[NDArray
 @cache
 def _plane_order(colours: tuple[int, int]) -> list[int]:
     """Where red, green and blue come out. FFmpeg 8 and 9 read a planar table in the wrong order; others may not."""
-    primaries = av.VideoFrame.from_ndarray(np.eye(3, dtype=np.uint16)[None] << 15, format="gbrp16le")
+    primaries = av.VideoFrame.from_ndarray((np.eye(3)[None] * 2**15).astype(np.uint16), format="gbrp16le")
     return list(np.concatenate(_looked_up(primaries, colours)).argmax(axis=0).tolist())
 
 

@@ -28,7 +28,7 @@ class _Frames(Protocol):
 
     def digest(self) -> str: ...
 
-    def reader(self, *, threads: int) -> FrameReader: ...
+    def reader(self, *, threads: int, for_screen: bool) -> FrameReader: ...
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -97,9 +97,12 @@ class Video:
         """Give this to `open_video` or `open_images` to open the same content again without a scan."""
         return self._frames.to_bytes()
 
-    def reader(self, *, threads: int = 0) -> FrameReader:
-        """A new decoder. With `threads=0` it uses every core."""
-        return self._frames.reader(threads=threads)
+    def reader(self, *, threads: int = 0, for_screen: bool = False) -> FrameReader:
+        """A new decoder. With `threads=0` it uses every core.
+
+        One `for_screen` seeks faster, but may now and then give a damaged picture that an export leaves out.
+        """
+        return self._frames.reader(threads=threads, for_screen=for_screen)
 
     @property
     def why_not_nvdec(self) -> str | None:

@@ -31,8 +31,9 @@ class IndexedStream:
         packets = hashlib.blake2b(self.index.packet_checksums.tobytes(), digest_size=16)
         return f"{self.index.fingerprint}-{packets.hexdigest()}-{self.index.correction}"
 
-    def reader(self, *, threads: int) -> FrameReader:
-        return _StreamReader(self.file, self.index, threads=threads)
+    def reader(self, *, threads: int, for_screen: bool) -> FrameReader:
+        # `can_skip` means H.264 whose order is sure, so that a longer delay cannot change it.
+        return _StreamReader(self.file, self.index, threads=threads, holds_back=self.index.can_skip and not for_screen)
 
     def rough_reader(self, *, threads: int) -> FrameReader:
         # With several threads, H.264's decoder can give out a picture before it has marked it as damaged.
@@ -44,7 +45,14 @@ class IndexedStream:
 
 class _StreamReader(FrameReader):
     def __init__(
-        self, file: VideoFile, index: FrameIndex, *, threads: int, is_rough: bool = False, on_gpu: bool = False
+        self,
+        file: VideoFile,
+        index: FrameIndex,
+        *,
+        threads: int,
+        is_rough: bool = False,
+        holds_back: bool = False,
+        on_gpu: bool = False,
     ) -> None:
         super().__init__(str(file), len(index.frame_packets))
         self._file, self._index = file, index
@@ -53,9 +61,9 @@ class _StreamReader(FrameReader):
         if on_gpu:
             self._source = nvdec_source(file)
         else:
-            # `can_skip` means H.264 whose order is sure, so that a longer delay cannot change it.
-            options = {"is_strict": index.is_strict, "is_rough": is_rough, "holds_back": index.can_skip}
-            self._source = Demuxer(file, threads=threads, **options)
+            self._source = Demuxer(
+                file, threads=threads, is_strict=index.is_strict, is_rough=is_rough, holds_back=holds_back
+            )
         self._run: DecodeRun | None = None
 
     def close(self) -> None:

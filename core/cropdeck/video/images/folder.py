@@ -152,7 +152,7 @@ class ImageFolder:
                 times.update(f"{stat.st_mtime_ns}/{stat.st_ctime_ns}/".encode())
         return f"{self.fingerprint}-{times.hexdigest()}"
 
-    def reader(self, *, threads: int) -> FrameReader:
+    def reader(self, *, threads: int, for_screen: bool) -> FrameReader:
         return _ImageReader(self)
 
     def upright_sizes(self) -> Ints:

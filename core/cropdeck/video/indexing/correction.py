@@ -47,7 +47,7 @@ def _levels(file: VideoFile, first: av.VideoFrame) -> tuple[Levels | None, list[
     if not 12 < first.format.components[0].bits <= 16:
         return None, []
     if len(first.format.components) > 1:
-        return narrow_levels([Frame(0, first, layout_of(first)).rgb().astype(np.uint16) << 8], [])
+        return narrow_levels([Frame(0, first, layout_of(first)).rgb().astype(np.uint16) * np.uint16(256)], [])
     with closing(Demuxer(file)) as source:
         pictures = filter(None, source.decode(enumerate(source.tracked_packets("Measuring contrast"))))
         return narrow_levels([deep_greys(first)], map(deep_greys, pictures))

@@ -117,7 +117,10 @@ class Viewport {
     // Some of the picture always stays in sight.
     this.left = clamp(this.left, 40 - width * this.scale, this.width - 40);
     this.top = clamp(this.top, 40 - height * this.scale, this.height - 40);
-    playhead.needPictureWidth(playhead.size.width * (this.scale > this.#fitScale ? 1 : this.#fitScale * Math.max(...this.stretch) * devicePixelRatio));
+    playhead.needPictureWidth(
+      playhead.size.width *
+        (this.scale > this.#fitScale ? 1 : this.#fitScale * Math.max(...this.stretch) * devicePixelRatio),
+    );
     session.emit("viewport");
   }
 }
