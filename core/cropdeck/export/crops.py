@@ -106,7 +106,7 @@ def export_dataset(
             if settings.needs_pixels:
                 recipe.note_start(out)
                 plan = make_plan(
-                    measure=partial(cached_measures, out=out, recipe=recipe, videos=videos, settings=settings)
+                    measure=partial(cached_measures, out=out, recipe=recipe, videos=plan.videos, settings=settings)
                 )
             with closing(ManifestDraft(out, plan)) as manifest:
                 report, ledger = _make_samples(out, plan, recipe, manifest, keep=keep, strays=changes.strays)

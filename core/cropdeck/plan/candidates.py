@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Ints
+from cropdeck._util.arrays import Floats, Ints
 from cropdeck._util.wording import counted
 from cropdeck.boxes.attributes import attribute_columns
 from cropdeck.boxes.groups import identities_of
@@ -46,6 +46,17 @@ def frame_sizes(crops: pd.DataFrame, videos: Mapping[int, Video]) -> Ints:
     for key, rows in rows_by_video(crops).items():
         frame_wh[rows] = videos[key].frame_sizes(frames[rows])
     return frame_wh
+
+
+def pixel_aspects(crops: pd.DataFrame, videos: Mapping[int, Video]) -> Floats:
+    aspects = np.empty(len(crops))
+    for key, rows in rows_by_video(crops).items():
+        aspects[rows] = videos[key].pixel_aspect
+    return aspects
+
+
+def as_shown(videos: Mapping[int, Video], settings: ExportSettings) -> dict[int, Video]:
+    return {key: video.shown(as_stored=settings.as_stored) for key, video in videos.items()}
 
 
 def with_pixels(

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints
 from cropdeck._util.options import Option, setting
+from cropdeck._util.pixel_shape import stretch_of
 from cropdeck.boxes.geometry import sizes
 from cropdeck.boxes.groups import changes
 from cropdeck.boxes.table import XYXY, Origin, corners_of
@@ -130,7 +132,9 @@ def find_clips(tracked: pd.DataFrame, length: int, settings: ClipSettings) -> Cl
     return Clips(crops=crops, steady=_smooth(path, lengths, settings.clip_smoothing)[times], dropped=dropped)
 
 
-def clip_windows(steady: Floats, frame_wh: Ints, length: int, settings: ClipSettings) -> Windows:
+def clip_windows(
+    steady: Floats, frame_wh: Ints, length: int, settings: ClipSettings, pixel_aspect: npt.ArrayLike = 1.0
+) -> Windows:
     """A clip's window has one size, that of its largest box, and slides along the frame's edge rather than shrink."""
     corners, frame = steady.reshape(-1, length, 4), frame_wh.reshape(-1, length, 2)
     room = frame.min(axis=1, keepdims=True)
@@ -140,9 +144,14 @@ def clip_windows(steady: Floats, frame_wh: Ints, length: int, settings: ClipSett
         size = np.minimum(size + size % 2, np.maximum(room - room % 2, 1))
     centre = (corners[..., :2] + corners[..., 2:]) / 2
     if settings.fit == "window" and settings.size != "native":
-        size = np.minimum(settings.size, room)
+        stretch = stretch_of(pixel_aspect).reshape(-1, 1, 2)[::length]
+        size = np.floor(np.array(settings.size) / stretch + 0.5).clip(1, room)
     start = np.floor(centre - size / 2 + 0.5).clip(0, frame - size)
-    return plan_windows(np.concatenate([start, start + size], axis=2), frame_wh, replace(settings, pad=0))
+    cut = plan_windows(np.concatenate([start, start + size], axis=2), frame_wh, replace(settings, pad=0), pixel_aspect)
+    if settings.size == "native" and settings.writes_mp4:  # Stretching may have made an even side odd.
+        width, height = cut.out_w + (cut.out_w - cut.w) % 2, cut.out_h + (cut.out_h - cut.h) % 2
+        return replace(cut, scaled_w=width, scaled_h=height, out_w=width, out_h=height)
+    return cut
 
 
 def clip_window(track: pd.DataFrame, frame: int, video: Video, settings: ClipSettings) -> Windows | None:
@@ -156,7 +165,9 @@ def clip_window(track: pd.DataFrame, frame: int, video: Video, settings: ClipSet
         return None
     clip, within = divmod(int(np.argmax(frames == frame)), length)
     rows = slice(clip * length, (clip + 1) * length)
-    return clip_windows(clips.steady[rows], video.frame_sizes(frames[rows]), length, settings)[[within]]
+    return clip_windows(clips.steady[rows], video.frame_sizes(frames[rows]), length, settings, video.pixel_aspect)[
+        [within]
+    ]
 
 
 def _one_box_a_frame(boxes: pd.DataFrame) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from cropdeck.boxes.groups import group_numbers, picture_numbers
 from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, ClassNames, Origin, class_label, corners_of
 from cropdeck.crop.windows import whole_frame_windows
 from cropdeck.errors import CropdeckError
-from cropdeck.plan.candidates import candidates, frame_sizes, rows_by_video, with_pixels
+from cropdeck.plan.candidates import as_shown, candidates, frame_sizes, pixel_aspects, rows_by_video, with_pixels
 from cropdeck.plan.labels import NO_LABEL, by_label
 from cropdeck.plan.plan import Plan, plan_export
 from cropdeck.plan.sample_names import frame_names
@@ -105,9 +105,10 @@ def plan_frames(
     _require_train_and_val(frames, settings, problems, is_kept=earlier is not None)
     dropped[f"frames skipped to keep 1 in {settings.every_nth or 1:,}"] = int(is_whole.sum()) - len(frames)
     dropped["frames with no box to label"] = sum(video.frame_count for video in videos.values()) - len(is_whole)
+    videos = as_shown(videos, settings)
     return FramePlan(
         crops=frames.assign(folder=frames["split"], path=frame_names(frames, videos, settings.suffix)),
-        windows=whole_frame_windows(frame_sizes(frames, videos)),
+        windows=whole_frame_windows(frame_sizes(frames, videos), pixel_aspects(frames, videos)),
         boxes=labels,
         yolo_names=[class_label(one, label_names) for one in np.unique(labels["label"]).tolist()],
         videos=dict(videos),

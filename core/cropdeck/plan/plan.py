@@ -14,7 +14,7 @@ from cropdeck.analysis.measure import measure_boxes
 from cropdeck.boxes.table import NO_TRACK, ClassNames, corners_of
 from cropdeck.crop import Windows, plan_windows
 from cropdeck.errors import CropdeckError
-from cropdeck.plan.candidates import candidates, frame_sizes, with_pixels
+from cropdeck.plan.candidates import as_shown, candidates, frame_sizes, pixel_aspects, with_pixels
 from cropdeck.plan.clips import clip_windows, find_clips
 from cropdeck.plan.labels import IDENTITY, NO_LABEL, by_label
 from cropdeck.plan.market import arrange_market
@@ -94,7 +94,7 @@ def measured_plan(
     warnings: Sequence[str] = (),
 ) -> Plan:
     """The plan with every rule applied. The videos are decoded to measure the boxes, if a rule needs their pixels."""
-    measure = partial(measure_boxes, videos=videos, settings=settings)
+    measure = partial(measure_boxes, videos=as_shown(videos, settings), settings=settings)
     return plan_export(boxes, videos, class_names, settings, details=details, warnings=warnings, measure=measure)
 
 
@@ -156,11 +156,12 @@ def plan_export(
         # An identity is never divided, so as a class it could not be shared out: each would go to train.
         to_split = judged.iloc[chosen].assign(class_id=0) if settings.label_by == IDENTITY else judged.iloc[chosen]
         splits, split_warnings = assign_splits(to_split, videos, label_names, settings, earlier=earlier)
-    frame_wh = frame_sizes(crops, videos)
+    videos = as_shown(videos, settings)
+    frame_wh, aspects = frame_sizes(crops, videos), pixel_aspects(crops, videos)
     if settings.clip_length:
-        windows = clip_windows(clips.steady[rows], frame_wh, length, settings)
+        windows = clip_windows(clips.steady[rows], frame_wh, length, settings, aspects)
     else:
-        windows = plan_windows(corners_of(crops), frame_wh, settings)
+        windows = plan_windows(corners_of(crops), frame_wh, settings, aspects)
 
     # DALI's list of clips cannot hold a path with a space.
     names = class_folders(crops["label"].unique().tolist(), label_names, spaces=not settings.clip_length)

@@ -9,6 +9,7 @@ from cropdeck._util.notices import Notice, warning
 from cropdeck._util.options import Option, Plain, Settings, setting
 from cropdeck.boxes.filter import BoxFilter
 from cropdeck.crop import ImageFormat
+from cropdeck.crop.settings import as_stored_option
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.plan.clips import ClipSettings
 from cropdeck.plan.labels import IDENTITY
@@ -63,6 +64,7 @@ class FileSettings(Settings):
         95,
         Option(label="Quality", help="JPEG or MP4 quality.", group=GROUP, kind="integer", minimum=1, maximum=100),
     )
+    as_stored: bool = setting(False, as_stored_option(GROUP))
     shard_size: int = setting(
         1000,
         Option(

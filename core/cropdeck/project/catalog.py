@@ -19,7 +19,7 @@ from cropdeck.project.entry import VideoEntry
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
 from cropdeck.video import Member, Video, fingerprint, open_images, open_video
-from cropdeck.video.video import has_content
+from cropdeck.video.video import has_content, recorded_forms
 
 # The list of videos only grows, and is no part of the undo history, so that no undo takes back a relink or frees
 # an id. What can be undone is in two lists of ids: the later videos whose adding stands, and the removed ones.
@@ -177,7 +177,8 @@ class Catalog:
             return
         key = entry.path, entry.member, entry.fingerprint
         if not trust_stamp or key not in self._matches or self._matches[key][0] != stamp:
-            self._matches[key] = stamp, content_of(path, entry.member) == entry.fingerprint or self.has_grown(entry)
+            is_same = entry.fingerprint in recorded_forms(content_of(path, entry.member))
+            self._matches[key] = stamp, is_same or self.has_grown(entry)
         if not self._matches[key][1]:
             what = f"{entry.member.name} in {path}" if entry.member else path
             raise CropdeckError(

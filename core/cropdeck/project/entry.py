@@ -58,6 +58,7 @@ class VideoEntry:
             values[key] = values.get(key) and kind(*values[key])
         values["frame_range"] = values.get("frame_range") and tuple(values["frame_range"])
         notices = (Notice(one["level"], one["code"], one["text"]) for one in values.get("notices", ()))
+        notices = (one for one in notices if one.code != "pixel_shape")  # From before shapes were corrected.
         values["name"] = printable(values["name"])
         values["label"] = values.get("label") and printable(values["label"])
         # Format 1 kept plain sentences. The filter's verdict is worked out again at every opening.

@@ -32,6 +32,7 @@ class DetectKeywords(TypedDict, total=False):
     first_frame: int | None
     last_frame: int | None
     image_size: int | None
+    as_stored: bool
     batch_size: int | None
     device: Literal["auto", "gpu", "cpu"]
     workers: int | None
@@ -86,6 +87,7 @@ class ExportKeywords(FilterKeywords, _CropKeywords, total=False):
     label_by: str | None
     format: Literal["jpg", "png"]
     quality: int
+    as_stored: bool
     shard_size: int
     max_gb: float
     resume: bool

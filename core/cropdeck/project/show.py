@@ -10,9 +10,11 @@ import pandas as pd
 
 from cropdeck._util.arrays import evenly
 from cropdeck._util.display import COLUMNS, Tile, as_html, in_rows, sheet, thumbnail
+from cropdeck._util.pixel_shape import stretch_of
 from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_TRACK, class_label, corners_of
 from cropdeck.crop import make_cropper, plan_windows
+from cropdeck.crop.simd import scale_image
 from cropdeck.engine.crop_pass import CropPass, KeptReader
 from cropdeck.errors import CropdeckError
 from cropdeck.project.attributes import attributes_of
@@ -54,7 +56,7 @@ def show_boxes(store: Store, catalog: Catalog, boxes: int | Iterable[int] | pd.D
 def show_frame(store: Store, catalog: Catalog, frame: int, video: int) -> "Picture":
     from PIL import ImageDraw, ImageFont
 
-    source = catalog.video(video)
+    source = catalog.video(video).shown(as_stored=saved_settings(store).as_stored)
     if not 0 <= frame < source.frame_count:
         raise CropdeckError(f"{source.name} has no frame {frame}. Its frames are 0 to {source.frame_count - 1}.")
     with store.reading() as columns:
@@ -62,9 +64,10 @@ def show_frame(store: Store, catalog: Catalog, frame: int, video: int) -> "Pictu
         boxes = columns.table(ids[(columns["video"][ids] == video) & (columns["frame"][ids] == frame)])
     with source.reader() as reader:
         rgb = reader.read(frame).rgb()
-    picture = thumbnail(rgb, min(MAX_FRAME_SIDE, max(rgb.shape[:2])))
+    width, height = (rgb.shape[1::-1] * stretch_of(source.pixel_aspect)).round().astype(int).tolist()
+    picture = thumbnail(scale_image(rgb, width, height), min(MAX_FRAME_SIDE, max(width, height)))
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(13)
-    corners = (corners_of(boxes) * picture.width / rgb.shape[1]).tolist()
+    corners = (corners_of(boxes) * np.tile(np.divide(picture.size, rgb.shape[1::-1]), 2)).tolist()
     for (left, top, right, bottom), track, class_id in zip(corners, boxes["track"], boxes["class_id"], strict=True):
         shares = (1, 1, 1) if track == NO_TRACK else colorsys.hls_to_rgb(track * _GOLDEN_TURN % 1, 0.65, 0.95)
         colour = tuple(round(255 * share) for share in shares)
@@ -108,7 +111,8 @@ def _crops(store: Store, catalog: Catalog, boxes: pd.DataFrame) -> "Picture":
     with closing(KeptReader()) as readers:
         for video_id, group in boxes.reset_index(drop=True).sort_values("frame").groupby("video"):
             video, frames = catalog.video(int(str(video_id))), group["frame"].to_numpy(np.int64)
-            windows = plan_windows(corners_of(group), video.frame_sizes(frames), settings)
+            video = video.shown(as_stored=settings.as_stored)
+            windows = plan_windows(corners_of(group), video.frame_sizes(frames), settings, video.pixel_aspect)
             inside = np.flatnonzero(~windows.empty)
             for rows, crops in CropPass(video, frames[inside], windows[inside], readers).crops(cropper.crop):
                 for place, crop in zip(group.index[inside[rows]], crops, strict=True):

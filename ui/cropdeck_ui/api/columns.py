@@ -124,7 +124,7 @@ def label_preview(
     frame = int(frames[min(position, len(frames) - 1)])
     boxes = reading.boxes[reading.boxes["frame"] == frame][:MAX_BOXES_DRAWN]
     with reading.video.reader() as reader:
-        picture = reader.read(frame).jpeg(max_width=PICTURE_WIDTH)
+        picture = reader.read(frame).jpeg(max_width=PICTURE_WIDTH, true_shape=True)
     captions = [
         " ".join(
             [class_label(class_id, reading.class_names)] * (class_id != NO_CLASS) + [f"#{track}"] * (track != NO_TRACK)

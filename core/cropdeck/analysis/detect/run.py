@@ -80,8 +80,9 @@ def run_detector(
             # One decoder goes straight on, so its tasks need not start at keyframes.
             in_line = (slice(start, start + size) for start in range(0, len(numbers), size))
             for span in in_line if is_here else task_spans(video, numbers, size):
-                windows = whole_frame_windows(video.frame_sizes(part := numbers[span]))
-                sink = _DetectingSink(model, part, batch, settings.classes or ())
+                windows = whole_frame_windows(video.frame_sizes(part := numbers[span]), video.pixel_aspect)
+                to_stored = np.column_stack([windows.w / windows.out_w, windows.h / windows.out_h] * 2)
+                sink = _DetectingSink(model, part, to_stored, batch, settings.classes or ())
                 yield Task(key=key, video=video, frames=part, windows=windows, sink=sink)
 
     device = "cpu" if model.device == "cpu" or is_here else "auto"
@@ -114,8 +115,9 @@ def _check_sendable(model: Model) -> None:
 class _DetectingSink(Sink[Detections]):
     finishes_when_cancelled = True
 
-    def __init__(self, model: Model, frames: Ints, batch: int, classes: tuple[str, ...]) -> None:
+    def __init__(self, model: Model, frames: Ints, to_stored: Floats, batch: int, classes: tuple[str, ...]) -> None:
         self._model, self._frames, self._classes = model, frames, classes
+        self._to_stored = to_stored  # The model sees true shapes, and boxes are in stored pixels.
         self.frames_per_batch = batch
 
     def begin(self) -> None:
@@ -140,7 +142,8 @@ class _DetectingSink(Sink[Detections]):
         if isinstance(detector, LoadedModel):
             self._full_frames += self._frames[rows][detector.is_full].tolist()
             self._own_confidence = detector.own_confidence
-        for frame, boxes in zip(self._frames[rows], found, strict=True):
+        for frame, boxes, scale in zip(self._frames[rows], found, self._to_stored[rows], strict=True):
+            boxes[:, :4] *= scale
             self._boxes.append(np.insert(boxes[~(boxes[:, 4] < self._model.confidence)], 0, frame, axis=1))
 
     def finish(self) -> Detections:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from cropdeck._util.options import Option, Settings, setting
 from cropdeck.boxes.class_list import parse_classes
+from cropdeck.crop.settings import as_stored_option
 from cropdeck.errors import CropdeckError
 
 GROUP = "Detector"
@@ -46,6 +47,7 @@ class DetectSettings(Settings):
     image_size: int | None = setting(
         None, _whole("Image size", "The longer side that a YOLO model sees. If empty, the model's own.", 32, 8192)
     )
+    as_stored: bool = setting(False, as_stored_option(GROUP))
     batch_size: int | None = setting(
         None, _whole("Batch size", "How many frames the model takes at once. Fewer need less memory.", 1, 1024)
     )

@@ -10,6 +10,7 @@ from cropdeck.project.catalog import Catalog
 from cropdeck.project.ingest.videos import location_of, readable_content
 from cropdeck.project.storage.store import Store
 from cropdeck.sources.finding import find_videos
+from cropdeck.video.video import recorded_forms
 
 
 def remove_video(store: Store, catalog: Catalog, video: int | str) -> Notice:
@@ -29,7 +30,8 @@ def remove_video(store: Store, catalog: Catalog, video: int | str) -> Notice:
 def relink_video(store: Store, catalog: Catalog, video: int | str, path: Path) -> None:
     """Point a video at the file with its content: `path` itself, or one in that folder or tar."""
     old = catalog.entry(catalog.id_of(video))
-    found = next((one for one in find_videos([path]).videos if readable_content(one) == old.fingerprint), None)
+    videos = find_videos([path]).videos
+    found = next((one for one in videos if old.fingerprint in recorded_forms(readable_content(one))), None)
     if found is None:
         raise CropdeckError(
             f"{path} does not have the content of {old.name}, so its boxes would land on the wrong pictures. "

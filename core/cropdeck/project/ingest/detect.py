@@ -75,7 +75,7 @@ def find(catalog: Catalog, model: Model, video_ids: list[int], settings: DetectS
     """Detect on the frames that the cache lacks. This changes nothing in the project."""
     wanted, notices = _frames(catalog, video_ids, settings)
     run = repr((_CACHE_VERSION, model.kind, model.key, model.confidence, model.image_size))
-    keys = {video: cache_key(catalog.entry(video).fingerprint, run) for video in wanted if model.key}
+    keys = {video: cache_key(footage.pixels_key(), run) for video, (footage, _) in wanted.items() if model.key}
     parts = load_detections(keys) or {video: [] for video in wanted}
     missing = {
         key: (video, rest)
@@ -125,7 +125,8 @@ def _frames(
         entry = catalog.entry(key)
         try:
             if frames := settings.frames(range(*entry.frame_range or (entry.frame_count,))):
-                wanted[key] = catalog.video(key), np.arange(frames.start, frames.stop, frames.step)
+                footage = catalog.video(key).shown(as_stored=settings.as_stored)
+                wanted[key] = footage, np.arange(frames.start, frames.stop, frames.step)
         except CancelledError:
             raise
         except CropdeckError as problem:
@@ -185,8 +186,8 @@ def _joined(parts: list[Detections], wanted: Ints) -> tuple[Floats, Ints]:
 
 def _record(model: Model, settings: DetectSettings, confidence: float) -> str:
     """How a dataset's card names the run. It holds no path, so nothing can be loaded from it."""
-    chosen = settings.plain() | {"confidence": confidence or None}
-    shown = ("confidence", "classes", "every_nth", "first_frame", "last_frame", "image_size")
+    chosen = settings.plain() | {"confidence": confidence or None, "as_stored": settings.as_stored or None}
+    shown = ("confidence", "classes", "every_nth", "first_frame", "last_frame", "image_size", "as_stored")
     digest = [str(model.key)] if model.key and model.kind in ("onnx", "ultralytics") else []
     return ", ".join([model.name, *digest, *(f"{name} {chosen[name]}" for name in shown if chosen[name] is not None)])
 

@@ -17,6 +17,7 @@ from cropdeck.project.ingest.options import OpenOptions
 from cropdeck.sources.file_list import explain_spans
 from cropdeck.sources.source_video import Found, SourceVideo
 from cropdeck.video import Video, open_images, open_video, probe
+from cropdeck.video.video import recorded_forms
 
 
 class VideoMatcher:
@@ -73,7 +74,8 @@ class VideoMatcher:
             elif video:
                 matches[video] = video_id
         for place, video in places.items() if lost else ():
-            if video not in matches and (moved := lost[readable_content(video), video.span]):
+            forms = () if video in matches else recorded_forms(readable_content(video))
+            if moved := next(filter(None, (lost[form, video.span] for form in forms)), None):
                 matches[video] = ids[place] if ids.get(place, -1) in moved else moved[0]
                 moved.remove(matches[video])
         # Names are given up first, since two files may have swapped theirs.
@@ -92,7 +94,8 @@ class VideoMatcher:
         removed = set()
         for video in videos if entries else ():
             content, entry = readable_content(video), places.get(self._place(video))
-            if (content, video.span) in contents or (content and entry and self._draft.has_grown(entry)):
+            is_known = any((form, video.span) in contents for form in recorded_forms(content))
+            if is_known or (content and entry and self._draft.has_grown(entry)):
                 removed.add(video)
         return removed
 

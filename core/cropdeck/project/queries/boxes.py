@@ -66,7 +66,7 @@ def clip_windows(
     with project.store.reading() as columns:
         ids = columns.find(video=video, rejected=False)
         boxes = columns.table(visible_ids(project.store, ids[np.isin(columns["track"][ids], tracks)]))
-    footage = project.catalog.video(video)
+    footage = project.catalog.video(video).shown(as_stored=settings.as_stored)
     boxes = boxes[boxes["frame"].between(0, footage.frame_count - 1)]
     windows = {track: clip_window(boxes[boxes["track"] == track], frame, footage, settings) for track in tracks}
     return {track: window for track, window in windows.items() if window is not None}
@@ -159,9 +159,10 @@ def frames_to_decode(project: Project, video: int, frames: Ints) -> Ints:
 
 def subject_in_crop(project: Project, spots: Sequence[Spot], settings: ExportSettings) -> list[list[float]]:
     """Where each spot's corners lie in its crop, as shares of the crop's width and height."""
-    frame_sizes = [project.catalog.video(video).frame_sizes([frame])[0] for video, frame, _ in spots]
+    footage = [project.catalog.video(video).shown(as_stored=settings.as_stored) for video, _, _ in spots]
+    frame_sizes = [video.frame_sizes([frame])[0] for video, (_, frame, _) in zip(footage, spots, strict=True)]
     corners = np.array([xyxy for _, _, xyxy in spots], np.float64).reshape(-1, 2, 2)
-    cut = plan_windows(corners, frame_sizes, settings)
+    cut = plan_windows(corners, frame_sizes, settings, [video.pixel_aspect for video in footage])
     start, size, scaled, out = (
         np.column_stack(pair)[:, None]
         for pair in [(cut.x, cut.y), (cut.w, cut.h), (cut.scaled_w, cut.scaled_h), (cut.out_w, cut.out_h)]

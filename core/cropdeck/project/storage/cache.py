@@ -28,6 +28,8 @@ T = TypeVar("T")
 
 MAX_CACHE_BYTES = 4_000_000_000
 MIN_IOU = 0.7  # A box that was smoothed or nudged this little still shows what it showed.
+# Raise this when the same file gives other pixels, so that nothing made from the old ones is found.
+_PIXELS_VERSION = 2
 _MAX_COORDINATE = 1e6
 _PICTURES_APART = 10 * _MAX_COORDINATE
 
@@ -46,7 +48,7 @@ def cache_folder(kind: str = "appearance") -> Path:
 
 def cache_key(*parts: str) -> str:
     """For one video's content and one descriptor."""
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+    return hashlib.sha256(repr((_PIXELS_VERSION, *parts)).encode()).hexdigest()[:24]
 
 
 def cached_files(kind: str = "appearance") -> list[str]:

@@ -23,6 +23,7 @@
  * @property {number} seconds
  * @property {number} width
  * @property {number} height
+ * @property {number[]} [stretch] how much the picture must grow, across and down, to have its true shape
  * @property {string | null} image its file's name, in a folder of images
  * @property {number} revision
  * @property {ImageBitmap | null} picture

@@ -15,18 +15,19 @@ export const trialCanvas = el("canvas", { role: "img", ariaLabel: "The frame on 
  * @param {Found[]} boxes
  */
 export function paintTrial(view, boxes) {
-  const scale = view?.picture ? Math.min(WIDTH / view.width, HEIGHT / view.height) : 0;
+  const stretch = view?.stretch ?? [1, 1];
+  const scale = view?.picture ? Math.min(WIDTH / view.width / stretch[0], HEIGHT / view.height / stretch[1]) : 0;
   [trialCanvas.width, trialCanvas.height] = [WIDTH * devicePixelRatio, HEIGHT * devicePixelRatio];
   if (!view?.picture) return;
   const pen = context2d(trialCanvas);
-  const [width, height] = [view.width * scale, view.height * scale];
+  const [width, height] = [view.width * scale * stretch[0], view.height * scale * stretch[1]];
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.translate((WIDTH - width) / 2, (HEIGHT - height) / 2);
   pen.drawImage(view.picture, 0, 0, width, height);
   Object.assign(pen, { lineWidth: 2, font: "11px sans-serif", textBaseline: "top" });
   // The surest box is drawn last, so that its caption can be read.
   for (const { xyxy, classId, name, confidence } of [...boxes].sort((a, b) => a.confidence - b.confidence)) {
-    const [x1, y1, x2, y2] = xyxy.map((value) => value * scale);
+    const [x1, y1, x2, y2] = xyxy.map((value, at) => value * scale * stretch[at % 2]);
     const caption = `${name} ${confidence.toFixed(2)}`;
     const length = pen.measureText(caption).width + 4;
     const [left, top] = [Math.min(x1 - 1, width - length), Math.max(y1 - CAPTION_HEIGHT, 0)];

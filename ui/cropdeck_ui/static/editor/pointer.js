@@ -204,7 +204,10 @@ function drawing(start) {
  * @param {Point} start
  * @param {Point} point
  */
-const travel = (start, point) => ({ x: (point.x - start.x) / viewport.scale, y: (point.y - start.y) / viewport.scale });
+function travel(start, point) {
+  const [across, down] = viewport.stretch;
+  return { x: (point.x - start.x) / viewport.scale / across, y: (point.y - start.y) / viewport.scale / down };
+}
 
 /** @param {Point} point on the stage */
 function insideFrame(point) {

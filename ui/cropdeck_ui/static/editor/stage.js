@@ -104,7 +104,8 @@ function showSlowFrames(note) {
  */
 function rectangle([x1, y1, x2, y2]) {
   const { x, y } = viewport.toStage({ x: x1, y: y1 });
-  return [x, y, (x2 - x1) * viewport.scale, (y2 - y1) * viewport.scale];
+  const end = viewport.toStage({ x: x2, y: y2 });
+  return [x, y, end.x - x, end.y - y];
 }
 
 /**
