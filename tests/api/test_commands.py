@@ -14,6 +14,7 @@ from cropdeck_ui.api.routes import build_routes
 from cropdeck_ui.security.places import Places
 from cropdeck_ui.state.workspace import Workspace
 from support.sources import small_video
+from support.tracks import add_boxes, walk
 
 BOX = [1, 2, 30, 40]
 FITTING = {"xyxy": BOX, "name": "van", "reason": "gap", "other": 1}
@@ -76,3 +77,46 @@ def test_editing_goes_on_while_a_job_links(post, workspace, monkeypatch):
     ended = workspace.jobs.get(job["id"])
     assert not ended.is_running(20)
     assert ended.result["done"] == "Done: Link a box into 1 track"
+
+
+def test_undo_and_redo_ask_before_they_take_a_step_of_another_tab_or_a_notebook(post, workspace):
+    project = workspace.current.project
+
+    def send(tab, name, **arguments):
+        return post("command", tab=tab, name=name, arguments=arguments, seen=99).json()
+
+    def asked(tab, name="undo"):
+        before, reply = queries.revision(project), send(tab, name)
+        assert (queries.revision(project) == before) == (reply["done"] is None)
+        return None if reply["done"] else reply["result"]
+
+    send("ann", "move", box=0, xyxy=[2, 2, 30, 40])
+    send("bob", "move", box=0, xyxy=[3, 2, 30, 40])
+    send("ann", "move", box=0, xyxy=[4, 2, 30, 40])
+    assert not asked("ann")
+    assert asked("bob", "redo")
+    bobs = asked("ann")
+    project.edit.move(0, [4, 2, 30, 40])
+    assert "another tab or a notebook" in send("ann", "undo", agreed=bobs)["notices"][0]["text"]
+    project.undo()
+    assert send("ann", "undo", agreed=bobs)["done"] == "Undone: Move a box"
+    assert not asked("ann", "redo")
+    assert [asked("ann") for _ in range(3)] == [None] * 3  # The last was there before any page.
+    assert project.boxes.empty
+
+    project.redo()
+    project.edit.draw(1, BOX)
+    job = post("start_command", tab="bob", kind="Linking", name="link", arguments={}, seen=99).json()
+    assert not workspace.jobs.get(job["id"]).is_running(20)
+    assert asked("ann")
+    assert not asked("bob")
+
+
+def test_a_lowest_confidence_is_refused_if_no_detector_here_goes_that_high(post, workspace):
+    def limit(value):
+        return post("command", name="filter", arguments={"min_confidence": value}, seen=99)
+
+    assert "For 80%, type 0.8." in limit(80).json()["error"]
+    assert limit(1).is_success
+    add_boxes(workspace.current.project, walk([1], confidence=95))
+    assert limit(80).is_success

@@ -8,9 +8,11 @@ import pytest
 import cropdeck
 from cropdeck import CropdeckError
 from cropdeck._util.progress import watching
+from cropdeck.analysis.follow import viewer as viewing
 from cropdeck.analysis.follow.sam import SamTracker, load_sam
 from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.table import XYXY, corners_of
+from cropdeck.project.queries import following, revision
 from cropdeck.project.queries.commands import Commands
 from support.edits import state
 from support.footage import encode
@@ -143,6 +145,72 @@ def test_cancelling_keeps_what_was_followed(scene):
     with watching(lambda progress: progress.done == 7 and cancel.set(), cancel):
         assert project.edit.follow(box, 29) == 7
     assert project.edit.notices == ["Stopped on frame 7."]
+
+
+@pytest.mark.parametrize(("last", "leaves"), [(29, False), (9, False), (29, True)])
+def test_a_watched_run_saves_nothing_beyond_the_frame_on_screen(scene, monkeypatch, last, leaves):
+    """The run is ahead of the viewer, who stops or leaves on frame 7. Toward frame 9, it has even ended."""
+    project, cancel, viewer = scene(), threading.Event(), viewing.Viewer(per_second=40)
+    box = project.edit.draw(0, gliding(0))
+
+    def run():
+        with watching(cancel=cancel):
+            return following.follow(project, box, [last], None, viewer, None)
+
+    with ThreadPoolExecutor() as other:
+        outcome = other.submit(run)
+        for seen in range(8):
+            assert seen < viewer.look(seen, 20)["frame"] <= seen + 4
+        while viewer.look(7, 20)["frame"] < 9:
+            cancel.wait(0.01)
+        if not leaves:
+            cancel.set()
+        else:  # Its next wait is a short one.
+            monkeypatch.setattr(viewing, "MAX_ABSENT_S", 0)
+            viewer.look(8, 20)
+        assert outcome.result(30).notices == [f"Stopped on frame {7 + leaves}."]
+    assert frames_of(project) == list(range(8 + leaves))
+
+
+def test_it_takes_in_the_untracked_detections_of_its_object_and_doubles_none(scene):
+    project = scene(20)
+    edit, own = project.edit, [3, 4, 9, 15]
+    kite, bird = edit.add_class("kite"), edit.add_class("bird")
+    edit.add_attribute("coat", ["dark"])
+    box = edit.draw(0, gliding(0), label=kite)
+    edit.set_attribute(box, "coat", "dark")
+    edit.follow(box, 5)
+    loose = walk([*own, 12, *range(20)], class_id=[kite] * 4 + [bird] + [kite] * 20)
+    loose[XYXY] = [gliding(frame) + 1 for frame in [*own, 12]] + [(1, 1, 9, 9)] * 20
+    ids, before = add_boxes(project, loose), state(project)
+    assert edit.follow(box, 19) == 19
+    assert edit.notices[1:] == [
+        "Took in 4 boxes that lay on the object without a track.",
+        "On 1 frame it lies on a hidden box or one of another class.",
+    ]
+    assert frames_of(project) == list(range(20))
+    taken = project.boxes.query("track == 1 and origin == 'detected'")
+    assert taken.index.tolist() == list(ids[:4])
+    assert corners_of(taken) == pytest.approx(corners_of(loose[:4]))
+    assert set(taken["attr_coat"]) == {"dark"}
+    project.undo()
+    assert state(project) == before
+
+
+def test_a_correction_and_its_following_are_one_step_unless_an_edit_came_between(scene):
+    project = scene(12)
+    project.edit.follow(project.edit.draw(0, gliding(0)), 11)
+    box, before = project.boxes.query("frame == 5").index[0], state(project)
+    lasts = Commands(project.store, project.catalog).move_keyframe(box, gliding(5) + 2)
+    following.follow(project, box, lasts, None, None, corrected := revision(project))
+    after = state(project)
+    assert project.undo() == "Move a box, and follow track 1 through 10 frames"
+    assert state(project) == before
+    project.redo()
+    assert state(project) == after
+    project.edit.move(box, gliding(5) - 2)
+    following.follow(project, box, lasts, None, None, corrected)
+    assert project.undo() == "Follow track 1 through 10 frames"
 
 
 def test_other_tracks_may_be_edited_meanwhile_and_its_own_may_not(scene):

@@ -5,10 +5,14 @@ import inspect
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
+import numpy as np
 import pydantic
 
 from cropdeck import CropdeckError
+from cropdeck._util.notices import info
 from cropdeck.project import queries
+from cropdeck.project.edits.base import QUESTION
+from cropdeck.project.queries import overview
 from cropdeck.project.queries.commands import Outcome
 from cropdeck_ui.api.views import project_state
 from cropdeck_ui.state.workspace import OpenProject
@@ -18,8 +22,16 @@ Reply = dict[str, Any]
 
 def run_command(opened: OpenProject, *, name: str, arguments: dict[str, Any], seen: int) -> Reply:
     """The reply leaves only when the edit is in the file. `seen` is the revision that the user was looking at."""
+    if name in ("undo", "redo"):
+        return _replay(opened, name, arguments.get("agreed"), seen)
     _check(name, arguments)
-    return _run(opened, name, arguments, seen, exclusive=True)
+    if name == "filter":
+        _check_confidence(opened, arguments.get("min_confidence"))
+    reply = _run(opened, name, arguments, seen, exclusive=True)
+    if name == "draw_keyframe" and reply["result"] is not None:
+        # The page may have left the frame by now, and must still learn the box's track.
+        (reply["box"],) = queries.describe_boxes(opened.project, np.array([reply["result"]]))
+    return reply
 
 
 def start_command(opened: OpenProject, *, kind: str, name: str, arguments: dict[str, Any], seen: int) -> Reply:
@@ -44,6 +56,22 @@ def _run(opened: OpenProject, name: str, arguments: dict[str, Any], seen: int, *
     return reply_of(opened, name, queries.run_command(opened.project, name, arguments, seen=seen, exclusive=exclusive))
 
 
+def _replay(opened: OpenProject, name: str, agreed: object, seen: int) -> Reply:
+    """Someone else's step is left alone, and its mark is the result, until the user has `agreed` to that mark."""
+    with overview.anothers_step(opened.project, undo=name == "undo") as step:
+        if step is None or step[0] == agreed:
+            return _run(opened, name, {}, seen, exclusive=True)
+        mark, label = step
+        text = f"“{label}” was {'done' if name == 'undo' else 'undone'} in another tab or a notebook."
+        return question_reply(opened, text, mark)
+
+
+def question_reply(opened: OpenProject, text: str, result: object = None) -> Reply:
+    """The reply of an edit that changes nothing until the user has agreed."""
+    state = queries.state(opened.project)
+    return reply_of(opened, "", Outcome(result, [info(QUESTION, text)], state.revision, state))
+
+
 def reply_of(opened: OpenProject, name: str, outcome: Outcome) -> Reply:
     result, notices, before, state = outcome
     done = {"undo": f"Undone: {state.redo}", "redo": f"Redone: {state.undo}"}.get(name, f"Done: {state.undo}")
@@ -66,6 +94,12 @@ def _check(name: str, arguments: dict[str, Any]) -> None:
         raise CropdeckError(f"The command {name!r} is malformed: {error}. Reload the page.") from None
     for key, value in arguments.items():
         _parameter_type(name, key).validate_python(value, strict=True)
+
+
+def _check_confidence(opened: OpenProject, lowest: object) -> None:
+    if isinstance(lowest, int | float) and lowest > (highest := overview.highest_confidence(opened.project)):
+        percent = f" For {lowest:g}%, type {lowest / 100:g}." if lowest <= 100 and highest == 1 else ""
+        raise CropdeckError(f"A confidence is at most {highest:g} here, so that would hide every detection.{percent}")
 
 
 @functools.lru_cache(maxsize=256)

@@ -16,10 +16,11 @@ from starlette.staticfiles import StaticFiles
 
 from cropdeck import CropdeckError
 from cropdeck.project import queries
+from cropdeck.project.queries import overview
 from cropdeck_ui.api import cleanup, columns, commands, detect, follow, jobs, opening, videos, views
 from cropdeck_ui.api.export import calls as export
 from cropdeck_ui.api.review import calls as review
-from cropdeck_ui.state.workspace import Workspace
+from cropdeck_ui.state.workspace import OpenProject, Workspace
 from cropdeck_ui.wording import for_page
 
 STATIC = Path(__file__).parent.parent / "static"
@@ -31,8 +32,14 @@ def state(workspace: Workspace, *, project: str = "", revision: int = -1) -> dic
     """The jobs, and the project's state unless the page has it already."""
     # Jobs first: the state that comes with a finished job then holds what it did.
     reply, opened = {"jobs": [job.plain() for job in workspace.jobs.all()]}, workspace.current
+    _authors(opened)
     unchanged = (project, revision) == (opened.key, queries.revision(opened.project))
     return reply if unchanged else reply | views.project_state(opened)
+
+
+def _authors(opened: OpenProject) -> dict[str, str | None]:
+    """Which browser tab did each step, from the moment that a page first shows the project."""
+    return opened.cached("authors", None, lambda: overview.earlier_steps(opened.project))
 
 
 # Each takes the workspace, and the request's JSON as keyword arguments.
@@ -47,7 +54,8 @@ WORKSPACE_CALLS: dict[str, Call] = {
     "uploaded": opening.uploaded,
     "wait_for_job": jobs.wait_for_job,
 }
-# Each takes the open project instead, and is refused unless the request's `project` is that one.
+# Each takes the open project instead, and is refused unless the request's `project` is that one. Its edits belong to
+# the request's `tab`.
 PROJECT_CALLS: dict[str, Call] = {
     "add": opening.add_source,
     "counts": views.box_counts,
@@ -69,8 +77,11 @@ PROJECT_CALLS: dict[str, Call] = {
 
 
 def build_routes(workspace: Workspace) -> list[BaseRoute]:
-    def in_project(call: Call, /, project: str = "", **arguments: Any) -> Response | dict[str, Any]:
-        with workspace.working_on(project) as opened:
+    def in_workspace(call: Call, /, tab: str = "", **arguments: Any) -> Response | dict[str, Any]:
+        return call(workspace, **arguments)
+
+    def in_project(call: Call, /, project: str = "", tab: str = "", **arguments: Any) -> Response | dict[str, Any]:
+        with workspace.working_on(project) as opened, overview.acting(_authors(opened), tab):
             return call(opened, **arguments)
 
     def download(call: Callable[[Workspace, str | None], Response], request: Request) -> Response:
@@ -79,7 +90,7 @@ def build_routes(workspace: Workspace) -> list[BaseRoute]:
         except (CropdeckError, OSError) as error:
             return _error(str(error), 404)
 
-    calls = {name: functools.partial(_checked(call), workspace) for name, call in WORKSPACE_CALLS.items()}
+    calls = {name: functools.partial(in_workspace, _checked(call)) for name, call in WORKSPACE_CALLS.items()}
     calls |= {name: functools.partial(in_project, _checked(call)) for name, call in PROJECT_CALLS.items()}
     # Windows' registry often calls .js plain text, which browsers will not run as a module.
     mimetypes.add_type("text/javascript", ".js")

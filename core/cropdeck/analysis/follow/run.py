@@ -10,6 +10,7 @@ import numpy as np
 from cropdeck._util.arrays import Floats
 from cropdeck._util.progress import Stage
 from cropdeck.analysis.follow.meetings import Meetings
+from cropdeck.analysis.follow.viewer import Viewer
 from cropdeck.boxes.geometry import iou, sizes
 from cropdeck.video.cache import FrameCache
 from cropdeck.video.frame import Pixels
@@ -31,7 +32,6 @@ class Tracker(Protocol):
 
 
 StartTracker = Callable[[Pixels, Floats], Tracker]
-Show = Callable[[int, Floats | None], None]
 
 
 class Ending(StrEnum):
@@ -57,16 +57,23 @@ class Run:
 
 @dataclass(frozen=True)
 class Follower:
-    """`show` is told of each frame as it is done."""
+    """A `viewer` is shown each frame as it is done, and a run that they stop ends on the last that they saw."""
 
     frames: FrameCache
     fps: float
     start_tracker: StartTracker
     stage: Stage
-    show: Show | None = None
+    viewer: Viewer | None = None
 
     def follow(self, numbers: range, corners: Floats, meetings: Meetings | None = None) -> Run:
         """From `corners` on the first frame. Where the object is briefly hidden, its boxes lie on a straight line."""
+        run = self._track(numbers, corners, meetings)
+        if self.viewer is None or (seen := self.viewer.catch_up(self.stage)) is None:
+            return run
+        run.corners[seen + 1 :] = np.nan
+        return Run(run.corners, Ending.STOPPED)
+
+    def _track(self, numbers: range, corners: Floats, meetings: Meetings | None) -> Run:
         path = np.full((len(numbers), 4), np.nan)
         path[0], seen = corners, 0
         max_hidden = np.clip(MAX_HIDDEN_S * self.fps, *HIDDEN_FRAMES_RANGE)
@@ -94,8 +101,8 @@ class Follower:
                     return Run(path, Ending.OTHER_TRACK, met.track)
             elif row - seen > max_hidden:
                 break
-            if self.show:
-                self.show(number, None if found is None else path[row])
+            if self.viewer:
+                self.viewer.show(number, None if found is None else path[row], self.stage)
             self.stage.report()
         if seen == len(numbers) - 1:
             return Run(path, Ending.REACHED)

@@ -23,6 +23,8 @@ from cropdeck.tracks.ops import in_track_order
 
 BoxIds = int | Iterable[int]
 COLUMNS = ["video", "frame", "track", "class_id", "confidence", "origin", *GEOMETRY]
+# The code of a notice with which an edit of the page changes nothing, and asks first.
+QUESTION = "question"
 
 
 class BaseEdits:

@@ -8,18 +8,23 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cropdeck._util.arrays import Mask
 from cropdeck._util.progress import Stage
 from cropdeck._util.progress_bar import progress_bar
 from cropdeck._util.wording import counted
-from cropdeck.analysis.follow.meetings import Meetings
-from cropdeck.analysis.follow.run import Ending, Follower, Run, Show, StartTracker
-from cropdeck.boxes.geometry import in_picture
-from cropdeck.boxes.table import NO_TRACK, XYXY, Origin, box_table, corners_of
+from cropdeck.analysis.follow.meetings import MIN_OVERLAP, Meetings
+from cropdeck.analysis.follow.run import Ending, Follower, Run, StartTracker
+from cropdeck.analysis.follow.viewer import Viewer
+from cropdeck.boxes.geometry import in_picture, iou
+from cropdeck.boxes.table import NO_CLASS, NO_TRACK, XYXY, Origin, box_table, corners_of
 from cropdeck.errors import CropdeckError
+from cropdeck.project.attributes import UNSET, attributes_of
 from cropdeck.project.edits.base import BaseEdits
 from cropdeck.project.edits.motion import is_in_between
 from cropdeck.project.filtering import visible_ids
+from cropdeck.project.storage import history
 from cropdeck.project.storage.decisions import Decided
+from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import EditConflictError
 from cropdeck.project.track_tables import next_track_ids, on_real_frames, picture_sizes
@@ -53,7 +58,8 @@ class FollowEdits(BaseEdits):
 
         It stops early where the object is lost, leaves the picture, or meets its own or another track, and `notices`
         says which. Up to a box that you placed, it follows from both ends. It replaces boxes that were followed, or
-        interpolated beside a placed one, and no others. Edits of other tracks may go on meanwhile.
+        interpolated beside a placed one, and no others. A box of its class that lies on the object and has no track
+        joins this one, in place of a followed box. Edits of other tracks may go on meanwhile.
 
         Args:
             box: The id of the box to start from. If its track goes on from there, following starts where that ends.
@@ -62,14 +68,22 @@ class FollowEdits(BaseEdits):
                 With None, a correlation filter is used.
 
         Returns:
-            How many boxes are added or moved.
+            How many boxes are added, moved or taken into the track.
         """
         return len(self._follow(box, [last], model))
 
     def _follow(
-        self, box: int, lasts: list[int], model: str | os.PathLike[str] | None, show: Show | None = None
+        self,
+        box: int,
+        lasts: list[int],
+        model: str | os.PathLike[str] | None,
+        viewer: Viewer | None = None,
+        corrected: int | None = None,
     ) -> list[int]:
-        """To one frame, or to one on either side. Returns the frames that got a box, in the order of following."""
+        """To one frame, or to one on either side. Returns the frames that got a box, in the order of following.
+
+        `corrected` is the revision that a correction of the box made. If no edit has come since, the two are one step.
+        """
         self.notices = []
         with self._store.reading() as columns:
             box, video, frame, track, rejected = self._box(box, "video", "frame", "track", "rejected")
@@ -84,10 +98,10 @@ class FollowEdits(BaseEdits):
             if not in_picture(corners_of(starts), pictures).all():
                 raise CropdeckError("The box to follow from lies outside the picture. Move it onto the object first.")
             ids = np.setdiff1d(visible_ids(self._store, self._kept(video)), own.index)
-            others = columns.table(ids, ["frame", "track", *XYXY])
+            others = columns.table(ids[~self._may_join(ids, box)], ["frame", "track", *XYXY])
         with progress_bar():
-            runs = self._run(video, own, others, stretches, _tracker(model), show)
-        with self._step("Follow") as step:
+            runs = self._run(video, own, others, stretches, _tracker(model), viewer)
+        with self._store.transaction() as transaction, self._step("Follow") as step:
             if box >= len(step.columns) or not self._own_boxes(box).equals(own):
                 raise EditConflictError("Not saved: the track was edited while it was being followed. Follow it again.")
             track = int(next_track_ids(step.columns, self._catalog)[video]) if track == NO_TRACK else track
@@ -96,8 +110,19 @@ class FollowEdits(BaseEdits):
                 frames += self._save(step, own, track, stretch, run)
             if frames and step.columns["track"][box] == NO_TRACK:
                 step.assign(np.array([box]), track=track)
-            step.label = f"Follow track {track} through {counted(len(frames), 'frame')}"
+            through = f"track {track} through {counted(len(frames), 'frame')}"
+            step.label = f"Follow {through}"
+            if corrected == self._store.revision and step.would_change():
+                with self._store.file.transaction(write=False) as connection:
+                    if last := history.entry_to_continue(connection):
+                        transaction.entry, transaction.label = last[0], f"{last[1]}, and follow {through}"
         return frames
+
+    def _may_join(self, ids: Ids, box: int) -> Mask:
+        """Which of these boxes have no track, and no class that tells them from the followed object."""
+        columns = self._store.columns
+        classes, own = columns["class_id"][ids], columns["class_id"][box]
+        return np.asarray((columns["track"][ids] == NO_TRACK) & (np.isin(classes, [own, NO_CLASS]) | (own == NO_CLASS)))
 
     def _own_boxes(self, box: int) -> pd.DataFrame:
         """The kept boxes of the box's track, or the box alone."""
@@ -112,12 +137,12 @@ class FollowEdits(BaseEdits):
         others: pd.DataFrame,
         stretches: list[Stretch],
         start_tracker: StartTracker,
-        show: Show | None,
+        viewer: Viewer | None,
     ) -> list[Run]:
         footage, placed, runs = self._catalog.video(video), own.index[is_placed(own)], []
         total = sum((len(frames) - 1) * (2 if end in placed else 1) for frames, _, end in stretches)
         with closing(FrameCache(footage)) as cache:
-            follower = Follower(cache, footage.fps, start_tracker, Stage("Following", total, "frame"), show)
+            follower = Follower(cache, footage.fps, start_tracker, Stage("Following", total, "frame"), viewer)
             for frames, start, end in stretches:
                 if end in placed:
                     runs.append(follower.follow_between(frames, *corners_of(own.loc[[start, end]])))
@@ -130,6 +155,17 @@ class FollowEdits(BaseEdits):
         inner = slice(1, None if stretch.end is None else -1)
         boxes = box_table(frame=stretch.frames, xyxy=run.corners, track=track, origin=Origin.FOLLOWED)[inner]
         old, boxes = own[own["frame"].isin(boxes["frame"])], boxes.dropna(subset=XYXY)
+        frames: list[int] = boxes["frame"].tolist()
+        ending = Ending.OWN_TRACK if run.ending == Ending.REACHED and stretch.end is not None else run.ending
+        reached = stretch.frames[int(np.append(np.isnan(run.corners[:, 0]), True).argmax()) - 1]
+        is_loose = run.other_track == NO_TRACK
+        other = "boxes without a track" if is_loose else f"track {run.other_track}"
+        hint = f"{'Give them its class' if is_loose else 'Merge the two'} if that is the same object"
+        self._say(ending.value, _ENDINGS[ending].format(frame=reached, other=other, hint=hint))
+
+        taken = self._take_in(step, boxes, track, stretch.start)
+        step.assign(old.index[old["frame"].isin(taken)].to_numpy(), present=False)
+        old, boxes = old[~old["frame"].isin(taken)], boxes[~boxes["frame"].isin(taken)].copy()
         boxes[BASE] = corners_of(boxes)
         is_replaced = old["frame"].isin(boxes["frame"])
         moved = boxes.set_index("frame").loc[old["frame"][is_replaced], [*XYXY, *BASE, "origin", "confidence"]]
@@ -138,19 +174,32 @@ class FollowEdits(BaseEdits):
         new = new.assign(**{name: step.columns[name][stretch.start] for name in ("video", "class_id")})
         step.add_computed(new.set_axis(np.full(len(new), stretch.start)))
 
-        ending = Ending.OWN_TRACK if run.ending == Ending.REACHED and stretch.end is not None else run.ending
-        reached = stretch.frames[int(np.append(np.isnan(run.corners[:, 0]), True).argmax()) - 1]
-        is_loose = run.other_track == NO_TRACK
-        other = "boxes without a track" if is_loose else f"track {run.other_track}"
-        hint = f"{'Link them' if is_loose else 'Merge the two'} if that is the same object"
-        self._say(ending.value, _ENDINGS[ending].format(frame=reached, other=other, hint=hint))
-
         stale = old.index[~is_replaced & (old["origin"] == Origin.FOLLOWED)].to_numpy()
         stale = stale[step.columns["decided"][stale] & Decided.KEEPING.value == 0]
         if len(stale) and ending in (Ending.LOST, Ending.LEFT, Ending.OTHER_TRACK):
             step.assign(stale, present=False)
             self._say("removed", f"Removed {counted(len(stale), 'box')} that had been followed further.")
-        return boxes["frame"].tolist()
+        return frames
+
+    def _take_in(self, step: Step, followed: pd.DataFrame, track: int, start: int) -> list[int]:
+        """Give the track the untracked boxes that the followed ones would double, and return their frames."""
+        columns, path = step.columns, followed.set_index("frame")
+        ids = columns.find(video=columns["video"][start], track=NO_TRACK, rejected=False)
+        loose = columns.table(ids[np.isin(columns["frame"][ids], path.index)], ["frame", *XYXY])
+        loose["overlap"] = iou(corners_of(loose), corners_of(path.loc[loose["frame"]]))
+        loose = loose[loose["overlap"] >= MIN_OVERLAP].sort_values("overlap", ascending=False, kind="stable")
+        ids = visible_ids(self._store, loose.index.to_numpy())
+        taken = loose.loc[ids[self._may_join(ids, start)]].drop_duplicates("frame")
+        if len(ids := taken.index.to_numpy()):
+            step.assign(ids, track=track)
+            step.assign(ids[columns["class_id"][ids] == NO_CLASS], class_id=columns["class_id"][start])
+            for attribute in attributes_of(self._store).values():
+                bare = ids[attribute.codes(columns, ids) == UNSET]
+                attribute.assign(step, bare, attribute.codes(columns, np.array([start]))[0], decided=False)
+            self._say("joined", f"Took in {counted(len(ids), 'box')} that lay on the object without a track.")
+        if crossed := len(set(loose["frame"]) - set(taken["frame"])):
+            self._say("crossed", f"On {counted(crossed, 'frame')} it lies on a hidden box or one of another class.")
+        return taken["frame"].tolist()
 
 
 def _tracker(model: str | os.PathLike[str] | None) -> StartTracker:

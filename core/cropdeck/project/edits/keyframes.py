@@ -1,16 +1,20 @@
-"""Drawing and moving as the page does them: the box becomes a keyframe of its track, and what lies between follows."""
+"""Drawing, moving and rejecting as the page does them: the boxes between a track's keyframes go along."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 
+from cropdeck._util.arrays import Ints
+from cropdeck._util.notices import info
 from cropdeck._util.wording import counted
-from cropdeck.boxes.table import NO_TRACK, Origin
-from cropdeck.project.edits.base import COLUMNS
+from cropdeck.boxes.table import NO_BOX, NO_TRACK, PLACED_BY_HAND, XYXY, Origin
+from cropdeck.project.edits.base import COLUMNS, QUESTION, BoxIds
 from cropdeck.project.edits.boxes import BoxEdits
 from cropdeck.project.edits.motion import MotionEdits, is_in_between
 from cropdeck.project.storage.records import BoxColumns, Ids
+from cropdeck.project.storage.step import Step
 from cropdeck.project.track_tables import next_track_ids
 from cropdeck.tracks.motion import boxes_between, interpolated
 from cropdeck.tracks.ops import best_per_frame, is_placed
@@ -18,11 +22,19 @@ from cropdeck.tracks.ops import best_per_frame, is_placed
 
 class KeyframeEdits(BoxEdits, MotionEdits):
     def draw_keyframe(
-        self, frame: int, xyxy: Sequence[float], *, label: int | None = None, track: int | None = None, video: int = 0
-    ) -> int:
+        self,
+        frame: int,
+        xyxy: Sequence[float],
+        *,
+        label: int | None = None,
+        track: int | None = None,
+        video: int = 0,
+        max_fill: int | None = None,
+    ) -> int | None:
         """Start a track with a box, or add one to `track` and fill the frames up to its boxes on either side.
 
         Returns the box's id. `label` is for a new track: a keyframe has the class of its track's nearest box.
+        If over `max_fill` frames would be filled, it only asks, and returns None.
         """
         with self._store.transaction() as transaction:
             columns, frame = self._store.columns, self._frame(frame, video)
@@ -30,24 +42,42 @@ class KeyframeEdits(BoxEdits, MotionEdits):
                 track = int(next_track_ids(columns, self._catalog)[video])
                 transaction.label = f"Draw a box, which starts track {track}"
                 return self.draw(frame, xyxy, label=label, track=track, video=video)
-            nearest = int(ids[np.abs(columns["frame"][ids] - frame).argmin()])
+            distances = columns["frame"][ids] - frame
+            nearest = int(ids[np.abs(distances).argmin()])
             if columns["frame"][nearest] == frame:
                 self.move_keyframe(nearest, xyxy)
                 return nearest
+            gap = sum(
+                int(side.min()) - 1 for side in (distances[distances > 0], -distances[distances < 0]) if len(side)
+            )
+            if max_fill is not None and gap > max_fill:
+                text = f"As a keyframe of track {track}, this box fills {counted(gap, 'frame')} on a straight line."
+                self.notices = [info(QUESTION, text)]
+                return None
             box = self.draw(frame, xyxy, label=int(columns["class_id"][nearest]), track=track, video=video)
-            notices = self.notices
-            with self._step("Fill") as step:
+            with self._further_step("Fill") as step:
                 boxes = best_per_frame(self._tracked_boxes(track, video))
                 row = int(np.searchsorted(boxes["frame"], frame))
                 near = boxes.iloc[max(row - 1, 0) : row + 2]
                 new = boxes_between(near.iloc[:-1], near.iloc[1:])
+                new = self._inside(new, new)
+                step.add_computed(new)
                 rejected = columns["frame"][columns.find(video=video, track=track, rejected=True)]
-                new = new[~new["frame"].isin(rejected)]
-                filled = len(step.add_computed(self._inside(new, new)))
-            self.notices = notices + [notice for notice in self.notices if notice.code != "unchanged"]
-            fill = f", and fill {counted(filled, 'frame')}" if filled else ""
+                if again := int(new["frame"].isin(rejected).sum()):
+                    self._say("rejected_frames", f"That includes {counted(again, 'frame')} whose box was rejected.")
+            fill = f", and fill {counted(len(new), 'frame')}" if len(new) else ""
             transaction.label = f"Add a keyframe to track {track}{fill}"
             return box
+
+    def reject(self, boxes: BoxIds) -> None:
+        """Reject boxes. What was interpolated up to a keyframe among them follows the keyframes that are left."""
+        with self._keeping_lines(boxes) as ids:
+            super().reject(ids)
+
+    def restore(self, boxes: BoxIds) -> None:
+        """Bring boxes back. What is interpolated across a keyframe among them passes through it again."""
+        with self._keeping_lines(boxes) as ids:
+            super().restore(ids)
 
     def move_keyframe(self, box: int, xyxy: Sequence[float]) -> list[int]:
         """Move a box, and with it the boxes that were interpolated between it and the keyframes on either side.
@@ -67,14 +97,83 @@ class KeyframeEdits(BoxEdits, MotionEdits):
             lines = _lines(boxes, box, sides)
             self.move(box, xyxy)
             if lines and not self.notices:
-                with self._step("Move") as step:
+                with self._further_step("Move") as step:
                     for line in lines:
                         span = pd.concat([columns.table(np.array([box]), COLUMNS), line])
                         self._move(step, line.iloc[:-1], interpolated(span))
-                self.notices = [notice for notice in self.notices if notice.code != "unchanged"]
                 transaction.label = f"Move a keyframe of track {track}"
             ends = [end for side in sides if (end := _end_of_followed(side, frame))]
             return [last for _, last in sorted(ends)]
+
+    @contextmanager
+    def _further_step(self, label: str) -> Iterator[Step]:
+        """A later step of one edit. It adds to the notices, and need not change anything."""
+        earlier = self.notices
+        with self._step(label) as step:
+            yield step
+        self.notices = earlier + [notice for notice in self.notices if notice.code != "unchanged"]
+
+    @contextmanager
+    def _keeping_lines(self, boxes: BoxIds) -> Iterator[Ids]:
+        """After a block that rejects or restores these boxes, put right the straight lines that ended on them."""
+        with self._store.transaction() as transaction:
+            columns, ids = self._store.columns, self._ids(boxes)
+            tracks = _keyframed_tracks(columns, ids)
+            before = [_kept_boxes(columns, *track) for track in tracks]
+            yield ids
+            if not tracks:
+                return
+            lines = pd.concat(
+                [_redrawn(old, _kept_boxes(columns, *track)) for old, track in zip(before, tracks, strict=True)]
+            )
+            with self._further_step(transaction.step_label) as step:
+                step.is_automatic = True
+                if moved := self._move(step, lines.iloc[:0], lines[XYXY].dropna()):
+                    self._say("moved", f"Moved {counted(moved, 'box')} onto the line between the keyframes.")
+                if len(loose := lines.index[lines["x1"].isna()].to_numpy()):
+                    step.assign(loose, rejected=True)
+                    self._say("rejected", f"Also rejected {counted(len(loose), 'box')} that led to no other keyframe.")
+
+
+def _kept_boxes(columns: BoxColumns, video: int, track: int) -> pd.DataFrame:
+    return best_per_frame(columns.table(columns.find(video=video, track=track, rejected=False), COLUMNS))
+
+
+def _keyframed_tracks(columns: BoxColumns, ids: Ids) -> list[tuple[int, int]]:
+    """The (video, track) of those of these boxes whose track has both placed and interpolated boxes."""
+
+    def tracks_of(some: Ids) -> set[tuple[int, int]]:
+        return set(columns.table(some, ["video", "track"]).drop_duplicates().itertuples(index=False, name=None))
+
+    placed = np.flatnonzero(np.isin(columns["origin"], PLACED_BY_HAND, kind="sort"))
+    ids = ids[np.isin(columns["track"][ids], columns["track"][placed]) & (columns["track"][ids] != NO_TRACK)]
+    if not (tracks := tracks_of(ids) & tracks_of(placed)):
+        return []
+    return sorted(tracks & tracks_of(columns.find(origin=Origin.INTERPOLATED, rejected=False)))
+
+
+def _redrawn(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
+    """A track's interpolated boxes whose line has other ends now, with their new corners, or NaN if it has only one.
+
+    A line between two detections stays. So does one that lost some of its own boxes, as that is a range being cut out.
+    """
+    is_between = is_in_between(before)
+    between, old_keys = before[is_between], before[~is_between]
+    keys = after[(after["origin"] != Origin.INTERPOLATED) | after.index.isin(old_keys.index)]
+    old_ends, ends = (_ends(one, between["frame"].to_numpy()) for one in (old_keys, keys))
+    placed = before.index[is_placed(before)].union(after.index[is_placed(after)])
+    is_changed = (ends != old_ends).any(axis=1) & np.isin(np.hstack([old_ends, ends]), placed).any(axis=1)
+    is_cut = np.isin(old_ends[:, 0], old_ends[~between.index.isin(after.index), 0])
+    lines = between[is_changed & ~is_cut]
+    if keys.empty:
+        return lines.assign(**dict.fromkeys(XYXY, np.nan))
+    return lines.assign(**{name: np.interp(lines["frame"], keys["frame"], keys[name], np.nan, np.nan) for name in XYXY})
+
+
+def _ends(keys: pd.DataFrame, frames: Ints) -> Ints:
+    """For each frame, the ids of the keyframes before and after it, or NO_BOX."""
+    ids = np.concatenate([[NO_BOX], keys.index, [NO_BOX]]).astype(np.int64)
+    return ids[np.searchsorted(keys["frame"], frames)[:, None] + np.arange(2)]
 
 
 def _has_computed_neighbour(columns: BoxColumns, ids: Ids, frame: int) -> bool:

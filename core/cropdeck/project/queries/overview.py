@@ -1,9 +1,11 @@
 """A project as a whole: its revision, settings, videos and labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from cropdeck.export import ExportSettings
@@ -13,6 +15,8 @@ from cropdeck.project.attributes import Attribute, attributes_of
 from cropdeck.project.entry import VideoEntry
 from cropdeck.project.inputs import protect_inputs
 from cropdeck.project.project import Project
+from cropdeck.project.storage import authors, history
+from cropdeck.project.storage.authors import acting as acting
 from cropdeck.video import Video
 
 
@@ -40,6 +44,26 @@ def state(project: Project) -> State:
         undo, redo = project.store.undo_and_redo_labels()
         named = project.class_names, project.catalog.entries(), attributes_of(project.store)
         return State(project.store.revision, undo, redo, saved_settings(project), *named)
+
+
+def earlier_steps(project: Project) -> authors.Authors:
+    with project.store.file.transaction(write=False) as connection:
+        return authors.earlier_steps(connection)
+
+
+@contextmanager
+def anothers_step(project: Project, *, undo: bool) -> Iterator[tuple[str, str] | None]:
+    """The mark and label of what undo or redo would take, if someone else did that. It stays so for the block."""
+    with project.store.reading():
+        with project.store.file.transaction(write=False) as connection:
+            step = history.next_if_anothers(connection, undo=undo)
+        yield step
+
+
+def highest_confidence(project: Project) -> float:
+    """At least 1. Some detectors' scores go beyond that."""
+    with project.store.reading() as columns:
+        return float(np.fmax.reduce(columns["confidence"][columns["present"]], initial=1))
 
 
 def saved_settings(project: Project) -> ExportSettings:

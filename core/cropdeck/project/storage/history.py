@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cropdeck.project.storage import authors
 from cropdeck.project.storage.records import FIELDS, Ids, Records, packed
 from cropdeck.project.storage.step import Step, differs
 
@@ -39,10 +40,17 @@ def begin_entry(connection: sqlite3.Connection, *, keep_redo: bool) -> int:
     return int(entry)
 
 
+def entry_to_continue(connection: sqlite3.Connection) -> tuple[int, str] | None:
+    """The last step and its label, if more can be added to it. Its documents would be lost, so it must have none."""
+    row = connection.execute(f"SELECT step, label, documents_after {_LAST_DONE}").fetchone()
+    return (row[0], row[1]) if row and row[2] == "{}" else None
+
+
 def finish_entry(connection: sqlite3.Connection, entry: int, label: str, before: Documents, after: Documents) -> None:
     """Give a step its label and its documents. Steps that can still be redone no longer change those documents."""
     _set_documents(connection, entry, _patches(after, before), _patches(before, after))
     connection.execute("UPDATE history SET label = ? WHERE step = ?", (label, entry))
+    authors.claim(connection, entry)
     query = "SELECT step, documents_before, documents_after FROM history WHERE step > ?"
     for step, *texts in connection.execute(query, (entry,)).fetchall():
         sides = [{name: patch for name, patch in json.loads(text).items() if name not in after} for text in texts]
@@ -68,6 +76,7 @@ def replay_into(connection: sqlite3.Connection, step: Step, documents: Documents
         return None
     entry, label, patches = row
     connection.execute("UPDATE history SET undone = ? WHERE step = ?", (undo, entry))
+    authors.claim(connection, entry)
     step.documents = {name: _patched(documents.get(name), patch) for name, patch in json.loads(patches).items()}
     touched = [np.zeros((3, 0), np.int64)]
     order = "DESC" if undo else "ASC"
@@ -86,6 +95,12 @@ def next_labels(connection: sqlite3.Connection) -> tuple[str | None, str | None]
     """What undo and redo would do now."""
     undo, redo = connection.execute(f"SELECT (SELECT label {_LAST_DONE}), (SELECT label {_FIRST_UNDONE})").fetchone()
     return undo, redo
+
+
+def next_if_anothers(connection: sqlite3.Connection, *, undo: bool) -> tuple[str, str] | None:
+    """The mark and the label of the step that undo or redo would take, if it is someone else's."""
+    row = connection.execute(f"SELECT step, label {_LAST_DONE if undo else _FIRST_UNDONE}").fetchone()
+    return (mark, row[1]) if row and (mark := authors.mark_if_anothers(connection, row[0])) else None
 
 
 def _set_documents(connection: sqlite3.Connection, step: int, before: Documents, after: Documents) -> None:
