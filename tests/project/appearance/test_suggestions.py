@@ -4,6 +4,7 @@ import pytest
 
 import cropdeck
 from cropdeck.project import queries
+from cropdeck.project.queries.suggestions import decline_suggestions
 from support.edits import state
 from support.shapes import across, write_shapes
 
@@ -90,6 +91,51 @@ def test_classes_are_suggested_and_confirmed_in_one_step(project):
     assert project.boxes.groupby("class_id")["track"].nunique().tolist() == [5, 3, 1, 1]
     assert project.undo() == "Confirm the class of 120 boxes"
     assert project.boxes.equals(before)
+
+
+def listed(project, order=None):
+    """The listing of Label the rest, and each track's tile in it."""
+    query = queries.GridQuery("box", "suggestion", False, False, None, attribute="kind")
+    listing = queries.make_listing(project, query, order)
+    return listing, {track: tile for tile, track in enumerate(project.boxes["track"][listing.covers])}
+
+
+def confirm_all(project, listing):
+    values = {"attribute": "kind", "labels": queries.suggested_labels(project, listing, [(0, 99)])}
+    queries.run_command(project, "confirm_labels", values, seen=listing.revision, exclusive=True)
+    return project.boxes[project.boxes["attr_kind"].isna()].groupby("track").size().to_dict()
+
+
+def test_a_track_that_is_labelled_in_part_stays_listed_and_keeps_its_labels(project):
+    label(project, [1, 2, 3, 4])
+    five, six = (project.boxes.query(f"track == {track}").index for track in (5, 6))
+    for box, value in ((five[0], "doe"), (six[0], "bee"), (six[1], "cat")):
+        project.edit.set_attribute(box, "kind", value)
+    assert [suggested(project, "kind")[track] for track in (5, 6)] == ["doe", None]
+    listing, tiles = listed(project)
+    assert listing.sizes[[tiles[5], tiles[6]]].tolist() == [19, 18]
+    assert confirm_all(project, listing) == {6: 18}
+    assert set(project.boxes["attr_kind"][five]) == {"doe"}
+    assert project.boxes["attr_kind"][six[:2]].tolist() == ["bee", "cat"]
+
+
+def test_a_declined_suggestion_is_not_confirmed_or_made_again(project):
+    project.analyze()
+    label(project, [1, 2, 3, 4])
+    listing, tiles = listed(project)
+    boxes = listing.boxes_of(tiles[9])
+    decline_suggestions(project, listing.order.suggestions, boxes)
+    kept, same_tiles = listed(project, listing.order)
+    assert same_tiles == tiles
+    with pytest.raises(cropdeck.CropdeckError, match="None of these has a suggestion"):
+        decline_suggestions(project, kept.order.suggestions, boxes)
+    assert listed(project)[1][9] == len(tiles) - 1
+    assert confirm_all(project, kept) == {9: 20}
+    with cropdeck.open(project.path) as again:
+        assert suggested(again, "kind") == {9: None}
+    project.undo()
+    assert project.undo() == "Decline 1 suggestion"
+    assert suggested(project, "kind")[9] == "ant"
 
 
 def test_one_slip_does_not_make_features_that_say_nothing_the_best(project):

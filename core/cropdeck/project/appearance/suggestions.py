@@ -10,9 +10,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Ints
+from cropdeck._util.arrays import Ints, Mask
 from cropdeck._util.wording import counted
-from cropdeck.analysis.suggest import NO_VALUE, Features, guess
+from cropdeck.analysis.suggest import NO_VALUE, Features, Guesses, guess
 from cropdeck.boxes.groups import commonest
 from cropdeck.boxes.table import NO_TRACK, class_label
 from cropdeck.project.appearance.likeness import track_looks
@@ -26,6 +26,9 @@ from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.tracks.episodes import ODD_LABEL, reason_bit
 from cropdeck.tracks.scene import Appearance
+
+# A document. Each entry is a box of a track, the attribute, and the value that a person declined for that track.
+DECLINED = "declined"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,12 @@ class TrackFeatures:
         """From each box's code, each track's commonest, or NO_VALUE."""
         has = codes != NO_VALUE
         return commonest(self.rows[has], codes[has], len(self.tracks))
+
+    def rows_by_id(self, id_count: int = 0) -> Ints:
+        """`rows` for every box id, with -1 for a box in none of the tracks."""
+        rows = np.full(max(id_count, self.ids.max(initial=-1) + 1), -1)
+        rows[self.ids] = self.rows
+        return rows
 
 
 class OddLabel(NamedTuple):
@@ -97,17 +106,50 @@ def values_of(store: Store, attribute: str | None) -> dict[int, str]:
     return class_names_of(store) if attribute is None else dict(enumerate(attribute_named(store, attribute).values))
 
 
+def track_guesses(store: Store, known: TrackFeatures, attribute: str | None) -> tuple[Guesses, Ints]:
+    """What to suggest for the unlabelled boxes of each track, and each box's own code.
+
+    A track that is labelled in part is offered its own value. One with several values is offered none.
+    """
+    codes = codes_of(store, attribute, known.ids)
+    labels = known.labels(codes)
+    guesses, has = guess(known.features, labels), labels != NO_VALUE
+    guesses.values[has], guesses.scores[has], guesses.is_familiar[has] = labels[has], 1, True
+    mixed = known.rows[(codes != NO_VALUE) & (codes != labels[known.rows])]
+    guesses.values[mixed], guesses.scores[mixed] = NO_VALUE, np.nan
+    return guesses, codes
+
+
+def decline(store: Store, attribute: str | None, values: list[tuple[int, int | str]]) -> None:
+    """Note that the track of each box does not have that value, or that class, as one undo step."""
+    with store.step(f"Decline {counted(len(values), 'suggestion')}") as step:
+        entries = {f"{box},{attribute},{value}": [box, attribute, value] for box, value in values}
+        step.documents[DECLINED] = store.document(DECLINED, {}) | entries
+
+
+def is_declined(store: Store, attribute: str | None, rows: Ints, codes: Ints) -> Mask:
+    """For each track, whether a person has declined its suggested code. `rows` has each box's track by id, or -1."""
+    with store.reading():
+        entries, names = store.document(DECLINED, {}).values(), values_of(store, attribute)
+    declined = np.zeros(len(codes), np.bool_)
+    for box, its_attribute, value in entries:
+        if its_attribute == attribute and box < len(rows) and (row := rows[box]) >= 0:
+            declined[row] |= value == (codes[row] if attribute is None else names.get(int(codes[row])))
+    return declined
+
+
 def suggest(store: Store, catalog: Catalog, attribute: str | None) -> pd.DataFrame:
     """`project.suggest`."""
     known = track_features(store, catalog)
+    guesses, codes = track_guesses(store, known, attribute)
     with store.reading():
-        labels, names = known.labels(codes_of(store, attribute, known.ids)), values_of(store, attribute)
-        is_shown = np.bincount(known.rows, np.isin(known.ids, visible_ids(store)), len(labels)) > 0
-    guesses = guess(known.features, labels)
+        names, is_waiting = values_of(store, attribute), (codes == NO_VALUE) & np.isin(known.ids, visible_ids(store))
+    declined = is_declined(store, attribute, known.rows_by_id(), guesses.values)
+    guesses.values[declined], guesses.scores[declined] = NO_VALUE, np.nan
     values = [None if code == NO_VALUE else names.get(code, code) for code in guesses.values.tolist()]
     table = known.tracks.assign(value=pd.Series(values, dtype=object), score=guesses.scores)
-    table = table.take(np.flatnonzero((labels == NO_VALUE) & is_shown))
-    if (labels != NO_VALUE).any():
+    table = table.take(np.unique(known.rows[is_waiting]))
+    if (codes != NO_VALUE).any():
         return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
     groups = pd.Series(known.features.groups, dtype="Int64")
     return table.assign(group=groups.mask(groups < 0)).sort_values("group", kind="stable", ignore_index=True)

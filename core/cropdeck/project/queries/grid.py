@@ -1,6 +1,6 @@
 """Which tiles the grid has, in which order, and which boxes each stands for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -25,7 +25,7 @@ Ranges = list[tuple[int, int]]
 class GridQuery:
     """What the user chose to see. The order "likeness" compares with the boxes in `like`.
 
-    The order "suggestion" lists the tracks that lack a value of `attribute`, or a class, with one tile for each.
+    The order "suggestion" lists the boxes that lack a value of `attribute`, or a class, with one tile for each track.
     """
 
     by: Literal["box", "track"]
@@ -129,6 +129,8 @@ def make_listing(project: Project, query: GridQuery, kept_order: Order | None = 
     wanted = ids[lacks_label(project, query.attribute, ids)] if suggests else ids
     if kept_order and not (kept_order.query == query and kept_order.has(wanted).all()):
         kept_order = None
+    if kept_order and kept_order.suggestions:
+        kept_order = replace(kept_order, suggestions=kept_order.suggestions.with_declines(project))
     # A track that has just been labelled stays too, so that a correction moves nothing on screen.
     ids = ids[kept_order.has(ids)] if kept_order and suggests else wanted
     order = kept_order or Order(
@@ -168,6 +170,7 @@ def suggested_labels(project: Project, listing: Listing, ranges: Ranges) -> list
         return []
     ids = listing.boxes_in(ranges)
     ids = ids[lacks_label(project, suggestions.attribute, ids)]
+    ids = ids[~suggestions.declined[suggestions.rows[ids]]]
     codes = suggestions.codes[suggestions.rows[ids]]
     groups = (ids[codes == code] for code in np.unique(codes))
     return [(value, boxes) for boxes in groups if (value := suggestions.value_of(boxes[0])) is not None]

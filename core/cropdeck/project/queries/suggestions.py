@@ -1,16 +1,25 @@
 """What Review needs to label the rest: which boxes wait for a label, and what is suggested for each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from cropdeck._util.arrays import Floats, Ints, Mask
-from cropdeck.analysis.suggest import NO_VALUE, guess
-from cropdeck.boxes.groups import group_numbers
+from cropdeck.analysis.suggest import NO_VALUE
 from cropdeck.boxes.table import NO_TRACK
-from cropdeck.project.appearance.suggestions import codes_of, track_features, values_of
+from cropdeck.errors import CropdeckError
+from cropdeck.project.appearance.suggestions import (
+    codes_of,
+    decline,
+    is_declined,
+    track_features,
+    track_guesses,
+    values_of,
+)
 from cropdeck.project.project import Project
+from cropdeck.project.queries.commands import Outcome
+from cropdeck.project.queries.overview import revision, state
 
 MIN_SURE_SCORE = 0.7
 
@@ -20,7 +29,7 @@ class Suggestions:
     """`rows` has each box's track by box id, and the other arrays a row for each track, and a last one for none.
 
     A track like no labelled one has no code, but a group of look-alikes. `ranks` sorts by code, surest first, and
-    then by group.
+    then by group, with the `declined` last.
     """
 
     attribute: str | None
@@ -30,42 +39,59 @@ class Suggestions:
     scores: Floats
     groups: Ints
     ranks: Floats
+    declined: Mask
 
     def value_of(self, box: int) -> int | str | None:
         """As the edits take it: a class's id, or an attribute's value."""
-        code = int(self.codes[self.rows[box]])
-        return None if code == NO_VALUE else code if self.attribute is None else self.names[code]
+        row = self.rows[box]
+        if (code := int(self.codes[row])) == NO_VALUE or self.declined[row]:
+            return None
+        return code if self.attribute is None else self.names[code]
 
     def describe(self, box: int) -> dict[str, Any]:
         row = self.rows[box]
         if (value := self.value_of(box)) is None:
-            return {"value": None, "group": int(self.groups[row])}
+            return {"value": None, "group": int(self.groups[row]), "declined": bool(self.declined[row])}
         score = float(self.scores[row])
         return {"value": value, "code": int(self.codes[row]), "score": score, "unsure": score < MIN_SURE_SCORE}
+
+    def with_declines(self, project: Project) -> "Suggestions":
+        """The same suggestions in the same order, but for those that are declined by now."""
+        return replace(self, declined=is_declined(project.store, self.attribute, self.rows, self.codes))
 
 
 def make_suggestions(project: Project, attribute: str | None, id_count: int) -> Suggestions:
     known = track_features(project.store, project.catalog)
+    guesses, own_codes = track_guesses(project.store, known, attribute)
     with project.store.reading():
-        labels = known.labels(codes_of(project.store, attribute, known.ids))
         names = values_of(project.store, attribute)
-    guesses = guess(known.features, labels)
     codes, scores = np.where(guesses.is_familiar, guesses.values, NO_VALUE), np.nan_to_num(guesses.scores)
-    groups, is_grouped = np.full(len(codes), -1), (codes == NO_VALUE) & (labels == NO_VALUE)
-    if is_grouped.any():
+    groups, is_waiting = np.full(len(codes), -1), np.bincount(known.rows, own_codes == NO_VALUE, len(codes)) > 0
+    if (is_grouped := (codes == NO_VALUE) & is_waiting).any():
         groups[is_grouped] = known.features.groups[is_grouped]
-    sizes = np.bincount(groups + 1)[groups + 1] * (groups >= 0)
-    order = np.lexsort((known.features.identities, -scores, groups, -sizes, codes, codes == NO_VALUE))
-    rows = np.full(max(id_count, known.ids.max(initial=-1) + 1), -1)
-    rows[known.ids] = known.rows
-    ranks = np.append(np.argsort(order), np.nan)
-    return Suggestions(attribute, names, rows, np.append(codes, NO_VALUE), scores, np.append(groups, -1), ranks)
+    sizes, rows = np.bincount(groups + 1)[groups + 1] * (groups >= 0), known.rows_by_id(id_count)
+    declined = is_declined(project.store, attribute, rows, codes)
+    order = np.lexsort((known.features.identities, -scores, groups, -sizes, codes, codes == NO_VALUE, declined))
+    codes, groups, ranks = np.append(codes, NO_VALUE), np.append(groups, -1), np.append(np.argsort(order), np.nan)
+    return Suggestions(attribute, names, rows, codes, scores, groups, ranks, np.append(declined, False))
 
 
 def lacks_label(project: Project, attribute: str | None, ids: Ints) -> Mask:
-    """Which of these boxes are in a track of which no kept box has a value."""
+    """Which of these boxes are kept, in a track, and without a value."""
     with project.store.reading() as columns:
-        kept = columns.find(rejected=False)
-        videos, tracks, codes = columns["video"][kept], columns["track"][kept], codes_of(project.store, attribute, kept)
-    numbers = group_numbers(videos, tracks)
-    return np.isin(ids, kept[(tracks != NO_TRACK) & (np.bincount(numbers, codes != NO_VALUE)[numbers] == 0)])
+        is_tracked = columns["present"][ids] & ~columns["rejected"][ids] & (columns["track"][ids] != NO_TRACK)
+        return np.asarray(is_tracked & (codes_of(project.store, attribute, ids) == NO_VALUE))
+
+
+def decline_suggestions(project: Project, suggestions: Suggestions | None, ids: Ints) -> Outcome:
+    """Never suggest the same again for the tracks of these boxes."""
+    with project.store.reading():
+        before, values = revision(project), []
+        if suggestions:
+            ids = ids[lacks_label(project, suggestions.attribute, ids)]
+            boxes = ids[np.unique(suggestions.rows[ids], return_index=True)[1]].tolist()
+            values = [(box, value) for box in boxes if (value := suggestions.value_of(box)) is not None]
+        if not (suggestions and values):
+            raise CropdeckError("None of these has a suggestion to decline.")
+        decline(project.store, suggestions.attribute, values)
+        return Outcome(None, [], before, state(project))

@@ -13,7 +13,8 @@ from cropdeck import CropdeckError
 from cropdeck._util.notices import warning
 from cropdeck._util.wording import counted
 from cropdeck.project import queries
-from cropdeck_ui.api.commands import run_command
+from cropdeck.project.queries.suggestions import decline_suggestions
+from cropdeck_ui.api.commands import question_reply, reply_of, run_command
 from cropdeck_ui.api.views import Index
 from cropdeck_ui.state.workspace import OpenProject
 
@@ -30,10 +31,11 @@ class Selection(pydantic.BaseModel):
 
 
 class EditArguments(Selection):
-    """`label` is a value of `attribute`, or without one a class's id."""
+    """`label` is a value of `attribute`, or without one a class's id. `agreed` answers a merge's question."""
 
     label: int | str | None = None
     attribute: str | None = None
+    agreed: bool = False
 
 
 class Neighbours(pydantic.BaseModel):
@@ -127,13 +129,19 @@ def grid_page(
 def grid_edit(
     opened: OpenProject,
     *,
-    name: Literal["relabel", "set_attribute", "confirm", "reject", "restore", "same_object", "separate"],
+    name: Literal[
+        "relabel", "set_attribute", "confirm", "decline", "reject", "restore", "merge", "same_object", "separate"
+    ],
     arguments: EditArguments,
     seen: int,
 ) -> dict[str, Any]:
     """One edit of all the selected boxes, or of their tracks."""
     listing = _remembered(opened, arguments)
     boxes = listing.boxes_in(arguments.ranges)
+    if name == "decline":
+        return reply_of(opened, name, decline_suggestions(opened.project, listing.order.suggestions, boxes))
+    if name == "merge":
+        return _merge(opened, queries.tracks_of(opened.project, boxes), arguments.agreed, seen)
     if name in ("same_object", "separate"):
         tracks = {"tracks" if name == "same_object" else "track": queries.tracks_of(opened.project, boxes)}
         return run_command(opened, name=name, arguments=tracks, seen=seen)
@@ -150,6 +158,17 @@ def grid_edit(
     if hidden := queries.count_hidden(opened.project, boxes):
         reply["notices"].append(warning("hidden", f"The filter now hides {counted(hidden, 'box')} of these.").plain())
     return reply
+
+
+def _merge(opened: OpenProject, tracks: list[tuple[int, int]], agreed: bool, seen: int) -> dict[str, Any]:
+    if len(tracks) != 2 or tracks[0][0] != tracks[1][0]:
+        raise CropdeckError("Select two tracks of one video to merge them.")
+    (video, into), (_, track) = tracks
+    values = {"track": track, "into": into, "video": video}
+    for notice in run_command(opened, name="merge", arguments=values | {"preview": True}, seen=seen)["notices"]:
+        if notice["code"] == "tracks_apart" and not agreed:
+            return question_reply(opened, notice["text"])
+    return run_command(opened, name="merge", arguments=values, seen=seen)
 
 
 def split_between(opened: OpenProject, *, name: Literal["split"], arguments: Neighbours, seen: int) -> dict[str, Any]:
