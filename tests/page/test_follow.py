@@ -8,6 +8,8 @@ from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.table import XYXY, corners_of
 from support.browser import Editor, centre
 
+pytestmark = pytest.mark.browser
+
 
 def track_of(project, track):
     return project.boxes.query(f"track == {track}").set_index("frame").sort_index()
@@ -116,6 +118,85 @@ def test_a_correction_is_followed_from(project, app, new_page):
     editor.says("Reached frame")
     editor.shows_frame(corrected + 4)
     assert track_of(project, track)["y1"].iloc[-1] == pytest.approx(truck.y1 + 10, abs=3)
+    editor.press("Control+z")
+    assert track_of(project, track).loc[corrected:].equals(later)
+
+
+def test_following_ends_on_the_frame_on_screen_or_with_the_marked_range(project, app, new_page):
+    truck = project.boxes.query("frame == 0 and track == 4").iloc[0]
+    project.edit.reject(project.boxes.index)
+    project.edit.draw(0, truck[XYXY])
+    editor = Editor(new_page(), app.url)
+    editor.click(*centre(truck))
+    editor.page.keyboard.press("o")
+    until_frame(editor, 3)
+    with editor.delayed("crop"):  # The picture stalls, and the tracker could go on.
+        editor.page.wait_for_timeout(700)
+        editor.press("Escape")
+    editor.says("Stopped on frame")
+    shown = editor.module("editor/playhead", "m.playhead.frame")
+    assert project.boxes["frame"].tolist() == list(range(shown + 1))
+    assert shown < 12
+
+    editor.press("f", "[", "v", "]", "c", "d", "o")
+    editor.says("outside the marked range")
+    editor.press("Escape", "[", "v", "]", "c")
+    editor.page.keyboard.press("o")
+    editor.says(f"Reached frame {shown + 10}")
+    assert project.boxes["frame"].max() == shown + 10
+    editor.shows_frame(shown + 10)
+    assert editor.module("editor/tool", "m.tool.range") is None
+
+
+def test_a_new_box_joins_and_changes_only_what_the_page_shows(editor, project):
+    page, original = editor.page, project.boxes
+
+    def draw(x):
+        page.keyboard.down("Shift")
+        editor.drag((x, 400), (x + 40, 450), release=False)
+        page.mouse.up()
+        page.keyboard.up("Shift")
+
+    def drawn():
+        editor.settle()
+        return project.boxes.query("origin == 'drawn'").groupby("track")["frame"].agg(list).tolist()
+
+    # While a box is placed by keyboard, no key acts on the box that was selected before.
+    editor.click(*centre(original.loc[1]))
+    editor.press("n", "ArrowLeft", "Shift+Delete")
+    editor.says("Finish the new box first")
+    editor.press("Delete")
+    assert editor.module("editor/draft", "m.activeBox().id") == 1
+    assert project.boxes.equals(original)
+
+    editor.press("Delete")
+    draw(100)
+    assert drawn() == [[0]]
+    assert project.boxes["track"][editor.selected_id()] > original["track"].max()
+
+    # The reply comes when the page is on another frame, and after the next box is drawn.
+    editor.press("Escape")
+    with editor.delayed("command"):
+        for frame in (10, 20):
+            draw(200)
+            page.keyboard.press("v")
+            editor.shows_frame(frame)
+    assert drawn() == [[0], [0, 10]]
+    expect(page.locator(".cd-stage-notes")).to_contain_text("Drag or draw one to add a keyframe")
+
+    editor.go_to(78)
+    draw(300)
+    expect(page.get_by_role("dialog")).to_contain_text("fills 67 frames")
+    assert drawn() == [[0], [0, 10]]
+    page.keyboard.press("Enter")
+    editor.says("which starts track")
+    editor.go_to(98)
+    draw(400)
+    page.get_by_role("button", name="Add it to #").click()
+    editor.says("fill 19 frames")
+    assert drawn() == [[0], [0, 10], [78, 98]]
+    editor.press("Delete")
+    editor.says("Also rejected 19 boxes")
 
 
 def test_following_goes_on_after_several_quick_nudges(project, app, new_page):

@@ -6,6 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 import cropdeck
+from cropdeck.boxes.table import XYXY
+from cropdeck.export.previews import Previews
+from support.browser import Editor
 from support.shapes import across, write_shapes
 
 KINDS, VISITS = ["ant", "bee", "cat"], 12
@@ -81,3 +84,37 @@ def test_groups_are_named_and_suggestions_confirmed_a_screen_at_a_time(editor, p
     editor.press("y")
     editor.says("Set the kind of 4 boxes to bee")
     assert len({(track % 3, kind) for track, kind in labels().items()}) == 3
+
+
+@pytest.mark.browser
+def test_only_suggestions_that_are_seen_and_not_declined_are_confirmed(project, app, new_page, monkeypatch):
+    for track, kind in enumerate(KINDS, 1):
+        project.edit.set_track_attribute(track, "kind", kind)
+    project.analyze()
+    blank, tiles = project.boxes.query("track == 4")[["frame", *XYXY]].to_numpy().tolist(), Previews.tiles
+
+    def failing_for_track_4(self, spots, *rest):
+        made = tiles(self, spots, *rest)
+        return {row: "Unreadable" if [spots[row][1], *spots[row][2]] in blank else made[row] for row in made}
+
+    monkeypatch.setattr(Previews, "tiles", failing_for_track_4)
+    editor = Editor(new_page(), app.url)
+    page, cells = editor.page, editor.page.locator("#cd-grid [role=option]")
+    confirm = page.get_by_role("button", name="Confirm the screen")
+    with editor.delayed("tiles"):
+        editor.tab("Review")
+        page.keyboard.press("u")
+        expect(cells.locator("[data-state=loading]")).to_have_count(33)
+        page.wait_for_timeout(400)
+        editor.press("y")
+        editor.says("came too soon")
+    expect(confirm).to_have_text("Confirm 32 tracks (Y)")
+
+    for track, key in ((10, "n"), (11, "0")):
+        cells.filter(has_text=f"#{track}").click()
+        editor.press(key)
+        expect(cells.filter(has_text=f"#{track}")).to_contain_text("declined")
+    expect(confirm).to_be_enabled()
+    editor.press("y")
+    editor.says("Confirm the kind of 120 boxes")
+    assert set(project.boxes["track"][project.boxes["attr_kind"].isna()]) == {4, 10, 11}

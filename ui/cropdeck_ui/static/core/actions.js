@@ -44,7 +44,10 @@ export function perform(action) {
       const { edits } = action;
       let outcome;
       try {
-        if (edits) await allAnswered().then(() => playhead.refresh());
+        // One edit's reply may send another, as when a box was drawn before the last one had its track.
+        if (edits)
+          do await allAnswered().then(() => playhead.refresh());
+          while (saving.pending);
         outcome = meantFor(project, run);
       } finally {
         setWaiting(-1);

@@ -4,8 +4,10 @@ import { div, el } from "./dom.js";
 import { dropDown } from "./menu.js";
 
 /** @typedef {{value: number, text: string, key?: string, hint?: string}} Choice `key` is typed to find it */
+/** @typedef {(text: string) => Promise<number | null>} Add makes a choice, and gives its value unless it is refused */
 
 const MAX_ROWS = 200;
+const NEW = Infinity;
 
 /**
  * A button that opens a list to search. The arrows move in it, Enter or a click chooses, and Esc leaves.
@@ -13,8 +15,9 @@ const MAX_ROWS = 200;
  * @param {() => Choice[]} choices
  * @param {(value: number) => unknown} choose
  * @param {() => number | null} current where the list starts
+ * @param {Add} [add] with it, the list offers to add a name that it lacks
  */
-export function chooser(label, choices, choose, current = () => null) {
+export function chooser(label, choices, choose, current = () => null, add) {
   const button = el(
     "button",
     { className: "cd-button cd-menu-button cd-chooser", ariaLabel: label },
@@ -27,7 +30,7 @@ export function chooser(label, choices, choose, current = () => null) {
     event.preventDefault();
     button.click();
   };
-  button.onclick = () => openList(button, choices(), choose, current());
+  button.onclick = () => openList(button, choices(), choose, current(), add);
   return button;
 }
 
@@ -36,11 +39,12 @@ export function chooser(label, choices, choose, current = () => null) {
  * @param {Choice[]} choices
  * @param {(value: number) => unknown} choose
  * @param {number | null} current
+ * @param {Add} [add]
  */
-function openList(button, choices, choose, current) {
+function openList(button, choices, choose, current, add) {
   const search = el("input", {
     className: "cd-text",
-    placeholder: "Type to find",
+    placeholder: add ? "Type to find or add" : "Type to find",
     ariaLabel: "Find",
     role: "combobox",
   });
@@ -49,10 +53,15 @@ function openList(button, choices, choose, current) {
   let [found, place] = [choices, -1];
 
   /** @param {Choice | undefined} choice */
-  const confirm = (choice) => {
-    if (!choice) return;
+  const confirm = async (choice) => {
+    if (!choice || search.readOnly) return;
+    // The list keeps the keys until the new choice exists, so that none of them overtakes it.
+    search.readOnly = true;
+    const value = add && choice.value === NEW ? await add(search.value.trim()) : choice.value;
+    search.readOnly = false;
+    if (value === null || !panel.matches(":popover-open")) return;
     panel.hidePopover();
-    choose(choice.value);
+    choose(value);
   };
   /** @param {number} row */
   const highlight = (row) => {
@@ -78,6 +87,9 @@ function openList(button, choices, choose, current) {
       [text.toLowerCase() === wanted, key === wanted, text.toLowerCase().includes(wanted)].indexOf(true);
     const matches = choices.filter((choice) => rank(choice) >= 0).sort((one, other) => rank(one) - rank(other));
     found = matches.slice(0, MAX_ROWS);
+    // Digits alone are a key that was mistyped.
+    if (add && /\D/.test(wanted) && !choices.some((choice) => rank(choice) === 0))
+      found.push({ value: NEW, text: `Add “${search.value.trim()}”` });
     const rest = !found.length ? "Nothing matches." : matches.length > MAX_ROWS ? "Type to find the others." : "";
     list.replaceChildren(...found.map(option), el("p", { className: "cd-hint" }, rest));
     highlight(wanted && found.length ? 0 : found.findIndex(({ value }) => value === current));

@@ -2,7 +2,7 @@
 
 import { ask, Refusal, ServerGone } from "./api.js";
 import { runJob } from "./jobs.js";
-import { session } from "./session.js";
+import { session, tab } from "./session.js";
 import { toast } from "./toast.js";
 
 /**
@@ -10,6 +10,8 @@ import { toast } from "./toast.js";
  * @property {any} result what the Python call returned
  * @property {string | null} done such as "Done: Reject a box"; null if nothing changed
  * @property {import("./types.js").Notice[]} notices
+ * @property {{revision: number}} state
+ * @property {import("./types.js").Box} [box] the one that was drawn
  */
 
 // Someone who types fast has made the next edit before they could read why the last one failed.
@@ -72,6 +74,12 @@ export function announce({ done, notices = [] }) {
 }
 
 /**
+ * What an edit that changed nothing wants to ask first.
+ * @param {Outcome | null} outcome
+ */
+export const questionOf = (outcome) => outcome?.notices.find(({ code }) => code === "question")?.text;
+
+/**
  * Send an edit, and say in the page what it did, or why it was refused.
  * @param {string} name a method of `project.edit`, or "undo", "redo", "filter" or "renumber"
  * @param {object} values its arguments
@@ -87,12 +95,12 @@ export function command(name, values = {}, seen = session.state.revision, route 
     // This page's own edits since then are no surprise to its user.
     while (ownSuccessors.has(seen)) seen = /** @type {number} */ (ownSuccessors.get(seen));
     try {
-      const reply = await ask(route, { project, name, arguments: values, seen });
+      const reply = await ask(route, { project, tab, name, arguments: values, seen });
       if (project !== session.state.project) return null;
       if (reply.state.revision === reply.before + 1) ownSuccessors.set(reply.before, reply.state.revision);
       clearFailureOnceRead();
       session.accept(reply.state);
-      announce(reply);
+      if (!questionOf(reply)) announce(reply);
       return reply;
     } catch (error) {
       const gone = error instanceof ServerGone;

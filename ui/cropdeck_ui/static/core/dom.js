@@ -89,10 +89,11 @@ export function openDialog(title, ...content) {
  * @param {string} title
  * @param {string} text
  * @param {string} verb on the button that agrees
+ * @param {string} otherwise on the one that declines
  * @returns {Promise<boolean>}
  */
-export function askFirst(title, text, verb) {
-  const no = el("button", { className: "cd-button", onclick: () => dialog.close() }, "Cancel");
+export function askFirst(title, text, verb, otherwise = "Cancel") {
+  const no = el("button", { className: "cd-button", onclick: () => dialog.close() }, otherwise);
   const yes = el("button", { className: "cd-button cd-primary", onclick: () => dialog.close("yes") }, verb);
   const dialog = openDialog(title, el("p", {}, text), div("cd-bar", div("cd-spacer"), no, yes));
   no.focus();

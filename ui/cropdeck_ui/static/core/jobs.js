@@ -3,7 +3,7 @@
 import { ask, Refusal } from "./api.js";
 import { announce } from "./commands.js";
 import { counted, div, el, setText } from "./dom.js";
-import { session } from "./session.js";
+import { session, tab } from "./session.js";
 
 /**
  * @typedef {object} Job
@@ -46,7 +46,7 @@ export async function followJob(job) {
  * @returns {Promise<any>} the job's result, or null if it was cancelled. A failure is thrown.
  */
 export async function runJob(route, body = {}) {
-  const job = await followJob(await ask(route, { project: session.state.project, ...body }));
+  const job = await followJob(await ask(route, { project: session.state.project, tab, ...body }));
   if (job.failure) throw new Refusal(job.failure);
   return job.cancelled ? null : job.result;
 }

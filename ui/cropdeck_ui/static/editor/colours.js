@@ -1,11 +1,9 @@
 // Boxes take their class's colour, or their track's. The tracks of one identity share theirs.
 
 import { ask, latestOnly } from "../core/api.js";
-import { classColour, session } from "../core/session.js";
+import { classColour, GOLDEN_ANGLE, session } from "../core/session.js";
 
 /** @typedef {{video: number, track: number, identity: number}} Pass */
-
-const GOLDEN_ANGLE = 137.508;
 
 /** The session emits "colours" when this or an identity changes. */
 export const colouring = { byTrack: false };

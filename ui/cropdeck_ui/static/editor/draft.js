@@ -1,13 +1,14 @@
 // A box under the user's hand: where it is now, and its live crop, until the project file has it.
 
 import { latestOnly } from "../core/api.js";
-import { command } from "../core/commands.js";
+import { command, meantFor, questionOf } from "../core/commands.js";
+import { askFirst } from "../core/dom.js";
 import { followAgain, liveBox, stopForCorrection } from "./follow.js";
 import { loadCrop } from "./frames.js";
 import { playhead } from "./playhead.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
-import { currentClass, selectedLane, tool } from "./tool.js";
+import { currentClass, gap, selectedLane, tool } from "./tool.js";
 
 /** @import {Box, Corners, View} from "../core/types.js" */
 
@@ -50,7 +51,9 @@ export const newBox = (xyxy) => ({
   crop: null,
 });
 
-/** @type {{box: Box, video: number, frame: number, revision: number} | null} */
+/** @typedef {{box: Box, video: number, frame: number, revision: number}} Draft */
+
+/** @type {Draft | null} */
 let draft = null;
 
 /** @param {View | null} view */
@@ -70,6 +73,16 @@ export function activeBox() {
   const drafted = draftIn(playhead.view);
   return drafted && [NEW_BOX, playhead.selected?.id].includes(drafted.id) ? drafted : playhead.selected;
 }
+
+/** Whether a new box is under the user's hand, and not yet on its way to the file. */
+export const isPlacing = () => tool.abort !== null && draftIn(playhead.view)?.id === NEW_BOX;
+
+/**
+ * While a new box is being placed, the selection is not what the user is looking at, so nothing may act on it.
+ * @param {() => unknown} run
+ */
+export const unlessPlacing = (run) => () =>
+  isPlacing() ? toast("Finish the new box first, or press Esc to drop it.", "warning") : run();
 
 /**
  * Show a box of the shown frame at other corners.
@@ -91,27 +104,75 @@ export function discardDraft() {
   session.emit("view");
 }
 
-/** Save the proposal. It stays on screen until the saved box can take its place. */
+/** The last drawn box, until it has its track. @type {{frame: number, choices: number, box: Promise<Box | undefined>} | null} */
+let unanswered = null;
+
+/** Save the proposal: a box that was moved, or a dashed one that was dragged into place. */
 export async function saveDraft() {
+  if (draft) await save(draft, draft.box.track, null);
+}
+
+/** Save a box that was drawn. It may be another object than the selected track's, so a long fill is asked about. */
+export async function saveDrawing() {
   if (!draft) return;
-  const { box, video, frame, revision } = draft;
+  const [drawn, { choices, view }] = [draft, playhead];
+  const earlier = unanswered?.choices === choices ? unanswered : null;
+  const mayContinue = view?.image === null && earlier?.frame !== drawn.frame;
+  /** @param {Box | undefined} last */
+  const trackOf = (last) =>
+    last && mayContinue && !view.boxes.some((box) => box.track === last.track) ? last.track : null;
+  const track = earlier ? earlier.box.then(trackOf) : trackToContinue();
+  const own = (unanswered = { frame: drawn.frame, choices, box: save(drawn, track, gap.longest) });
+  await own.box;
+  if (unanswered === own) unanswered = null;
+}
+
+/**
+ * The draft stays on screen until the saved box can take its place.
+ * @param {Draft} saving
+ * @param {number | null | Promise<number | null>} toTrack
+ * @param {number | null} maxFill
+ * @returns {Promise<Box | undefined>} the box, if it is new and was saved
+ */
+async function save(saving, toTrack, maxFill) {
+  const [{ box, video, frame, revision }, { project }] = [saving, session.state];
   const run = stopForCorrection(box, box.id === NEW_BOX);
   // A box that is followed for the first time gets its track when that is saved.
   if (run?.box.track === null) await run.ended;
-  const [select, track] = [playhead.selectLater(), run?.box.track ?? box.track];
+  const track = run?.box.track ?? (toTrack instanceof Promise ? await toTrack : toTrack);
+  const [select, values] = [playhead.selectLater(), { video, frame, xyxy: box.xyxy, label: box.classId, track }];
   const saved =
     box.id === NEW_BOX
-      ? await command("draw_keyframe", { video, frame, xyxy: box.xyxy, label: box.classId, track })
+      ? await command("draw_keyframe", { ...values, max_fill: maxFill })
       : await command("move_keyframe", { box: box.id, xyxy: box.xyxy }, revision);
-  if (saved && box.id === NEW_BOX) select({ id: saved.result });
+  const question = questionOf(saved);
+  if (question) {
+    const answer = askFirst(`Is this the object of #${track}?`, question, `Add it to #${track}`, "Start a new track");
+    answer.then((yes) => meantFor(project, () => save(saving, yes ? track : null, null)));
+    return;
+  }
+  if (saved?.box) select(saved.box, { box: { ...box, ...saved.box }, frame, revision: saved.state.revision });
+  const shown = showSaved(saving, saved, run, track);
+  if (box.id !== NEW_BOX) await shown;
+  return saved?.box;
+}
+
+/**
+ * @param {Draft} saving
+ * @param {import("../core/commands.js").Outcome | null} saved
+ * @param {ReturnType<typeof stopForCorrection>} run
+ * @param {number | null} track
+ */
+async function showSaved({ box, frame }, saved, run, track) {
   await playhead.refresh();
-  const { view } = playhead;
-  const savedId = box.id === NEW_BOX ? saved?.result : box.id;
-  if (saved && view?.frame === frame && view.hidden && !view.boxes.some(({ id }) => id === savedId)) {
+  const [{ view }, id] = [playhead, saved?.box?.id ?? box.id];
+  if (saved && view?.frame === frame && view.hidden && !view.boxes.some((one) => one.id === id)) {
     toast("The box is saved, but the filter hides it.", "warning");
   }
   if (draft?.box.xyxy === box.xyxy) discardDraft();
-  if (saved) followAgain({ ...box, id: savedId, track }, frame, run, box.id === NEW_BOX ? [] : saved.result);
+  if (!saved) return;
+  const corrected = saved.done ? saved.state.revision : undefined;
+  followAgain({ ...box, id, track }, frame, run, box.id === NEW_BOX ? [] : saved.result, corrected);
 }
 
 const fetchCrop = latestOnly(async () => {

@@ -6,8 +6,9 @@ import { loadCrop, loadView } from "./frames.js";
 import { cancelJob, followJob } from "../core/jobs.js";
 import { player } from "./player.js";
 import { playhead } from "./playhead.js";
-import { session } from "../core/session.js";
+import { session, tab } from "../core/session.js";
 import { toast } from "../core/toast.js";
+import { setRange, tool } from "./tool.js";
 
 /** @import {Box} from "../core/types.js" */
 /**
@@ -20,11 +21,12 @@ import { toast } from "../core/toast.js";
  * @property {boolean} [grabbed] a press on the picture or an edit stopped it
  * @property {number} choices how often something had been selected when it began
  * @property {number} frame the one that it has put on screen
+ * @property {number} seen the server's count for that frame
+ * @property {typeof tool.range} range the marked one when it began, which serves once
  * @property {Box | null} live its box there
  */
 
 const MIN_FRAMES_PER_SECOND = 20;
-const LOOK_EVERY_MS = 25;
 
 /** A folder or a hub name; "" for none. */
 export const tracker = { model: "" };
@@ -43,11 +45,12 @@ export const liveBox = () => (current && current.frame === playhead.view?.frame 
  * @param {Box} box
  * @param {number[]} lasts the frame to follow to, or one on either side
  * @param {number} direction
+ * @param {number} [corrected] the revision of the correction that it goes on from, with which it is one undo step
  */
-function start(box, lasts, direction) {
+function start(box, lasts, direction, corrected) {
   const [{ project }, { choices, frame }] = [session.state, playhead];
   const rate = direction ? Math.max(playhead.video.fps, MIN_FRAMES_PER_SECOND) * player.speed : null;
-  const request = { project, box: box.id, lasts, model: tracker.model, per_second: rate };
+  const request = { project, tab, box: box.id, lasts, model: tracker.model, per_second: rate, corrected };
   stopFollowing();
   const job = Promise.resolve(current?.ended).then(() => ask("follow", request));
   const ended = job
@@ -62,7 +65,7 @@ function start(box, lasts, direction) {
     .catch((error) => (session.report(error), null))
     .then((outcome) => finish(run, outcome));
   /** @type {Run} */
-  const run = { box, direction, job, ended, stopping: false, choices, frame, live: null };
+  const run = { box, direction, job, ended, stopping: false, choices, frame, seen: 0, range: tool.range, live: null };
   current = run;
   interrupted = null;
   session.emit("tool");
@@ -73,18 +76,18 @@ function start(box, lasts, direction) {
 async function watch(run) {
   const [{ project }, { videoId }] = [session.state, playhead];
   const goesOn = () => current === run && !run.stopping;
-  if (!(await run.job.catch(() => null))) return;
-  while (goesOn()) {
-    const { frame, xyxy } = await ask("followed", { project });
-    if (frame === undefined || frame === run.frame) await new Promise((wake) => setTimeout(wake, LOOK_EVERY_MS));
-    else {
-      await loadView(videoId, frame, playhead.pictureWidth);
-      const cut = xyxy && (await loadCrop(videoId, frame, xyxy));
-      if (!goesOn()) return;
-      const live = xyxy && { ...run.box, ...cut, xyxy, origin: "followed", confidence: null, clip: undefined };
-      Object.assign(run, { frame, live });
-      playhead.seek(frame);
-    }
+  const job = await run.job.catch(() => null);
+  while (job && goesOn()) {
+    const { count, frame, xyxy } = await ask("followed", { project, job: job.id, seen: run.seen });
+    if (!count) continue;
+    const [, cut] = await Promise.all([
+      loadView(videoId, frame, playhead.pictureWidth),
+      xyxy && loadCrop(videoId, frame, xyxy),
+    ]);
+    if (!goesOn()) return;
+    const live = xyxy && { ...run.box, ...cut, xyxy, origin: "followed", confidence: null, clip: undefined };
+    Object.assign(run, { frame, live, seen: count });
+    await playhead.seek(frame);
   }
 }
 
@@ -100,6 +103,7 @@ async function finish(run, outcome) {
     if (playhead.choices === run.choices) playhead.select(run.box);
   }
   run.stopping = true;
+  if (run.direction && !run.grabbed && outcome?.result && tool.range === run.range) setRange(null);
   await (showsEnd ? playhead.seek(outcome.result.frame) : playhead.refresh());
   if (current === run) current = null;
   waitInTurn(Promise.resolve(outcome));
@@ -112,21 +116,33 @@ export function stopFollowing() {
   const run = current;
   if (!run || run.stopping) return;
   run.stopping = true;
-  run.job.then(cancelJob, () => {});
+  const { project } = session.state;
+  run.job
+    .then(async (job) => {
+      // It saves up to the last frame that it knows was on screen.
+      if (run.direction) await ask("followed", { project, job: job.id, seen: run.seen, wait: false }).catch(() => {});
+      cancelJob(job);
+    })
+    .catch(() => {});
   waitInTurn(run.ended);
   session.emit("tool");
 }
 
 /**
- * Follow a box to the video's end or start.
+ * Follow a box to the end or start of the marked range, or else of the video.
  * @param {Box} box
  * @param {number} frame its own
  * @param {number} direction
+ * @param {number} [corrected]
  */
-export function follow(box, frame, direction) {
-  const last = direction > 0 ? playhead.video.frames - 1 : 0;
-  if (frame === last) toast(`This is the ${last ? "last" : "first"} frame: there is nowhere to follow to.`, "warning");
-  else start(box, [last], direction);
+export function follow(box, frame, direction, corrected) {
+  const { first, last } = tool.range ?? { first: 0, last: playhead.video.frames - 1 };
+  const [end, side] = direction > 0 ? [last, "last"] : [first, "first"];
+  if (frame < first || frame > last)
+    toast(`This frame is outside the marked range, ${first} to ${last}. Go into it, or press Esc.`, "warning");
+  else if (frame === end)
+    toast(`This is the ${tool.range ? "range's " : ""}${side} frame: there is nowhere to follow to.`, "warning");
+  else start(box, [end], direction, corrected);
 }
 
 /**
@@ -149,12 +165,13 @@ export function stopForCorrection(box, isNew) {
  * @param {number} frame
  * @param {Run | null} run
  * @param {number[]} lasts
+ * @param {number} [corrected] the revision that the correction made
  */
-export function followAgain(box, frame, run, lasts) {
-  if (!run || playhead.frame !== frame) return void (lasts.length && start(box, lasts, 0));
+export function followAgain(box, frame, run, lasts, corrected) {
+  if (!run || playhead.frame !== frame) return void (lasts.length && start(box, lasts, 0, corrected));
   // Keys that still wait, such as more nudges, were meant for this frame.
   if (saving.waiting) interrupted = run;
-  else follow(box, frame, run.direction);
+  else follow(box, frame, run.direction, corrected);
 }
 
 session.on("grab", () => {

@@ -8,6 +8,7 @@ import { menu } from "../core/menu.js";
 import { session } from "../core/session.js";
 import { hasSeveralVideos, openInEdit } from "../review/tiles.js";
 import { passesOf, trackColour } from "./colours.js";
+import { unlessPlacing } from "./draft.js";
 import { playhead } from "./playhead.js";
 
 const passes = () => passesOf(playhead.track, playhead.videoId);
@@ -20,7 +21,7 @@ export const separate = {
   edits: true,
   enabled: () => passes().length > 0,
   needs: "Select a track that shares its identity with another first.",
-  run: () => command("separate", { track: playhead.track, video: playhead.videoId }),
+  run: unlessPlacing(() => command("separate", { track: playhead.track, video: playhead.videoId })),
 };
 
 /** @param {import("./colours.js").Pass} pass */

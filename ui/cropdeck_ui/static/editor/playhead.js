@@ -6,6 +6,7 @@ import { cachedView, loadView } from "./frames.js";
 import { session } from "../core/session.js";
 
 /** @import {Box, View} from "../core/types.js" */
+/** @typedef {{box: Box, frame: number, revision: number}} Sighting */
 
 const firstVideo = () =>
   Math.max(
@@ -27,9 +28,9 @@ class Playhead {
   track = null;
   /** @type {number | null} */
   #boxId = null;
-  /** The selected track's box as it was last on screen, if the user chose the track. @type {{box: Box, frame: number} | null} */
+  /** The selected track's box as it was last on screen, if the user chose the track. @type {Sighting | null} */
   lastSeen = null;
-  /** False while the selection is only the first box, which is selected for a newcomer. */
+  /** False while the selection is only the first box, which a newcomer gets, or what is left after rejecting. */
   isChosen = false;
   /** How often something has been selected. */
   choices = 0;
@@ -65,8 +66,12 @@ class Playhead {
     return this.view?.boxes.find((box) => box.id === this.#boxId) ?? null;
   }
 
-  /** @param {{id: number | null, track?: number | null} | null} box one that is on screen, or about to be */
-  select(box) {
+  /**
+   * @param {{id: number | null, track?: number | null} | null} box one that is on screen, or about to be
+   * @param {Sighting | null} lastSeen for a box whose frame may have gone by
+   */
+  select(box, lastSeen = this.lastSeen) {
+    this.lastSeen = lastSeen;
     this.choices++;
     this.isChosen = box !== null;
     this.#boxId = box?.id ?? null;
@@ -78,8 +83,19 @@ class Playhead {
   /** A `select` for when a reply has come. It does nothing if the user has selected something else by then. */
   selectLater() {
     const choices = this.choices;
-    /** @param {{id: number | null, track?: number | null}} box */
-    return (box) => void (choices === this.choices && this.select(box));
+    /** @type {(box: {id: number | null, track?: number | null}, lastSeen?: Sighting) => void} */
+    return (box, lastSeen) => void (choices === this.choices && this.select(box, lastSeen));
+  }
+
+  /**
+   * Once the selection is rejected, stepping still follows its track, but a box that is drawn does not join that.
+   * @param {Promise<unknown>} rejection
+   */
+  async letGoAfter(rejection) {
+    const choices = this.choices;
+    if (!(await rejection) || choices !== this.choices) return;
+    Object.assign(this, { isChosen: false, lastSeen: null });
+    session.emit("view");
   }
 
   /**
@@ -149,8 +165,10 @@ class Playhead {
       this.#boxId = this.view?.boxes.find((box) => box.track === this.track)?.id ?? this.#boxId;
     }
     const { selected: box, view, lastSeen } = this;
-    if (box && view) this.lastSeen = this.isChosen && box.track !== null ? { box, frame: view.frame } : null;
-    else if (lastSeen?.box.track !== this.track || lastSeen.frame === view?.frame) this.lastSeen = null;
+    if (box && view)
+      this.lastSeen = this.isChosen && box.track !== null ? { box, frame: view.frame, revision: view.revision } : null;
+    else if (lastSeen?.box.track !== this.track) this.lastSeen = null;
+    else if (lastSeen.frame === view?.frame && lastSeen.revision <= view.revision) this.lastSeen = null;
   }
 
   #prefetchTimer = 0;

@@ -2,14 +2,24 @@
 
 import { afterKeys } from "../core/actions.js";
 import { clamp } from "../core/dom.js";
-import { activeBox, discardDraft, ghostBox, NEW_BOX, newBox, propose, saveDraft, shownBoxes } from "./draft.js";
+import {
+  activeBox,
+  discardDraft,
+  ghostBox,
+  NEW_BOX,
+  newBox,
+  propose,
+  saveDraft,
+  saveDrawing,
+  shownBoxes,
+} from "./draft.js";
 import { liveBox } from "./follow.js";
 import { ordered, pulled, shifted } from "./geometry.js";
 import { area, boxesAt, handleAt } from "./handles.js";
 import { playhead } from "./playhead.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
-import { pickFrom, setMode, tool } from "./tool.js";
+import { canPick, pick, setMode, tool } from "./tool.js";
 import { viewport } from "./viewport.js";
 
 /** @import {Box, Corners, Point} from "../core/types.js" */
@@ -95,6 +105,22 @@ const select = (box) => afterKeys(() => playhead.select(box));
  */
 const ghostAt = (point) => (liveBox() || !boxesAt(shownBoxes(), point).length ? ghostBox() : null);
 
+/** @param {Box[]} under smallest first. Any larger one has room to be clicked elsewhere. */
+const doublesOf = (under) => under.filter((box) => area(box) <= 2 * area(under[0]));
+
+/**
+ * End Merge or Swap on the box here. Where several lie on each other, each click selects the next, for Enter to take.
+ * @param {Point} point
+ */
+function pickAt(point) {
+  const doubles = doublesOf(boxesAt(shownBoxes(), point).filter(canPick));
+  if (doubles.length < 2) return pick(doubles[0]);
+  const box = doubles[(doubles.findIndex(({ id }) => id === playhead.selected?.id) + 1) % doubles.length];
+  select(box);
+  const name = box.track === null ? "this one" : `#${box.track}`;
+  toast(`${doubles.length} boxes lie here. Press Enter for ${name}, or click again for the next.`);
+}
+
 /** @param {Point} point */
 function cursorAt(point) {
   if (tool.mode === "draw") return "crosshair";
@@ -111,7 +137,7 @@ function cursorAt(point) {
  */
 function gestureAt(start, shift) {
   if (tool.mode === "pick") {
-    return { ...panning(start), release: (moved) => void (moved || pickFrom(boxesAt(shownBoxes(), start))) };
+    return { ...panning(start), release: (moved) => void (moved || pickAt(start)) };
   }
   if (tool.mode === "draw" || shift) return drawing(start);
   const ghost = ghostAt(start);
@@ -127,7 +153,7 @@ function gestureAt(start, shift) {
   }
   if (!under.length) return { ...panning(start), release: (moved) => void (moved || select(null)) };
   // Of doubled boxes the selected one is dragged, and a further click goes to the next.
-  const doubles = under.filter((box) => area(box) <= 2 * area(under[0]));
+  const doubles = doublesOf(under);
   const place = doubles.findIndex((box) => box.id === active?.id);
   const box = doubles[Math.max(place, 0)];
   select(box);
@@ -193,7 +219,7 @@ function drawing(start) {
         discardDraft();
         return toast("Nothing was drawn: a box must cover some of the picture.", "warning");
       }
-      saveDraft();
+      saveDrawing();
       setMode("select");
     },
   };

@@ -31,6 +31,13 @@ function promptText() {
   return track === null ? DRAW_PROMPT : `This adds a keyframe to #${track}. Shift+N starts a new track instead.`;
 }
 
+/** @param {Box | null} ghost */
+function keyframeNote(ghost) {
+  const track = tool.mode === "select" && !session.playing ? trackToContinue() : null;
+  if (track === null) return "";
+  return `#${track} has no box here. ${ghost ? "Drag or draw" : "Draw"} one to add a keyframe, and fill the frames between.`;
+}
+
 export function createStage() {
   const canvas = el("canvas", { tabIndex: 0, id: "cd-picture", ariaLabel: "The frame and its boxes" });
   const problem = el("p", { className: "cd-stage-problem", role: "alert" });
@@ -48,8 +55,7 @@ export function createStage() {
     setText(prompt, promptText());
     setText(hidden, view?.hidden ? `The filter hides ${counted(view.hidden, "box")} on this frame` : "");
     const [ghost, live] = [ghostBox(), liveBox()];
-    const offer = ghost && !live && `#${ghost.track} has no box here. Drag or draw one to add a keyframe.`;
-    setText(keyframe, isWatching() ? FOLLOW_NOTE : (tool.mode === "select" && offer) || "");
+    setText(keyframe, isWatching() ? FOLLOW_NOTE : live ? "" : keyframeNote(ghost));
     if (!view) return;
     if (view.picture) paintPicture(pen, view.picture);
     const active = live && ghost ? ghost : activeBox();
@@ -136,7 +142,9 @@ function paintOutline(pen, box, thickness) {
  * @param {Rectangle[]} taken this one is added
  */
 function paintCaption(pen, box, lift, taken) {
-  const [x, y, , height] = rectangle(box.xyxy);
+  const [left, y, boxWidth, height] = rectangle(box.xyxy);
+  if (left > viewport.width || y > viewport.height || left + boxWidth < 0 || y + height < 0) return;
+  const x = Math.max(left, 0);
   const number = box.track === null ? "" : ` #${box.track}`;
   pen.font = "11px system-ui, sans-serif";
   const values = valuesText(box).slice(0, 32);

@@ -27,6 +27,9 @@ export const tool = {
   abort: null,
 };
 
+/** The longest gap, in frames, that Link bridges, Fill gaps fills, and a drawn box fills without asking. */
+export const gap = { longest: 10 };
+
 export const selectedLane = () => lanes.all.find(({ track }) => track !== null && track === playhead.track);
 
 /** The class of the selected box, or of the selected track where that has none. */
@@ -52,15 +55,18 @@ export function setRange(ends) {
 }
 
 /**
- * Finish the waiting action with the first of these that is not what it started from.
- * @param {Picked[]} candidates
+ * Whether the waiting action can end on this, which is not what it started from.
+ * @param {Picked} other
  */
-export function pickFrom(candidates) {
-  const { from, finish } = /** @type {Pick} */ (tool.pick);
-  const other = candidates.find(({ id, track }) =>
-    track === null ? id !== null && id !== from.id : track !== from.track,
-  );
-  if (!other) return toast("Choose a box of another track, or press Esc.", "warning");
+export function canPick({ id, track }) {
+  const { from } = /** @type {Pick} */ (tool.pick);
+  return track === null ? id !== null && id !== from.id : track !== from.track;
+}
+
+/** @param {Picked | undefined} other what the waiting action is to end on */
+export function pick(other) {
+  const { finish } = /** @type {Pick} */ (tool.pick);
+  if (!other || !canPick(other)) return toast("Choose a box of another track, or press Esc.", "warning");
   setMode("select");
   return finish(other);
 }

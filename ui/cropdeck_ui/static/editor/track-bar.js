@@ -8,8 +8,8 @@ import { createIdentity } from "./identity.js";
 import { trackPicker } from "./actions/label.js";
 import { playhead } from "./playhead.js";
 import { session } from "../core/session.js";
-import { tool } from "./tool.js";
-import { allTrackActions, gap, moreTrackActions, trackActions } from "./actions/track.js";
+import { gap, tool } from "./tool.js";
+import { allTrackActions, moreTrackActions, trackActions } from "./actions/track.js";
 
 export function createTrackBar() {
   const { reject, merge, split, swap, carry, carryToEdit, interpolate, fill, smooth } = trackActions;

@@ -1,6 +1,7 @@
 // Choosing a class or an attribute's value: from a list, or by typing its number.
 
 import { chooser } from "../core/chooser.js";
+import { command } from "../core/commands.js";
 import { digits } from "../core/digits.js";
 import { setText } from "../core/dom.js";
 import { session } from "../core/session.js";
@@ -30,6 +31,14 @@ function labelChoices() {
   return [...values, { value: 0, text: "unset", key: "0" }];
 }
 
+/** @type {import("../core/chooser.js").Add} */
+async function addLabel(text) {
+  const { attribute } = digits;
+  if (!attribute) return (await command("add_class", { name: text }))?.result ?? null;
+  if (!(await command("add_attribute", { name: attribute.name, values: [text] }))) return null;
+  return (digits.attribute?.values.indexOf(text.normalize()) ?? -1) + 1 || null;
+}
+
 /**
  * A button that lists the classes, or the values of the attribute that the digits set.
  * @param {string} label
@@ -37,7 +46,7 @@ function labelChoices() {
  * @param {{current?: () => number | null, text?: () => string}} shown the button has the current choice, or else the text
  */
 export function labelPicker(label, onNumber, { current = () => null, text = () => label } = {}) {
-  const button = chooser(label, labelChoices, onNumber, current);
+  const button = chooser(label, labelChoices, onNumber, current, addLabel);
   const show = () => {
     const [number, { attribute }] = [current(), digits];
     const name = number === null ? text() : attribute ? attribute.values[number - 1] : session.className(number);

@@ -16,8 +16,14 @@ const CLEARED = Object.fromEntries(["classes", "attributes", ...Object.keys(LIMI
 export function filterMenu() {
   const fields = Object.entries(LIMITS).map(([name, { label, ...properties }]) => ({
     name,
-    ...numberField(label, properties, (value) => command("filter", { [name]: value })),
+    ...numberField(label, properties, (value) => setLimit(name, value)),
   }));
+  /** @type {(name: string, value: number | null) => Promise<void>} */
+  const setLimit = async (name, value) => {
+    const field = fields.find((one) => one.name === name)?.input;
+    if (!(await command("filter", { [name]: value })) && field)
+      field.value = String(session.state.settings[name] ?? "");
+  };
   const classList = div("cd-filter-classes");
   const isSet = () => Object.keys(CLEARED).some((name) => session.state.settings[name] !== null);
   const clear = { label: "Clear the filter", enabled: isSet, run: () => command("filter", CLEARED) };

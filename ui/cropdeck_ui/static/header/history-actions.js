@@ -1,8 +1,39 @@
 // Undo and redo.
 
-import { command } from "../core/commands.js";
+import { perform } from "../core/actions.js";
+import { command, questionOf } from "../core/commands.js";
+import { askFirst } from "../core/dom.js";
+import { stopFollowing } from "../editor/follow.js";
 import { playhead } from "../editor/playhead.js";
 import { session } from "../core/session.js";
+
+let isAsking = false;
+
+/**
+ * @param {"undo" | "redo"} name
+ * @param {string} label
+ * @param {string} [agreed] the server's name for someone else's step, which the user has agreed to take
+ */
+async function take(name, label, agreed) {
+  if (isAsking) return;
+  // A correction that is still being followed from is one step with what that saves.
+  stopFollowing();
+  const outcome = await command(name, { agreed });
+  const [question, change] = [questionOf(outcome), outcome?.result];
+  if (question) {
+    isAsking = true;
+    askFirst(`${label} an edit from elsewhere?`, question, `${label} it`).then((yes) => {
+      isAsking = false;
+      if (yes) perform({ label, edits: true, run: () => take(name, label, change) });
+    });
+  } else if (change?.frames) {
+    // A change out of sight would be a change unnoticed.
+    const [first, last] = change.frames;
+    if (change.video !== playhead.videoId || playhead.frame < first || playhead.frame > last)
+      playhead.seek(first, change.video);
+    if (first === last) playhead.select({ id: change.box });
+  }
+}
 
 /**
  * @param {"undo" | "redo"} name
@@ -17,15 +48,7 @@ const replay = (name, label, keys) => ({
   edits: true,
   hint: () => (session.state[name] ? `${label}: ${session.state[name]}` : label),
   enabled: () => session.state[name] !== null,
-  async run() {
-    const change = (await command(name))?.result;
-    if (!change?.frames) return;
-    // A change out of sight would be a change unnoticed.
-    const [first, last] = change.frames;
-    if (change.video !== playhead.videoId || playhead.frame < first || playhead.frame > last)
-      playhead.seek(first, change.video);
-    if (first === last) playhead.select({ id: change.box });
-  },
+  run: () => take(name, label),
 });
 
 export const undo = replay("undo", "Undo", ["Ctrl+Z"]);

@@ -8,7 +8,7 @@ import { button as plainButton } from "../core/controls.js";
 import { counted, div, el, setText } from "../core/dom.js";
 import { menu } from "../core/menu.js";
 import { playhead } from "../editor/playhead.js";
-import { session } from "../core/session.js";
+import { session, tab } from "../core/session.js";
 import { showTab } from "../core/tabs.js";
 import { toast } from "../core/toast.js";
 import { showOpenPanel } from "../open/panel.js";
@@ -91,7 +91,7 @@ export function videoMenu() {
   const remove = async ({ id, name }) => {
     const { project } = session.state;
     await allSaved();
-    await ask("remove_video", { project, video: id });
+    await ask("remove_video", { project, tab, video: id });
     toast(`Removed ${name} from the project. Its file is untouched, and Undo brings it back.`);
   };
   /** @param {VideoRow} row */

@@ -1,7 +1,7 @@
 // What a tile or a row says of its label: the class, the value that the digits set, or what is suggested.
 
 import { digits, valuesText } from "../core/digits.js";
-import { classColour, NO_CLASS, session } from "../core/session.js";
+import { classColour, NO_CLASS, nthColour, session } from "../core/session.js";
 
 /** @import {GridTile, Suggestion, Tile} from "./types.js" */
 /** @typedef {Tile & {suggestion?: Suggestion}} Labelled */
@@ -20,10 +20,11 @@ export function openSuggestion(tile) {
 /** @param {Labelled} tile */
 export function colourOf(tile) {
   const suggestion = openSuggestion(tile);
-  if (suggestion) return suggestion.value === null ? NO_COLOUR : classColour(suggestion.code);
+  if (suggestion?.value === null) return NO_COLOUR;
+  if (suggestion) return (digits.attribute ? nthColour : classColour)(suggestion.code);
   if (!digits.attribute) return classColour(tile.classId);
   const code = digits.attribute.values.indexOf(valuesText(tile));
-  return code < 0 ? NO_COLOUR : classColour(code);
+  return code < 0 ? NO_COLOUR : nthColour(code);
 }
 
 /** @param {GridTile} tile */
@@ -36,7 +37,8 @@ export function scoreOf(tile) {
 function labelOf(tile) {
   const suggestion = openSuggestion(tile);
   if (suggestion) {
-    const { value, group } = suggestion;
+    const { value, group, declined } = suggestion;
+    if (declined) return "declined";
     if (value === null) return group < 0 ? "not analysed" : `group ${group + 1}`;
     return `${typeof value === "number" ? session.className(value) : value}?`;
   }

@@ -95,5 +95,6 @@ export function createFilmStrip() {
   });
   strip.onmousedown = (event) => event.preventDefault();
   session.on("view seek state connection", follow);
+  session.on("colours", paint);
   return strip;
 }

@@ -89,6 +89,14 @@ export function gridActions(grid) {
     identities: {
       same: identityEdit("Same object", "Give the selected tracks one identity", "M", "same_object"),
       separate: identityEdit("Separate", "Give each selected track an identity of its own", "Shift+M", "separate"),
+      merge: {
+        label: "Merge",
+        hint: () => "Make two tracks one, such as a track and its double",
+        keys: ["G"],
+        enabled: () => grid.showsRows && selection.size === 2 && !showsRejected(),
+        needs: "Under Tracks, select the two tracks to merge.",
+        run: () => grid.merge(),
+      },
       split: {
         label: "Split",
         hint: () => "Split the track before the marked crop",

@@ -1,18 +1,19 @@
 // The grid of crops: what it lists, what is selected, and the edits of the selection.
 
 import { ask, latestOnly } from "../core/api.js";
-import { allAnswered, command, saving } from "../core/commands.js";
-import { clamp, whenShown } from "../core/dom.js";
+import { allAnswered, command, questionOf, saving } from "../core/commands.js";
+import { askFirst, clamp, whenShown } from "../core/dom.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
 import { boxCells } from "./box-cells.js";
+import { openSuggestion } from "./captions.js";
 import { Scroller } from "./scroller.js";
 import { TileSelection } from "./selection.js";
 import { Thumbnails } from "./thumbnails.js";
 import { openInEdit } from "./tiles.js";
 import { placeInRow, trackRows } from "./track-rows.js";
 
-/** @import {GridTile, Listing, Query} from "./types.js" */
+/** @import {GridTile, Listing, Query, Tile} from "./types.js" */
 
 const ACTION_BAR_HEIGHT = 52;
 
@@ -108,6 +109,21 @@ export class Grid {
     return { start, tiles: Array.from({ length: stop - start }, (_, row) => this.#tiles.get(start + row)) };
   }
 
+  /** Whether every crop of the screenful has come, or is known to have failed. */
+  get isLoaded() {
+    const hasCome = (/** @type {Tile} */ crop) => this.#thumbnails.hasPicture(crop) !== undefined;
+    return this.screenful.tiles.every((tile) => tile?.crops.every(hasCome));
+  }
+
+  /** The positions of the screenful's open suggestions, except those with no picture to judge them by. */
+  get confirmable() {
+    const { start, tiles } = this.screenful;
+    const isBlank = (/** @type {Tile} */ crop) => this.#thumbnails.hasPicture(crop) === false;
+    return tiles.flatMap((tile, row) =>
+      (openSuggestion(tile)?.value ?? null) === null || tile?.crops.every(isBlank) ? [] : start + row,
+    );
+  }
+
   get #cells() {
     return this.showsRows ? trackRows : boxCells;
   }
@@ -201,7 +217,7 @@ export class Grid {
 
   /**
    * Change the selected boxes, or the identities of their tracks, in one undo step.
-   * @param {"relabel" | "set_attribute" | "reject" | "restore" | "same_object" | "separate"} name
+   * @param {"relabel" | "set_attribute" | "decline" | "reject" | "restore" | "same_object" | "separate"} name
    * @param {{label?: number | string | null, attribute?: string}} label
    */
   async edit(name, label = {}) {
@@ -209,7 +225,10 @@ export class Grid {
     if (!listing || !selection.size) return toast("Select some crops first.", "warning");
     const values = { listing: listing.token, ranges: selection.ranges, ...label };
     // Naming look-alikes teaches a value. A correction leaves the screen as it is, to be confirmed.
-    const teaches = "label" in label && this.#tiles.get(selection.ranges[0][0])?.suggestion?.value === null;
+    const suggestion = openSuggestion(this.#tiles.get(selection.ranges[0][0]));
+    const teaches = "label" in label && suggestion?.value === null && !suggestion.declined;
+    // A suggested value is not yet set, so to unset it is to decline it.
+    if (label.label === null && (suggestion?.value ?? null) !== null) name = "decline";
     // Rows that change identity move, and the selection shows where to.
     if (name !== "same_object" && name !== "separate") {
       selection.cursor = selection.ranges[0][0];
@@ -219,11 +238,21 @@ export class Grid {
     else if (teaches) this.#sortAnew();
   }
 
+  /** Make the two selected tracks one. If they lie apart, it asks first. */
+  async merge() {
+    const { listing, selection } = this;
+    if (!listing) return;
+    const values = { listing: listing.token, ranges: selection.ranges };
+    const send = (agreed = false) => command("merge", { ...values, agreed }, listing.revision, "grid_edit");
+    const question = questionOf(await send());
+    if (question) askFirst("Merge these tracks?", question, "Merge").then((yes) => (yes ? send(true) : null));
+  }
+
   /** Give the tracks on screen their suggested values, in one undo step. */
   async confirm() {
     const { listing } = this;
     if (!listing) return;
-    const values = { listing: listing.token, ranges: [this.scroller.wholeRange()] };
+    const values = { listing: listing.token, ranges: this.confirmable.map((index) => [index, index + 1]) };
     this.select([]);
     await command("confirm", values, listing.revision, "grid_edit");
     this.#sortAnew();

@@ -6,6 +6,7 @@ import { actionButton } from "../core/actions.js";
 import { digits } from "../core/digits.js";
 import { counted, div, setText } from "../core/dom.js";
 import { NO_CLASS, session } from "../core/session.js";
+import { toast } from "../core/toast.js";
 import { openSuggestion } from "./captions.js";
 
 /** @import {Action} from "../core/actions.js" */
@@ -13,7 +14,7 @@ import { openSuggestion } from "./captions.js";
 /** @import {Query} from "./types.js" */
 
 const HINTS = {
-  confirm: "Correct any by digit, then confirm. The least sure are shaded.",
+  confirm: "Correct any by digit or decline it, then confirm. The least sure are shaded.",
   group: "These are groups of look-alikes. A digit labels those that are selected.",
 };
 
@@ -48,7 +49,7 @@ export function whyNoSuggestions({ attribute, class_id, video, only_new }, hidde
  */
 function selectFirstGroup(grid) {
   const { start, tiles } = grid.screenful;
-  const groups = tiles.map((tile) => openSuggestion(tile)?.group ?? -1);
+  const groups = tiles.map((tile) => (openSuggestion(tile)?.declined ? -1 : (openSuggestion(tile)?.group ?? -1)));
   if (grid.selection.size || (groups[0] ?? -1) < 0) return;
   grid.selection.cursor = start;
   grid.select([[start, start + [...groups, -1].findIndex((group) => group !== groups[0])]]);
@@ -58,12 +59,11 @@ function selectFirstGroup(grid) {
 export function suggestionControls(grid) {
   const isOn = () => grid.query.sort === "suggestion";
   const isCurrent = () => grid.suggests && grid.listing?.query === grid.query && !grid.isBehind;
-  /** The listing whose crops have been on screen, and since when. */
-  let seen = { token: "", at: 0 };
-  const isLoading = () =>
-    Boolean(grid.scroller.element.querySelector("[role=option]:not(.cd-beyond) [data-state=loading]"));
-  const isSeen = () =>
-    isCurrent() && seen.token === grid.listing?.token && performance.now() >= seen.at + MIN_LOOK_MS && !isLoading();
+  /** Which tiles are on screen, if all their crops are. */
+  const screen = () => (isCurrent() && grid.isLoaded ? `${grid.listing?.token} ${grid.scroller.wholeRange()}` : "");
+  /** The screen that was last painted, and since when. */
+  let seen = { screen: "", at: 0 };
+  const isSeen = () => seen.screen !== "" && seen.screen === screen() && performance.now() >= seen.at + MIN_LOOK_MS;
 
   /** @type {Action} */
   const labelRest = {
@@ -79,32 +79,45 @@ export function suggestionControls(grid) {
     keys: ["Y"],
     // Nothing is confirmed that nobody can have seen.
     ready: () => !isOn() || isSeen(),
-    enabled: () => isOn() && grid.screenful.tiles.some((tile) => (tile?.suggestion?.value ?? null) !== null),
+    enabled: () => isOn() && grid.confirmable.length > 0,
     needs: "No suggestion is on screen. U lists the tracks without a label.",
-    run: () => grid.confirm(),
+    // The key may have waited behind another that changed the screen.
+    run: () => (isSeen() ? grid.confirm() : toast("The screen has changed. Look at it, then confirm.", "warning")),
+  };
+  /** @type {Action} */
+  const decline = {
+    label: "Decline",
+    hint: () => "The selected suggestions are wrong: leave these tracks without a label",
+    keys: ["N"],
+    enabled: () => isOn() && grid.selection.size > 0,
+    needs: "Under Label the rest, select the wrong suggestions first.",
+    run: () => grid.edit("decline"),
   };
 
-  const [hint, button] = [div("cd-hint"), actionButton({ ...confirm, enabled: undefined })];
+  const [hint, no, button] = [div("cd-hint"), actionButton(decline), actionButton({ ...confirm, enabled: undefined })];
   button.classList.add("cd-primary");
-  const bar = Object.assign(div("cd-bar cd-suggestion-bar", hint, button), { hidden: true });
+  setText(no, "Decline (N)");
+  const bar = Object.assign(div("cd-bar cd-suggestion-bar", hint, no, button), { hidden: true });
   const update = () => {
     bar.hidden = !isOn();
     if (!isOn()) return;
-    const { tiles } = grid.screenful;
-    const count = tiles.filter((tile) => (openSuggestion(tile)?.value ?? null) !== null).length;
-    setText(hint, !grid.scroller.count ? "" : confirm.enabled?.() ? HINTS.confirm : HINTS.group);
+    const count = grid.confirmable.length;
+    setText(hint, !grid.scroller.count ? "" : count ? HINTS.confirm : HINTS.group);
     setText(button, count ? `Confirm ${counted(count, "track")} (Y)` : "Confirm (Y)");
-    button.disabled = !(isSeen() && confirm.enabled?.());
+    [no.disabled, button.disabled] = [!decline.enabled?.(), !(isSeen() && count)];
   };
+  let grouped = "";
   session.on("tiles", () => {
     const token = grid.listing?.token ?? "";
-    if (isCurrent() && token !== seen.token && !grid.screenful.tiles.includes(undefined)) {
-      seen = { token, at: performance.now() };
+    if (isCurrent() && token !== grouped && !grid.screenful.tiles.includes(undefined)) {
+      grouped = token;
       selectFirstGroup(grid);
-      setTimeout(update, MIN_LOOK_MS + 1);
     }
+    if (screen() === seen.screen) return;
+    seen = { screen: screen(), at: performance.now() };
+    setTimeout(update, MIN_LOOK_MS + 1);
   });
   session.on("grid tiles saving", update);
   session.on("digits", () => isOn() && grid.choose({ attribute: target() }));
-  return { labelRest, confirm, bar };
+  return { labelRest, confirm, decline, bar };
 }

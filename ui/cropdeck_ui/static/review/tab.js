@@ -35,11 +35,17 @@ export function mount(root) {
     (attribute, label) => perform({ label: "Label", run: () => grid.edit("set_attribute", { attribute, label }) }),
   );
   const picker = labelPicker("Relabel as…", onNumber, { text: () => (digits.attribute ? "Set to…" : "Relabel as…") });
-  const { labelRest, confirm, bar } = suggestionControls(grid);
+  const { labelRest, confirm, decline, bar } = suggestionControls(grid);
   const { next, previous } = suspectActions;
   const help = helpAction({
     Selection: [...Object.values(selected), undo, redo],
-    Labels: [{ label: "Set the class or value by its number", keys: ["0–9"] }, nextDigitTarget, labelRest, confirm],
+    Labels: [
+      { label: "Set the class or value by its number", keys: ["0–9"] },
+      nextDigitTarget,
+      labelRest,
+      confirm,
+      decline,
+    ],
     Tracks: [views.boxes, views.tracks, ...Object.values(identities)],
     Mouse: [
       { label: "Split a track between two crops", keys: ["Click the gap"] },
@@ -52,11 +58,22 @@ export function mount(root) {
   });
 
   const [reject, restore] = [selected.reject, selected.restore].map(gridButton);
-  const [same, separate, split, similar] = Object.values(identities).map(gridButton);
+  const [same, separate, merge, split, similar] = Object.values(identities).map(gridButton);
   const actions = el(
     "div",
     { className: "cd-bar cd-selection-bar", role: "toolbar", ariaLabel: "The selection" },
-    ...[picker, reject, restore, same, separate, split, similar, gridButton(selected.open), gridButton(selected.none)],
+    ...[
+      picker,
+      reject,
+      restore,
+      same,
+      separate,
+      merge,
+      split,
+      similar,
+      gridButton(selected.open),
+      gridButton(selected.none),
+    ],
   );
   const onlyNew = gridButton(views.onlyNew);
   const status = el("span", { className: "cd-grid-status", id: "cd-grid-status", role: "status" });
@@ -96,7 +113,7 @@ export function mount(root) {
     onlyNew.hidden = !listing?.new && !query.only_new;
     actions.hidden = !selection.size;
     [reject.hidden, similar.hidden, restore.hidden] = [query.rejected, query.rejected, !query.rejected];
-    for (const button of [same, separate, split]) button.hidden = query.rejected || !grid.showsRows;
+    for (const button of [same, separate, merge, split]) button.hidden = query.rejected || !grid.showsRows;
     main.ariaBusy = String(listing?.query !== query);
     setText(status, summary(grid));
     status.title = status.textContent ?? "";
@@ -109,7 +126,7 @@ export function mount(root) {
   const own = [views, identities, selected, stepActions].flatMap((group) => Object.values(group));
   bindKeys(
     root,
-    [undo, redo, help, nextDigitTarget, labelRest, confirm, next, previous, ...own, ...moves.flat()],
+    [undo, redo, help, nextDigitTarget, labelRest, confirm, decline, next, previous, ...own, ...moves.flat()],
     onNumber,
   );
 }
@@ -200,10 +217,11 @@ function classChooser(grid) {
     return button;
   };
   let shown = "";
-  session.on("grid digits", () => {
+  session.on("grid digits colours", () => {
     const classes = grid.listing?.classes ?? [];
     const chosen = grid.query.class_id;
-    const wanted = JSON.stringify([classes, chosen, session.state.classNames, digits.attribute]);
+    const colours = classes.map(({ id }) => classColour(id));
+    const wanted = JSON.stringify([classes, colours, chosen, session.state.classNames, digits.attribute]);
     if (wanted === shown) return;
     shown = wanted;
     const emptied = chosen === null || classes.some(({ id }) => id === chosen) ? [] : [chip(chosen, 0)];

@@ -58,13 +58,22 @@ export class Thumbnails {
    */
   show(canvas, tile) {
     const thumbnail = tile && cache.get(this.#key(tile));
-    if (painted.get(canvas) === thumbnail) return;
+    if (painted.has(canvas) && painted.get(canvas) === thumbnail) return;
     painted.set(canvas, thumbnail);
     showImage(canvas, thumbnail?.image ?? null);
     if (thumbnail?.subject) outline(canvas, thumbnail.subject, this.#cssPixels);
     canvas.dataset.state = !thumbnail ? "loading" : thumbnail.image ? "ready" : "failed";
     if (thumbnail?.problem) canvas.title = thumbnail.problem;
     else canvas.removeAttribute("title");
+  }
+
+  /**
+   * Whether a tile's crop has come as a picture. It is undefined while that is not known.
+   * @param {Tile} tile
+   */
+  hasPicture(tile) {
+    const thumbnail = cache.get(this.#key(tile));
+    return thumbnail && thumbnail.image !== null;
   }
 
   /** @param {Tile[]} tiles all that are on screen */

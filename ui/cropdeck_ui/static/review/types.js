@@ -19,6 +19,7 @@
  * @property {number} code the class's id or the value's position
  * @property {number} score
  * @property {boolean} unsure
+ * @property {boolean} [declined] a person said that the suggested value is wrong, so there is none
  * @property {number} group of look-alikes, or -1 if the track was not analysed
  *
  * @typedef {object} Listing The grid at one revision. The server remembers its order under `token`.

@@ -8,7 +8,7 @@ import { focusView } from "../core/scope.js";
 import { session } from "../core/session.js";
 import { span } from "./time-span.js";
 import { GUTTER, LANE_HEIGHT, paintTimeline, RULER_HEIGHT } from "./timeline-paint.js";
-import { pickFrom, setRange, tool } from "../editor/tool.js";
+import { pick, setRange, tool } from "../editor/tool.js";
 
 /** @import {Lane} from "./lanes.js" */
 
@@ -85,7 +85,7 @@ function bindTimelinePointer(canvas, scroller) {
     const lane = onRuler
       ? null
       : listedLanes[Math.floor((down.offsetY - RULER_HEIGHT + scroller.scrollTop) / LANE_HEIGHT)];
-    if (lane && tool.pick) return afterKeys(() => tool.pick && pickFrom([{ id: null, track: lane.track }]));
+    if (lane && tool.pick) return afterKeys(() => tool.pick && pick({ id: null, track: lane.track }));
     const start = lane && down.offsetX < GUTTER ? lane.first : frameAt(down);
     afterKeys(() => {
       if (lane) playhead.select({ id: null, track: lane.track });

@@ -3,11 +3,22 @@
 import { command } from "../../core/commands.js";
 import { session } from "../../core/session.js";
 import { toast } from "../../core/toast.js";
-import { activeBox, discardDraft, ghostBox, NEW_BOX, newBox, propose, saveDraft } from "../draft.js";
+import {
+  activeBox,
+  discardDraft,
+  ghostBox,
+  isPlacing,
+  NEW_BOX,
+  newBox,
+  propose,
+  saveDraft,
+  saveDrawing,
+  unlessPlacing,
+} from "../draft.js";
 import { isWatching, stopFollowing } from "../follow.js";
 import { resized, shifted } from "../geometry.js";
 import { playhead } from "../playhead.js";
-import { pickFrom, selectedClass, setMode, setRange, tool } from "../tool.js";
+import { pick, selectedClass, setMode, setRange, tool } from "../tool.js";
 import { viewport } from "../viewport.js";
 
 /** @import {Action} from "../../core/actions.js" */
@@ -27,7 +38,7 @@ export const onSelected = (action, run) => ({
   enabled: () => playhead.selected !== null,
   needs: NEEDS_BOX,
   ...action,
-  run: () => run(/** @type {Box} */ (playhead.selected), /** @type {View} */ (playhead.view)),
+  run: unlessPlacing(() => run(/** @type {Box} */ (playhead.selected), /** @type {View} */ (playhead.view))),
 });
 
 /**
@@ -44,7 +55,7 @@ export const setClass = (classId) => ({
     tool.classId = classId;
     session.emit("tool");
     const { selected, view } = playhead;
-    if (selected && tool.mode !== "draw")
+    if (selected && tool.mode !== "draw" && !isPlacing())
       return command("relabel", { boxes: selected.id, label: classId }, view?.revision);
     return toast(`The next box that you draw has the class ${session.className(classId)}.`);
   },
@@ -132,7 +143,7 @@ export const boxActions = {
       });
       if (!saved) return;
       setRange(null);
-      if (first === playhead.frame) select({ id: saved.result });
+      if (first === playhead.frame) select({ id: saved.result, track: copied?.track });
     },
   },
   draw: {
@@ -159,18 +170,28 @@ export const boxActions = {
     keys: ["Enter"],
     edits: true,
     run() {
-      if (tool.pick) return pickFrom([{ id: playhead.selected?.id ?? null, track: playhead.track }]);
+      if (tool.pick) return pick({ id: playhead.selected?.id ?? null, track: playhead.track });
       if (!isDrawing()) return;
       if (activeBox()?.id !== NEW_BOX) return beginBox();
       tool.abort = null;
       setMode("select");
-      return saveDraft();
+      return saveDrawing();
     },
   },
-  reject: onSelected(
-    { label: "Reject", hint: () => "Reject the box; Review can restore it", keys: ["Delete", "Backspace"] },
-    (box, view) => command("reject", { boxes: box.id }, view.revision),
-  ),
+  reject: {
+    label: "Reject",
+    hint: () => (isPlacing() ? "Drop the new box" : "Reject the box; Review can restore it"),
+    keys: ["Delete", "Backspace"],
+    edits: true,
+    enabled: () => isPlacing() || playhead.selected !== null,
+    needs: NEEDS_BOX,
+    run() {
+      if (!isPlacing())
+        return playhead.letGoAfter(command("reject", { boxes: playhead.selected?.id }, playhead.view?.revision));
+      tool.abort?.();
+      setMode("select");
+    },
+  },
   cancel: {
     label: "Cancel, or select nothing",
     keys: ["Escape"],

@@ -7,6 +7,7 @@ import { follow, isWatching, stopFollowing, tracker } from "../follow.js";
 import { playhead } from "../playhead.js";
 import { session } from "../../core/session.js";
 import { toast } from "../../core/toast.js";
+import { tool } from "../tool.js";
 
 /** @import {Action} from "../../core/actions.js" */
 
@@ -27,7 +28,7 @@ function followAction(label, key, direction) {
   return {
     label,
     hint: () =>
-      `Follow the box ${direction > 0 ? "forward" : "back"}${tracker.model && ` with ${tracker.model}`}, or stop`,
+      `Follow the box ${direction > 0 ? "forward" : "back"}${tool.range ? " through the range" : ""}${tracker.model && ` with ${tracker.model}`}, or stop`,
     keys: [key],
     enabled: () => isWatching() || playhead.track !== null || playhead.selected !== null,
     needs: begin.needs,

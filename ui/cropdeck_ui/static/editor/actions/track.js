@@ -4,16 +4,15 @@ import { perform } from "../../core/actions.js";
 import { NEEDS_BOX, onSelected } from "./box.js";
 import { command, previewCommand, startCommand } from "../../core/commands.js";
 import { askFirst, clamp, counted } from "../../core/dom.js";
+import { unlessPlacing } from "../draft.js";
 import { lanes } from "../../timeline/lanes.js";
 import { playhead } from "../playhead.js";
 import { toast } from "../../core/toast.js";
-import { setMode, setRange, tool } from "../tool.js";
+import { gap, setMode, setRange, tool } from "../tool.js";
 
 /** @import {Action} from "../../core/actions.js" */
 /** @import {Picked} from "../tool.js" */
 
-/** The longest gap, in frames, that Link bridges and Fill gaps fills. */
-export const gap = { longest: 10 };
 export const NEEDS_TRACK = "Select a box that has a track first. More > Start a track gives a lone box one.";
 
 /**
@@ -26,7 +25,7 @@ export const onTrack = (action, run) => ({
   enabled: () => playhead.track !== null,
   needs: NEEDS_TRACK,
   ...action,
-  run: () => run({ track: /** @type {number} */ (playhead.track), video: playhead.videoId }),
+  run: unlessPlacing(() => run({ track: /** @type {number} */ (playhead.track), video: playhead.videoId })),
 });
 
 /**
@@ -35,7 +34,9 @@ export const onTrack = (action, run) => ({
  * @param {object} values
  */
 export async function inRange(name, values) {
-  if (await command(name, { ...values, ...tool.range })) setRange(null);
+  const saved = await command(name, { ...values, ...tool.range });
+  if (saved) setRange(null);
+  return saved;
 }
 
 /**
@@ -49,7 +50,7 @@ const withOther = (action, prompt, finish) => ({
   edits: true,
   pressed: () => tool.pick?.name === action.label,
   ...action,
-  run() {
+  run: unlessPlacing(() => {
     if (tool.pick?.name === action.label) return setMode("select");
     const from = { id: playhead.selected?.id ?? null, track: playhead.track };
     const text = `${prompt(from.track === null ? "this box" : `#${from.track}`)} Or select it (W, Q) and press Enter. Esc cancels.`;
@@ -59,7 +60,7 @@ const withOther = (action, prompt, finish) => ({
       from,
       finish: (other) => perform({ ...action, edits: true, enabled: undefined, run: () => finish(from, other) }),
     });
-  },
+  }),
 });
 
 /**
@@ -109,7 +110,7 @@ export const trackActions = {
           : "Reject the track, or its marked range",
       keys: ["Shift+Delete", "Shift+Backspace"],
     },
-    (track) => inRange("reject_track", track),
+    (track) => playhead.letGoAfter(inRange("reject_track", track)),
   ),
   merge: withOther(
     {
@@ -159,7 +160,11 @@ export const moreTrackActions = {
   rangeEnd: { label: "End a range here", keys: ["]"], run: () => markRange(1) },
   majority: onTrack({ label: "Use its majority class", keys: ["U"] }, (track) => inRange("use_majority_class", track)),
   restore: onTrack({ label: "Restore its rejected boxes" }, (track) => inRange("restore_track", track)),
-  start: onSelected({ label: "Start a track with this box" }, (box) => command("set_track", { box: box.id })),
+  start: onSelected({ label: "Start a track with this box" }, async ({ id }) => {
+    const select = playhead.selectLater();
+    const saved = await command("set_track", { box: id });
+    if (saved) select({ id, track: saved.result });
+  }),
 };
 
 /** @param {1 | -1} direction */
