@@ -164,6 +164,8 @@ def test_select_relabel_reject_restore_undo_and_open(editor, project):
     kites = {*original.query("class_id == 33").index, *(order[row] for row in (1, 3, 4, 7))}
     assert {*project.boxes.query("class_id == 33").index} == kites
     editor.press("Control+z", "Control+z")
+    editor.button("Undo it")
+    editor.says("Undone: Reject a box")
     assert project.boxes.equals(original)
 
     # Keys that outrun the server go on to the next tile, not to the one that has just been rejected.

@@ -114,6 +114,8 @@ export function mount(root) {
     actions.hidden = !selection.size;
     [reject.hidden, similar.hidden, restore.hidden] = [query.rejected, query.rejected, !query.rejected];
     for (const button of [same, separate, merge, split]) button.hidden = query.rejected || !grid.showsRows;
+    // The bar has room for only one of the two.
+    (selection.size === 2 ? split : merge).hidden = true;
     main.ariaBusy = String(listing?.query !== query);
     setText(status, summary(grid));
     status.title = status.textContent ?? "";
