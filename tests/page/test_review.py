@@ -165,7 +165,7 @@ def test_select_relabel_reject_restore_undo_and_open(editor, project):
     assert {*project.boxes.query("class_id == 33").index} == kites
     editor.press("Control+z", "Control+z")
     editor.button("Undo it")
-    editor.says("Undone: Reject a box")
+    expect(editor.page.locator("#cd-filter")).to_contain_text("all 907")
     assert project.boxes.equals(original)
 
     # Keys that outrun the server go on to the next tile, not to the one that has just been rejected.
