@@ -164,7 +164,7 @@ def _redrawn(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     placed = before.index[is_placed(before)].union(after.index[is_placed(after)])
     is_changed = (ends != old_ends).any(axis=1) & np.isin(np.hstack([old_ends, ends]), placed).any(axis=1)
     is_cut = np.isin(old_ends[:, 0], old_ends[~between.index.isin(after.index), 0])
-    lines = between[is_changed & ~is_cut]
+    lines: pd.DataFrame = between[is_changed & ~is_cut]
     if keys.empty:
         return lines.assign(**dict.fromkeys(XYXY, np.nan))
     return lines.assign(**{name: np.interp(lines["frame"], keys["frame"], keys[name], np.nan, np.nan) for name in XYXY})
@@ -173,7 +173,7 @@ def _redrawn(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
 def _ends(keys: pd.DataFrame, frames: Ints) -> Ints:
     """For each frame, the ids of the keyframes before and after it, or NO_BOX."""
     ids = np.concatenate([[NO_BOX], keys.index, [NO_BOX]]).astype(np.int64)
-    return ids[np.searchsorted(keys["frame"], frames)[:, None] + np.arange(2)]
+    return np.asarray(ids[np.searchsorted(keys["frame"], frames)[:, None] + np.arange(2)])
 
 
 def _has_computed_neighbour(columns: BoxColumns, ids: Ids, frame: int) -> bool:

@@ -83,7 +83,10 @@ class Playhead {
   /** A `select` for when a reply has come. It does nothing if the user has selected something else by then. */
   selectLater() {
     const choices = this.choices;
-    /** @type {(box: {id: number | null, track?: number | null}, lastSeen?: Sighting) => void} */
+    /**
+     * @param {{id: number | null, track?: number | null}} box
+     * @param {Sighting} [lastSeen]
+     */
     return (box, lastSeen) => void (choices === this.choices && this.select(box, lastSeen));
   }
 
