@@ -11,7 +11,6 @@ import pydantic
 from cropdeck import CropdeckError
 from cropdeck._util.notices import info
 from cropdeck.project import queries
-from cropdeck.project.edits.base import QUESTION
 from cropdeck.project.queries import overview
 from cropdeck.project.queries.commands import Outcome
 from cropdeck_ui.api.views import project_state
@@ -69,7 +68,7 @@ def _replay(opened: OpenProject, name: str, agreed: object, seen: int) -> Reply:
 def question_reply(opened: OpenProject, text: str, result: object = None) -> Reply:
     """The reply of an edit that changes nothing until the user has agreed."""
     state = queries.state(opened.project)
-    return reply_of(opened, "", Outcome(result, [info(QUESTION, text)], state.revision, state))
+    return reply_of(opened, "", Outcome(result, [info(overview.QUESTION, text)], state.revision, state))
 
 
 def reply_of(opened: OpenProject, name: str, outcome: Outcome) -> Reply:

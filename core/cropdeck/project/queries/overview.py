@@ -12,6 +12,7 @@ from cropdeck.export import ExportSettings
 from cropdeck.labels import LabelTarget
 from cropdeck.project import settings
 from cropdeck.project.attributes import Attribute, attributes_of
+from cropdeck.project.edits.base import QUESTION as QUESTION
 from cropdeck.project.entry import VideoEntry
 from cropdeck.project.inputs import protect_inputs
 from cropdeck.project.project import Project
