@@ -28,7 +28,7 @@ class OpenProject:
     def __init__(self, project: Project, places: Places, jobs: Jobs) -> None:
         self.project, self.places, self.jobs = project, places, jobs
         self.export: Job | None = None
-        self.followed: dict[str, Any] = {}  # The newest frame and box of the running job that follows.
+        self.followed: dict[str, Any] = {}  # The viewer of the last job that followed, by its id.
         self.previews = Previews(functools.partial(queries.video, project))
         self.key = secrets.token_hex(8)
         self._cache: dict[str, tuple[object, Any]] = {}

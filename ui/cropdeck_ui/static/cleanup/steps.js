@@ -42,7 +42,6 @@ export function createSteps() {
     const nothingToDo = plan.stage === "ready" && !isStale() && !plannedFixes().length;
     const cleaned = wasRun || nothingToDo;
     const isBare = bare.includes(playhead.videoId);
-    detect.hidden = !isBare;
     detect.classList.toggle("cd-primary", isBare);
     questions.hidden = isBare && !tour.total;
     cleanUp.classList.toggle("cd-primary", !cleaned && !isBare);
@@ -62,7 +61,6 @@ export function createSteps() {
       session.report(error);
     }
   });
-  detect.hidden = true;
   refresh();
   session.on("settled", refresh);
   session.on("cleanup suspects video", update);

@@ -63,8 +63,7 @@ export function mount(root) {
     digitChooser(),
     boxPicker,
     actionButton(reject),
-    menu("Box", stepActions.detect, copy, paste, next, previous, cancel, ...nudges.slice(0, 4), ...resizes.slice(0, 4))
-      .element,
+    menu("Box", copy, paste, next, previous, cancel, ...nudges.slice(0, 4), ...resizes.slice(0, 4)).element,
     div("cd-spacer"),
     suspects.bar,
     actionButton(colourByTrack),
