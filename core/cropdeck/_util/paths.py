@@ -5,6 +5,8 @@ import re
 import unicodedata
 from pathlib import Path
 
+from cropdeck._util.names import is_name
+
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".3gp", ".ogv", ".mxf", ".dav"),
     *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".vob", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg"),
@@ -17,7 +19,16 @@ EXPORT_HEADING = "Cropdeck export, format 1. The next export into this folder de
 
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*]')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
+# Persian and emoji need their joiners, and Japanese its space.
+_UNSEEN_LETTERS = "\u200c\u200d\u3000"
 _DIGITS = re.compile(r"[0-9]+")
+
+
+def data_folder() -> Path:
+    """The folder for uploads, for records, and for projects that cannot lie beside their source."""
+    import platformdirs  # Workers import this module, and must start quickly.
+
+    return Path(os.environ.get("CROPDECK_DATA_DIR") or platformdirs.user_data_dir("cropdeck", appauthor=False))
 
 
 def is_export(folder: Path) -> bool:
@@ -35,9 +46,10 @@ def is_folder(entry: os.DirEntry[str]) -> bool:
 
 def safe_name(text: str, *, max_bytes: int = 200) -> str:
     """One visible path component that is as near to `text` as every system allows."""
-    name = "".join(letter if letter.isprintable() else "_" for letter in unicodedata.normalize("NFC", text))
+    letters = unicodedata.normalize("NFC", text)  # macOS refuses a character that it does not know yet.
+    name = "".join(letter if letter.isprintable() or letter in _UNSEEN_LETTERS else "_" for letter in letters)
     name = _FORBIDDEN.sub("_", name).encode()[:max_bytes].decode(errors="ignore").strip(". ")
-    return f"_{name}" if not name or _WINDOWS_DEVICE.match(name) else name
+    return f"_{name}" if not is_name(name) or _WINDOWS_DEVICE.match(name) else name
 
 
 def printable(name: str) -> str:

@@ -3,16 +3,17 @@
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Mask
 from cropdeck._util.wording import some_of
+from cropdeck.boxes.attributes import NO_VALUE
 from cropdeck.errors import CropdeckError
 
 AttributeLimits = tuple[tuple[str, tuple[str | None, ...]], ...]
-NO_VALUE = "unset"
 _ALLOWED = "NAME=VALUE, as in jacket=dark,unset;hat=yes, or a mapping from names to values"
 
 
@@ -21,7 +22,7 @@ def parse_limits(given: Any) -> AttributeLimits | None:
     try:
         if isinstance(given, str):
             given = json.loads(given) if given.lstrip().startswith("{") else _parse_text(given)
-        limits = tuple((name, _values(values)) for name, values in dict(given).items())
+        limits = tuple((normalize("NFC", name), _values(values)) for name, values in dict(given).items())
     except (TypeError, ValueError):
         raise ValueError(_ALLOWED) from None
     if not all(isinstance(name, str) and name and values for name, values in limits):
@@ -68,4 +69,4 @@ def _values(given: Any) -> tuple[str | None, ...]:
     values = (given,) if given is None or isinstance(given, str) else tuple(dict.fromkeys(given))
     if isinstance(given, Mapping) or not all(value is None or isinstance(value, str) for value in values):
         raise TypeError
-    return values
+    return tuple(value and normalize("NFC", value) for value in values)

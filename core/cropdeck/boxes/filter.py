@@ -13,7 +13,7 @@ from cropdeck._util.options import Option, Settings, setting
 from cropdeck.boxes.attribute_filter import AttributeLimits, failing, limits_text, parse_limits
 from cropdeck.boxes.attributes import PREFIX
 from cropdeck.boxes.class_list import ClassId, parse_classes
-from cropdeck.boxes.table import ClassNames
+from cropdeck.boxes.table import ClassNames, classes_called
 from cropdeck.errors import CropdeckError
 
 GROUP = "Filter"
@@ -77,7 +77,7 @@ class BoxFilter(Settings):
         """`classes` by id. Text is a name if there is such a class; else `2` and `#2` are ids, and `!` leaves out."""
         named, left_out = set[int](), set[int]()
         for label in self.classes or ():
-            if label.startswith("!") and label not in class_names.values():
+            if label.startswith("!") and not classes_called(label, class_names):
                 left_out.update(_ids_of(label[1:].strip(), class_names))
             else:
                 named.update(_ids_of(label, class_names))
@@ -115,7 +115,7 @@ class BoxFilter(Settings):
 
 
 def _ids_of(label: str, class_names: ClassNames) -> list[int]:
-    if not isinstance(label, ClassId) and (ids := [one for one, name in class_names.items() if name == label]):
+    if not isinstance(label, ClassId) and (ids := classes_called(label, class_names)):
         return ids
     if number := re.fullmatch(r"#*(-?\d{1,18})", label):
         return [int(number[1])]

@@ -13,6 +13,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
+from cropdeck._util.names import composed
 from cropdeck.errors import CropdeckError
 
 NO_BOX = -1
@@ -87,6 +88,11 @@ def corners_of(boxes: pd.DataFrame, names: Sequence[str] = XYXY) -> npt.NDArray[
 def class_label(class_id: int, class_names: ClassNames) -> str:
     """What to call a class where some name is needed, as for a folder or a caption."""
     return class_names.get(class_id) or ("unlabelled" if class_id == NO_CLASS else f"class_{class_id}")
+
+
+def classes_called(name: str, class_names: ClassNames) -> list[int]:
+    """The ids of the classes with this name, however its accents are spelled."""
+    return [class_id for class_id, own in class_names.items() if composed(own) == composed(name)]
 
 
 def for_display(boxes: pd.DataFrame, class_names: ClassNames) -> pd.DataFrame:

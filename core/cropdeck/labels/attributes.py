@@ -1,18 +1,19 @@
 """Attributes in label files: which of them are choices that a project can hold, and their names there."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
 from cropdeck._util.arrays import Ints
+from cropdeck._util.names import on_one_line
 from cropdeck._util.wording import some_of
 from cropdeck.boxes.attributes import (
     MAX_ATTRIBUTES,
     MAX_TEXT_LENGTH,
     MAX_VALUES,
+    NO_VALUE,
     PREFIX,
     RESERVED_NAMES,
     attribute_columns,
@@ -40,9 +41,9 @@ def attribute_table(found: Iterable[Found], report: ImportReport) -> dict[str, p
     columns: dict[str, pd.Categorical] = {}
     skipped: dict[str, list[str]] = {}
     for one in found:
-        name, texts = _tidy(one.name), list(map(_tidy, one.texts))
+        name, texts = on_one_line(one.name), list(map(_value, one.texts))
         name = name.capitalize() if name in RESERVED_NAMES else name
-        values = list(filter(None, dict.fromkeys([*map(_tidy, one.declared or ()), *sorted(texts)])))
+        values = list(filter(None, dict.fromkeys([*map(_value, one.declared or ()), *sorted(texts)])))
         if len(values) > (limit := MAX_FREE_VALUES if one.declared is None else MAX_VALUES):
             problem = f"over {limit:,} different values are too many to choose from"
         elif not all(map(is_fit_text, [name, *values])):
@@ -81,6 +82,5 @@ def _bare(name: str) -> str:
     return re.sub(f"^({PREFIX})+", "", name) if name.startswith(PREFIX) else name
 
 
-def _tidy(text: str) -> str:
-    text = unicodedata.normalize("NFC", text).strip()
-    return text if text.isprintable() else " ".join(text.split())
+def _value(text: str) -> str:
+    return text.capitalize() if (text := on_one_line(text)) == NO_VALUE else text

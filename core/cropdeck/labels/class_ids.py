@@ -4,6 +4,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from cropdeck._util.names import composed
 from cropdeck._util.wording import some_of
 from cropdeck.boxes.table import NO_CLASS, ClassNames
 from cropdeck.labels.types import Labels
@@ -21,13 +22,13 @@ class ClassMap:
         self.names, self.origins = dict(names), dict(origins)
         self._taken = {*names, *origins.values(), *taken}
         self._last_id = max([NO_CLASS, *self._taken, *expected])
-        self._by_name = {name: class_id for class_id, name in reversed(self.names.items())}
+        self._by_name = {composed(name): class_id for class_id, name in reversed(self.names.items())}
 
     def named(self, names: ClassNames) -> dict[int, int]:
         """The new id of each named class. Those that one file gives the same name stay apart."""
         seen: Counter[str] = Counter()
         ids = {}
-        for class_id, name in sorted(names.items()):
+        for class_id, name in sorted((class_id, composed(name)) for class_id, name in names.items()):
             known = None if seen[name] else self._by_name.get(name)
             ids[class_id] = self._assign(f"name {seen[name]} {name}", known, class_id, class_id in self._taken)
             self.names.setdefault(ids[class_id], name)

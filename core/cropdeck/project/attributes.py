@@ -11,6 +11,7 @@ import numpy.typing as npt
 import pandas as pd
 
 from cropdeck._util.arrays import Ints, Mask
+from cropdeck._util.names import composed
 from cropdeck._util.notices import Notice, warning
 from cropdeck._util.wording import some_of
 from cropdeck.boxes.attributes import MAX_ATTRIBUTES, MAX_VALUES, PREFIX, attribute_columns
@@ -37,10 +38,10 @@ class Attribute(NamedTuple):
     def code_of(self, value: str | None) -> int:
         if value is None:
             return UNSET
-        if not isinstance(value, str) or value not in self.values:
+        if not isinstance(value, str) or composed(value) not in self.values:
             known = f"Its values are {some_of(list(self.values))}." if self.values else "It has none yet."
             raise CropdeckError(f"{self.name} has no value {value!r}. {known} Add the value first.")
-        return self.values.index(value)
+        return self.values.index(composed(value))
 
     def codes(self, columns: BoxColumns, ids: Ids) -> Ints:
         return columns[self.field][ids].astype(np.int64) - 1
@@ -69,10 +70,10 @@ def attributes_of(store: Store, step: Step | None = None) -> dict[str, Attribute
 
 def attribute_named(store: Store, name: str) -> Attribute:
     attributes = attributes_of(store)
-    if not isinstance(name, str) or name not in attributes:
+    if not isinstance(name, str) or composed(name) not in attributes:
         known = f"The attributes are {', '.join(attributes)}." if attributes else "Add it first."
         raise CropdeckError(f"There is no attribute {name!r}. {known}")
-    return attributes[name]
+    return attributes[composed(name)]
 
 
 def save_attributes(step: Step, attributes: Iterable[Attribute]) -> None:

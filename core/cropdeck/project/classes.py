@@ -4,7 +4,7 @@ import operator
 
 import pandas as pd
 
-from cropdeck.boxes.table import NO_CLASS, ClassNames, class_label
+from cropdeck.boxes.table import NO_CLASS, ClassNames, class_label, classes_called
 from cropdeck.errors import CropdeckError
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
@@ -32,7 +32,7 @@ def resolve_class(label: int | str, class_names: ClassNames) -> int:
     """The id of a class that is given by id or by name."""
     if hasattr(label, "__index__") and not isinstance(label, bool) and NO_CLASS <= operator.index(label) < 2**53:
         return operator.index(label)
-    matches = [class_id for class_id, name in class_names.items() if name == label]
+    matches = classes_called(label, class_names) if isinstance(label, str) else []
     if len(matches) > 1:
         raise CropdeckError(f"Classes {' and '.join(map(str, matches))} are all called {label!r}. Name one by its id.")
     if not matches:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from cropdeck._util.names import composed
 from cropdeck._util.options import Option, Settings, setting
 
 GROUP = "Videos"
@@ -46,7 +47,7 @@ def _number(value: Any) -> float | None:
 
 def _equal(found: Any, text: str) -> bool:
     if isinstance(found, str):
-        return found == text
+        return composed(found) == composed(text)
     return json.dumps(found) == text.lower() or (_number(text) is not None and found == _number(text))
 
 

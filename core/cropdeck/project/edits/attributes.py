@@ -1,11 +1,11 @@
 """Edits of the list of attributes, and of the boxes' values."""
 
-import unicodedata
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from cropdeck.boxes.attributes import MAX_TEXT_LENGTH, RESERVED_NAMES, is_fit_text
+from cropdeck._util.names import composed
+from cropdeck.boxes.attributes import MAX_TEXT_LENGTH, NO_VALUE, RESERVED_NAMES, is_fit_text
 from cropdeck.boxes.table import NO_IDENTITY
 from cropdeck.errors import CropdeckError
 from cropdeck.project.attributes import UNSET, Attribute, attribute_named, attributes_of, declare, save_attributes
@@ -31,7 +31,7 @@ class AttributeEdits(TrackEdits):
                 raise CropdeckError(f'Give the values as a list, such as ["dark", "light"], not {values!r}.')
             name = _name(name)
             step.label = f"Add values to {name}" if name in attributes_of(self._store) else f"Add attribute {name}"
-            declare(self._store, step, name, [_text(value, "A value") for value in values])
+            declare(self._store, step, name, list(map(_value, values)))
 
     def set_attribute(self, boxes: BoxIds, name: str, value: str | None) -> None:
         """Give boxes one of an attribute's values.
@@ -92,7 +92,7 @@ class AttributeEdits(TrackEdits):
         """
         with self._step("Rename an attribute", "Nothing changed: that is its name already.") as step:
             old, new_name = attribute_named(self._store, name), _name(new_name)
-            if new_name != name and new_name in attributes_of(self._store):
+            if new_name != old.name and new_name in attributes_of(self._store):
                 raise CropdeckError(f"There is already an attribute {new_name!r}. Choose another name.")
             step.label = f"Rename attribute {name} to {new_name}"
             self._redefine(step, old, new_name, {})
@@ -106,11 +106,11 @@ class AttributeEdits(TrackEdits):
             new_value: What to call it.
         """
         with self._step("Rename a value", "Nothing changed: that is its name already.") as step:
-            old, new_value = attribute_named(self._store, name), _text(new_value, "A value")
+            old, new_value = attribute_named(self._store, name), _value(new_value)
             old.code_of(value := _text(value, "A value"))
             verb, preposition = ("Merge", "into") if new_value in old.values else ("Rename", "to")
             step.label = f"{verb} {name} {value} {preposition} {new_value}"
-            self._redefine(step, old, name, {value: new_value})
+            self._redefine(step, old, old.name, {value: new_value})
 
     def remove_attribute(self, name: str, value: str | None = None) -> None:
         """Remove an attribute, or one of its values, from the project and from every box.
@@ -125,7 +125,7 @@ class AttributeEdits(TrackEdits):
             if value is None:
                 self._redefine(step, old, None, dict.fromkeys(old.values))
             else:
-                self._redefine(step, old, name, {value: None})
+                self._redefine(step, old, old.name, {composed(value): None})
 
     def _set_value(self, step: Step, ids: Ids, name: str, value: str | None, what: str) -> None:
         attribute = attribute_named(self._store, name)
@@ -156,12 +156,18 @@ class AttributeEdits(TrackEdits):
 
 
 def _text(text: str, what: str) -> str:
-    if not isinstance(text, str) or not is_fit_text(text.strip()):
+    if not isinstance(text, str) or not is_fit_text(composed(text)):
         raise CropdeckError(f"{what} is one line of text, of up to {MAX_TEXT_LENGTH} characters, not {text!r}.")
-    return unicodedata.normalize("NFC", str(text).strip())
+    return composed(str(text))
 
 
 def _name(name: str) -> str:
     if (name := _text(name, "An attribute's name")) in RESERVED_NAMES:
         raise CropdeckError(f"Every box has its own {name} already. Choose another name for the attribute.")
     return name
+
+
+def _value(value: str) -> str:
+    if (value := _text(value, "A value")) == NO_VALUE:
+        raise CropdeckError(f"{NO_VALUE!r} stands for no value, as in the filter. Choose another name for the value.")
+    return value

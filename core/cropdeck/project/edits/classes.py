@@ -1,6 +1,7 @@
 """Edits of the list of classes."""
 
-from cropdeck.boxes.table import NO_CLASS
+from cropdeck._util.names import composed, is_name
+from cropdeck.boxes.table import NO_CLASS, classes_called
 from cropdeck.errors import CropdeckError
 from cropdeck.project.classes import all_classes, class_names_of, resolve_class, set_class_names
 from cropdeck.project.edits.base import BaseEdits, count_boxes
@@ -77,9 +78,9 @@ class ClassEdits(BaseEdits):
         return class_id, classes[class_id]
 
     def _free_name(self, name: str, class_id: int) -> str:
-        if not isinstance(name, str) or not name.strip() or not name.strip().isprintable():
+        if not isinstance(name, str) or not is_name(name.strip()):
             raise CropdeckError(f"A class name is one line of text, not {name!r}.")
-        name = name.strip()
-        if any(taken == name and other != class_id for other, taken in all_classes(self._store).items()):
+        name = composed(name)
+        if set(classes_called(name, all_classes(self._store))) - {class_id}:
             raise CropdeckError(f"There is already a class {name!r}. Choose another name, or merge the classes.")
         return name

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from cropdeck._util.names import composed
 from cropdeck.boxes.table import NO_CLASS, ClassNames
 from cropdeck.labels.class_ids import ClassMap
 from cropdeck.project.classes import class_names_of, set_class_names
@@ -48,7 +49,10 @@ class ClassMerger:
                         f"{own_names.get(class_id, 'something else')}. It was kept apart as class {ids[class_id]}. "
                         "If they are the same, merge the two classes."
                     )
-            elif class_id != NO_CLASS and (ids[class_id], own_names[ids[class_id]]) != (class_id, names[class_id]):
+            elif class_id != NO_CLASS and (ids[class_id], own_names[ids[class_id]]) != (
+                class_id,
+                composed(names[class_id]),
+            ):
                 facts.append(
                     f"Class {class_id} ({names[class_id]}) of these labels is the project's class {ids[class_id]} "
                     f"({own_names[ids[class_id]]})."
