@@ -191,3 +191,31 @@ def test_a_new_subfolder_is_made(tmp_path, to, name):
     warnings = write_labels(BOXES, NAMES, out := tmp_path / "new/deeper" / name, to=to, targets=CLIP)
     assert out.exists()
     assert any("class names were dropped" in warning for warning in warnings) == (name == "gt.txt")
+
+
+@pytest.mark.parametrize(
+    ("to", "name", "inner"),
+    [("csv", "a.csv", ""), ("coco", "a.json", ""), ("cvat", "a.xml", ""), ("mot", "gt.txt", ""), ("yolo", "a.zip", ""),
+     ("mot", "a", "gt/gt.txt"), ("yolo", "a", "labels/frame_000002.txt")],
+)  # fmt: skip
+def test_a_corrected_file_is_replaced_only_when_asked(tmp_path, to, name, inner):
+    out, file = tmp_path / name, tmp_path / name / inner
+    write_labels(BOXES[:2], NAMES, out, to=to, targets=CLIP)
+    write_labels(BOXES, NAMES, out, to=to, targets=CLIP)
+    file.write_bytes(corrected := file.read_bytes() + b"\n")
+    with pytest.raises(CropdeckError, match=rf"(?s){file.name}.*--overwrite"):
+        write_labels(BOXES[:1], NAMES, out, to=to, targets=CLIP)
+    assert file.read_bytes() == corrected
+    write_labels(BOXES[:1], NAMES, out, to=to, targets=CLIP, overwrite=True)
+    assert len(read_labels_for(out, [CLIP[0]]).by_target[0].boxes) == 1
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_file_that_only_looks_like_ours_stays(tmp_path):
+    write_labels(BOXES, NAMES, tmp_path / "ours.txt", to="mot", targets=CLIP)
+    (theirs := tmp_path / "gt.txt").write_bytes(content := (tmp_path / "ours.txt").read_bytes())
+    with pytest.raises(CropdeckError, match="did not write"):
+        write_labels(BOXES[:1], NAMES, theirs, to="mot", targets=CLIP)
+    with pytest.raises(CropdeckError, match="holds the input"):
+        write_labels(BOXES[:1], NAMES, theirs, to="mot", targets=CLIP, inputs=[theirs], overwrite=True)
+    assert theirs.read_bytes() == content

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 ROWS_AT_ONCE = 100_000
 # A spreadsheet runs a cell that starts like this. A plain signed number is harmless and stays as it is.
-FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+# Apostrophes that the text has itself get one more, so that reading can always take one off.
+FORMULA = r"^'*(\s*[=+\-@]|[\t\r])"
 SIGNED_NUMBER = r"^[+\-]\d+(\.\d+)?$"
 
 

@@ -1,5 +1,6 @@
 """Label files in and out. Each format is one module that gives or takes the box table."""
 
+from cropdeck.labels.destination import OverwriteError
 from cropdeck.labels.formats.table import ColumnsError
 from cropdeck.labels.numbering import Numbering
 from cropdeck.labels.read import describe_columns, read_labels, read_labels_for
@@ -15,6 +16,7 @@ __all__ = [
     "LabelTarget",
     "Labels",
     "Numbering",
+    "OverwriteError",
     "PairedLabels",
     "describe_columns",
     "read_labels",

@@ -12,6 +12,9 @@ from cropdeck.errors import CropdeckError
 from cropdeck.labels.limits import MAX_FRAME
 from cropdeck.labels.report import ImportReport
 
+# Fewer labelled frames than the first would fit any stride. Fewer than the second may end on a stride's last by chance.
+MIN_FRAMES_DOUBTED, MIN_FRAMES_MATCHED = 5, 20
+
 
 @dataclass(frozen=True, kw_only=True)
 class Numbering:
@@ -44,8 +47,8 @@ class Numbering:
         first = ", ".join(map(str, self.frames(np.arange(3))))
         return [f"With stride {self.vid_stride} and offset {self.frame_offset}, frames 0, 1, 2 become {first}."]
 
-    def doubts(self, label_frames: npt.ArrayLike, frame_count: int | None) -> list[str]:
-        """Warnings for signs that this stride and offset do not suit a video of `frame_count` frames."""
+    def doubts(self, label_frames: npt.ArrayLike, frame_count: int | None, *, is_settled: bool = False) -> list[str]:
+        """Signs that this stride and offset do not suit the video. With `is_settled`, an early end is no such sign."""
         frames = self.frames(label_frames)
         found = []
         if self.scheme == "exact" and self.vid_stride > 1:
@@ -66,19 +69,34 @@ class Numbering:
                 f"and its last is {frame_count - 1}. Check the stride (--vid-stride), the offset (--frame-offset) "
                 "and that the video is whole."
             )
-        elif stride := self._likely_stride(int(np.max(label_frames)) + 1, frame_count):
+        elif not is_settled and (stride := self._likely_stride(int(np.max(label_frames)) + 1, frame_count)):
             found.append(
                 f"The labels look strided: they end at frame {frames.max()} of {frame_count}. "
                 f"If the detector ran with vid_stride={stride}, set the stride to {stride} (--vid-stride {stride})."
             )
         return found
 
-    def _likely_stride(self, labelled: int, frame_count: int) -> int | None:
-        """A larger stride that would stretch `labelled` frames over the whole video. A handful would fit any."""
-        if labelled < 5 or self.scheme == "exact":
-            return None
+    def largest_stride(self, labelled: int, frame_count: int) -> int:
+        """The largest stride with which `labelled` label frames all lie in the video."""
         room = frame_count - self.frame_offset
-        stride = room // labelled if self.scheme == "ultralytics" else (room - 1) // (labelled - 1)
+        return room // labelled if self.scheme == "ultralytics" else (room - 1) // max(labelled - 1, 1)
+
+    def needs_stride(self, labelled: int, frame_count: int) -> bool:
+        """Whether labels that leave room for a stride must not be trusted without one.
+
+        Ultralytics always counts the frames that it processed. Other tools mostly write the video's own numbers, so
+        their labels must end just where a strided run would.
+        """
+        if self.scheme != "sequence":
+            return self.scheme == "ultralytics" and labelled >= MIN_FRAMES_DOUBTED
+        stride = self.largest_stride(labelled, frame_count)
+        return labelled >= MIN_FRAMES_MATCHED and frame_count - self.frame_offset < (labelled + 1) * stride
+
+    def _likely_stride(self, labelled: int, frame_count: int) -> int | None:
+        """A larger stride that would stretch `labelled` frames over the whole video."""
+        if labelled < MIN_FRAMES_DOUBTED or self.scheme == "exact":
+            return None
+        stride, room = self.largest_stride(labelled, frame_count), frame_count - self.frame_offset
         return stride if stride > self.vid_stride and labelled * stride >= 0.8 * room else None
 
 

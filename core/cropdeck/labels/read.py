@@ -19,6 +19,7 @@ from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.class_ids import with_shared_class_ids
+from cropdeck.labels.destination import was_written
 from cropdeck.labels.formats import table
 from cropdeck.labels.formats.table.columns import Columns
 from cropdeck.labels.formats.table.survey import TableColumns, describe
@@ -27,6 +28,9 @@ from cropdeck.labels.matching.assign import choose
 from cropdeck.labels.matching.discovery import Discovery
 from cropdeck.labels.numbering import Numbering
 from cropdeck.labels.parsing.archive import Archives
+from cropdeck.labels.parsing.files import refuse_compressed
+from cropdeck.labels.placing import as_labelled, placed
+from cropdeck.labels.report import ImportReport
 from cropdeck.labels.types import Labels, LabelTarget, PairedLabels
 
 LabelSource = str | os.PathLike[str] | pd.DataFrame | npt.NDArray[Any]
@@ -44,6 +48,8 @@ def read_labels(
     columns: Columns = None,
     box_form: str | None = None,
     encoding: str | None = None,
+    label_size: tuple[int, int] | None = None,
+    label_view: str | None = None,
     allows: Allows = None,
 ) -> Labels:
     """Read the labels of one video, with the options of `read_labels_for`."""
@@ -55,6 +61,8 @@ def read_labels(
         columns=columns,
         box_form=box_form,
         encoding=encoding,
+        label_size=label_size,
+        label_view=label_view,
         allows=allows,
     )
     (labels,) = paired.by_target
@@ -72,6 +80,8 @@ def read_labels_for(
     columns: Columns = None,
     box_form: str | None = None,
     encoding: str | None = None,
+    label_size: tuple[int, int] | None = None,
+    label_view: str | None = None,
     allows: Allows = None,
 ) -> PairedLabels:
     """Read the labels of many videos in one pass, and pair them by name. At least one video gets boxes.
@@ -84,30 +94,56 @@ def read_labels_for(
         columns: The roles of a table's columns, as for `--columns`.
         box_form: What a table's four numbers are, as for `--box-form`.
         encoding: The encoding of the text files. None detects it.
+        label_size: The width and height of the picture that the labels' pixels refer to, if it is not the frame.
+        label_view: "opencv" or "player": whose picture of a mirrored video the boxes were made on.
         allows: Which files near the labels, such as data.yaml, may be read.
 
     Returns:
         Each video's labels. A class has one id in all of them.
     """
     Numbering(vid_stride=vid_stride, frame_offset=frame_offset)  # refuse bad values before a long read
+    labelled = [as_labelled(target, label_size, label_view) for target in targets]
     if isinstance(source, pd.DataFrame | np.ndarray):
         name = "the table" if isinstance(source, pd.DataFrame) else "the array"
-        paired = table.read(source, targets, columns=columns, box_form=box_form)
+        paired = table.read(source, labelled, columns=columns, box_form=box_form)
         if paired is None:
             raise CropdeckError(f"Cropdeck finds no boxes in {name}. Name its columns with `columns`.")
     else:
         name = str(source)
-        paired = _read_path(Path(source), targets, columns, box_form, encoding, allows)
+        paired = _read_path(Path(source), labelled, columns, box_form, encoding, allows)
     found = [labels if labels and len(labels.boxes) else None for labels in paired.by_target]
     if not any(found):
         causes = [*paired.warnings, *(text for labels in paired.by_target if labels for text in labels.report.warnings)]
         raise CropdeckError(f"{name} has no boxes. {[*causes, 'Leave out the labels to draw boxes yourself.'][0]}")
     check_box_count(name, sum(len(labels.boxes) for labels in found if labels))
+    # Boxes in a program's hands, and those that Cropdeck wrote, are on Cropdeck's own picture.
+    is_in_memory = isinstance(source, pd.DataFrame | np.ndarray)
+    is_ours = not is_in_memory and was_written(Path(name))
+    view = label_view or ("player" if is_in_memory or is_ours else None)
+    if is_ours:  # MOT's rows do not show that their frames are the video's own.
+        found = [labels and dataclasses.replace(labels, numbering=Numbering(scheme="exact")) for labels in found]
     finished = [
-        labels and _finished(labels, target, name, vid_stride, frame_offset)
-        for labels, target in zip(with_shared_class_ids(found), targets, strict=True)
+        labels and renumbered(placed(_finished(labels, name), seen, target, view), target, vid_stride, frame_offset)
+        for labels, seen, target in zip(with_shared_class_ids(found), labelled, targets, strict=True)
     ]
     return PairedLabels(finished, paired.report)
+
+
+def renumbered(
+    labels: Labels, target: LabelTarget, vid_stride: int, frame_offset: int, *, is_settled: bool = False
+) -> Labels:
+    """Labels that were read, on the frames that this stride and offset give."""
+    numbering = dataclasses.replace(labels.numbering, vid_stride=vid_stride, frame_offset=frame_offset)
+    label_frames = labels.boxes["label_frame"].to_numpy()
+    boxes = labels.boxes.assign(frame=numbering.frames(label_frames))
+    doubts = numbering.doubts(label_frames, target.frame_count, is_settled=is_settled)
+    notices = [
+        info("counts", f"Read {_counts(boxes)} from {labels.source}."),
+        *(warning("stride", text) for text in doubts),
+        *(notice for notice in labels.report.notices if notice.code not in ("counts", "stride")),
+        *(info("stride", text) for text in numbering.explain()),
+    ]
+    return dataclasses.replace(labels, boxes=boxes, numbering=numbering, report=ImportReport(notices))
 
 
 def describe_columns(
@@ -160,6 +196,7 @@ def _reading(path: Path, encoding: str | None, allows: Allows) -> Iterator[tuple
                     f"`yolo track model={path.name} source=VIDEO save_txt=True save_conf=True`, and give the folder "
                     "of labels that it writes."
                 )
+            refuse_compressed(path)
             yield archives, decoded
         except OSError as problem:
             message = f"Cannot read {problem.filename or path}: {problem.strerror}."
@@ -169,20 +206,12 @@ def _reading(path: Path, encoding: str | None, allows: Allows) -> Iterator[tuple
             raise problem from None
 
 
-def _finished(labels: Labels, target: LabelTarget, source: str, vid_stride: int, frame_offset: int) -> Labels:
-    numbering = dataclasses.replace(labels.numbering, vid_stride=vid_stride, frame_offset=frame_offset)
-    boxes = labels.boxes.sort_values("frame", kind="stable", ignore_index=True)
-    label_frames = boxes["frame"].to_numpy()
-    boxes = boxes.assign(frame=numbering.frames(label_frames), label_frame=label_frames)
-
-    report = labels.report.copy()
-    doubts = [warning("stride", text) for text in numbering.doubts(label_frames, target.frame_count)]
-    report.notices[:0] = [info("counts", f"Read {_counts(boxes)} from {source}."), *doubts]
-    report.notices += [info("stride", text) for text in numbering.explain()]
+def _finished(labels: Labels, source: str) -> Labels:
+    boxes, report = labels.boxes.sort_values("frame", kind="stable", ignore_index=True), labels.report.copy()
     unnamed = sorted(set(boxes["class_id"].unique().tolist()) - labels.class_names.keys() - {NO_CLASS})
     if labels.class_names and unnamed:
         report.warn("classes", f"There is no name for class {some_of(unnamed)}. Check that the names are this model's.")
-    return Labels(boxes, labels.class_names, numbering, report)
+    return dataclasses.replace(labels, boxes=boxes.assign(label_frame=boxes["frame"]), report=report, source=source)
 
 
 def _counts(boxes: pd.DataFrame) -> str:

@@ -21,12 +21,22 @@ class LabelImage(NamedTuple):
     height: int
 
 
+class Turn(NamedTuple):
+    """How one picture becomes another: it is transposed first, and then flipped."""
+
+    transpose: bool
+    flip_x: bool
+    flip_y: bool
+
+
 @dataclass(frozen=True)
 class LabelTarget:
     """The video that the labels are for. `stem` picks its labels out of a folder that serves several videos.
 
     `name` is the video's path relative to the source, which tells equal stems apart. `times_s` is each frame's
-    time. `images` is empty for a video; for a folder of images, image i is frame i.
+    time. `images` is empty for a video; for a folder of images, image i is frame i. `from_opencv` leads from
+    OpenCV's picture to the upright one, where they differ. `is_label_size` says that the size is not the video's, but
+    the one that the user gave for the labels' pixels.
     """
 
     width: int
@@ -37,6 +47,8 @@ class LabelTarget:
     name: str | None = None
     times_s: npt.NDArray[np.float64] | None = field(default=None, compare=False, repr=False)
     images: tuple[LabelImage, ...] = field(default=(), repr=False)
+    from_opencv: Turn | None = None
+    is_label_size: bool = False
 
     def frame_sizes(self, frames: npt.ArrayLike) -> npt.NDArray[np.int64]:
         """Each frame's width and height, as an [n, 2] array. A frame past either end has the nearest one's."""
@@ -59,12 +71,17 @@ class Labels:
 
     The table's extra column `label_frame` is the frame that each box has with stride 1 and offset 0. If the labels
     have them, there are also `identity` and a categorical `attr_NAME` for each attribute.
+    `min_confidence` is the threshold below which the detector itself calls a box noise. `is_opencv` says that the
+    tool is known to decode with OpenCV.
     """
 
     boxes: pd.DataFrame
     class_names: dict[int, str]
     numbering: Numbering
     report: ImportReport
+    min_confidence: float | None = None
+    is_opencv: bool = False
+    source: str = ""
 
 
 @dataclass(frozen=True)
@@ -86,7 +103,8 @@ class LabelSet:
     `read` gives the boxes in any order, with `frame` as for stride 1 and offset 0; or None if the file turns out to
     hold no labels. `video` is what the labels call their video. Where that is `binding`, the name of the file or
     folder at `place` cannot overrule it. `owner` is the position of the target whose images the labels name.
-    Of several sets for one video, the lowest `rank` is read.
+    Of several sets for one video, the lowest `rank` is read. `has_full_name` says that `video` was
+    written to tell it from other videos, with whatever folders that takes.
     """
 
     place: Path
@@ -95,3 +113,4 @@ class LabelSet:
     binding: bool = False
     owner: int | None = None
     rank: int = 0
+    has_full_name: bool = False

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.atomic import explained_write_errors
+from cropdeck._util.names import on_one_line
 from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.attributes import attribute_columns
 from cropdeck.boxes.groups import grouped
@@ -16,6 +17,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.labels import destination
 from cropdeck.labels.formats.registry import WRITERS
 from cropdeck.labels.formats.writing import named_classes, shares_identities
+from cropdeck.labels.matching.videos import video_name
 from cropdeck.labels.types import LabelTarget
 
 WRITTEN_FORMATS = tuple(WRITERS)
@@ -29,17 +31,20 @@ def write_labels(
     to: str = "csv",
     targets: Mapping[int, LabelTarget] | None = None,
     inputs: Sequence[Path] = (),
+    overwrite: bool = False,
+    min_confidence: float | None = None,
 ) -> list[str]:
     """Write a box table without its rejected boxes.
 
     Args:
         boxes: The box table. With several videos it has a `video` column.
         class_names: The name of each class id.
-        out: A file or a folder as the format requires, or a name that ends in .zip. Missing folders are made, and
-            only what Cropdeck wrote is replaced.
+        out: A file or a folder as the format requires, or a name that ends in .zip. Missing folders are made.
         to: One of WRITTEN_FORMATS.
         targets: The videos, by the values of the `video` column. CSV needs none.
         inputs: Files and folders that must not be overwritten.
+        overwrite: Whether to replace files that are not as Cropdeck wrote them.
+        min_confidence: Boxes below this are noise, and stay out of a format that could not tell them from the others.
 
     Returns:
         Warnings about what was left out.
@@ -51,13 +56,17 @@ def write_labels(
         boxes = boxes.assign(video=next(iter(targets), 0))
     boxes = boxes[~boxes["rejected"]].sort_values(["video", "frame"], kind="stable", ignore_index=True)
     warnings: list[str] = []
+    output = WRITERS[to]
+    if min_confidence and "confidence" in output.drops and (is_noise := boxes["confidence"] < min_confidence).any():
+        boxes = boxes[~is_noise]
+        warnings.append(f"Left out {counted(int(is_noise.sum()), 'box')} below a confidence of {min_confidence:g}.")
+    _require_distinct_names(targets)
     if to != "csv":
         boxes = _on_frames(boxes, targets, warnings)
     if to == "yolo":
         boxes = _clipped(boxes, targets, warnings)
     elif to == "mot":
         boxes = _without_track_zero(boxes, warnings)
-    output = WRITERS[to]
     files = output.write(boxes, class_names, targets)
     present = {"track": (boxes["track"] != NO_TRACK).any(), "confidence": boxes["confidence"].notna().any()}
     present["attribute"] = boxes[list(attribute_columns(boxes).values())].notna().to_numpy().any()
@@ -84,12 +93,20 @@ def write_labels(
     with explained_write_errors(out):
         destination.protect(out, inputs)
         if out.suffix.lower() == ".zip":
-            destination.write_zip(out, files)
+            destination.write_zip(out, files, overwrite=overwrite)
         elif is_one_file:
-            destination.write_file(out, next(iter(files.values())))
+            destination.write_file(out, next(iter(files.values())), overwrite=overwrite)
         else:
-            destination.write_folder(out, files)
+            destination.write_folder(out, files, overwrite=overwrite)
     return warnings
+
+
+def _require_distinct_names(targets: Mapping[int, LabelTarget]) -> None:
+    seen: dict[str, int] = {}
+    for video, target in targets.items():
+        if (other := seen.setdefault(on_one_line(video_name(target)), video)) != video:
+            names = " and ".join(ascii(video_name(targets[one])) for one in (other, video))
+            raise CropdeckError(f"Label files could not tell the videos {names} apart. Rename one of them.")
 
 
 def _clipped(boxes: pd.DataFrame, targets: Mapping[int, LabelTarget], warnings: list[str]) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import dataclasses
 import operator
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -11,11 +12,13 @@ from typing import Any
 import numpy as np
 
 from cropdeck._util.access import check_allowed
+from cropdeck._util.names import composed
 from cropdeck._util.paths import printable
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import LabelImage, LabelTarget
-from cropdeck.labels.matching.names import valid_name
+from cropdeck.labels.matching.names import folded, valid_name
 from cropdeck.project.entry import VideoEntry
+from cropdeck.project.opencv_picture import turn_from_opencv
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
 from cropdeck.video import Member, Video, fingerprint, open_images, open_video
@@ -67,9 +70,10 @@ class Catalog:
         if hasattr(video, "__index__"):
             self.entry(operator.index(video))
             return operator.index(video)
-        for video_id, entry in self.present().items():
-            if entry.name == printable(str(video)):
-                return video_id
+        for spelling in (str, composed):
+            for video_id, entry in self.present().items():
+                if spelling(entry.name) == spelling(printable(str(video))):
+                    return video_id
         raise CropdeckError(f"There is no video {video!r}. Use an id or a name from project.videos.")
 
     def path_of(self, entry: VideoEntry) -> Path:
@@ -119,26 +123,39 @@ class Catalog:
             row = connection.execute("SELECT saved FROM frame_indexes WHERE fingerprint = ?", (content,)).fetchone()
         return row[0] if row else None
 
-    def label_target(self, video_id: int) -> LabelTarget:
+    def label_target(self, video_id: int, name: str | None = None) -> LabelTarget:
         """The video as label readers and writers see it. One that has gone still has its size and length."""
         entry = self.entry(video_id)
         video = None if self.problem(video_id) else self.video(video_id)
         names = video.image_names if video else ()
         sizes = video.frame_sizes(np.arange(len(names))).tolist() if video and len(names) else []
-        name = PurePosixPath(valid_name(entry.source_name))
+        path = PurePosixPath(valid_name(name or entry.source_name))
         return LabelTarget(
             entry.width,
             entry.height,
-            name.name if entry.is_images else name.stem,
+            path.name if entry.is_images else path.stem,
             entry.frame_count,
             entry.fps,
-            name=valid_name(entry.source_name),
+            name=valid_name(name or entry.source_name),
             times_s=video.times_s if video else None,
             images=tuple(LabelImage(valid_name(image), *size) for image, size in zip(names, sizes, strict=True)),
+            from_opencv=video and turn_from_opencv(video),
         )
 
-    def label_targets(self) -> dict[int, LabelTarget]:
-        return {video_id: self.label_target(video_id) for video_id in self.present()}
+    def label_targets(self, video_ids: Iterable[int] | None = None) -> dict[int, LabelTarget]:
+        """Of these videos, or of all. Different files of one name get as many of their folders as tell them apart."""
+        entries = self.present() if video_ids is None else {one: self.entry(one) for one in video_ids}
+        namesakes: dict[str, dict[int, tuple[str, ...]]] = defaultdict(dict)
+        for video_id, entry in entries.items():
+            member = PurePosixPath(entry.member.name).parts if entry.member else ()
+            namesakes[folded(entry.source_name)][video_id] = (*self.path_of(entry).parts[1:], *member)
+        names = {}
+        for name, paths in namesakes.items():
+            if (files := len(set(paths.values()))) > 1:
+                depths = range(name.count("/") + 1, max(map(len, paths.values())) + 1)
+                depth = next((n for n in depths if len({path[-n:] for path in paths.values()}) == files), 0)
+                names |= {video_id: "/".join(path[-depth:]) for video_id, path in paths.items()}
+        return {video_id: self.label_target(video_id, names.get(video_id)) for video_id in entries}
 
     def save(self, entries: Sequence[VideoEntry], indexes: Mapping[str, bytes]) -> None:
         """Keep these entries, and the frame indexes that they use."""

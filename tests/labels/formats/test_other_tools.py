@@ -31,15 +31,20 @@ def assert_scene(labels, has, boxes=BOXES, warning=None):
     assert [warning in text for text in labels.report.warnings] == [True] * bool(warning), labels.report.warnings
 
 
+def how_to_read(kind):
+    is_deepstream = next(iter(kind.files)).startswith("00_00")
+    return {"target": CLIP, "columns": kind.columns, "label_size": (1000, 500) if is_deepstream else None}
+
+
 def resaved(text):
     return ("\ufeff" + text.replace("\n", "\r\n")).encode("utf-16-le") if isinstance(text, str) else text
 
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 def test_kind(read, kind):
-    assert_scene(read(kind.files, target=CLIP, columns=kind.columns), kind.has, kind.boxes, kind.warning)
+    assert_scene(read(kind.files, **how_to_read(kind)), kind.has, kind.boxes, kind.warning)
     packed = {"b/all.zip": zipped({name: resaved(text) for name, text in kind.files.items()})}
-    assert_scene(read(packed, at="b/all.zip", target=CLIP, columns=kind.columns), kind.has, kind.boxes, kind.warning)
+    assert_scene(read(packed, at="b/all.zip", **how_to_read(kind)), kind.has, kind.boxes, kind.warning)
 
 
 @pytest.mark.parametrize("name", ["DarkLabel", "confidence second", "id second", "unknown JSON files"])
@@ -177,7 +182,7 @@ def test_voc_without_a_bndbox(read):
 def test_a_file_that_is_cut_short_costs_only_its_frame(read, name, file, place):
     kind = KINDS[name]
     files = kind.files | {file: kind.files[file][: len(kind.files[file]) // 2]}
-    assert_scene(read(files, target=CLIP, columns=kind.columns), kind.has, FRAMES[0] + FRAMES[2], place)
+    assert_scene(read(files, **how_to_read(kind)), kind.has, FRAMES[0] + FRAMES[2], place)
 
 
 def test_a_line_without_the_object_still_counts_as_a_frame(read):
@@ -237,7 +242,7 @@ def test_a_time_must_behave_like_one(read, times, frames):
         return
     with pytest.raises(CropdeckError, match=r"time does not advance.*--columns time=time"):
         read(kinds.one(records), target=target)
-    assert read({}, target=target, columns="time=time").boxes["frame"].tolist() == [0, 0, 1, 1]
+    assert read({}, target=target, columns="time=time").boxes["frame"].tolist() == [0, 1]  # One box, twice on each.
     listed = [{"time": record.pop("time"), "objects": [record]} for record in records]
     assert read({"out.json": json.dumps(listed)}, target=target).boxes["frame"].tolist() == [0, 1, 2, 3]
 

@@ -8,8 +8,9 @@ import pytest
 
 import cropdeck
 from cropdeck import CropdeckError
+from cropdeck._util.paths import data_folder
 from cropdeck.project import open_for_reading
-from cropdeck.project.locations import data_folder, sample_folder
+from cropdeck.project.locations import sample_folder
 from support import numbered
 
 

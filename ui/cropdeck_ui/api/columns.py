@@ -19,6 +19,7 @@ from cropdeck.labels import ColumnsError, LabelTarget, describe_columns, read_la
 from cropdeck.labels.formats.table.columns import PLACES
 from cropdeck.labels.formats.table.layouts.unknown import columns_option
 from cropdeck.project import LabelOptions, OpenOptions, is_project_file, open_for_reading, open_without_project, queries
+from cropdeck.project.queries.opening import label_targets
 from cropdeck.video import Video
 from cropdeck_ui.api.opening import OpenRequest
 from cropdeck_ui.api.packet import Packet
@@ -157,7 +158,7 @@ def _footage(visit: _Visit) -> tuple[list[LabelTarget], list[Video]]:
     options = {name: value for name, value in json.loads(visit.options).items() if name not in LabelOptions.options()}
     opener = open_for_reading if is_project_file(visit.source) else open_without_project
     with opener(visit.source, None, **options) as project:
-        targets = queries.labels_to_write(project, None)[2]
+        targets = label_targets(project)
         return list(targets.values()), [queries.video(project, video_id) for video_id in targets]
 
 
@@ -170,6 +171,8 @@ def _read(visit: _Visit, columns: str, box_form: str) -> _Reading:
         columns=columns,
         box_form=box_form or None,
         encoding=given.encoding,
+        label_size=given.label_size,
+        label_view=given.label_view,
         vid_stride=given.vid_stride or 1,
         frame_offset=given.frame_offset or 0,
     )

@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,8 +31,11 @@ PROJECT_FIELD = {
 }
 
 
-def open_form(workspace: Workspace) -> dict[str, Any]:
-    """The options by group, and the recent projects, with the number of those that are out of this page's reach."""
+def open_form(workspace: Workspace, *, source: str = "") -> dict[str, Any]:
+    """The options by group, and the recent projects, with the number of those that are out of this page's reach.
+
+    `source_exists` tells a source that was typed from a slip of the keys.
+    """
     groups: dict[str, list[dict[str, Any]]] = {}
     for name, option in OpenOptions.options().items():
         if name == "merge_labels":  # The panel offers it when labels meet edits.
@@ -46,7 +50,12 @@ def open_form(workspace: Workspace) -> dict[str, Any]:
         for recent in reachable[:MAX_RECENT]
     ]
     groups["Where the edits go"] = [PROJECT_FIELD]
-    return {"groups": groups, "recent": rows, "outside": len(others) - len(reachable)}
+    return {
+        "groups": groups,
+        "recent": rows,
+        "outside": len(others) - len(reachable),
+        "source_exists": _exists(workspace.places, source),
+    }
 
 
 def open_source(
@@ -101,9 +110,13 @@ def add_source(
 
 def open_report(opened: OpenProject) -> dict[str, Any]:
     """The project's notices as they stand, and the other projects that they say hold edits of its videos."""
-    notices = opened.project.notices
-    others = {Path(getattr(notice, "project", "")) for notice in notices if notice.code == "edits_elsewhere"}
-    elsewhere = [_project_row(path, path.name) for path in sorted(others) if opened.places.allows_reading(path)]
+    notices = [*dict.fromkeys(opened.project.notices)]
+    others = {Path(getattr(notice, "project", "")): notice for notice in notices if notice.code == "edits_elsewhere"}
+    elsewhere = [
+        _project_row(path, path.name) | {"detail": for_page(notice.text), "isWarning": notice.level == "warning"}
+        for path, notice in sorted(others.items())
+        if opened.places.allows_reading(path)
+    ]
     return {**by_level(notices), "elsewhere": elsewhere}
 
 
@@ -157,7 +170,15 @@ def _reported(places: Places, work: Callable[[], Sequence[Notice]]) -> dict[str,
         return {"refusal": f"{problem} Choose above whether to merge or replace, and press the button again."}
     except ColumnsError as unknown:
         return {"unknown_columns": for_page(str(unknown))}
-    return by_level(notices) | {"merged": [for_page(one.text) for one in notices if one.code == "labels_merged"]}
+    merged = [for_page(one.text) for one in notices if one.code == "labels_merged"]
+    # Edits in another project are not this work's news: the panel offers that project, or else the top bar names it.
+    return by_level([one for one in notices if one.code != "edits_elsewhere"]) | {"merged": merged}
+
+
+def _exists(places: Places, source: str) -> bool:
+    with suppress(CropdeckError, OSError):
+        return places.resolve(source).exists()
+    return False
 
 
 def _project_row(path: Path, name: str, *details: str) -> dict[str, str]:

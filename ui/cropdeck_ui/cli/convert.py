@@ -1,7 +1,6 @@
 """`cropdeck convert`: labels or a project in, one label format out."""
 
 import io
-import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,15 +8,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cropdeck._util.progress_bar import progress_bar
+from cropdeck.boxes.forms import parse_size
 from cropdeck.errors import CropdeckError
 from cropdeck.project import LabelOptions
 from cropdeck_ui.cli.flags import PATH, given_flags, setting_flags
 from cropdeck_ui.cli.shared import report, warn
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from cropdeck.labels import LabelTarget
+    from cropdeck.labels import Labels, LabelTarget
 
 
 @click.argument("labels", type=PATH)
@@ -29,9 +27,16 @@ if TYPE_CHECKING:
 @click.option(
     "--out", type=PATH, help="A file, a folder or a .zip. Without it, a format of one file goes to standard output."
 )
+@click.option("--overwrite", is_flag=True, help="Replace files that are not as Cropdeck wrote them.")
 @setting_flags(LabelOptions)
 def run(
-    labels: Path, to: str, video: Path | None, frame_size: str | None, out: Path | None, **flags: str | bool | None
+    labels: Path,
+    to: str,
+    video: Path | None,
+    frame_size: str | None,
+    out: Path | None,
+    overwrite: bool = False,
+    **flags: str | bool | None,
 ) -> None:
     """Write labels, or a project's corrected boxes, in another format.
 
@@ -39,6 +44,7 @@ def run(
     """
     from cropdeck.labels import WRITTEN_FORMATS, write_labels
     from cropdeck.project import is_project_file, open_for_reading, open_without_project, queries
+    from cropdeck.project.queries.opening import write_project_labels
 
     if (to := to.lower()) not in WRITTEN_FORMATS:
         raise CropdeckError(f"--to cannot be {to!r}: use {', '.join(WRITTEN_FORMATS)}.")
@@ -61,6 +67,8 @@ def run(
             problem += f" For the corrected boxes of {labels}, convert its project instead: {project_file}"
         raise CropdeckError(problem)
 
+    if out is None and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # the same bytes as --out, on Windows too
     if is_project or video:
         source = video or labels
         with (
@@ -69,28 +77,24 @@ def run(
             else open_without_project(source, labels, **options)
         ) as project:
             report(project.notices)
-            boxes, class_names, targets = queries.labels_to_write(project, out)
+            warn(write_project_labels(project, out or sys.stdout, to=to, overwrite=overwrite, inputs=inputs))
     else:
-        boxes, class_names, targets = _read_at_size(labels, frame_size or "", options)
-
-    if out is None and isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # the same bytes as --out, on Windows too
-    warn(write_labels(boxes, class_names, out or sys.stdout, to=to, targets=targets, inputs=inputs))
+        read, target = _read_at_size(labels, frame_size or "", options)
+        how: dict[str, Any] = {"inputs": inputs, "overwrite": overwrite, "min_confidence": read.min_confidence}
+        warn(write_labels(read.boxes, read.class_names, out or sys.stdout, to=to, targets={0: target}, **how))
     if out:
         report([f"Wrote {out}."])
 
 
-def _read_at_size(
-    labels: Path, frame_size: str, options: dict[str, Any]
-) -> "tuple[pd.DataFrame, dict[int, str], dict[int, LabelTarget]]":
+def _read_at_size(labels: Path, frame_size: str, options: dict[str, Any]) -> "tuple[Labels, LabelTarget]":
     from cropdeck.labels import LabelTarget, read_labels
 
-    size = re.fullmatch(r"\s*([1-9][0-9]{0,5})\s*[xX×]\s*([1-9][0-9]{0,5})\s*", frame_size)
-    if size is None:
-        raise CropdeckError(f"--frame-size cannot be {frame_size!r}: use width x height, such as 1920x1080.")
-    target = LabelTarget(int(size[1]), int(size[2]))
+    try:
+        target = LabelTarget(*parse_size(frame_size))
+    except ValueError as allowed:
+        raise CropdeckError(f"--frame-size cannot be {frame_size!r}: use {allowed}.") from None
     with progress_bar():
         read = read_labels(labels, target, **options)
-    report(read.report.lines())
+    report(read.report.facts)
     warn(read.report.warnings)
-    return read.boxes, read.class_names, {0: target}
+    return read, target

@@ -19,6 +19,13 @@ from cropdeck_ui.state.jobs import Job, Jobs
 T = TypeVar("T")
 
 
+class OtherProjectError(CropdeckError):
+    """A request was meant for a project that is no longer the open one."""
+
+    def __init__(self) -> None:
+        super().__init__("A project was opened in the meantime. The page is switching to it.")
+
+
 class OpenProject:
     """A project with its caches. `key` goes with each request, so that none lands in the wrong project.
 
@@ -64,9 +71,14 @@ class Workspace:
         One that the page opened may read only within the page's folders. The caller of `launch` vouches for theirs.
         """
         if (current := self.current).key != key:
-            raise CropdeckError("A project was opened in the meantime. The page is switching to it.")
-        with confined_to(None if current.project is self._callers_project else self.places.allows_reading):
-            yield current
+            raise OtherProjectError
+        try:
+            with confined_to(None if current.project is self._callers_project else self.places.allows_reading):
+                yield current
+        except CropdeckError as problem:
+            if current is self.current:
+                raise
+            raise OtherProjectError from problem  # It was closed under the request.
 
     def switch_to(self, project: Project) -> None:
         previous, self.current = self.current, OpenProject(project, self.places, self.jobs)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from cropdeck._util.names import on_one_line
 from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, ClassNames
 from cropdeck.errors import CropdeckError
@@ -124,7 +125,8 @@ def _listed_pictures(path: Path, dataset: Record, report: ImportReport) -> dict[
         except BadValueError as problem:
             raise CropdeckError(f"{path}: image {image_id}: {problem}. Correct it.") from None
         size = size_of(image.get("width"), image.get("height"))
-        pictures[image_id] = Picture(text_of(image.get("file_name")), size, videos.get(video_id) or video_id, frame)
+        name, folder = text_of(image.get("file_name")), text_of(image.get("source_folder"))
+        pictures[image_id] = Picture(name, size, videos.get(video_id) or video_id, frame, folder)
     stated = [picture.frame for picture in pictures.values() if picture.frame is not None]
     is_index = key != "frame_id"
     first = first_number(
@@ -175,10 +177,11 @@ def write(boxes: pd.DataFrame, class_names: ClassNames, targets: Mapping[int, La
         if not target.images:
             videos.append({"id": len(videos) + 1, "name": target.name or target.stem or ""})
         image_ids = {}
+        in_folder: dict[str, object] = {"source_folder": on_one_line(video.name)} if video.name else {}
         for frame in range(len(target.images)) or boxes["frame"].unique().tolist():
             image_ids[frame] = len(images) + 1
             if target.images:
-                (name, width, height), place = target.images[frame], {}
+                (name, width, height), place = target.images[frame], in_folder
             else:
                 name, width, height = f"frame_{frame:06}.jpg", target.width, target.height
                 place = {"video_id": len(videos), "frame_index": frame}

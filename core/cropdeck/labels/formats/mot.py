@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cropdeck._util.arrays import Floats, Ints
+from cropdeck._util.names import on_one_line
 from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, ClassNames, box_table
 from cropdeck.errors import CropdeckError
@@ -64,7 +65,8 @@ def find(file: LabelFile, targets: Sequence[LabelTarget]) -> list[LabelSet] | No
     folder = path.absolute().parent
     sequence = read_sequence_info((folder.parent if folder.name.lower() in ("gt", "det") else folder) / "seqinfo.ini")
     is_detections = "det" in (path.stem.lower(), folder.name.lower())
-    return [LabelSet(path, partial(_read, path, sequence), video=sequence.get("name"), rank=int(is_detections))]
+    read, video = partial(_read, path, sequence), sequence.get("video") or sequence.get("name")
+    return [LabelSet(path, read, video, rank=int(is_detections), has_full_name="video" in sequence)]
 
 
 def image_numbers(target: LabelTarget) -> list[int]:
@@ -141,7 +143,7 @@ def _read(path: Path, sequence: dict[str, str], target: LabelTarget) -> Labels:
         report.note("rejected", f"Came in rejected: {counted(ignored, 'box')} whose flag is 0 (ignore).")
     names = _class_names(path, report) if has_class else {}
     numbering = Numbering(scheme="sequence")
-    return Labels(fitted(boxes, made_for, target, report), names, numbering, report)
+    return Labels(fitted(path, boxes, made_for, target, report), names, numbering, report)
 
 
 def _skip_preamble(rows: NumberRows) -> None:
@@ -247,6 +249,7 @@ def write(video: VideoBoxes, class_names: ClassNames) -> Files:
         "imWidth": one_size * target.width,
         "imHeight": one_size * target.height,
         "imExt": ".jpg",
+        **({"video": on_one_line(video.name)} if video.name else {}),
     }
     return {
         "gt/gt.txt": "".join(lines),

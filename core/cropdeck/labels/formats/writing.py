@@ -8,15 +8,19 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats
+from cropdeck._util.names import on_one_line
 from cropdeck._util.paths import safe_name
 from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, ClassNames, class_label, corners_of
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.limits import MAX_CLASS_ID
 from cropdeck.labels.matching.names import LAYOUT_FOLDERS, folded, parts_of
 from cropdeck.labels.matching.videos import name_parts
+from cropdeck.labels.parsing.files import is_system_file
 from cropdeck.labels.types import LabelTarget
 
 PIXEL_DECIMALS = 4
+MAX_FOLDERS = 6  # Readers look only so deep.
+OWN_NAMES = ("crops", "data.yaml", "seqinfo.ini", "annotations.xml")
 SIGNATURE = "Written by Cropdeck"
 
 # Text by relative path. The first file is the one with the boxes, where one file can hold them.
@@ -26,10 +30,11 @@ Writer = Callable[[pd.DataFrame, ClassNames, Mapping[int, LabelTarget]], Files]
 
 @dataclass(frozen=True)
 class VideoBoxes:
-    """One video's kept boxes, in frame order."""
+    """One video's kept boxes, in frame order. Among several it has a `name`, which a folder may be unable to spell."""
 
     target: LabelTarget
     boxes: pd.DataFrame
+    name: str | None = None
 
     @property
     def frame_count(self) -> int:
@@ -70,7 +75,7 @@ def class_list(class_names: ClassNames, first: int) -> list[str]:
     highest = max(class_names, default=first - 1)
     if highest > MAX_CLASS_ID:
         raise CropdeckError(f"Class {highest} is too high for a list of classes. Write CSV or COCO, or renumber it.")
-    return [" ".join(class_label(class_id, class_names).split()) for class_id in range(first, highest + 1)]
+    return [on_one_line(class_label(class_id, class_names)) for class_id in range(first, highest + 1)]
 
 
 def for_each_video(write: Callable[[VideoBoxes, ClassNames], Files]) -> Writer:
@@ -87,7 +92,8 @@ def for_each_video(write: Callable[[VideoBoxes, ClassNames], Files]) -> Writer:
 def by_folder(boxes: pd.DataFrame, targets: Mapping[int, LabelTarget]) -> dict[str, VideoBoxes]:
     rows = boxes.groupby("video").indices
     return {
-        folder: VideoBoxes(targets[key], boxes.iloc[rows.get(key, [])]) for key, folder in _folders(targets).items()
+        folder: VideoBoxes(targets[key], boxes.iloc[rows.get(key, [])], targets[key].name if folder else None)
+        for key, folder in _folders(targets).items()
     }
 
 
@@ -97,13 +103,18 @@ def _folders(targets: Mapping[int, LabelTarget]) -> dict[int, str]:
         return dict.fromkeys(targets, "")
 
     def safe(parts: list[str]) -> str:
-        return "/".join(safe_name(part, max_bytes=255) for part in parts if part != "..") or "video"
+        names = [safe_name(part, max_bytes=240) for part in parts if part != ".."][-MAX_FOLDERS:]
+        # Readers pass over such folders, or take them for part of a video's own.
+        return (
+            "/".join(f"_{name}" if is_system_file(name) or name.lower() in OWN_NAMES else name for name in names)
+            or "video"
+        )
 
     short = {video: safe(name_parts(target)) for video, target in targets.items()}
     uses = Counter(map(folded, short.values()))
     folders, taken = {}, set()
     for video, name in short.items():
-        if uses[folded(name)] > 1 or name.rpartition("/")[2].lower() in (*LAYOUT_FOLDERS, "crops"):
+        if uses[folded(name)] > 1 or name.rpartition("/")[2].lower() in LAYOUT_FOLDERS:
             name = safe(parts_of(targets[video].name or name))
         while folded(name) in taken:
             name += f"-{video}"

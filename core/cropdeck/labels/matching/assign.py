@@ -19,7 +19,7 @@ from cropdeck.labels.matching.frame_files import refuse_arrays
 from cropdeck.labels.matching.names import frame_name, is_webcam, names_no_video, refuse_roboflow
 from cropdeck.labels.matching.pairing import Claim, calls, claim, describe
 from cropdeck.labels.matching.videos import video_name
-from cropdeck.labels.parsing.files import read_head
+from cropdeck.labels.parsing.files import COMPRESSIONS, read_head, refuse_compressed
 from cropdeck.labels.report import ImportReport
 from cropdeck.labels.types import Labels, LabelSet, LabelTarget, PairedLabels
 
@@ -51,6 +51,9 @@ def choose(source: Path, found: Discovery) -> PairedLabels:
             f"{some_of([video_name(target) for target in targets])}. Name each file or folder after its video."
         )
     refuse_arrays(found.files)
+    for _, ending in COMPRESSIONS.values():
+        for packed in sorted(source.glob(f"*{ending}")):
+            refuse_compressed(packed)
     refuse_roboflow(source, names)
     if len(found.tables) == 1 or not has_images:
         _refuse_unknown_rows(found)

@@ -141,6 +141,8 @@ class Discovery:
             if alone or isinstance(problem, CancelledError):
                 raise
             found = [LabelSet(path, partial(_fail, problem), rank=1)]
+        if found is None and not alone and path.name == "labels.txt" and path.with_name("gt.txt").is_file():
+            return  # MOT's class names
         if found is None:
             self.tables.append(path)
             found = [LabelSet(path, partial(self._read_as_table, path), rank=TABLE_RANK)]

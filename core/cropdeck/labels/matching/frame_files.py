@@ -21,6 +21,7 @@ from cropdeck.labels.matching.names import (
     numbering_of,
 )
 from cropdeck.labels.numbering import Numbering
+from cropdeck.labels.parsing.dataset_notes import stated_video
 from cropdeck.labels.report import ImportReport
 from cropdeck.labels.types import FrameFiles, Labels, LabelSet, LabelTarget
 
@@ -46,8 +47,9 @@ def video_sets(texts: Names, targets: Sequence[LabelTarget], read: Reader, *, lo
     videos = {folded(target.stem or "") for target in targets} if len(targets) > 1 else set()
     groups: dict[tuple[Path, str], list[FrameFile]] = defaultdict(list)
     unnumbered: dict[Path, list[str]] = defaultdict(list)
+    stated = {folder: video for folder, names in texts.items() if names and (video := stated_video(folder))}
     for folder, names in texts.items():
-        dataset, prefix = _dataset_of(folder, videos), str(folder / "_")[:-1]
+        dataset, prefix = folder if folder in stated else _dataset_of(folder, videos), str(folder / "_")[:-1]
         by_stem = defaultdict(list)
         for name in names:
             if parts := frame_name(name.rpartition(".")[0], loosely=loosely):
@@ -63,7 +65,8 @@ def video_sets(texts: Names, targets: Sequence[LabelTarget], read: Reader, *, lo
         LabelSet(
             dataset,
             partial(_read_video, read, files, unnumbered[dataset], twins.get((dataset, stem))),
-            video=stem,
+            video=stated.get(dataset, stem) if stem == "frame" else stem,
+            has_full_name=dataset in stated and stem == "frame",
             binding=not names_no_video(stem),
         )
         for (dataset, stem), files in sorted(groups.items())
@@ -79,8 +82,11 @@ def image_sets(source: Path, texts: Names, targets: Sequence[LabelTarget], read:
     top = source if source.is_dir() else source.parent
     within = {folder: f"{top.absolute().name}/{folder.relative_to(top).as_posix()}" for folder in texts}
     names = [f"{within[folder]}/{name}".replace("/./", "/") for folder, name in files]
+    stated = {folder: stated_video(folder) for folder in texts}
     matches = match_images(
-        [name if name.lower().endswith(".txt") else name.rpartition(".")[0] for name in names], targets
+        [name if name.lower().endswith(".txt") else name.rpartition(".")[0] for name in names],
+        targets,
+        [stated[folder] for folder, _ in files],
     )
     matched = {position for frames in matches.values() for position in frames}
     _refuse_twins([files[at] for at in range(len(files)) if at not in matched], targets)
@@ -137,7 +143,8 @@ def _read_video(
         )
     if target.stem and folded(stem) != folded(target.stem) and not (names_no_video(stem) or is_webcam(stem)):
         _refuse_photos(files[0], target)
-    found = _in_frame_order(files, report)
+    # A webcam's files count from 0, even if its first frame was empty. A video that is called 0 has the same names.
+    found = _in_frame_order(files, report, from_zero=stem == "0" and target.stem not in (None, stem))
     if strays := sorted(name for name in unnumbered if Path(name).stem == stem or any(map(str.isdigit, name))):
         report.warn(
             "pairing",
@@ -176,13 +183,13 @@ def _read_images(read: Reader, files: FrameFiles, orphans: list[str], target: La
     return read(files, target, report)
 
 
-def _in_frame_order(files: list[FrameFile], report: ImportReport) -> FrameFiles:
+def _in_frame_order(files: list[FrameFile], report: ImportReport, *, from_zero: bool) -> FrameFiles:
     """Read the frames from the files' names. No frame may have two files."""
     files = sorted(files)
     for one, other in pairwise(files):
         if one.number == other.number:
             raise CropdeckError(f"{one.path} and {other.path} label the same frame. Move one of them away.")
-    first, numbering = numbering_of(files[0].name, Path(files[0].path).name, report)
+    first, numbering = numbering_of(files[0].name, Path(files[0].path).name, report, from_zero=from_zero)
     folders = sorted({file.folder for file in files})
     if len(folders) > 1:
         report.note("pairing", f"Merged the splits {some_of(folders)}.")

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from cropdeck._util.names import on_one_line
 from cropdeck._util.paths import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.numbering import Numbering, first_number
@@ -66,16 +67,18 @@ def parts_of(path: str) -> list[str]:
     return [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
 
 
-def numbering_of(lowest: FrameName, example: str, report: ImportReport) -> tuple[int, Numbering]:
+def numbering_of(
+    lowest: FrameName, example: str, report: ImportReport, *, from_zero: bool = False
+) -> tuple[int, Numbering]:
     """The number of the video's first frame in names like `example`, and how a stride applies to them."""
     stem, number = lowest.stem.lower(), int(lowest.digits)
     # CVAT's and DeepStream's names hold the video's own frame numbers.
     is_exact = len(lowest.digits) == 6 and (stem == "frame" or bool(DEEPSTREAM_STEM.fullmatch(stem)))
     is_other_format = example.lower().endswith((".json", ".xml", ".csv", ".tsv", ".npy", ".parquet"))
     is_ultralytics = stem not in NAMES_NO_VIDEO and not lowest.digits.startswith("0") and not is_other_format
-    is_sure = is_exact or (is_ultralytics and not is_webcam(stem))
+    is_sure = is_exact or from_zero or (is_ultralytics and not is_webcam(stem))
     first = first_number(
-        f"the number in names like {example}", number, report, usual=int(not is_exact), is_sure=is_sure
+        f"the number in names like {example}", number, report, usual=int(not (is_exact or from_zero)), is_sure=is_sure
     )
     return first, Numbering(scheme="exact" if is_exact else "ultralytics" if is_ultralytics else "sequence")
 
@@ -94,11 +97,15 @@ class _Known(NamedTuple):
     splits: frozenset[str]
 
 
-def match_images(names: Sequence[str], targets: Sequence[LabelTarget]) -> dict[int, dict[int, int]]:
+def match_images(
+    names: Sequence[str], targets: Sequence[LabelTarget], stated: Sequence[str | None] = ()
+) -> dict[int, dict[int, int]]:
     """For each folder of images that `names` refer to: {position in names: frame}.
 
-    A name stands for the image with its stem. Where stems repeat, the folders that the two paths share decide.
+    A name stands for the image with its stem. Where stems repeat, the folders that the two paths share decide, unless
+    `stated` has, for that name, the very name of a folder of images.
     """
+    by_name = {on_one_line(target.name): owner for owner, target in enumerate(targets) if target.name and target.images}
     by_stem: dict[str, list[tuple[int, int, _Known]]] = defaultdict(list)
     for owner, target in enumerate(targets):
         for frame, image in enumerate(target.images):
@@ -107,11 +114,11 @@ def match_images(names: Sequence[str], targets: Sequence[LabelTarget]) -> dict[i
             by_stem[known.stem].append((owner, frame, known))
     claims: dict[tuple[int, int], list[tuple[tuple[int, ...], int]]] = defaultdict(list)
     for position, name in enumerate(names if by_stem else ()):
-        wanted = _known(name, name)
+        wanted, only = _known(name, name), by_name.get(stated[position] or "") if stated else None
         fits = [
             (_likeness(wanted, image), owner, frame, image.path)
             for owner, frame, image in by_stem.get(wanted.stem, ())
-            if not (wanted.splits and image.splits and wanted.splits.isdisjoint(image.splits))
+            if owner == only or (only is None and not _is_other_split(wanted, image))
         ]
         fits.sort(reverse=True)
         if len(fits) > 1 and fits[0][0] == fits[1][0]:
@@ -138,6 +145,10 @@ def _known(path: str, shown: str) -> _Known:
     stem = PICTURE_SUFFIX.sub("", name)
     splits = frozenset(found[found.lastindex or 0] for found in map(SPLIT.fullmatch, folders) if found)
     return _Known(shown, stem, name[len(stem) :], frozenset(folders) - LAYOUT_FOLDERS, splits)
+
+
+def _is_other_split(name: _Known, image: _Known) -> bool:
+    return bool(name.splits and image.splits and name.splits.isdisjoint(image.splits))
 
 
 def _likeness(name: _Known, image: _Known) -> tuple[int, int, bool]:

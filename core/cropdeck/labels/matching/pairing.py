@@ -36,6 +36,9 @@ def claim(
         if labels.owner is not None:
             claims[labels.owner].append(Claim(labels, BY_IMAGES))
             continue
+        if labels.has_full_name and (position := videos.called(labels.video or "")) is not None:
+            claims[position].append(Claim(labels, BY_NAME))
+            continue
         trail, stated = _trail(source, origin(labels.place)), parts_of(labels.video or "")
         # The name in the labels comes first; then the file's name, and its folders from the inside out.
         tries = [(stated[-1], stated[:-1] or trail, True)] if stated else []

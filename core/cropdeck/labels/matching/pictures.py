@@ -31,12 +31,16 @@ from cropdeck.labels.types import Labels, LabelSet, LabelTarget
 
 
 class Picture(NamedTuple):
-    """`frame` is the zero-based frame of `video`, where the file states it apart from the name."""
+    """`frame` is the zero-based frame of `video`, where the file states it apart from the name.
+
+    `folder` is the name of an image's folder, which Cropdeck writes where there are several.
+    """
 
     name: str
     size: Size | None = None
     video: str | None = None
     frame: int | None = None
+    folder: str | None = None
 
 
 @dataclass
@@ -55,7 +59,8 @@ class PictureLabels:
     def sets(self, targets: Sequence[LabelTarget]) -> list[LabelSet]:
         """One set for each folder of images that the pictures name, and one for each video."""
         folder = self.path.absolute().parent.name
-        matches = match_images([f"{folder}/{picture.name}" for picture in self.pictures], targets)
+        names = [f"{folder}/{picture.name}" for picture in self.pictures]
+        matches = match_images(names, targets, [picture.folder for picture in self.pictures])
         if not matches and all(picture.frame is None for picture in self.pictures):
             refuse_roboflow(self.path, (picture.name for picture in self.pictures))
         matched = {position for frames in matches.values() for position in frames}
@@ -76,7 +81,9 @@ class PictureLabels:
         for video, positions in videos.items():
             from_names = self.pictures[positions[0]].frame is None
             binding = bool(video) and (len(videos) > 1 or from_names)
-            sets.append(LabelSet(self.path, partial(self._on_video, positions), video=video, binding=binding))
+            sets.append(
+                LabelSet(self.path, partial(self._on_video, positions), video, binding, has_full_name=len(videos) > 1)
+            )
         return sets
 
     def _by_video(self, positions: list[int]) -> dict[str | None, list[int]]:
@@ -139,7 +146,7 @@ class PictureLabels:
             boxes = boxes.assign(**dict(zip(XYXY, corners.T, strict=True)))
         else:
             sizes = np.array([self.pictures[position].size or (0, 0) for position in used], np.int64).reshape(-1, 2)
-            boxes = fitted(boxes, np.repeat(sizes, counts, axis=0), target, report)
+            boxes = fitted(self.path, boxes, np.repeat(sizes, counts, axis=0), target, report)
         return Labels(boxes, self.class_names, numbering, report)
 
     @cached_property

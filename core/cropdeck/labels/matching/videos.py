@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cropdeck._util.names import on_one_line
 from cropdeck._util.wording import some_of
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.matching.names import LAYOUT_FOLDERS, VIDEO_SUFFIX, folded, parts_of
@@ -23,6 +24,9 @@ class Fit(NamedTuple):
     missing_folders: int  # as a negative number
     same_length: bool
     same_suffix: bool
+
+
+EXACT = Fit(2**30, 0, same_case=True, missing_folders=0, same_length=True, same_suffix=True)
 
 
 class Match(NamedTuple):
@@ -51,13 +55,20 @@ class VideoNames:
     def __init__(self, targets: Sequence[LabelTarget]) -> None:
         self.targets = targets
         self._paths: dict[tuple[str, str], list[tuple[int, tuple[str, ...], str]]] = defaultdict(list)
+        self._exact: dict[str, list[int]] = defaultdict(list)
         for position, target in enumerate(targets):
+            self._exact[on_one_line(target.name or "")].append(position)
             name = target.name or ""
             file = folded("".join(parts_of(name)[-1:]))
             spellings = (name_parts(target), parts_of(name), parts_of(VIDEO_SUFFIX.sub("", name)))
             for path in {tuple(parts) for parts in spellings if parts}:
                 for folder in {ANY_FOLDER, *map(folded, path[:-1] or [NO_FOLDER]), file or ANY_FOLDER}:
-                    self._paths[folded(path[-1]), folder].append((position, path, file))
+                    self._paths[folded(path[-1]).strip(), folder].append((position, path, file))
+
+    def called(self, name: str) -> int | None:
+        """The one video that has just this name, as in the labels that Cropdeck writes."""
+        found = self._exact.get(on_one_line(name), []) if name else []
+        return found[0] if len(found) == 1 else None
 
     def find(self, name: str, folders: Sequence[str], subject: str, *, is_path: bool = False) -> Match | None:
         """`folders` lie round the name. If the two are a video's own path, another folder means another video."""
@@ -81,7 +92,7 @@ class VideoNames:
         )
 
     def _fits(self, spelling: str, folders: list[str], whole_name: str, *, is_path: bool) -> dict[int, Fit]:
-        stem, around = folded(spelling), set(folders)
+        stem, around = folded(spelling).strip(), set(folders)  # Tables and XML drop the spaces round a name.
         groups = [group for folder in around if (group := self._paths.get((stem, folder)))]
         largest = max(MAX_RIVALS, min(map(len, groups), default=0))
         groups = [group for group in groups if len(group) <= largest]

@@ -1,9 +1,10 @@
 """Class names and keypoint shape, from the files that tools leave beside their labels."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import yaml
 
@@ -12,15 +13,21 @@ from cropdeck.labels.parsing.files import read_side_file
 from cropdeck.labels.report import ImportReport
 
 FILE_NAMES = ("classes.txt", "obj.names", "data.yaml", "data.yml", "dataset.yaml", "_darknet.labels")
+MAX_LEVELS_TO_ROOT = 6
 
 
 @dataclass
 class DatasetNotes:
-    """`keypoint_shape` is Ultralytics' `kpt_shape`: the points in a row, and the values in a point."""
+    """`keypoint_shape` is Ultralytics' `kpt_shape`: the points in a row, and the values in a point.
+
+    `video` is the name that Cropdeck writes beside each of several videos' labels. `folders` are the dataset's.
+    """
 
     class_names: dict[int, str] = field(default_factory=dict)
     names_file: Path | None = None
     keypoint_shape: tuple[int, int] | None = None
+    video: str | None = None
+    folders: list[str] = field(default_factory=list)
 
 
 def read_dataset_notes(folder: Path, report: ImportReport) -> DatasetNotes:
@@ -45,8 +52,36 @@ def read_dataset_notes(folder: Path, report: ImportReport) -> DatasetNotes:
     return notes
 
 
+def read_root_notes(folder: Path, class_ids: Iterable[int]) -> DatasetNotes | None:
+    """The data.yaml of the labels' repository, or one that lists their dataset, if it has all their classes."""
+    folder = _absolute(folder)
+    for root in folder.parents[:MAX_LEVELS_TO_ROOT]:
+        has_git = os.path.exists(root / ".git")  # noqa: PTH110 (pathlib raises for a folder that cannot be entered)
+        for name in (name for name in FILE_NAMES if name.endswith((".yaml", ".yml"))):
+            with suppress(OSError, ValueError):  # So far away, a file that cannot be read is none of these labels'.
+                notes, top = _read_yaml(root / name), folder.relative_to(root).parts[0]
+                lists_them = any(PurePosixPath(listed).parts[:1] == (top,) for listed in notes.folders)
+                if (has_git or top == "runs" or lists_them) and notes.class_names.keys() >= set(class_ids):
+                    notes.names_file = root / name
+                    return notes
+        if has_git:
+            break
+    return None
+
+
+def stated_video(folder: Path) -> str | None:
+    """The video that Cropdeck wrote this `labels` folder for."""
+    with suppress(OSError, ValueError):  # Reading the class names reports a bad file.
+        return _read_yaml(folder.parent / "data.yaml").video if folder.name == "labels" else None
+    return None
+
+
+def _absolute(folder: Path) -> Path:
+    return Path(os.path.abspath(folder))  # noqa: PTH100 (resolving a link would leave the user's folder)
+
+
 def _files_near(folder: Path) -> Iterator[Path]:
-    folder = Path(os.path.abspath(folder))  # noqa: PTH100 (resolving a link would leave the user's folder)
+    folder = _absolute(folder)
     is_in_split = folder.name.lower() == "labels" and folder.parent.name.lower() in ("train", "valid", "val", "test")
     levels = 2 if is_in_split or folder.parent.name.lower() == "labels" else 1
     for place in (folder, *folder.parents[:levels]):
@@ -86,6 +121,8 @@ def _read_yaml(file: Path) -> DatasetNotes:
     if sum(map(len, names.values())) > MAX_SIDE_FILE_BYTES:
         raise ValueError(f"its aliases make over {MAX_SIDE_FILE_BYTES // 2**20} MiB of names")
     notes = DatasetNotes({int(key): name.strip() for key, name in names.items() if name.strip()})
+    texts = {key: text for key, text in content.items() if isinstance(text, str)}
+    notes.video, notes.folders = texts.get("video"), [texts[key] for key in ("path", "train", "val") if key in texts]
     match content.get("kpt_shape"):
         case None:
             pass

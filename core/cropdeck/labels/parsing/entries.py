@@ -10,9 +10,11 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
+from cropdeck._util.arrays import Mask
 from cropdeck._util.progress import Stage
 from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, XYXY, Origin, box_table, corners_of
+from cropdeck.errors import CropdeckError
 from cropdeck.labels.attributes import Declared, Found, attribute_table
 from cropdeck.labels.limits import MAX_COORDINATE, MAX_FRAME, check_box_count
 from cropdeck.labels.parsing.rows import Rows, plain_number
@@ -148,28 +150,35 @@ def turned(corners: Corners, degrees: float) -> Corners:
 
 
 def fitted(
-    boxes: pd.DataFrame, made_for: npt.ArrayLike | None, target: LabelTarget, report: ImportReport
+    source: object, boxes: pd.DataFrame, made_for: npt.ArrayLike | None, target: LabelTarget, report: ImportReport
 ) -> pd.DataFrame:
     """Pixel boxes for the target's frames. `made_for` is the size that the file gives, for all boxes or for each.
 
-    Labels made on a smaller or larger copy are scaled. A size of 0 is unknown.
+    Labels made on a smaller or larger copy are scaled. A size of 0 is unknown. A picture of another shape may have been
+    stretched, cut or turned, so a video's labels are then refused, and an image's boxes come in rejected.
     """
+    if made_for is None or target.is_label_size:
+        return boxes
     actual = target.frame_sizes(boxes["frame"])
-    stated = np.broadcast_to(0 if made_for is None else made_for, actual.shape)
+    stated = np.broadcast_to(made_for, actual.shape)
     stated = np.where(stated > 0, stated, actual)
     scale = actual / stated
-    differs = (stated != actual).any(axis=1)
-    same_shape = np.abs(scale[:, 0] / scale[:, 1] - 1) < 0.02
-    for rows, outcome in (
-        (differs & same_shape, "They were scaled to fit"),
-        (differs & ~same_shape, "The shapes differ, so they were left as they are: check them on the picture"),
-    ):
-        if rows.any():
-            (was_w, was_h), (width, height) = stated[rows.argmax()], actual[rows.argmax()]
-            report.warn(
-                "picture_size",
-                f"The labels have {counted(int(rows.sum()), 'box')} made for another size of picture: "
-                f"{was_w}x{was_h}, not {width}x{height}. {outcome}.",
+    misfits = np.abs(scale[:, 0] / scale[:, 1] - 1) >= 0.02
+
+    def describe(rows: Mask) -> tuple[str, str, str]:
+        was, now = ("{}x{}".format(*sizes[rows.argmax()]) for sizes in (stated, actual))
+        count = counted(int(rows.sum()), "box")
+        return f"{source} has {count} made for another size of picture: {was}, not {now}.", was, now
+
+    if misfits.any():
+        problem, was, now = describe(misfits)
+        if not target.images:
+            raise CropdeckError(
+                f"{problem} The shapes differ. If they were made on a stretched copy, give --label-size {was}. "
+                f"To take their pixels as they are, give --label-size {now}."
             )
-    corners = corners_of(boxes) * np.tile(np.where(same_shape[:, None], scale, 1), 2)
-    return boxes.assign(**dict(zip(XYXY, corners.T, strict=True)))
+        report.warn("picture_size", f"{problem} The shapes differ, so they came in rejected. Restore those that fit.")
+    if (scaled := (stated != actual).any(axis=1) & ~misfits).any():
+        report.warn("picture_size", f"{describe(scaled)[0]} They were scaled to fit.")
+    corners = corners_of(boxes) * np.tile(np.where(misfits[:, None], 1, scale), 2)
+    return boxes.assign(**dict(zip(XYXY, corners.T, strict=True)), rejected=boxes["rejected"] | misfits)

@@ -2,16 +2,38 @@
 
 import errno
 import os
+import re
 from functools import cached_property
 from pathlib import Path
 
 from cropdeck._util.access import is_allowed
 from cropdeck._util.text import decode, read_text
+from cropdeck.errors import CropdeckError
 from cropdeck.labels.limits import MAX_SIDE_FILE_BYTES, check_file_size
 from cropdeck.labels.parsing.lenient_json import is_json
 
 HEAD_BYTES = 16_384
 SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+# How each kind of packed file starts, and its usual ending.
+COMPRESSIONS = {
+    "gzip": (rb"\x1f\x8b", ".gz"),
+    "bzip2": (rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)", ".bz2"),
+    "xz": (rb"\xfd7zXZ\0", ".xz"),
+    "Zstandard": (rb"\x28\xb5\x2f\xfd", ".zst"),
+    "7-Zip": (rb"7z\xbc\xaf", ".7z"),
+    "RAR": (rb"Rar!\x1a", ".rar"),
+    "tar": (rb"(?s).{257}ustar(?:\0|  \0)", ".tar"),
+}
+
+
+def refuse_compressed(path: Path) -> None:
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        start = file.read(512)
+    for name, (magic, _) in COMPRESSIONS.items():
+        if re.match(magic, start):
+            raise CropdeckError(f"{path} is packed with {name}. Unpack it, and give the file or folder that it holds.")
 
 
 def is_system_file(name: str) -> bool:
@@ -45,6 +67,7 @@ class LabelFile:
     """A file whose format is not known yet. Its whole text is read only if a reader asks for it."""
 
     def __init__(self, path: Path) -> None:
+        refuse_compressed(path)
         self.path, self.head = path, read_head(path).lstrip()
 
     @cached_property

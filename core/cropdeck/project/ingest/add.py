@@ -24,7 +24,7 @@ from cropdeck.project.ingest.labels import import_labels
 from cropdeck.project.ingest.notices import MAX_WARNINGS, as_notices, shortened
 from cropdeck.project.ingest.options import OpenOptions
 from cropdeck.project.ingest.other_projects import edits_elsewhere
-from cropdeck.project.ingest.renumber import renumber
+from cropdeck.project.ingest.renumber import CONFIRMED, renumber
 from cropdeck.project.ingest.videos import VideoMatcher
 from cropdeck.project.storage.connection import is_project_file
 from cropdeck.project.storage.label_imports import LabelImport, label_import
@@ -109,7 +109,7 @@ class _Addition:
         self._notices += as_notices("source", found.facts, found.warnings)
         self._notices += self._labels.report.notices
         self._notices += self._ignored(found, has_labels=labels is not None)
-        self._notices += edits_elsewhere(self._store, self.draft, self._video_ids)
+        self._notices += edits_elsewhere(self._store, self.draft, self._video_ids if self._opening else self._added())
 
     def label(self) -> str | None:
         if added := self._added():
@@ -135,13 +135,16 @@ class _Addition:
         notices = [*self._notices, *notices, *_reports(store, self._catalog, records)]
         resumed = [video_id for video_id in self._video_ids if video_id not in records]
         if self._given.numbering and (done := renumber(store, resumed, self._given.numbering)):
-            notices.append(info("renumbered", f"The boxes were moved to other frames, as one undo step: {done}."))
+            what = "The boxes stay on their frames" if done == CONFIRMED else "The boxes were moved to other frames"
+            notices.append(info("renumbered", f"{what}, as one undo step: {done}."))
         return notices
 
     def _ignored(self, found: Found, *, has_labels: bool) -> list[Notice]:
         unused = {} if any(video.span for video in found.videos) else {"list_units": "no file list has a start or end"}
         if not has_labels and not any(video.labels or video.label_members for video in found.videos):
-            unused |= dict.fromkeys(["columns", "box_form", "merge_labels"], "no labels were given")
+            unused |= dict.fromkeys(
+                ["columns", "box_form", "label_size", "label_view", "merge_labels"], "no labels were given"
+            )
             if not any(label_import(self._store, video_id) for video_id in self._video_ids):
                 unused |= dict.fromkeys(["vid_stride", "frame_offset"], "there are no labels")
         return [

@@ -1,5 +1,7 @@
 """Find each video's boxes: in the labels that were given, in the source itself, or else as whole frames."""
 
+import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
@@ -16,10 +18,12 @@ from cropdeck.boxes.table import NO_CLASS, box_table, check_box_total
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.labels import ImportReport, Labels, LabelTarget, Numbering, read_labels, read_labels_for
 from cropdeck.labels.matching.names import valid_name
+from cropdeck.labels.read import renumbered
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.ingest.labels import Incoming, prepare
 from cropdeck.project.ingest.options import OpenOptions
 from cropdeck.project.ingest.signature import signature_of
+from cropdeck.project.ingest.stride import choose_strides
 from cropdeck.project.storage.label_imports import Kind, label_import
 from cropdeck.project.storage.store import Store
 from cropdeck.sources.source_video import SourceVideo
@@ -45,7 +49,9 @@ class LabelFinder:
         name, place, signature = "the table", "", ""
         if isinstance(source, Path):
             name, place = source.resolve().name, self._catalog.relative(source.resolve())
-            signature = self._signature(source)
+        options = self._options_for(video_ids, place)
+        if isinstance(source, Path):
+            signature = _signature(signature_of(source), options)
         with self._store.reading():
             tried = self._store.document(UNLABELLED, {})
         unlabelled = set(tried["videos"] if tried.get("signature") == signature and not again else ())
@@ -62,7 +68,7 @@ class LabelFinder:
             entry = self._catalog.entry(video_id)
             if not (entry.is_images and self._catalog.problem(video_id)):
                 files.setdefault(entry.place[:2], []).append(video_id)
-        targets = [self._catalog.label_target(sharing[0]) for sharing in files.values()]
+        targets = list(self._catalog.label_targets(sharing[0] for sharing in files.values()).values())
         for video in others:
             if (file := (self._catalog.relative(video.path), video.member and video.member.name)) not in files:
                 stem = PurePosixPath(video.name).name if video.is_images else PurePosixPath(video.name).stem
@@ -70,7 +76,7 @@ class LabelFinder:
                     LabelTarget(targets[0].width, targets[0].height, valid_name(stem), name=valid_name(video.name))
                 )
                 files[file] = []
-        how = self._how_to_read(video_ids, place)
+        how = _how_to_read(options)
         by_target: Sequence[Labels | None]
         if len(targets) == 1:
             by_target = [read_labels(source, targets[0], **how)]
@@ -79,27 +85,32 @@ class LabelFinder:
             by_target = paired.by_target
             self.report.notices += paired.report.notices
             self.report.reword(printable)
-        for sharing, labels in zip(files.values(), by_target, strict=True):
-            for video_id in sharing:
-                if labels and not self._catalog.problem(video_id):
-                    self._take(video_id, labels, name=name, signature=signature, kind="given", place=place)
+        run = {
+            video_id: (labels, target)
+            for sharing, labels, target in zip(files.values(), by_target, targets, strict=True)
+            for video_id in sharing
+            if labels and not self._catalog.problem(video_id)
+        }
+        self._take_run(run, video_ids, options, name=name, signature=signature, kind="given", place=place)
         without = [video_id for video_id in usable if video_id not in self.incoming]
         self.documents[UNLABELLED] = {"signature": signature, "videos": without} if without else None
 
     def read_own(self, videos: Mapping[SourceVideo, int]) -> None:
         """Labels that lie with the images or in the shard. Bad ones are reported, and their video goes without."""
-        signatures: dict[Path, str] = {}
+        files_of = functools.cache(signature_of)  # A shard holds the labels of many videos.
         with_labels = [(video, video_id) for video, video_id in videos.items() if video.label_members or video.labels]
         for video, video_id in tracked(with_labels, "Reading labels", "video") if with_labels else ():
             path = video.path if video.label_members else video.labels
             if path is None or not self._is_open_to(video_id, ("own", "frames")):
                 continue
             try:
-                signature = signatures[path] = signatures.get(path) or self._signature(path)
-                if not self._is_current(video_id, signature):
-                    place = self._catalog.relative(path)
-                    labels = self._read_own(video, path, video_id, self._how_to_read([video_id], place))
-                    self._take(video_id, labels, name=path.name, signature=signature, kind="own", place=place)
+                options = self._options_for([video_id], place := self._catalog.relative(path))
+                if not self._is_current(video_id, signature := _signature(files_of(path), options)):
+                    target = self._catalog.label_target(video_id)
+                    run = {video_id: (_read_own(video, path, target, _how_to_read(options)), target)}
+                    self._take_run(
+                        run, [video_id], options, name=path.name, signature=signature, kind="own", place=place
+                    )
             except CancelledError:
                 raise
             except CropdeckError as problem:
@@ -132,31 +143,38 @@ class LabelFinder:
             boxes = box_table(frame=frames, xyxy=corners, track=0, class_id=next(iter(names), NO_CLASS))
             report = ImportReport([f"Took {counted(len(frames), 'whole frame')} as {entry.label or 'unlabelled'}."])
             whole = Labels(boxes, names, Numbering(), report)
-            self._take(video_id, whole, name="whole frames", signature=signature, kind="frames")
+            self.incoming[video_id] = prepare(whole, entry, name="whole frames", signature=signature, kind="frames")
 
-    def _take(self, video_id: int, labels: Labels, *, name: str, signature: str, kind: Kind, place: str = "") -> None:
-        entry = self._catalog.entry(video_id)
-        self.incoming[video_id] = prepare(labels, entry, name=name, signature=signature, kind=kind, place=place)
+    def _take_run(
+        self,
+        run: Mapping[int, tuple[Labels, LabelTarget]],
+        video_ids: Sequence[int],
+        options: OpenOptions,
+        *,
+        place: str,
+        **facts: Any,
+    ) -> None:
+        """Labels that were read together, with their targets. `facts` are fields of their records."""
+        read = {video_id: labels for video_id, (labels, _) in run.items()}
+        facts |= {"place": place, "label_size": options.plain()["label_size"], "label_view": options.label_view}
+        for video_id, stride in choose_strides(self._store, self._catalog, read, video_ids, options, place).items():
+            is_settled = stride.has_stride or bool(stride.possible_stride)
+            labels = renumbered(*run[video_id], stride.vid_stride, stride.frame_offset, is_settled=is_settled)
+            self.incoming[video_id] = prepare(
+                labels,
+                self._catalog.entry(video_id),
+                has_stride=stride.has_stride,
+                possible_stride=stride.possible_stride,
+                **facts,
+            )
 
-    def _read_own(self, video: SourceVideo, path: Path, video_id: int, how: dict[str, Any]) -> Labels:
-        target = self._catalog.label_target(video_id)
-        if not video.label_members:
-            return read_labels(path, target, **how)
-        with unpacked_labels(video) as copy, confined_to(None):  # The copy lies in a temporary folder of its own.
-
-            def in_shard(text: str) -> str:
-                return text.replace(str(copy.parent), str(video.path))
-
-            try:
-                labels = read_labels(copy, target, **how)
-            except CropdeckError as problem:
-                raise type(problem)(in_shard(str(problem))) from None
-        labels.report.reword(in_shard)
-        return labels
-
-    def _signature(self, path: Path) -> str:
-        how = f"{self._options.plain()['columns']} {self._options.box_form} {self._options.encoding or ''}"
-        return f"{signature_of(path)} {how.rstrip()}"
+    def _options_for(self, video_ids: Sequence[int], place: str) -> OpenOptions:
+        """A size or view that is not given is the one that labels from this place were read with."""
+        records = (label_import(self._store, video_id) for video_id in video_ids)
+        if not (known := next((one for one in records if one and place and one.place == place), None)):
+            return self._options
+        size, view = self._options.label_size or known.label_size, self._options.label_view or known.label_view
+        return self._options.updated({"label_size": size, "label_view": view})
 
     def _is_open_to(self, video_id: int, kinds: tuple[Kind, ...]) -> bool:
         """Whether the video is usable, and has no labels but of these kinds."""
@@ -171,12 +189,28 @@ class LabelFinder:
         same_numbering = self._options.numbering.items() <= vars(known.numbering).items()
         return frame_range is None or (known.frame_range == list(frame_range) and same_numbering)
 
-    def _how_to_read(self, video_ids: Sequence[int], place: str) -> dict[str, Any]:
-        """A stride or offset that is not given is that of the videos with labels from this place, if they agree."""
-        records = filter(None, (label_import(self._store, video_id) for video_id in video_ids))
-        used = {
-            (one.numbering.vid_stride, one.numbering.frame_offset) for one in records if place and one.place == place
-        }
-        stride, offset = used.pop() if len(used) == 1 else (1, 0)
-        table = {"columns": self._options.columns, "box_form": self._options.box_form}
-        return {"vid_stride": stride, "frame_offset": offset, **self._options.numbering, **table}
+
+def _how_to_read(options: OpenOptions) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in ("columns", "box_form", "label_size", "label_view")}
+
+
+def _signature(files: str, options: OpenOptions) -> str:
+    plain = options.plain()
+    given = (str(plain[name]) for name in ("encoding", "label_size", "label_view") if plain[name])
+    return " ".join([files, str(plain["columns"]), str(options.box_form), *given])
+
+
+def _read_own(video: SourceVideo, path: Path, target: LabelTarget, how: dict[str, Any]) -> Labels:
+    if not video.label_members:
+        return read_labels(path, target, **how)
+    with unpacked_labels(video) as copy, confined_to(None):  # The copy lies in a temporary folder of its own.
+
+        def in_shard(text: str) -> str:
+            return text.replace(str(copy.parent), str(video.path))
+
+        try:
+            labels = read_labels(copy, target, **how)
+        except CropdeckError as problem:
+            raise type(problem)(in_shard(str(problem))) from None
+    labels.report.reword(in_shard)
+    return dataclasses.replace(labels, source=in_shard(labels.source))

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from cropdeck.project.catalog import Catalog
 from cropdeck.project.entry import VideoEntry
 from cropdeck.project.ingest.class_map import ClassMerger
 from cropdeck.project.ingest.merge import BoxMerger, detectors_of, set_detectors
+from cropdeck.project.ingest.stride import check_mergeable
 from cropdeck.project.storage.label_imports import Kind, LabelImport, label_import
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
@@ -39,8 +41,8 @@ class Incoming:
     record: LabelImport
 
 
-def prepare(labels: Labels, entry: VideoEntry, *, name: str, signature: str, kind: Kind, place: str) -> Incoming:
-    """The slow part of an import, which needs no lock."""
+def prepare(labels: Labels, entry: VideoEntry, *, name: str, signature: str, kind: Kind, **facts: Any) -> Incoming:
+    """The slow part of an import, which needs no lock. `facts` are more fields of the record."""
     boxes, report = labels.boxes, labels.report.copy()
     report.reword(printable)
     # A new stride or offset moves the same boxes, unless a range chooses among them by frame.
@@ -60,8 +62,9 @@ def prepare(labels: Labels, entry: VideoEntry, *, name: str, signature: str, kin
         numbering=labels.numbering,
         notices=report.notices,
         kind=kind,
-        place=place,
+        min_confidence=labels.min_confidence,
         frame_range=list(entry.frame_range) if entry.frame_range else None,
+        **facts,
     )
     return Incoming(boxes, {key: printable(text) for key, text in labels.class_names.items()}, record)
 
@@ -83,6 +86,7 @@ def import_labels(
             if _is_same(known[video_id], record := records[video_id], is_edited=video_id in edited and not merge):
                 del records[video_id]  # It is only noted, so that the next opening need not read the files.
                 noted = {"signature": record.signature, "place": record.place, "frame_range": record.frame_range}
+                noted |= {"label_size": record.label_size, "label_view": record.label_view}
                 step.documents[f"labels/{video_id}"] = store.document(f"labels/{video_id}") | noted
     notices = []
     # A detector's run is work too, which only `replace` drops.
@@ -95,7 +99,10 @@ def import_labels(
         notices.append(warning("labels_not_taken", text))
     if not records:
         return {}, notices
+    for video_id in sorted(merged):
+        check_mergeable(catalog.entry(video_id).name, known.get(video_id), records[video_id])
     with store.step("Import labels") as step:
+        notices += _start_filter(store, step, records.values())
         earlier = store.columns.in_videos((records.keys() & known.keys() | detected) - merged)
         if len(earlier):
             by_hand = int(store.columns["touched"][earlier].sum())
@@ -139,6 +146,16 @@ def stand_in_videos(store: Store, video_ids: Iterable[int]) -> set[int]:
     """Those with unedited whole frames, which only stand in for boxes, and so give way to them."""
     edited = store.columns.videos_with(touched=True)
     return {one for one in video_ids if (known := label_import(store, one)) and known.kind == "frames"} - edited
+
+
+def _start_filter(store: Store, step: Step, records: Iterable[LabelImport]) -> list[Notice]:
+    """Hide what the detector itself calls noise, unless the project has a lowest confidence of its own."""
+    lowest = min((record.min_confidence for record in records if record.min_confidence), default=None)
+    if lowest is None or (saved := store.document("filter", {})).get("min_confidence") is not None:
+        return []
+    step.documents["filter"] = saved | {"min_confidence": lowest}
+    text = f"The filter hides boxes below the detector's typical confidence, {lowest:g} (--min-confidence)."
+    return [info("filter", text)]
 
 
 def _free_track_ids(step: Step, first_labels: Mapping[int, pd.DataFrame]) -> list[Notice]:

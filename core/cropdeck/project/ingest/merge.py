@@ -23,9 +23,11 @@ from cropdeck.tracks.ops import is_placed
 NEW_BOXES = "new_boxes"
 # If fewer of the boxes match than this, the two runs probably number their frames differently.
 MIN_MATCHED = 0.5
+# Writing and reading a box moves it by less than this.
+COPY_PIXELS = 0.01
 
 _DETAILS = {
-    "updated": "{} took the new corners and confidence.",
+    "updated": "{} took the new corners, and the confidence if there is one.",
     "filled": "{} that filled a gap gave way to a detection.",
     "decided": "{} that had been placed, moved or rejected stayed so.",
     "other_class": "{} kept the project's class, though the new labels give another.",
@@ -120,10 +122,20 @@ class BoxMerger:
         is_filled &= old["label_frame"].to_numpy() == NO_LABEL_FRAME
         is_filled &= np.isclose(corners_of(old), corners_of(old, BASE)).all(axis=1)
         follows = is_kept & ~is_placed(old) & (is_filled | (origins == Origin.DETECTED) | ~old["touched"].to_numpy())
-        taken = new[[*XYXY, "confidence", "origin"]].assign(**dict(zip(BASE, corners_of(new).T, strict=True)))
+        confidence, given = old["confidence"].to_numpy(), new["confidence"].to_numpy()
+        # A box that comes back as it was written is no new detection, and nor is one from a table that says less.
+        is_copy = np.isclose(corners_of(old), corners_of(new), rtol=0, atol=COPY_PIXELS).all(axis=1)
+        is_copy &= np.isnan(given) | np.isclose(given, confidence)
+        says_less = is_copy | (np.isnan(given).all() and not np.isnan(confidence).all())
+        taken = new[XYXY].assign(
+            **dict(zip(BASE, corners_of(new).T, strict=True)),
+            confidence=np.where(np.isnan(given), confidence, given),
+            origin=np.where(says_less, origins, new["origin"].to_numpy()),
+        )
+        is_replaced = is_filled & ~says_less
         step.assign_table(taken.set_axis(old.index)[follows])
         if "label_frame" in new:
-            is_imported = follows | (old["label_frame"].to_numpy() != NO_LABEL_FRAME)
+            is_imported = (follows & (is_replaced | ~is_filled)) | (old["label_frame"].to_numpy() != NO_LABEL_FRAME)
             step.assign(ids[is_imported], label_frame=new["label_frame"].to_numpy()[is_imported])
         step.assign(ids[is_kept], track=tracks[is_kept])
         for slot, name in enumerate(ATTRIBUTE_FIELDS):
@@ -134,8 +146,8 @@ class BoxMerger:
         step.assign(ids[unlabelled], class_id=new_classes[unlabelled])
         self._counts.update(
             matched=len(ids),
-            updated=int((follows & ~is_filled).sum()),
-            filled=int((follows & is_filled).sum()),
+            updated=int((follows & ~is_replaced).sum()),
+            filled=int((follows & is_replaced).sum()),
             decided=int((~follows).sum()),
             other_class=int((is_kept & ~unlabelled & (new_classes != NO_CLASS) & (new_classes != classes)).sum()),
         )

@@ -7,6 +7,7 @@ from cropdeck._util.paths import printable
 from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.groups import grouped
 from cropdeck.project.catalog import Catalog
+from cropdeck.project.ingest.stride import stride_question
 from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.records import NO_LABEL_FRAME
 from cropdeck.project.storage.store import Store
@@ -74,6 +75,11 @@ def _doubts_by_video(store: Store, catalog: Catalog, video_ids: Iterable[int]) -
         videos, label_frames = columns["video"][ids], columns["label_frame"][ids]
     doubts = {}
     for video_id, rows in grouped(videos).items():
-        if (known := label_import(store, video_id)) and not known.frame_range:
-            doubts[video_id] = known.numbering.doubts(label_frames[rows], catalog.entries()[video_id].frame_count)
+        if not (known := label_import(store, video_id)):
+            continue
+        doubts[video_id] = [f"{stride_question(known)} Nothing is exported until then."] if known.lacks_stride else []
+        if not known.frame_range:
+            is_settled = known.lacks_stride or (known.has_stride and known.numbering.vid_stride == 1)
+            frame_count = catalog.entries()[video_id].frame_count
+            doubts[video_id] += known.numbering.doubts(label_frames[rows], frame_count, is_settled=is_settled)
     return doubts

@@ -9,7 +9,7 @@ from typing import Unpack
 from cropdeck._util.access import check_allowed
 from cropdeck._util.flags import as_flags
 from cropdeck._util.notices import Notice, info
-from cropdeck._util.paths import printable
+from cropdeck._util.paths import data_folder, printable
 from cropdeck._util.progress_bar import progress_bar
 from cropdeck._util.wording import counted
 from cropdeck.errors import CropdeckError
@@ -18,7 +18,7 @@ from cropdeck.project.ingest.add import GivenLabels, PathLike, Sources, add_sour
 from cropdeck.project.ingest.labels import DifferentLabelsError
 from cropdeck.project.ingest.options import OpenOptions
 from cropdeck.project.keywords import OpenKeywords
-from cropdeck.project.locations import data_folder, default_project_path, sample_folder
+from cropdeck.project.locations import default_project_path, sample_folder
 from cropdeck.project.project import Project
 from cropdeck.project.storage.connection import is_project_file
 from cropdeck.project.storage.database import ProjectFile

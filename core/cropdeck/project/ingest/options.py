@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cropdeck._util.options import Option, Settings, setting
-from cropdeck.boxes.forms import FORMS_EXPLAINED
+from cropdeck.boxes.forms import FORMS_EXPLAINED, parse_size
 from cropdeck.sources.video_filter import GROUP, VideoFilter
 
 LABELS = "Labels"
@@ -30,7 +30,7 @@ class LabelOptions(Settings):
         None,
         Option(
             label="Stride",
-            help="The vid_stride that the detector ran with.",
+            help="The vid_stride that the detector ran with; 1 if it saw every frame.",
             group=LABELS,
             kind="integer",
             minimum=1,
@@ -66,6 +66,29 @@ class LabelOptions(Settings):
             help=f"What a table's or an array's four numbers are: {FORMS_EXPLAINED}.",
             group=LABELS,
             kind="text",
+            optional=True,
+        ),
+    )
+    label_size: tuple[int, int] | None = setting(
+        None,
+        Option(
+            label="Label size",
+            help="The picture size that the labels' pixels refer to, such as 1920x1080, if it is not the video's.",
+            group=LABELS,
+            kind="text",
+            optional=True,
+            parse=parse_size,
+            show=lambda size: size and f"{size[0]}x{size[1]}",
+        ),
+    )
+    label_view: str | None = setting(
+        None,
+        Option(
+            label="Label view",
+            help="For a video that says to mirror its picture: whose picture the boxes were made on.",
+            group=LABELS,
+            kind="choice",
+            choices=("opencv", "player"),
             optional=True,
         ),
     )

@@ -18,6 +18,7 @@ from cropdeck.boxes.table import NO_TRACK, Origin
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import Numbering
 from cropdeck.project.catalog import VIDEOS
+from cropdeck.project.ingest.stride import waiting_with
 from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.records import NO_LABEL_FRAME, Ids
 from cropdeck.project.storage.step import Step
@@ -25,37 +26,46 @@ from cropdeck.project.storage.store import Store
 from cropdeck.tracks.motion import GEOMETRY, gap_boxes
 from cropdeck.tracks.ops import PLACE, among, in_track_order, is_placed
 
+CONFIRMED = "Confirm the stride"
 _COLUMNS = [*PLACE, "class_id", "confidence", "origin", "rejected", "label_frame", *GEOMETRY]
 
 
 def renumber(store: Store, video_id: int | Iterable[int] | None, numbering: dict[str, Any]) -> str | None:
     """Move the boxes, edits and all, to the frames that another stride or offset gives, and say what was done.
 
-    It is one undo step for one video, several, or all (None). Returns None if nothing changes.
+    It is one undo step for one video, several, or all (None). Returns None if nothing changes. The first stride that
+    one video is given holds for the others of its run.
     """
     with store.step("Change the stride or offset") as step:
         videos = store.document(VIDEOS, [])
         wanted = range(len(videos)) if video_id is None else video_id if isinstance(video_id, Iterable) else [video_id]
+        if isinstance(video_id, int) and "vid_stride" in numbering:
+            wanted = waiting_with(store, video_id, range(len(videos)))
         changed: dict[tuple[Numbering, Numbering], list[int]] = defaultdict(list)
         for one in wanted:
             known = label_import(store, one)
             if known is None or known.kind == "frames":
                 continue
-            if (new := dataclasses.replace(known.numbering, **numbering)) == known.numbering:
+            new, has_stride = dataclasses.replace(known.numbering, **numbering), "vid_stride" in numbering
+            if new == known.numbering and not (has_stride and known.lacks_stride):
                 continue
-            if known.frame_range:
+            if new != known.numbering and known.frame_range:
                 raise CropdeckError(
                     "Only the boxes between the file list's start and end were taken, so they cannot be moved. "
                     "Open the list again with its labels and the new stride and offset."
                 )
-            changed[known.numbering, new].append(one)
+            if new != known.numbering:
+                changed[known.numbering, new].append(one)
             step.documents[f"labels/{one}"] = (
-                store.document(f"labels/{one}") | dataclasses.replace(known, numbering=new).to_json()
+                store.document(f"labels/{one}")
+                | dataclasses.replace(known, numbering=new, has_stride=has_stride or known.has_stride).to_json()
             )
         rejected = sum(_move_boxes(step, store.columns.in_videos(ids), *pair) for pair, ids in changed.items())
         if rejected:
             step.label += f", and reject {counted(rejected, 'box')} that landed where their track has one of yours"
-    return step.label if changed else None
+        if not changed:
+            step.label = CONFIRMED
+    return step.label if step.changed else None
 
 
 def _move_boxes(step: Step, ids: Ids, old: Numbering, new: Numbering) -> int:

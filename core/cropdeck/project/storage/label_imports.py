@@ -18,6 +18,8 @@ class LabelImport:
 
     `named_digest` has class names in place of ids, which may shift when other videos' labels are read with these.
     `place` is where they lie. With a `frame_range`, the boxes on other frames were not taken.
+    `possible_stride` is the largest that the labels leave room for, if they cannot be trusted without one.
+    `min_confidence` is the detector's own threshold.
     """
 
     name: str
@@ -29,6 +31,16 @@ class LabelImport:
     kind: Kind = "given"
     place: str = ""
     frame_range: list[int] | None = None
+    possible_stride: int | None = None
+    has_stride: bool = False
+    label_size: str | None = None
+    label_view: str | None = None
+    min_confidence: float | None = None
+
+    @property
+    def lacks_stride(self) -> bool:
+        """Whether nothing may be exported until a person gives the stride."""
+        return bool(self.possible_stride) and not self.has_stride
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self) | {"notices": [notice.plain() for notice in self.notices]}

@@ -176,8 +176,11 @@ def test_ignored_rows_come_in_rejected(read):
     assert read(table("frame,ignore", "0,True", "1,0")).boxes["rejected"].tolist() == [True, False]
 
 
-def test_boxes_from_a_resized_copy_are_noticed(read):
-    assert "640x320 where the frame is 1000x500" in said(read(table("frame,width,height", "0,640,320")))
+@pytest.mark.parametrize("names", ["width,height", "image_width,image_height"])
+def test_boxes_from_a_resized_copy_are_scaled(read, names):
+    resized, plain = read(table(f"frame,{names}", "0,500,250")), read(table("frame", 0))
+    assert "500x250, not 1000x500" in said(resized)
+    assert resized.boxes["x2"].tolist() == (2 * plain.boxes["x2"]).tolist()
 
 
 def test_videos_pair_by_path(read_for):

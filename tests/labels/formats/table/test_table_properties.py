@@ -24,7 +24,7 @@ rows = st.tuples(st.integers(0, 99), st.integers(-1, 5), st.integers(0, 1), eigh
 
 @st.composite
 def box_tables(draw):
-    frame, track, class_id, x, y, w, h = np.array(draw(st.lists(rows, min_size=1, max_size=6))).T
+    frame, track, class_id, x, y, w, h = np.array(draw(st.lists(rows, min_size=1, max_size=6, unique=True))).T
     xyxy = np.column_stack([x, y, x + w, y + h])
     return box_table(frame=frame, xyxy=xyxy, track=track, class_id=class_id, confidence=h / 400)
 

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from cropdeck.labels import WRITTEN_FORMATS
+from cropdeck.labels import WRITTEN_FORMATS, OverwriteError
 from cropdeck.project import queries
+from cropdeck.project.queries.opening import write_project_labels
 from cropdeck_ui.api.export.run import dataset_folder
 from cropdeck_ui.state.workspace import OpenProject
 from cropdeck_ui.wording import for_page
@@ -16,12 +17,15 @@ def label_formats(_: OpenProject) -> dict[str, Any]:
     return {"formats": list(WRITTEN_FORMATS)}
 
 
-def write_labels(opened: OpenProject, *, to: str, place: str, folder: str) -> dict[str, Any]:
-    """Start a job that writes them to `place`, or else beside the dataset's `folder`."""
+def write_labels(opened: OpenProject, *, to: str, place: str, folder: str, overwrite: bool = False) -> dict[str, Any]:
+    """Start a job that writes them to `place`, or else beside the dataset's `folder`. It may end in a `question`."""
     out = opened.places.resolve_optional(place) or _beside_dataset(opened, folder, to)
 
     def write() -> dict[str, Any]:
-        warnings = opened.project.export_labels(out, to=to)
+        try:
+            warnings = write_project_labels(opened.project, out, to=to, overwrite=overwrite)
+        except OverwriteError as refusal:
+            return {"question": for_page(str(refusal).rpartition("\n")[0])}
         return {"lines": [for_page(f"Wrote {out}.")], "warnings": list(map(for_page, warnings))}
 
     return opened.jobs.start("Writing labels", write).plain()

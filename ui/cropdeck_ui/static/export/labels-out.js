@@ -3,7 +3,7 @@
 import { ask } from "../core/api.js";
 import { allSaved } from "../core/commands.js";
 import { button, errorNote } from "../core/controls.js";
-import { div, el, note } from "../core/dom.js";
+import { askFirst, div, el, note } from "../core/dom.js";
 import { runJob } from "../core/jobs.js";
 import { session } from "../core/session.js";
 
@@ -18,7 +18,15 @@ export function labelsOut(folder) {
     try {
       await allSaved();
       const to = formats.querySelector(":checked")?.parentElement?.textContent;
-      const report = await runJob("write_labels", { project, to, place: place.value, folder: folder.value });
+      const request = { project, to, place: place.value, folder: folder.value };
+      let report = await runJob("write_labels", request);
+      if (report?.question) {
+        const agreed = await askFirst("Overwrite?", `${report.question} That cannot be undone.`, "Overwrite");
+        write.focus();
+        report = agreed
+          ? await runJob("write_labels", { ...request, overwrite: true })
+          : { lines: ["Nothing was written."] };
+      }
       outcome.replaceChildren(...note(report?.lines ?? ["Cancelled."]), ...note(report?.warnings ?? [], "cd-warning"));
     } catch (error) {
       outcome.replaceChildren(errorNote(error));

@@ -2,6 +2,7 @@
 
 import { ask, latestOnly } from "../core/api.js";
 import { command } from "../core/commands.js";
+import { button as plainButton } from "../core/controls.js";
 import { div, el, note, setText } from "../core/dom.js";
 import { menu, numberField } from "../core/menu.js";
 import { playhead } from "../editor/playhead.js";
@@ -30,8 +31,18 @@ export function labelMenu() {
     if (everyVideo.checked) command("renumber", { video: null, ...Object.fromEntries(shown) });
   };
   let shown = { video: -1, text: "" };
-  const notes = div("cd-label-notes");
-  const { element, button, panel } = menu("Labels", ...fields.map(({ row }) => row), everyVideoRow, notes);
+  const [notes, answers] = [div("cd-label-notes"), div("cd-bar")];
+  /** @param {number} stride */
+  const giveStride = async (stride) => {
+    if (await command("renumber", { video: playhead.videoId, vid_stride: stride })) panel.focus();
+  };
+  let possibleStride = 1;
+  const useStride = plainButton("", () => giveStride(possibleStride));
+  answers.append(
+    useStride,
+    plainButton("It saw every frame", () => giveStride(1)),
+  );
+  const { element, button, panel } = menu("Labels", ...fields.map(({ row }) => row), everyVideoRow, answers, notes);
   panel.classList.add("cd-label-menu");
 
   const refresh = latestOnly(async () => {
@@ -45,6 +56,9 @@ export function labelMenu() {
         input.disabled = !numbering;
         if (document.activeElement !== input) input.value = numbering?.[name] ?? "";
       }
+      possibleStride = numbering?.possible_stride ?? 1;
+      answers.style.display = possibleStride > 1 ? "" : "none";
+      setText(useStride, `The detector's stride was ${possibleStride}`);
       everyVideo.disabled = !numbering;
       everyVideoRow.style.display = session.state.videos.length > 1 ? "" : "none";
       notes.replaceChildren(...note(warnings, "cd-warning"), ...note(report));

@@ -31,7 +31,8 @@ export const notices = {
 };
 
 session.on("project", () => {
-  read.clear();
+  // Merging labels opens the same project again.
+  if (!session.reopened) read.clear();
   notices.refresh();
 });
 notices.refresh();

@@ -11,7 +11,7 @@ import { assignColumns } from "./columns.js";
 import { optionGroup, pathField } from "./fields.js";
 import { notices } from "./notices.js";
 
-/** @typedef {{path: string, name: string, detail: string}} OtherProject */
+/** @typedef {{path: string, name: string, detail: string, isWarning?: boolean}} OtherProject */
 
 const strip = jobStrip();
 
@@ -48,6 +48,7 @@ export async function showOpenPanel(preset = {}) {
     whileBusy(async (say) => {
       say("Opening…");
       await allSaved();
+      const before = session.state.path;
       const result = await runJob(call, request);
       offerChoice(result?.refusal ? route : null);
       if (!result) return say("Cancelled. Nothing was changed.");
@@ -59,12 +60,14 @@ export async function showOpenPanel(preset = {}) {
       await notices.refresh();
       dialog.close();
       const done = [route === "open" ? "Opened." : "Added.", ...result.merged].join(" ");
-      const [first, ...others] = result.warnings;
+      // Whoever adds to a project, or opens it again, has chosen it over the others.
+      const isOffered = session.state.path !== before && notices.elsewhere.some(({ isWarning }) => isWarning);
+      const [first, ...others] = isOffered ? [] : result.warnings; // The panel comes back with them.
       toast(
         first ? `${done} ${first}${others.length ? ` (${counted(others.length, "more warning")})` : ""}` : done,
         first ? "warning" : "plain",
       );
-      if (notices.elsewhere.length) dialog.addEventListener("close", () => showOpenPanel());
+      if (isOffered) dialog.addEventListener("close", () => showOpenPanel());
     });
 
   const merge = el("input", { type: "radio", name: "cd-other-labels" });
@@ -102,7 +105,8 @@ export async function showOpenPanel(preset = {}) {
 
   /** @param {"open" | "add"} route */
   const submit = (route) => {
-    chosen = source.input.value;
+    noteSource();
+    const chosen = source.input.value;
     const options = givenOptions();
     const replacing = replace.checked && refused === route;
     if (merge.checked && refused === route) options.merge_labels = true;
@@ -113,13 +117,22 @@ export async function showOpenPanel(preset = {}) {
     }
     take(route, { source: chosen, labels: labels.input.value, options, replace: replacing });
   };
-  /** The source that the labels and options were chosen for. */
-  let chosen = (source.input.value = preset.source ?? "");
-  source.input.onchange = () => (chosen = source.input.value);
+  /** Labels and options are for one source, and go with it. Those for a mistyped path stay while it is corrected. */
+  let isForSource = Boolean((source.input.value = preset.source ?? ""));
+  const noteSource = async () => {
+    const typed = source.input.value;
+    try {
+      const { source_exists } = await ask("open_form", { source: typed });
+      if (typed === source.input.value) isForSource = source_exists;
+    } catch (error) {
+      session.report(error);
+    }
+  };
+  source.input.onchange = noteSource;
   source.input.oninput = () => {
-    if (chosen) choices.reset();
+    if (isForSource) choices.reset();
     for (const group of groups) group.update();
-    chosen = "";
+    isForSource = false;
     offerChoice(null);
   };
   choices.oninput = () => offerChoice(null);
@@ -150,7 +163,9 @@ export async function showOpenPanel(preset = {}) {
     message,
     ...section("Recent projects", [...form.recent.map(projectRow), ...(form.outside ? [div("cd-hint", outside)] : [])]),
   );
-  message.append(...note(notices.warnings, "cd-warning"), ...note(notices.report));
+  /** @param {string[]} lines */
+  const notOffered = (lines) => lines.filter((line) => !notices.elsewhere.some(({ detail }) => detail === line));
+  message.append(...note(notOffered(notices.warnings), "cd-warning"), ...note(notOffered(notices.report)));
   notices.markRead();
   const dialog = openDialog("Open", strip, controls);
   dialog.id = "cd-open";

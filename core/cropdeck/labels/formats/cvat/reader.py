@@ -42,6 +42,7 @@ TRACK_ATTRIBUTE = "source_track"
 TRACK_ATTRIBUTES = ("track_id", TRACK_ATTRIBUTE)
 OWN_ATTRIBUTES: tuple[str, ...] = ("confidence", "score", *TRACK_ATTRIBUTES)
 UNDEFINED = "__undefined__"  # CVAT's value for none.
+ONE_OF_SEVERAL = "<!-- The task's name tells this video from the others that were written with it. -->"
 COLUMNS = "corners xtl ytl xbr ybr in pixels"
 FRAMES = "Frame numbers: CVAT's are the video's own, from 0."
 
@@ -61,6 +62,7 @@ class Task:
 @dataclass
 class Document:
     path: Path
+    has_full_name: bool
     tasks: dict[str, Task] = field(default_factory=dict)
     class_ids: dict[str, int] = field(default_factory=dict)
     choices: dict[str, list[str]] = field(default_factory=dict)
@@ -79,7 +81,7 @@ def find(file: LabelFile, targets: Sequence[LabelTarget]) -> list[LabelSet] | No
     if not (file.head.startswith("<") and re.search(r"<annotations[\s>]|<!DOCTYPE annotations", file.head)):
         return None
     path = file.path
-    document = Document(path)
+    document = Document(path, ONE_OF_SEVERAL in file.head)
     tracked: dict[str, Entries] = defaultdict(partial(Entries, path))
     pictured = Entries(path)
     pictures: list[Picture] = []
@@ -113,7 +115,13 @@ def find(file: LabelFile, targets: Sequence[LabelTarget]) -> list[LabelSet] | No
         report.warn("skipped", f"{path} has both tracks and images. The tracks were read.")
     tasks = dict.fromkeys(tracked, Task()) | document.tasks
     return [
-        LabelSet(path, partial(_read, document, tracked[key], task, names, report), task.video, binding=len(tasks) > 1)
+        LabelSet(
+            path,
+            partial(_read, document, tracked[key], task, names, report),
+            task.video,
+            len(tasks) > 1,
+            has_full_name=document.has_full_name,
+        )
         for key, task in tasks.items()
     ]
 
@@ -180,7 +188,7 @@ def _picture(image: Element, document: Document) -> Picture:
         with suppress(BadValueError):
             # A project shifts the ids from task to task, but the names stay true.
             return picture if task.offset else picture._replace(frame=whole(image.get("id"), "id"))
-    return picture
+    return picture._replace(folder=task.video) if document.has_full_name else picture
 
 
 def _attributes(element: Element) -> dict[str, str]:
@@ -234,7 +242,7 @@ def _read(
     report.note("frames", FRAMES)
     if task.offset and len(boxes):
         boxes = _without_offset(document.path, boxes, task, report)
-    return Labels(fitted(boxes, task.size, target, report), names, Numbering(scheme="exact"), report)
+    return Labels(fitted(document.path, boxes, task.size, target, report), names, Numbering(scheme="exact"), report)
 
 
 def _without_offset(path: Path, boxes: pd.DataFrame, task: Task, report: ImportReport) -> pd.DataFrame:

@@ -9,9 +9,10 @@ from xml.sax.saxutils import escape, quoteattr
 import numpy as np
 import pandas as pd
 
+from cropdeck._util.names import on_one_line
 from cropdeck.boxes.table import NO_TRACK, XYXY, ClassNames
 from cropdeck.labels.attributes import named_for_writing
-from cropdeck.labels.formats.cvat.reader import OWN_ATTRIBUTES, TRACK_ATTRIBUTE, UNDEFINED
+from cropdeck.labels.formats.cvat.reader import ONE_OF_SEVERAL, OWN_ATTRIBUTES, TRACK_ATTRIBUTE, UNDEFINED
 from cropdeck.labels.formats.writing import SIGNATURE, Files, VideoBoxes, pixel_corners
 
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -32,6 +33,7 @@ def write(video: VideoBoxes, class_names: ClassNames) -> Files:
         f"<!-- {SIGNATURE} -->",
         "<annotations>",
         "  <version>1.1</version>",
+        *([ONE_OF_SEVERAL] if video.name else []),
         *_meta(video, class_names, choices),
         *body,
         "</annotations>\n",
@@ -49,7 +51,7 @@ def _declaration(name: str, kind: str, values: list[str]) -> str:
 
 def _meta(video: VideoBoxes, class_names: ClassNames, choices: dict[str, pd.Categorical]) -> Iterator[str]:
     target = video.target
-    name = escape(target.name or target.stem or "")
+    name = escape(on_one_line(target.name or target.stem or ""))
     attributes = "".join(_declaration(own, "text", [""]) for own in ("confidence", TRACK_ATTRIBUTE))
     attributes += "".join(_declaration(key, "select", [UNDEFINED, *one.categories]) for key, one in choices.items())
     yield f"  <meta>\n    <task>\n      <name>{name}</name>\n      <size>{video.frame_count}</size>"

@@ -132,10 +132,15 @@ def read_confidence(sheet: Sheet, roles: Roles, decimal_mark: str) -> Floats:
 
 
 def read_rejected(sheet: Sheet, roles: Roles) -> Mask:
-    if (column := roles.take("rejected")) is None:
+    rejected: Mask
+    if sheet.layout and sheet.layout.flag in sheet.names:
+        column = sheet.names.index(sheet.layout.flag)
+        roles.used[column], rejected = "ignore flag", numbers(sheet.columns[column], ",").values == 0
+    elif (found := roles.take("rejected")) is not None:
+        column, (codes, distinct) = found, words(sheet.columns[found])
+        rejected = np.array([*(word.lower() in YES for word in distinct), False])[codes]
+    else:
         return np.zeros_like(sheet.kept)
-    codes, distinct = words(sheet.columns[column])
-    rejected: Mask = np.array([*(word.lower() in YES for word in distinct), False])[codes]
     if sheet.share(rejected):
         sheet.report.note("rejected", f"Rejected, as {sheet.names[column]} says: {sheet.some(rejected)}.")
     return rejected

@@ -62,6 +62,13 @@ def read_frames(
     is_sure = not ends_at_count and (from_zero or is_mot)
     if (layout := sheet.layout) and layout.first_frame is not None and (not in_names or layout.is_exact):
         usual, is_sure, is_own = layout.first_frame, True, layout.is_exact
+    if layout and layout.may_skip_frames and (times := roles.find("time")) is not None:
+        position = _positions(numbers(sheet.columns[times]).values, open_rows, owners, targets)
+        if sheet.share(np.abs(position - frames) > 1.01):
+            roles.take("time")
+            return np.where(
+                open_rows, _nearest_frames(sheet, times, position, open_rows & sheet.kept), owners.image
+            ), True
     first = first_number(name, lowest, sheet.report, usual=usual, is_sure=is_sure)
     return np.where(open_rows, frames - first, owners.image), is_own
 

@@ -13,7 +13,7 @@ from cropdeck.labels.formats.table.cells import four_numbers, numbers, words
 from cropdeck.labels.formats.table.columns import BOX_NAMES, Roles, meaning, plain
 from cropdeck.labels.formats.table.sheet import Sheet
 from cropdeck.labels.limits import MAX_COORDINATE
-from cropdeck.labels.parsing.rows import plain_number
+from cropdeck.labels.parsing.rows import is_whole
 
 PACKED_FORMS = {"xyxy": "xyxy", "ltrb": "xyxy", "ltwh": "ltwh", "tlwh": "ltwh", "cxcywh": "cxcywh", "xywh": "xywh"}
 MAX_FRACTION = 2.0
@@ -82,8 +82,11 @@ def read_values(sheet: Sheet, roles: Roles, shape: Shape, decimal_mark: str) -> 
 
 def to_corners(
     sheet: Sheet, roles: Roles, shape: Shape, values: Floats, sizes: Ints, box_form: str | None, *, is_own: bool
-) -> Floats:
-    """Corners in pixels. `sizes` has each row's frame size. Skips the rows that make no box."""
+) -> tuple[Floats, Ints | None]:
+    """Corners in pixels, and the size of picture that they are of, if the table says. Skips the rows that make no box.
+
+    `sizes` has each row's frame size.
+    """
     is_fraction = _are_fractions(sheet, values, box_form, is_own=is_own)
     if is_fraction:
         values = values * np.tile(sizes[:, ::-1] if box_form in ("yxyx", "yxyxn") else sizes, values.shape[1] // 2)
@@ -107,9 +110,12 @@ def to_corners(
     sheet.skip(
         extent <= 0, f"its width or height, read as {described}, is not above 0. Correct the row, or give --box-form"
     )
-    if not is_own:
-        _warn_of_misfit(sheet, roles, xyxy, sizes, is_fraction=is_fraction)
-    return xyxy
+    if is_own:
+        return xyxy, None
+    made_for = None if is_fraction else _stated_sizes(sheet, roles, xyxy)
+    sizes = sizes if made_for is None else np.where(made_for > 0, made_for, sizes)
+    _check_fit(sheet, roles, xyxy, sizes, is_fraction=is_fraction)
+    return xyxy, made_for
 
 
 def _refuse_other_header(sheet: Sheet, column: int, bad: Mask) -> None:
@@ -194,30 +200,41 @@ def _corner_or_centre(sheet: Sheet, values: Floats, sizes: Ints, *, is_fraction:
     return form
 
 
-def _warn_of_misfit(sheet: Sheet, roles: Roles, xyxy: Floats, sizes: Ints, *, is_fraction: bool) -> None:
+def _check_fit(sheet: Sheet, roles: Roles, xyxy: Floats, sizes: Ints, *, is_fraction: bool) -> None:
     warn = partial(sheet.report.warn, "box_form")
     outside = _margins(xyxy, sizes) < -0.05 * sizes[:, 0]
     if sheet.share(outside) > 0.3:
-        warn(f"The boxes reach well outside the frame in {sheet.some(outside)}. Check the frame size and --box-form.")
-    if (angle := roles.find("angle")) is not None and (turned := abs(numbers(sheet.columns[angle]).values) > 0).any():
-        warn(f"{sheet.names[angle]} is not applied, and is not 0 in {sheet.some(turned)}. Give corners x1 to y4.")
-    if is_fraction or not sheet.kept.any():
-        return
-    if sheet.kept.sum() >= 50 and sizes[sheet.kept].min() > 200 and sheet.share(xyxy.max(axis=1) <= 101) == 1:
-        warn("No box reaches past 100 pixels. If the numbers are percentages, divide them by 100.")
+        warn(f"The boxes reach well outside the frame in {sheet.some(outside)}. Check --label-size and --box-form.")
+    if (angle := roles.find("angle")) is not None and sheet.share(
+        turned := abs(numbers(sheet.columns[angle]).values) > 0
+    ):
+        raise CropdeckError(
+            f"{sheet.names[angle]} is not 0 in {sheet.some(turned)}, and nothing says its unit or what it turns about. "
+            "Give turned boxes as corners x1 to y4. If it does not turn the boxes, give --columns angle=-."
+        )
+    if (
+        not is_fraction
+        and sheet.kept.sum() >= 50
+        and sizes[sheet.kept].min() > 200
+        and sheet.share(xyxy.max(axis=1) <= 101) == 1
+    ):
+        warn("No box reaches past 100 pixels. If the numbers are percentages, give --label-size 100x100.")
+
+
+def _stated_sizes(sheet: Sheet, roles: Roles, xyxy: Floats) -> Ints | None:
+    """The size of the picture that each box was made on, or 0, if the table has columns for it."""
     # Beside corners, `width` and `height` are the picture's, unless they are the box's.
     spare = {role: [at for at in roles.candidates.get(role, ()) if at not in roles.used] for role in "wh"}
-    width, height = (
-        roles.candidates.get(role) or spare[side] for role, side in (("frame_width", "w"), ("frame_height", "h"))
-    )
-    if width and height and width[0] not in roles.used:
-        stated = np.column_stack([numbers(sheet.columns[at[0]]).values for at in (width, height)])
-        differs = (stated > 0).all(axis=1) & (stated != sizes).any(axis=1)
-        differs &= (np.abs(stated - (xyxy[:, 2:] - xyxy[:, :2])) > 2).any(axis=1)
-        if sheet.share(differs):
-            row = sheet.first(differs)
-            warn(
-                f"The table gives a picture of {'x'.join(map(plain_number, stated[row]))} where the frame is "
-                f"{sizes[row, 0]}x{sizes[row, 1]} ({sheet.some(differs)}). The boxes were not scaled. "
-                "If they were made on a resized copy, give them as fractions from 0 to 1."
-            )
+    found = {
+        role: roles.candidates.get(role) or spare[side] for role, side in (("frame_width", "w"), ("frame_height", "h"))
+    }
+    if not all(found.values()):
+        return None
+    stated = np.column_stack([numbers(sheet.columns[columns[0]]).values for columns in found.values()])
+    is_size = is_whole(stated, 2, MAX_COORDINATE).all(axis=1)
+    if roles.find("frame_width") is None:
+        is_own_size = (np.abs(stated - (xyxy[:, 2:] - xyxy[:, :2])) <= 2).all(axis=1)
+        if sheet.share(is_own_size) > 0.5 or sheet.share((xyxy[:, 2:] <= 1.05 * stated).all(axis=1)) < 0.9:
+            return None
+    roles.used |= {columns[0]: role for role, columns in found.items()}
+    return np.where(is_size[:, None], stated, 0).astype(np.int64)

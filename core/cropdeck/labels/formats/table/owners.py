@@ -17,7 +17,7 @@ from cropdeck.labels.formats.table.cells import is_mostly_text, sample, words
 from cropdeck.labels.formats.table.columns import Roles
 from cropdeck.labels.formats.table.sheet import Sheet
 from cropdeck.labels.matching.names import PICTURE_SUFFIX, VIDEO_SUFFIX, folded, match_images, parts_of, refuse_roboflow
-from cropdeck.labels.matching.videos import VideoNames, name_parts, video_name
+from cropdeck.labels.matching.videos import EXACT, Match, VideoNames, name_parts, video_name
 from cropdeck.labels.types import LabelTarget
 
 NUMBERED = re.compile(r"(.*?)[ _.-]*(?:(?:frame|img|image)[ _-]*)?([0-9]{1,9})")
@@ -80,7 +80,12 @@ def _pair(texts: Sequence[str], videos: VideoNames, source: str) -> Ints:
     claims = defaultdict(list)
     for at, text in enumerate(texts):
         *folders, name = parts_of(text) or [""]
-        if match := videos.find(name, folders, f"of {text} in {source}", is_path=True):
+        exact = videos.called(text)
+        if (
+            match := videos.find(name, folders, f"of {text} in {source}", is_path=True)
+            if exact is None
+            else Match(exact, EXACT, [])
+        ):
             path = folded("/".join([*folders, name]))
             claims[match.position].append((match.fit, at, {path, VIDEO_SUFFIX.sub("", path)}, path))
     keys = np.full(len(texts), UNKNOWN, np.int64)

@@ -17,7 +17,7 @@ from cropdeck.boxes.forms import BOX_FORMS, FORMS_EXPLAINED
 from cropdeck.boxes.groups import grouped
 from cropdeck.boxes.table import DISPLAY_COLUMNS, XYXY, box_table
 from cropdeck.errors import CropdeckError
-from cropdeck.labels.formats.table.cells import find_decimal_mark, numbers
+from cropdeck.labels.formats.table.cells import find_decimal_mark
 from cropdeck.labels.formats.table.columns import ORDER, PLACES, POSITION, Columns, Roles, listed, parse_mapping, plain
 from cropdeck.labels.formats.table.fields import (
     read_attributes,
@@ -35,11 +35,10 @@ from cropdeck.labels.formats.table.loading.load import ARRAY, load
 from cropdeck.labels.formats.table.owners import UNKNOWN, Owners, find_owners
 from cropdeck.labels.formats.table.roles import apply_markers, find_roles
 from cropdeck.labels.formats.table.sheet import Sheet
-from cropdeck.labels.limits import MAX_COORDINATE, MAX_FRAME
+from cropdeck.labels.limits import MAX_FRAME
 from cropdeck.labels.numbering import Numbering
 from cropdeck.labels.parsing.dataset_notes import read_dataset_notes
 from cropdeck.labels.parsing.entries import fitted
-from cropdeck.labels.parsing.rows import is_whole
 from cropdeck.labels.report import ImportReport
 from cropdeck.labels.types import FrameFiles, Labels, LabelTarget, PairedLabels
 
@@ -115,8 +114,8 @@ def _read_sheet(
     sizes = np.ones((len(frames), 2), np.int64)
     for at, rows in rows_of.items():
         sizes[rows] = targets[at].frame_sizes(frames[rows])
-    made_for = _stated_sizes(sheet, roles, sizes)
-    xyxy = to_corners(sheet, roles, shape, values, sizes if made_for is None else made_for, box_form, is_own=is_own)
+        _require_label_size(sheet, targets[at])
+    xyxy, made_for = to_corners(sheet, roles, shape, values, sizes, box_form, is_own=is_own)
     sheet.require_rows()
 
     class_id, class_names = read_classes(sheet, roles, decimal_mark)
@@ -130,7 +129,8 @@ def _read_sheet(
     )
     identities = read_identities(sheet, roles, owners.target, boxes["track"].to_numpy(), decimal_mark)
     boxes = boxes.assign(**identities, **read_attributes(sheet, roles))
-    _warn_of_repeats(sheet, boxes, owners.target)
+    if not is_own:
+        _leave_out_repeats(sheet, boxes, owners.target)
     _finish_report(sheet, roles, targets[next(iter(rows_of))])
 
     # What is wrong with a table is said once, not for each of its videos.
@@ -139,8 +139,8 @@ def _read_sheet(
     for at, rows in grouped(owners.target, sheet.kept).items():
         report = ImportReport(notice for notice in sheet.report.notices if notice not in shared)
         own = boxes.iloc[rows].reset_index(drop=True)
-        own = own if made_for is None else fitted(own, made_for[rows], targets[at], report)
-        by_target[at] = Labels(own, dict(class_names), numbering, report)
+        own = own if made_for is None else fitted(sheet.source, own, made_for[rows], targets[at], report)
+        by_target[at] = Labels(own, dict(class_names), numbering, report, sheet.min_confidence)
     return PairedLabels(by_target, ImportReport(shared))
 
 
@@ -166,25 +166,39 @@ def _place_rows(
     return owners, frames, Numbering(scheme="exact" if are_exact else "sequence")
 
 
-def _stated_sizes(sheet: Sheet, roles: Roles, sizes: Ints) -> Ints | None:
-    """The size of picture that each box was made on, where a known layout states it."""
-    columns = [roles.take(role) for role in ("frame_width", "frame_height") if sheet.layout]
-    stated = [numbers(sheet.columns[column]).values for column in columns if column is not None]
-    if len(stated) < 2:
-        return None
-    known = is_whole(np.column_stack(stated), 2, MAX_COORDINATE).all(axis=1, keepdims=True)
-    return np.where(known, np.column_stack(stated), sizes).astype(np.int64)
+def _require_label_size(sheet: Sheet, target: LabelTarget) -> None:
+    """A target without a length is no video, but a size that the user gave."""
+    if (
+        sheet.layout
+        and sheet.layout.unstated_size
+        and target.frame_count
+        and not (target.images or target.is_label_size)
+    ):
+        raise CropdeckError(
+            f"The boxes in {sheet.source} are in the pixels of {sheet.layout.unstated_size}, whose size the files do "
+            "not state. Give it, as in --label-size 1920x1080. "
+            f"If it is the video's own, give --label-size {target.width}x{target.height}."
+        )
 
 
-def _warn_of_repeats(sheet: Sheet, boxes: pd.DataFrame, target: Ints) -> None:
-    digests = pd.util.hash_pandas_object(boxes[["frame", "class_id", *XYXY]].assign(target=target), index=False)
+def _leave_out_repeats(sheet: Sheet, boxes: pd.DataFrame, target: Ints) -> None:
+    """A second run that is appended to the first repeats its rows."""
+    boxes = boxes.assign(target=target)
+    # Comparing whole rows is slow, so hashes pick the few that may be repeats.
+    digests = pd.util.hash_pandas_object(boxes[["target", "frame", "class_id", *XYXY]], index=False)
     in_order = np.sort(digests.to_numpy()[sheet.kept])
-    if (in_order[1:] == in_order[:-1]).any():
-        repeated = np.zeros_like(sheet.kept)
-        repeated[sheet.kept] = digests[sheet.kept].duplicated()
+    if not (in_order[1:] == in_order[:-1]).any():
+        return
+    copies, rivals = np.zeros((2, len(boxes)), np.bool_)
+    copies[sheet.kept] = boxes[sheet.kept].duplicated()
+    if copies.any():
+        sheet.report.warn("repeats", f"Left out rows that the table holds more than once: {sheet.some(copies)}.")
+        sheet.kept &= ~copies
+    rivals[sheet.kept] = digests[sheet.kept].duplicated()
+    if rivals.any():
         sheet.report.warn(
             "repeats",
-            f"A box occurs twice in one frame ({sheet.some(repeated)}). All were kept. "
+            f"A box occurs twice in one frame, with other values ({sheet.some(rivals)}). All were kept. "
             "If a second run was appended to the first, write the table again.",
         )
 

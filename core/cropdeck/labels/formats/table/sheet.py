@@ -19,7 +19,9 @@ class Layout(NamedTuple):
 
     `roles` gives each role the columns that may have it, the likelier first, or `-` for none. `is_exact` says that the
     frame numbers are the video's own, whatever the stride. Rows whose role has the value in `not_objects` mark regions
-    to ignore. `unknown` has the number that a role holds in place of an empty cell.
+    to ignore. `unknown` has the number that a role holds in place of an empty cell. `unstated_size` names the
+    picture that the pixels are of, if that is not the frame. In `flag`, a column, 0 rejects the box. A tool that
+    `may_skip_frames` numbers only those that it took, so its times overrule its frame numbers.
     """
 
     name: str
@@ -31,6 +33,9 @@ class Layout(NamedTuple):
     has_file_a_frame: bool = False
     not_objects: tuple[str, str] | None = None
     unknown: Mapping[str, float] = {}
+    unstated_size: str = ""
+    flag: str = ""
+    may_skip_frames: bool = False
 
 
 class Sheet(Rows):
@@ -48,6 +53,7 @@ class Sheet(Rows):
         self.keys: set[str] = set()
         self.class_names: dict[int, str] = {}
         self.listed_frames = 0
+        self.min_confidence: float | None = None
         self.lines: Ints = np.zeros(0, np.int64)
         self.files: Ints = np.zeros(0, np.int64)
 

@@ -17,7 +17,7 @@ from cropdeck.labels.formats.yolo.shapes import (
     read_shapes,
 )
 from cropdeck.labels.limits import MAX_CLASS_ID
-from cropdeck.labels.parsing.dataset_notes import read_dataset_notes
+from cropdeck.labels.parsing.dataset_notes import read_dataset_notes, read_root_notes
 from cropdeck.labels.parsing.number_rows import NumberRows, tidy_row
 from cropdeck.labels.parsing.rows import is_whole
 from cropdeck.labels.report import ImportReport
@@ -63,8 +63,10 @@ def read(files: FrameFiles, target: LabelTarget, report: ImportReport) -> Labels
     size = "each image's size" if target.images else f"{target.width}x{target.height}"
     form = f"YOLO text, {counted(len(files.paths), 'file')}, starting with {files.paths[0]}"
     rows.report_format(form, f"{', '.join([shapes.columns, *extras.columns])}; as fractions of {size}")
+    if not notes.class_names:
+        notes = read_root_notes(files.folder, boxes["class_id"].unique().tolist()) or notes
     report.note("classes", f"Class names: {notes.names_file or 'none found (classes.txt, obj.names or data.yaml)'}.")
-    return Labels(boxes, notes.class_names, files.numbering, report)
+    return Labels(boxes, notes.class_names, files.numbering, report, is_opencv=files.numbering.scheme == "ultralytics")
 
 
 def _check_form(rows: NumberRows) -> Floats:

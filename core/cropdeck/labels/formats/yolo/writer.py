@@ -3,6 +3,7 @@
 import numpy as np
 import yaml
 
+from cropdeck._util.names import on_one_line
 from cropdeck.boxes.table import ClassNames, corners_of
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.formats.writing import Files, VideoBoxes, class_list
@@ -31,5 +32,10 @@ def write(video: VideoBoxes, class_names: ClassNames) -> Files:
             if (other := seen.setdefault(folded(name), images[frame].name)) != images[frame].name:
                 raise CropdeckError(f"{other} and {images[frame].name} would share a YOLO file. Rename one of them.")
         files[f"labels/{name}.txt"] = "".join(lines)
-    files["data.yaml"] = yaml.safe_dump({"names": dict(enumerate(class_list(class_names, 0)))}, allow_unicode=True)
+    notes: dict[str, object] = {"names": dict(enumerate(class_list(class_names, 0)))}
+    if video.name:
+        notes["video"] = on_one_line(video.name)
+    # The reader takes a bare no-break space for a pasted plain one, so a name that has one is escaped.
+    is_plain = "\N{NO-BREAK SPACE}" not in "".join([*class_names.values(), video.name or ""])
+    files["data.yaml"] = yaml.safe_dump(notes, allow_unicode=is_plain)
     return files

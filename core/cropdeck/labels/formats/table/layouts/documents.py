@@ -100,6 +100,16 @@ def with_sources(document: Record, source: str) -> Record:
     return document
 
 
+def typical_threshold(document: Record) -> float | None:
+    """MegaDetector keeps nearly every box, and says from which confidence on they are meant. Older files do not."""
+    if "detection_categories" not in document:
+        return None
+    about = record(document.get("info"))
+    with suppress(BadValueError):
+        return number(record(about.get("detector_metadata")).get("typical_detection_threshold"), "threshold", 1)
+    return 0.8 if re.search("v[234](?![0-9])", text_of(about.get("detector"))) else 0.2
+
+
 def _object_id(value: object) -> str:
     return text_of(record(value).get("$oid", value))
 

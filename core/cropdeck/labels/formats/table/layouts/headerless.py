@@ -24,6 +24,7 @@ CELLS = {
     "frame": WHOLE,
     "track": WHOLE,
     "rejected": "[01](?:[.,]0*)?",
+    "considered": "[01](?:[.,]0*)?",
     "-": "(?:[^ ]*[0-9][^ ]*|(?i:nan))",
     "0": "0(?:[.,]0*)?",
     "-1": "-1(?:[.,]0*)?",
@@ -46,8 +47,12 @@ class RowForm(NamedTuple):
 
 KITTI_BOX = "x1 y1 x2 y2 - - - - - - -"
 KITTI = Layout("KITTI", first_frame=0, not_objects=("class_name", "DontCare"))
-DEEPSTREAM = Layout("DeepStream's KITTI", unknown={"confidence": -0.1, "track": 2.0**64})
-VISDRONE = Layout("VisDrone", not_objects=("class_id", "0"))
+DEEPSTREAM = Layout(
+    "DeepStream's KITTI",
+    unknown={"confidence": -0.1, "track": 2.0**64},
+    unstated_size="DeepStream's muxer (nvstreammux)",
+)
+VISDRONE = Layout("VisDrone", not_objects=("class_id", "0"), flag="considered")
 ONE_OBJECT = Layout("one object's box a line", has_row_a_frame=True)
 
 # Of two that fit equally many rows, the first holds.
@@ -61,7 +66,7 @@ LAYOUTS = (
     RowForm(KITTI, f"frame track class_name - - - {KITTI_BOX} confidence"),
     RowForm(Layout("VATIC", first_frame=0), "track x1 y1 x2 y2 frame rejected 0-1 0-1 class_name", rest="(?: ;.*)?"),
     RowForm(Layout("RetinaNet's CSV"), "image x1 y1 x2 y2 class_name", file_name="_annotations"),
-    RowForm(VISDRONE, "x1 y1 w h 0-1 class_id 0-2 0-2"),
+    RowForm(VISDRONE, "x1 y1 w h considered class_id 0-2 0-2"),
     RowForm(VISDRONE, "x1 y1 w h confidence class_id -1 -1"),
     RowForm(ONE_OBJECT, "x1 y1 w h", file_name="ground_?truth"),
     RowForm(ONE_OBJECT, "x1 y1 x2 y2 x3 y3 x4 y4", file_name="ground_?truth"),

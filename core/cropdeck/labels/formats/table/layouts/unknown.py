@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from cropdeck._util.arrays import Floats
 from cropdeck.errors import CropdeckError
@@ -15,6 +16,8 @@ from cropdeck.labels.parsing.rows import is_whole
 
 ROWS_STUDIED = 500
 MAX_CELLS_SHOWN, MAX_CELL_LENGTH = 24, 40
+# A time in whole numbers rises as frame numbers do.
+NOT_A_COUNT = re.compile(r"time|date|stamp|nanos|(?<![a-z])(?:(?:milli|micro)?sec(?:ond)?s?|[mnu]s|pts)(?![a-z])", re.I)
 
 
 class ColumnsError(CropdeckError):
@@ -80,20 +83,48 @@ def guess_roles(sheet: Sheet, *, has_frames: bool) -> dict[int, str]:
     if "box" not in roles.values():
         packed = (at for at in read if np.isfinite(four_numbers(columns[at])[0].values).mean() > 0.5)
         sides = {at: values for at, values in numeric.items() if not _counts_up(values)}
-        roles |= _box_among(sides) or _box_among(numeric) or dict.fromkeys(list(packed)[:1], "box")
+        box = _box_by_last_words(sheet, numeric) or _box_among(sides) or _box_among(numeric)
+        roles |= box or dict.fromkeys(list(packed)[:1], "box")
     for at in sorted(read.keys() - roles.keys()):
+        if NOT_A_COUNT.search(sheet.names[at]):
+            continue
         if at in numeric:
             fitting = _number_roles(numeric[at], has_frames=has_frames, has_names=len(numeric) < len(read))
         else:
             text = str(as_text(columns[at])[0].as_py())
-            fitting = [
-                "image" if PICTURE_SUFFIX.search(text) else "video" if VIDEO_SUFFIX.search(text) else "class_name"
-            ]
+            fitting = (
+                []
+                if re.fullmatch(r"[0-9][0-9:.,/ TZ+-]*s?", text)
+                else [
+                    "image" if PICTURE_SUFFIX.search(text) else "video" if VIDEO_SUFFIX.search(text) else "class_name"
+                ]
+            )
         taken = {"class_name" if role == "class" else role for role in roles.values()}
         taken |= {"frame"} if "image" in taken else set()
         if role := next((role for role in fitting if role not in taken), None):
             roles[at] = role
-    return roles
+    return _without_contradictions(sheet, roles, has_frames=has_frames)
+
+
+def _box_by_last_words(sheet: Sheet, numeric: Mapping[int, Floats]) -> dict[int, str]:
+    """`normalized_box.left` and its like, in any order."""
+    found = {at: meaning(re.split(r"[._ ]", sheet.names[at])[-1]) for at in numeric}
+    columns = {role[0]: at for at, role in found.items() if role}
+    forms = ("x1 y1 x2 y2", "x1 y1 w h", "cx cy w h", "x y w h")
+    return next(
+        ({columns[role]: role for role in form} for form in map(str.split, forms) if columns.keys() >= {*form}), {}
+    )
+
+
+def _without_contradictions(sheet: Sheet, roles: dict[int, str], *, has_frames: bool) -> dict[int, str]:
+    """A track has one box a frame. If the guess gives it more, either column may be the wrong one."""
+    frame, track = ([at for at in roles if roles[at] == role] for role in ("frame", "track"))
+    if has_frames or not (frame and track) or {"video", "file", "image"} & {*roles.values()}:
+        return roles
+    places = pd.DataFrame({at: numbers(sheet.columns[at]).values for at in (frame[0], track[0])}).dropna()
+    if places[places[track[0]] >= 0].duplicated().sum() <= 0.1 * len(places):
+        return roles
+    return {at: role for at, role in roles.items() if at not in places or meaning(sheet.names[at])}
 
 
 def _counts_up(values: Floats) -> bool:
@@ -102,12 +133,13 @@ def _counts_up(values: Floats) -> bool:
 
 
 def _number_roles(values: Floats, *, has_frames: bool, has_names: bool) -> list[str]:
-    values = values[np.isfinite(values)]
+    is_full, values = np.isfinite(values).mean() > 0.9, values[np.isfinite(values)]
     if not is_whole(values).all():
         return ["confidence"] if ((values >= 0) & (values <= 1)).all() else []
     if has_frames:
         return ["track"] if has_names else ["class_id", "track"]
-    return ["frame", "track"] if has_names else ["frame", "track", "class_id"] if values.max() >= 0 else ["track"]
+    frame = ["frame"] if is_full and values.min() >= 0 else []
+    return [*frame, "track"] if has_names or values.max() < 0 else [*frame, "track", "class_id"]
 
 
 def _box_among(numeric: Mapping[int, Floats]) -> dict[int, str]:

@@ -15,6 +15,7 @@ from cropdeck._util.arrays import Ints, Mask, as_slice
 from cropdeck._util.wording import counted
 from cropdeck.labels.formats.table.cells import NUMBER, unnested
 from cropdeck.labels.formats.table.columns import NO_COLUMN, meaning, plain, position_of, prefixed
+from cropdeck.labels.formats.table.layouts import viame
 from cropdeck.labels.formats.table.layouts.headerless import count_rows, find_row_form, read_rows, spaced
 from cropdeck.labels.formats.table.sheet import Cells, Sheet
 
@@ -48,13 +49,15 @@ def read_delimited(
     is_whole_video, place = place is None, place or (lambda line: f"{source}:{line + 1}")
     lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
     top = [line[:20_000] for line in lines[:LINES_SEARCHED].to_pylist()]
+    # Positions count the cells as they stand, so they rule a known layout out.
+    by_position = any(position_of(name) is not None or name.startswith("column ") for name in mapping.values())
+    if viame.recognises(top) and not by_position:
+        return viame.read_rows(lines.to_pylist(), source, place)
     declared = re.fullmatch(r'"?sep=([\t;,| ])"?[;,\s]*', top[0], re.IGNORECASE)
     separators = [declared[1]] if declared else list(SEPARATORS)
     named = _by_names(top, separators, mapping)
     if (dialect := named or _by_numbers(top, separators)) is None or len(dialect.names) > MAX_COLUMNS:
         return None
-    # Positions count the cells as they stand, so they rule a known layout out.
-    by_position = any(position_of(name) is not None or name.startswith("column ") for name in mapping.values())
     if not (named or by_position or (dialect.has_header and all(dialect.names))):
         start = spaced(pa.array(top), dialect.separator)
         if form := find_row_form(start, PurePath(source).name, is_whole_video=is_whole_video):

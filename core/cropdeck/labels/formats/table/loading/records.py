@@ -38,6 +38,7 @@ class Records:
         self._flattener = Flattener()
         self._layout: Layout | None = None
         self._class_names: dict[int, str] = {}
+        self._min_confidence: float | None = None
         self._left_out: Counter[str] = Counter()
 
     def add(self, source: str, text: str, file: int = 0) -> bool:
@@ -83,7 +84,7 @@ class Records:
         form = "XML" if self._layout is documents.VOC else "JSON"
         sheet = Sheet(source, form, *unnested(list(map(valid_text, keys)), columns), place)
         sheet.layout, sheet.keys, sheet.class_names = self._layout, flattener.keys, self._class_names
-        sheet.files, sheet.listed_frames = files, flattener.length
+        sheet.files, sheet.listed_frames, sheet.min_confidence = files, flattener.length, self._min_confidence
         for message in self.unreadable:
             sheet.skip_unreadable(message)
         if self._left_out:
@@ -103,6 +104,7 @@ class Records:
             return documents.labelme_records(item, self._left_out)
         if isinstance(item, dict) and count == 1:
             self._class_names |= _class_names(item)
+            self._min_confidence = documents.typical_threshold(item)
             item = documents.with_sources(item, source)
         return self._flattener.records(item, self._flattener.placed(item, position, count, {}))
 
