@@ -88,7 +88,9 @@ def test_viame_at_its_own_rate_and_on_images(read):
     )
     assert slower.boxes["frame"].tolist() == [5, 10]
     photos = read(
-        {"b.csv": body.format("c.png", "a.png") + "1,b.png\n"}, at="b.csv", target=images("a.png", "b.png", "c.png")
+        {"b.csv": body.format("c.png", "a.png") + "Total,,3,20,40,100,120,2,-2\n"},
+        at="b.csv",
+        target=images("a.png", "b.png", "c.png"),
     )
     assert photos.boxes["frame"].tolist() == [0, 2]
     assert "b.csv:3: skipped" in photos.report.warnings[0]

@@ -139,7 +139,7 @@ class Catalog:
             name=valid_name(name or entry.source_name),
             times_s=video.times_s if video else None,
             images=tuple(LabelImage(valid_name(image), *size) for image, size in zip(names, sizes, strict=True)),
-            from_opencv=video and turn_from_opencv(video),
+            from_opencv=turn_from_opencv(video) if video else None,
         )
 
     def label_targets(self, video_ids: Iterable[int] | None = None) -> dict[int, LabelTarget]:
@@ -149,7 +149,7 @@ class Catalog:
         for video_id, entry in entries.items():
             member = PurePosixPath(entry.member.name).parts if entry.member else ()
             namesakes[folded(entry.source_name)][video_id] = (*self.path_of(entry).parts[1:], *member)
-        names = {}
+        names: dict[int, str] = {}
         for name, paths in namesakes.items():
             if (files := len(set(paths.values()))) > 1:
                 depths = range(name.count("/") + 1, max(map(len, paths.values())) + 1)

@@ -91,7 +91,7 @@ def test_runs_are_not_merged_while_the_stride_of_one_is_in_doubt(clip, tmp_path)
 def test_a_merge_keeps_what_the_new_labels_lack(clip, tmp_path, dropped, shift):
     boxes = pd.DataFrame({"frame": [0, 1, 2, 5], "track": 1, "x1": 1, "y1": 2, "x2": 30, "y2": 40, "confidence": 0.7})
     with cropdeck.open(clip, boxes.assign(class_name="ant", attr_size="big")) as project:
-        project.edit.fill_gaps(1)
+        project.edit.fill_gaps(5)
         before = project.boxes
         table = before[["frame", "x1", "y1", "x2", "y2", "confidence"]].drop(columns=dropped)
         project.add(clip, table.assign(x1=table["x1"] + shift), merge_labels=True)

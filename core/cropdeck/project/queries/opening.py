@@ -19,11 +19,15 @@ def label_report(project: Project, video: int) -> tuple[dict[str, int | None] | 
     """
     with project.store.reading():
         record = label_import(project.store, video)
-    numbering = record and {
-        "vid_stride": record.numbering.vid_stride,
-        "frame_offset": record.numbering.frame_offset,
-        "possible_stride": record.possible_stride if record.lacks_stride else None,
-    }
+    numbering = (
+        None
+        if record is None
+        else {
+            "vid_stride": record.numbering.vid_stride,
+            "frame_offset": record.numbering.frame_offset,
+            "possible_stride": record.possible_stride if record.lacks_stride else None,
+        }
+    )
     return numbering, video_notices(project.store, project.catalog, video)
 
 

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -39,11 +40,11 @@ def read_rows(lines: Sequence[str], source: str, place: Callable[[int], str]) ->
         cells = _split(line, separator)
         if not any(cells) or cells[0].startswith("#"):
             continue
-        if len(cells) >= len(FIXED) and all(cells[2:7]):
+        if _is_row(cells):
             rows.append(_row(cells, rate))
             at.append(number)
         elif rows or cells[0].isdigit():  # Anything else above the first row is a title.
-            faults.append(f"{place(number)}: skipped, because it lacks some of VIAME's first nine cells. Correct it.")
+            faults.append(f"{place(number)}: skipped, because its cells are not in VIAME's order. Correct it.")
     names = list(dict.fromkeys(name for row in rows for name in row))[:MAX_COLUMNS]
     columns = [pa.array([row.get(name) or None for row in rows], pa.string()) for name in names]
     sheet = Sheet(source, "CSV", names, columns, place=lambda row: place(at[row]))
@@ -60,6 +61,21 @@ def _split(line: str, separator: str) -> list[str]:
         return [line]
 
 
+def _is_row(cells: list[str]) -> bool:
+    """The id, the length and the scores show whether the cells between them are in their places."""
+    if len(cells) < len(FIXED) or not all(cells[2:7]) or cells[8][:1].isalpha():
+        return False
+    numbers = [cells[0], *(score for _, score in _classes(cells))]
+    return all(re.fullmatch(NUMBER, cell.replace(",", ".")) for cell in numbers)
+
+
+def _classes(cells: list[str]) -> list[tuple[str, str]]:
+    """Each name with its score. Whatever starts with a bracket is an attribute, a point or an outline."""
+    rest = [cell for cell in cells[len(FIXED) :] if not cell.startswith("(")]
+    pairs = zip_longest(rest[::2], rest[1::2], fillvalue="")
+    return [(name, score or cells[7]) for name, score in pairs if name and (score or not re.fullmatch(NUMBER, name))]
+
+
 def _row(cells: list[str], rate: float) -> dict[str, str]:
     row = {name: cell for name, cell in zip(FIXED, cells, strict=False) if name}
     if stamp := re.fullmatch(STAMP, cells[1]):
@@ -69,13 +85,6 @@ def _row(cells: list[str], rate: float) -> dict[str, str]:
             row["time"] = str(float(row["frame"]) / rate)
     if PICTURE_SUFFIX.search(cells[1]) or VIDEO_SUFFIX.search(cells[1]):
         row["video" if VIDEO_SUFFIX.search(cells[1]) else "image"] = cells[1]
-    rest = cells[len(FIXED) :]
-    pairs = rest[: next((at for at, cell in enumerate(rest) if cell.startswith("(")), len(rest))]
-    if classes := [pair for pair in zip(pairs[::2], [*pairs[1::2], ""], strict=False) if pair[0]]:
-        row["class_name"], score = max(classes, key=lambda pair: _score(pair[1]))
-        row["confidence"] = score or row["confidence"]
-    return row | {PREFIX + found[1]: found[2] for found in map(ATTRIBUTE.fullmatch, rest) if found}
-
-
-def _score(cell: str) -> float:
-    return float(text) if re.fullmatch(NUMBER, text := cell.replace(",", ".")) else 0.0
+    if classes := _classes(cells):
+        row["class_name"], row["confidence"] = max(classes, key=lambda pair: float(pair[1].replace(",", ".")))
+    return row | {PREFIX + found[1]: found[2] for found in map(ATTRIBUTE.fullmatch, cells[len(FIXED) :]) if found}
