@@ -234,7 +234,7 @@ def _stated_sizes(sheet: Sheet, roles: Roles, xyxy: Floats) -> Ints | None:
     is_size = is_whole(stated, 2, MAX_COORDINATE).all(axis=1, keepdims=True)
     if roles.find("frame_width") is None:
         is_own_size = np.abs(stated - (xyxy[:, 2:] - xyxy[:, :2])).max(axis=1) <= 2
-        if sheet.share(is_own_size) > 0.5 or sheet.share((xyxy[:, 2:] <= 1.05 * stated).all(axis=1)) < 0.9:
+        if sheet.share(is_own_size) > 0.5 or sheet.share((xyxy[:, 2:] - 1.05 * stated).max(axis=1) <= 0) < 0.9:
             return None
     roles.used |= {columns[0]: role for role, columns in found.items()}
     return np.where(is_size, stated, 0).astype(np.int64)

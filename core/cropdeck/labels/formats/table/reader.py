@@ -182,7 +182,7 @@ def _require_label_size(sheet: Sheet, target: LabelTarget) -> None:
 
 
 def _leave_out_repeats(sheet: Sheet, boxes: pd.DataFrame, target: Ints) -> None:
-    """A second run that is appended to the first repeats its rows."""
+    """A second run that is appended to the first goes back to an earlier frame, and repeats its rows."""
     boxes = boxes.assign(target=target)
     # Comparing whole rows is slow, so hashes pick the few that may be repeats.
     digests = pd.util.hash_pandas_object(boxes[["target", "frame", "class_id", *XYXY]], index=False)
@@ -190,15 +190,17 @@ def _leave_out_repeats(sheet: Sheet, boxes: pd.DataFrame, target: Ints) -> None:
     if not (in_order[1:] == in_order[:-1]).any():
         return
     copies, rivals = np.zeros((2, len(boxes)), np.bool_)
-    copies[sheet.kept] = boxes[sheet.kept].duplicated()
+    kept = boxes[sheet.kept]
+    runs = (kept.groupby("target")["frame"].diff() < 0).cumsum()
+    copies[sheet.kept] = kept.duplicated() & ~kept.assign(run=runs).duplicated()
     if copies.any():
-        sheet.report.warn("repeats", f"Left out rows that the table holds more than once: {sheet.some(copies)}.")
+        sheet.report.warn("repeats", f"Left out rows that repeat those of an earlier run: {sheet.some(copies)}.")
         sheet.kept &= ~copies
     rivals[sheet.kept] = digests[sheet.kept].duplicated()
     if rivals.any():
         sheet.report.warn(
             "repeats",
-            f"A box occurs twice in one frame, with other values ({sheet.some(rivals)}). All were kept. "
+            f"A box occurs twice in one frame ({sheet.some(rivals)}). All were kept. "
             "If a second run was appended to the first, write the table again.",
         )
 
