@@ -105,7 +105,7 @@ def write_example_files():
         Path(folder).mkdir(parents=True)
     for copy in ("clip.mp4", "footage/clip.mp4"):
         shutil.copy(sample / "walkers.mp4", copy)
-    for number in range(1, 16):
+    for number in (*range(1, 16), 100):  # Without the last frame, the run would look strided.
         shutil.copy(sample / f"labels/walkers_{number}.txt", f"runs/detect/track/labels/clip_{number}.txt")
     shutil.copy(sample / "classes.txt", "runs/detect/track")
     shutil.copytree("runs/detect/track", "runs/detect/track2")

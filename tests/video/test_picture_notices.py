@@ -1,6 +1,5 @@
 """Pictures that would come out wrong in silence: each is put right, or gets a notice whose cure works."""
 
-import re
 import shlex
 import shutil
 import subprocess
@@ -31,12 +30,6 @@ def ffmpeg(source, options, target):
     return target
 
 
-def cured(video, target):
-    """Run the command that a notice of the video gives."""
-    (notice,) = (notice for notice in video.notices if "ffmpeg" in notice)
-    return ffmpeg(video.path, re.search(r"`ffmpeg -i IN (.*?) ?\S+`", notice)[1], target)
-
-
 def frames(video):
     with video.reader() as reader:
         return np.array([frame.rgb() for frame in reader.read_many(range(video.frame_count))], int)
@@ -53,30 +46,11 @@ def is_alike(ours, theirs):
 
 @pytest.mark.parametrize("mirror", [False, True])
 @pytest.mark.parametrize("turns", range(4))
-def test_a_matrix_is_warned_of_exactly_where_opencv_sees_another_picture(plain, tmp_path, turns, mirror):
+def test_a_matrix_is_noted_exactly_where_opencv_sees_another_picture(plain, tmp_path, turns, mirror):
     path = remux(plain, tmp_path / "a.mp4", prepare=lambda s: s.set_display_rotation(90 * turns, hflip=mirror))
     with cropdeck.open(path, write_yolo(tmp_path / "labels", "a", [0, 0, 0])) as project:
-        assert said(project, "Warning", "mirror", "Ultralytics") == mirror
+        assert said(project, "moved from OpenCV") == mirror
     assert is_alike(frames(open_video(path)), in_opencv(path)) != mirror
-
-
-@needs_ffmpeg
-def test_the_copy_of_a_mirrored_video_is_the_same_in_opencv(plain, tmp_path):
-    video = open_video(remux(plain, tmp_path / "a.mp4", prepare=lambda s: s.set_display_rotation(90, hflip=True)))
-    copy = open_video(cured(video, tmp_path / "copy.mp4"))
-    assert not copy.notices
-    assert is_alike(frames(video), in_opencv(copy.path))
-
-
-@needs_ffmpeg
-@pytest.mark.parametrize("orientation", ["rotate=90", "rotate=180", "flip=horizontal"])
-def test_labels_from_opencv_fit_the_copy_of_a_stream_that_turns_itself(plain, tmp_path, orientation):
-    insert = f"-c copy -bsf:v h264_metadata=display_orientation=insert:{orientation}"
-    video = open_video(ffmpeg(plain, insert, tmp_path / "a.mp4"))
-    assert (video.notices[0].level, "mirror" in video.notices[0]) == ("warning", True)
-    copy = open_video(cured(video, tmp_path / "copy.mp4"))
-    assert not copy.notices
-    assert is_alike(frames(copy), in_opencv(video.path))
 
 
 @pytest.mark.parametrize("suffix", ["tif", "png"])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self, get_args
 
+from cropdeck._util.names import composed
 from cropdeck._util.notices import Notice, warning
 from cropdeck._util.options import Option, Plain, Settings, setting
 from cropdeck.boxes.filter import BoxFilter
@@ -48,6 +49,7 @@ class FileSettings(Settings):
             group=GROUP,
             kind="text",
             optional=True,
+            parse=lambda name: composed(str(name)),
         ),
     )
     format: ImageFormat = setting(

@@ -10,6 +10,8 @@ class OpenKeywords(TypedDict, total=False):
     frame_offset: int | None
     columns: Mapping[str, str] | str | None
     box_form: str | None
+    label_size: tuple[int, int] | str | None
+    label_view: Literal["opencv", "player"] | None
     encoding: str | None
     whole_frames: bool | None
     list_units: Literal["seconds", "frames"] | None

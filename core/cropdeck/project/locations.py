@@ -5,9 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import platformdirs
-
-from cropdeck._util.paths import safe_name
+from cropdeck._util.paths import data_folder, safe_name
 from cropdeck.project.storage.connection import SUFFIX
 
 MAX_NAME_BYTES = 255 - len(f"{SUFFIX}-journal")  # SQLite's journal must have a name too.
@@ -17,11 +15,6 @@ def sample_folder() -> Path:
     """The sample: inside the installed package, or at the top of a checkout."""
     package = Path(__file__).resolve().parents[1]
     return package / "sample_data" if (package / "sample_data").is_dir() else package.parent.parent / "sample_data"
-
-
-def data_folder() -> Path:
-    """The folder for uploads, and for projects that cannot lie beside their source."""
-    return Path(os.environ.get("CROPDECK_DATA_DIR") or platformdirs.user_data_dir("cropdeck", appauthor=False))
 
 
 def projects_folder() -> Path:

@@ -14,7 +14,6 @@ from cropdeck.analysis.detect.models import GivenModel
 from cropdeck.analysis.detect.settings import DetectSettings
 from cropdeck.errors import CropdeckError
 from cropdeck.export import ExportReport, Progress, export_dataset
-from cropdeck.labels import write_labels
 from cropdeck.plan.plan import measured_plan
 from cropdeck.project.appearance.likeness import look_alike_finder, similar_tracks
 from cropdeck.project.appearance.suggestions import suggest, values_of
@@ -39,6 +38,7 @@ from cropdeck.project.keywords import (
     OpenKeywords,
     TritonKeywords,
 )
+from cropdeck.project.label_export import export_labels
 from cropdeck.project.review.suspects import list_suspects
 from cropdeck.project.settings import saved_settings
 from cropdeck.project.show import project_html, show_boxes, show_frame, show_track
@@ -352,20 +352,18 @@ class Project:
         write_triton_model(path, TritonSettings.following(saved_settings(self.store), settings))
         return path
 
-    def export_labels(self, out: PathLike, *, to: str) -> list[str]:
+    def export_labels(self, out: PathLike, *, to: str, overwrite: bool = False) -> list[str]:
         """Write the boxes as they are now, without rejected ones, in a label format.
 
         Args:
             out: A file, a folder or a .zip, as the format needs. It never replaces an input of the project.
             to: "csv", "yolo", "mot", "coco" or "cvat".
+            overwrite: Whether to replace files that are not as Cropdeck wrote them.
 
         Returns:
             Warnings about what the format cannot hold.
         """
-        path = self._output(out)
-        with self.store.reading():
-            boxes, class_names = copy_kept(self.store), self.class_names
-        return write_labels(in_frame_order(boxes), class_names, path, to=to, targets=self.catalog.label_targets())
+        return export_labels(self.store, self.catalog, Path(out).expanduser(), to=to, overwrite=overwrite)
 
     def close(self) -> None:
         """Let go of the file. Nothing needs saving."""

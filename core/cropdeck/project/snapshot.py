@@ -11,6 +11,7 @@ from cropdeck.project.attributes import with_attributes
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.ingest.merge import detectors_of
+from cropdeck.project.ingest.stride import require_strides
 from cropdeck.project.settings import saved_settings
 from cropdeck.project.storage.store import Store
 from cropdeck.video import Video
@@ -37,6 +38,7 @@ def take_snapshot(store: Store, catalog: Catalog) -> Snapshot:
     with store.reading():
         saved, boxes, class_names = saved_settings(store), copy_kept(store), class_names_of(store)
         entries = catalog.entries()
+        require_strides(store, catalog, [one for one in boxes["video"].unique().tolist() if not entries[one].left_out])
         details = {
             one: VideoDetails(entry.name, entry.label, entry.metadata, tuple(detectors_of(store, one)))
             for one, entry in enumerate(entries)

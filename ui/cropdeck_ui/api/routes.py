@@ -20,7 +20,7 @@ from cropdeck.project.queries import overview
 from cropdeck_ui.api import cleanup, columns, commands, detect, follow, jobs, opening, videos, views
 from cropdeck_ui.api.export import calls as export
 from cropdeck_ui.api.review import calls as review
-from cropdeck_ui.state.workspace import OpenProject, Workspace
+from cropdeck_ui.state.workspace import OpenProject, OtherProjectError, Workspace
 from cropdeck_ui.wording import for_page
 
 STATIC = Path(__file__).parent.parent / "static"
@@ -125,7 +125,7 @@ def _json_route(name: str, call: Call) -> Route:
         except queries.StorageError as error:
             return _error(str(error), 507)
         except (CropdeckError, OSError) as error:
-            return _error(str(error), 409)
+            return _error(str(error), 410 if isinstance(error, OtherProjectError) else 409)
         except UnicodeEncodeError as error:
             return _error(f"{error.object!a} is not valid text, so it cannot be used here.", 400)
         except pydantic.ValidationError as error:

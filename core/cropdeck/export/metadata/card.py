@@ -137,5 +137,5 @@ def _table(heads: list[str], rows: Iterable[Iterable[object]]) -> str:
 
 def _cell(value: object) -> str:
     """Names stay text, whatever markup they hold. An underscore within a word is no markup."""
-    text = "".join(letter if letter.isprintable() else " " for letter in str(value))
+    text = "".join(one if one.isprintable() or one in "\u200c\u200d\u3000" else " " for one in str(value))
     return re.sub(r"(?<=[^\W_])\\_(?=[^\W_])", "_", _MARKUP.sub(r"\\\g<0>", text))

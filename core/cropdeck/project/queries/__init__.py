@@ -3,7 +3,8 @@
 Every function takes the project's lock for itself, and returns values that later edits leave alone.
 """
 
-from cropdeck.project.locations import data_folder, default_project_path, sample_folder
+from cropdeck._util.paths import data_folder
+from cropdeck.project.locations import default_project_path, sample_folder
 from cropdeck.project.queries.boxes import (
     box_counts,
     clip_windows,
@@ -20,7 +21,6 @@ from cropdeck.project.queries.export import is_analyzed
 from cropdeck.project.queries.grid import GridQuery, Listing, make_listing, suggested_labels
 from cropdeck.project.queries.overview import (
     State,
-    labels_to_write,
     revision,
     save_settings,
     saved_settings,
@@ -54,7 +54,6 @@ __all__ = [
     "film_strip",
     "frame_boxes",
     "is_analyzed",
-    "labels_to_write",
     "lanes",
     "likeliest_switch",
     "make_listing",

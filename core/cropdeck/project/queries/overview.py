@@ -6,15 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from cropdeck.export import ExportSettings
-from cropdeck.labels import LabelTarget
 from cropdeck.project import settings
 from cropdeck.project.attributes import Attribute, attributes_of
 from cropdeck.project.edits.base import QUESTION as QUESTION
 from cropdeck.project.entry import VideoEntry
-from cropdeck.project.inputs import protect_inputs
 from cropdeck.project.project import Project
 from cropdeck.project.storage import authors, history
 from cropdeck.project.storage.authors import acting as acting
@@ -83,10 +80,3 @@ def video(project: Project, video_id: int) -> Video:
 def video_paths(project: Project) -> dict[int, Path]:
     """Each video's file, tar or folder of images, by id."""
     return {key: project.catalog.path_of(entry) for key, entry in project.catalog.present().items()}
-
-
-def labels_to_write(project: Project, out: Path | None) -> tuple[pd.DataFrame, dict[int, str], dict[int, LabelTarget]]:
-    """The boxes, class names and videos that `write_labels` takes. It refuses an `out` that is one of the inputs."""
-    if out:
-        protect_inputs(project.store, project.catalog, out)
-    return project.kept_boxes(), project.class_names, project.catalog.label_targets()

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from cropdeck._util.access import make_private
 from cropdeck._util.atomic import text_written_whole
-from cropdeck._util.paths import printable
-from cropdeck.project.locations import data_folder, projects_folder
+from cropdeck._util.paths import data_folder, printable
+from cropdeck.project.locations import projects_folder
 
 MAX_RECENT = 20
 

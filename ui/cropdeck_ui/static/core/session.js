@@ -1,6 +1,6 @@
 // The project as this page knows it, kept in step with the server. Every view on the page shares it.
 
-import { ask, latestOnly, Refusal, ServerGone } from "./api.js";
+import { ask, latestOnly, Outdated, Refusal, ServerGone } from "./api.js";
 import { toast } from "./toast.js";
 
 /** @import {Counts, ProjectState} from "./types.js" */
@@ -80,6 +80,7 @@ class Session extends EventTarget {
   /** @param {unknown} error */
   report(error) {
     if (error instanceof ServerGone) this.#setOnline(false);
+    else if (error instanceof Outdated) this.poll();
     else toast(/** @type {Error} */ (error).message, error instanceof Refusal ? "warning" : "error");
   }
 
