@@ -19,7 +19,7 @@ import pandas as pd
 
 import cropdeck
 import footage
-from cropdeck.project.appearance.vectors import analyze, cached_appearance
+from cropdeck.project.appearance.vectors import analyze, cached_embeddings
 
 MAX_RATIO, MAX_HOUR_S = 2, 180
 HOUR_TRACK_FRAMES = 108
@@ -70,9 +70,9 @@ def main() -> None:
         with cropdeck.open(video, table) as project:
             parts = project.store, project.catalog
             analysing = timed("Analysing", lambda: analyze(*parts))
-            timed("Reading the vectors", lambda: len(cached_appearance(*parts).ids))
+            timed("Reading the vectors", lambda: len(cached_embeddings(*parts).ids))
             project.edit.reject([1])
-            timed("Again, after an edit", lambda: len(cached_appearance(*parts).ids))
+            timed("Again, after an edit", lambda: len(cached_embeddings(*parts).ids))
             if options.hour:
                 total = analysing[0] + timed("Cleaning up", project.edit.clean_up)[0]
                 met, verdict = total < MAX_HOUR_S, f"{total:.0f} s in all; target: under {MAX_HOUR_S} s"

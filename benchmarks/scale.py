@@ -112,20 +112,27 @@ def clean_and_answer(path: Path) -> dict[str, float]:
         project.undo()
         project.edit.clean_up(skip=["identities", "gaps"])
         opened, times = Workspace(project, Places(())).current, []
-        page = suspects.suspects_page(opened, reason=None, start=0, stop=3, sides=True)
+        page = suspects.suspect_near(opened, place=None, step=1, sides=True)
         print(page["reasons"])
         figures["search"] = page["searchSeconds"]
         searching = threading.Thread()
         for answer in range(ANSWERS):
-            row, started = page["rows"][0], time.perf_counter()
+            row, started = page["suspect"], time.perf_counter()
             arguments = {"box": row["id"], "reason": row["reason"], "other_box": row["other"]}
             commands.run_command(opened, name="accept" if answer % 3 else "dismiss", arguments=arguments, seen=2**31)
-            page = suspects.suspects_page(opened, reason=None, start=0, stop=3, sides=True)
+            page = suspects.suspect_near(opened, place=None, step=1, sides=True)
             times.append(1000 * (time.perf_counter() - started))
             if not searching.is_alive():  # As the page does.
                 (searching := threading.Thread(target=suspects.search_suspects, args=(opened,))).start()
             time.sleep(0.4)
         searching.join()
+        table, in_python = project.suspects, []
+        for answer in range(ANSWERS):
+            row, started = table.iloc[0], time.perf_counter()
+            (project.edit.accept if answer % 3 else project.edit.dismiss)(row["box"], row["reason"], row["other_box"])
+            table = project.suspects
+            in_python.append(1000 * (time.perf_counter() - started))
+        figures["python"] = median(in_python)
     return figures | {"answer": median(times), "slowest": max(times), "all_gb": peak_memory_gb(os.getpid())}
 
 
@@ -139,10 +146,11 @@ def cleaning() -> None:
     answers = f"{full['answer']:.0f} ms, at most {full['slowest']:.0f}; a new ranking takes {full['search']:.0f} s"
     verdict(
         [
-            ("Clean up", cleaned, "120 s", full["seconds"] < 120),
+            ("Clean up", cleaned, "60 s", full["seconds"] < 60),
             ("memory", memory, "2 GB", full["all_gb"] < 2),
             ("ten times the tracks", f"{ratio:.1f} times the CPU time", "13 times", ratio < 13),
             ("the next question", answers, "200 ms", full["answer"] < 200),
+            ("the same in Python", f"{full['python']:.0f} ms", "200 ms", full["python"] < 200),
         ]
     )
 

@@ -230,7 +230,7 @@ def test_the_manual_has_every_flag_and_no_other():
     negated = {flag for option in options for flag in option.secondary_opts}
     written = flags_in(PAGES)
     assert real - written == set()
-    assert written - real - negated - OTHER_PROGRAMS_FLAGS - flags_in(REPOSITORY.glob("benchmarks/*.py")) == set()
+    assert written - real - negated - OTHER_PROGRAMS_FLAGS - flags_in(REPOSITORY.glob("benchmarks/**/*.py")) == set()
 
 
 def test_the_python_page_names_the_whole_interface(project):

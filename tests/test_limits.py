@@ -167,13 +167,12 @@ def test_huge_members_of_a_tar_are_passed_over_with_a_warning(tmp_path):
 
 FULL_FRAMES = """
 import numpy as np, pandas as pd, cropdeck
-from cropdeck.project.review.suspects import find_suspects_in
 n = np.arange(50_000)
 pile = pd.DataFrame({"frame": 0, "x1": 10, "y1": 10, "x2": 20, "y2": 20}, index=n)
 column = pile.assign(frame=1, y1=3 * n, y2=3 * n + 2)
 column.loc[7] = column.loc[40_000]
 project = cropdeck.open("clip.avi", pd.concat([pile, column], ignore_index=True))
-doubled = find_suspects_in(project.store, project.catalog).query("reason == 'doubled'")
+doubled = project.suspects.query("reason == 'doubled'")
 print((doubled.frame == 0).sum(), doubled.query("frame == 1")[["box", "other_box"]].to_numpy().tolist())
 for edit in (lambda: project.edit.draw(0, [1, 1, 5, 5]), lambda: project.edit.paste(0, 1, last=3), project.edit.link):
     try:

@@ -13,10 +13,9 @@ def test_a_preview_has_examples_and_completes_the_questions_which_show_both_side
 
     def page():
         suspects.search_suspects(opened)
-        return json.loads(json.dumps(suspects.suspects_page(opened, reason=None, start=0, stop=99, sides=True)))
+        return suspects.suspects_page(opened, reason=None, start=0, stop=200)
 
-    before = page()
-    assert (before["partial"], "same_object" in before["reasons"]) == (True, False)
+    assert page()["partial"]
     job = opened.jobs.get(commands.preview_clean_up(opened, skip=["gaps"])["id"])
     job.is_running(None)
     fixes = {fix["name"]: fix for fix in json.loads(json.dumps(job.result))["fixes"]}
@@ -26,7 +25,11 @@ def test_a_preview_has_examples_and_completes_the_questions_which_show_both_side
 
     after = page()
     assert (after["partial"], "same_object" in after["reasons"]) == (False, True)
-    for row in after["rows"]:
+    for listed in after["rows"]:
+        found = suspects.suspect_near(opened, place=suspects.Place(**listed), step=0, sides=True)
+        row = json.loads(json.dumps(found))["suspect"]
+        assert row == listed | {"sides": row["sides"]}
+        assert bool(found["upcoming"]) == (found["position"] < after["total"] - 1)
         first, second = row["sides"]
         assert {row["id"], row["other"]} - {None} <= {box["id"] for box in first + second}, row["text"]
         assert bool(second) == (row["reason"] not in ("short_track", "edge", "rare_class")), row["text"]

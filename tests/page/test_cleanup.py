@@ -46,8 +46,9 @@ def test_the_preview_follows_ticks_and_edits_and_is_one_undo_step(editor, projec
 
     # An edit from elsewhere, which the page has not heard of when the button is clicked.
     doubles = row("doubles").inner_text()
+    planned = {fix["name"]: fix for fix in queries.preview_clean_up(project, ["gaps"])["fixes"]}
     with editor.delayed("state"):
-        project.edit.reject_track(38)
+        project.edit.reject_track(planned["doubles"]["examples"][0][0]["track"])
         page.click("#cd-run-cleanup")
     expect(dialog.locator(".cd-note")).to_contain_text("edited meanwhile")
     reaches("ready")
@@ -57,7 +58,7 @@ def test_the_preview_follows_ticks_and_edits_and_is_one_undo_step(editor, projec
     editor.press("Enter")
     reaches("done")
     expect(dialog.locator(".cd-lead")).to_contain_text(f"{len(project.suspects)} question")
-    assert 30 not in set(project.boxes.track)
+    assert len(project.boxes) < len(before)
     assert "interpolated" not in set(project.boxes.origin)
     dialog.get_by_role("button", name="Undo").click()
     reaches("ready")

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from cropdeck.analysis.look_alikes import LookAlikes
+from cropdeck.project.appearance import likeness
 from support.passing import passing
 
 pytestmark = pytest.mark.browser
@@ -47,3 +49,15 @@ def test_look_alikes_are_shown_and_joined_until_no_object_is_on_two_sides(editor
     project.export(out, max_per_track=1, workers=1)
     manifest = pd.read_csv(out / "manifest.csv")
     assert manifest.groupby(manifest["track"].map(OBJECTS.__getitem__))["split"].nunique().max() == 1
+
+
+@pytest.mark.slow
+def test_the_tab_says_why_an_analysed_split_was_not_checked(editor, monkeypatch):
+    why_not = "Cropdeck cannot tell some of these objects apart."
+    monkeypatch.setattr(likeness, "find_look_alikes", lambda *_: LookAlikes(why_not=why_not))
+    editor.tab("Export")
+    editor.set_export("split", "40/30/30")
+    editor.button("Check now")
+    panel = editor.page.locator(".cd-look-alikes")
+    expect(panel.locator(".cd-warning")).to_contain_text(why_not, timeout=60_000)
+    expect(panel.get_by_role("button")).to_have_count(0)

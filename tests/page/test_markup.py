@@ -24,7 +24,8 @@ CLASS, VIDEO, LABEL, META, TYPED = (f"<kbd title=planted>{word}" for word in ("c
 
 def test_markup_stays_text(new_page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    boxes = pd.DataFrame({"frame": [0, 1], "track": 1, "class_name": CLASS, "x1": 9, "y1": 9, "x2": 40, "y2": 40})
+    names = [CLASS, "flicker", CLASS]  # So that there is a question.
+    boxes = pd.DataFrame({"frame": [0, 1, 2], "track": 1, "class_name": names, "x1": 9, "y1": 9, "x2": 40, "y2": 40})
     members = {
         f"{VIDEO}.avi": small_video(tmp_path / "clip.avi").read_bytes(),
         f"{VIDEO}.csv": boxes.to_csv(index=False),

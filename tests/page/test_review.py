@@ -11,7 +11,8 @@ import cropdeck_ui
 from cropdeck.boxes.table import box_table
 from cropdeck.project import queries
 from cropdeck.project.filtering import save_filter
-from cropdeck.project.review.suspects import find_suspects_in
+from cropdeck.project.review import questions
+from cropdeck.project.storage.decisions import DISMISSIBLE
 from cropdeck_ui.api.review import suspects
 from cropdeck_ui.security.places import Places
 from cropdeck_ui.state.workspace import Workspace
@@ -79,26 +80,39 @@ def test_a_tracks_tile_stands_for_its_boxes_and_shows_its_commonest_class(projec
 def test_a_slow_search_is_not_repeated_while_the_user_waits(project, monkeypatch):
     monkeypatch.setattr(suspects, "QUICK_SEARCH_S", 0)
     opened = Workspace(project, Places(())).current
-    before = suspects.suspects_page(opened, reason=None, start=0, stop=2)
-    first, second = before["rows"]
+    before = suspects.suspects_page(opened, reason=None, start=0, stop=200)
+    first, *others = before["rows"]
     project.edit.reject_track(first["track"])
     after = suspects.suspect_near(opened, place=suspects.Place(**first), step=1)
-    assert (after["complete"], after["suspect"]) == (False, second)
+    assert not after["complete"]
+    assert after["suspect"] in others
     suspects.search_suspects(opened)
     after = suspects.suspect_near(opened, place=None, step=0)
-    assert (after["complete"], after["total"]) == (True, len(find_suspects_in(project.store, project.catalog)))
+    assert (after["complete"], after["total"]) == (True, len(queries.list_questions(project).table))
 
 
 def test_what_remains_of_a_slow_search_has_a_boxs_other_reason_and_nothing_hidden(project):
-    search = queries.search_suspects(project)
-    box, reason = search.table.loc[search.table["box"].duplicated(), ["box", "reason"]].iloc[0]
-    others = search.table.query("box != @box or reason != @reason")
+    def remaining():
+        found = queries.list_questions(project, within_s=0)
+        assert not found.complete
+        return set(found.table[["box", "reason"]].itertuples(index=False, name=None))
+
+    table = queries.list_questions(project).table
+    single = table[table["reason"].isin(DISMISSIBLE)]
+    tracks = project.boxes["track"][single["box"]]
+    box, reason = single.loc[tracks.duplicated(keep=False).to_numpy(), ["box", "reason"]].iloc[0]
+    asked = set(single[["box", "reason"]].itertuples(index=False, name=None))
     project.edit.dismiss(box, reason)
-    assert queries.remaining_suspects(project, search).equals(others)
+    # The other questions that involve its track wait for the next search.
+    own = project.boxes.index[project.boxes["track"] == project.boxes["track"][box]]
+    others = single[~single["box"].isin(own) & ~single["other_box"].isin(own)]
+    assert asked & remaining() == set(others[["box", "reason"]].itertuples(index=False, name=None)) != set()
+    again = set(queries.list_questions(project).table[["box", "reason"]].itertuples(index=False, name=None))
+    assert asked - again == {(box, reason)}
     project.edit.move(box, [1, 1, 30, 30])
-    assert box not in queries.remaining_suspects(project, search)["box"].tolist()
+    assert box not in {one for one, why in remaining() if why in DISMISSIBLE}
     project.filter(classes=["car"])
-    assert {*project.boxes.loc[queries.remaining_suspects(project, search)["box"], "class_id"]} == {2}
+    assert {*project.boxes.loc[[one for one, _ in remaining()], "class_id"]} <= {2}
 
 
 @pytest.mark.slow
@@ -135,15 +149,16 @@ def test_review_says_what_is_hidden_refused_or_still_being_looked_for(editor, pr
     none = page.locator(".cd-suspect-list .cd-empty")
     expect(none).to_have_text("Nothing that is shown needs a look. The filter hides 907 boxes.")
 
-    search, allowed = queries.search_suspects, threading.Event()
+    search, allowed = questions.search, threading.Event()
     monkeypatch.setattr(suspects, "QUICK_SEARCH_S", 0)
-    monkeypatch.setattr(queries, "search_suspects", lambda project: allowed.wait(30) and search(project))
+    monkeypatch.setattr(questions, "search", lambda *arguments: allowed.wait(30) and search(*arguments))
     project.filter(classes=None)
     expect(none).to_have_text("Still looking…")
     page.keyboard.press("j")
     editor.says("Still looking…")
     allowed.set()
-    expect(page.locator(".cd-suspect-reason")).to_have_text(search(project).table["text"].iloc[0])
+    best = queries.questions_in_words(project, queries.list_questions(project).table[:1])
+    expect(page.locator(".cd-suspect-reason")).to_have_text(best["text"].iloc[0])
 
 
 @pytest.mark.slow

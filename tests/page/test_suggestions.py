@@ -78,6 +78,9 @@ def test_groups_are_named_and_suggestions_confirmed_a_screen_at_a_time(editor, p
     editor.press("3")
     expect(page.get_by_text("No track lacks a value of kind")).to_be_visible()
 
+    assert project.suspects.query("reason == 'odd_label'")["track"].tolist() == [corrected]
+    expect(page.get_by_label("Reason")).to_contain_text(f"All reasons ({len(project.suspects)})")
+    editor.choose("Reason", "Odd labels (1)")
     page.locator(".cd-suspect-open", has_text=f"#{corrected} has the kind ant").click()
     assert "look-alikes have bee" in editor.question()
     expect(page.get_by_role("dialog").get_by_role("button", name="Accept")).to_be_enabled()

@@ -11,6 +11,7 @@ from support.shapes import across, write_shapes
 pytestmark = pytest.mark.browser
 
 TEAMS = ["home", "away"]
+MAX_ANSWERS = 5
 # The first detector misses the last thing, and loses one for a moment. Both make the other mistakes.
 MISSED, BROKEN, JUMPY, WIDE, AT = 5, 1, 2, 3, 20
 GHOST = {"frame": 45, "x1": 150, "x2": 170, "track": 52, "confidence": 0.4}
@@ -70,10 +71,18 @@ def test_two_rounds_lose_no_decision_and_move_no_sample(app, new_page, tmp_path)
     page.click("#cd-run-cleanup")
     expect(page.locator("#cd-cleanup")).to_have_attribute("data-stage", "done")
     editor.press("Escape", "a")
-    for track, key in [(JUMPY + 1, "y"), (WIDE + 1, "x")]:
-        assert f"#{track} jumps" in editor.question()
-        page.keyboard.press(key)
+    # Clean up either makes these fixes or asks about them.
+    right = (f"#{JUMPY + 1} leaves its path", f"#{GHOST['track']} is seen on only")
+    for _ in range(MAX_ANSWERS):
+        if question := editor.question():
+            page.keyboard.press("y" if any(words in question for words in right) else "x")
     assert editor.question() is None
+    with cropdeck.open(tmp_path / "monday.mp4.cropdeck") as project:
+        kept = set(with_things(project.boxes)[["thing", "frame"]].itertuples(index=False, name=None))
+    assert set(first[["thing", "frame"]].itertuples(index=False, name=None)) - kept == {
+        (JUMPY, AT),
+        (0, GHOST["frame"]),
+    }
     editor.press("Escape")
     editor.go_to(10)
     start = centre(truth.query("thing == 0 and frame == 10").iloc[0])

@@ -16,7 +16,8 @@ def edit(blank):
 
 
 def decided(project):
-    return {name: ids.tolist() for name, ids in vars(decisions_of(project.store)).items() if len(ids)}
+    decisions = decisions_of(project.store)._asdict()
+    return {name: ids.tolist() for name, ids in decisions.items() if len(ids) and name != "labels"}
 
 
 def test_what_is_computed_is_no_decision(blank, edit):

@@ -6,9 +6,9 @@ from cropdeck.project import queries
 from cropdeck.project.queries.detection import videos_by_boxes
 from cropdeck.project.queries.looking import shared_identities
 from cropdeck.project.queries.opening import label_report
-from cropdeck.project.review.pair_questions import PAIR_REASONS
+from cropdeck.project.storage.decisions import DISMISSIBLE
 from cropdeck.project.storage.records import FIELDS
-from cropdeck.tracks.episodes import REASONS
+from cropdeck.repair.questions import PAIR_REASONS
 
 box, track, frame, label = st.integers(0, 30), st.integers(1, 4), st.integers(0, 14), st.integers(0, 2)
 corners = st.tuples(st.floats(0, 99), st.floats(0, 99), st.floats(100, 300), st.floats(100, 300))
@@ -22,9 +22,9 @@ ARGUMENTS = {
     "relabel": {"boxes": st.lists(box, max_size=4), "label": label},
     "reject": {"boxes": st.lists(box, max_size=4)},
     "restore": {"boxes": st.lists(box, max_size=4)},
-    "dismiss": {"box": box, "reason": st.sampled_from(REASONS)},
-    "accept": {"box": box, "reason": st.sampled_from(REASONS + PAIR_REASONS), "other_box": box},
-    "accept_all": {"reason": st.sampled_from(REASONS)},
+    "dismiss": {"box": box, "reason": st.sampled_from(DISMISSIBLE[:-1])},
+    "accept": {"box": box, "reason": st.sampled_from(DISMISSIBLE[:-1] + PAIR_REASONS), "other_box": box},
+    "accept_all": {"reason": st.sampled_from(DISMISSIBLE[:-1])},
     "clean_up": {},
     "link": {"max_gap": frame},
     "merge": {"track": track, "into": track},
@@ -33,6 +33,7 @@ ARGUMENTS = {
     "set_track": {"box": box, "track": st.none() | track},
     "same_object": {"tracks": st.lists(st.tuples(st.integers(0, 1), st.integers(1, 6)), min_size=2, max_size=3)},
     "separate": {"track": track},
+    "confirm_identity": {"identity": track},
     "relabel_track": {"track": track, "label": label, **span},
     "reject_track": {"track": track, **span},
     "restore_track": {"track": track, **span},

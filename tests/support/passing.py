@@ -25,3 +25,13 @@ def passing(folder, objects):
 
     video = encode(folder / "passing.mp4", "libx264", "yuv420p", frames=frames[-1] + 1, size=(160, 48), picture=picture)
     return cropdeck.open(video, boxes)
+
+
+def join_unasked(project, *groups):
+    """Give each group of tracks one identity as Clean up does, whatever its scorer would make of them."""
+    with project.store.step("Clean up") as step:
+        step.by_hand = step.is_automatic = True
+        for tracks in groups:
+            ids = np.concatenate([step.columns.find(track=track) for track in tracks])
+            step.assign(ids, identity=step.columns["identity"][ids].min(), unconfirmed=True)
+    return [int(project.boxes.query(f"track == {tracks[0]}")["identity"].iloc[0]) for tracks in groups]

@@ -44,6 +44,8 @@ class View:
         # With local brightness and contrast taken out, a flash or a change of exposure moves no corner.
         detail = cv2.subtract(self.grey, cv2.blur(self.grey, _WINDOW), dtype=cv2.CV_32F)
         contrast = np.asarray(cv2.blur(np.abs(detail), _WINDOW) + _NOISE, np.float32)
+        # On a plain background the only corners are the codec's ghosts of the objects, and those move with them.
+        self.is_plain = 5 * np.count_nonzero((detail != 0) & self.is_background) < np.count_nonzero(self.is_background)
         self.detail = cv2.convertScaleAbs(cv2.divide(detail, contrast), alpha=40, beta=128)
 
     @cached_property
@@ -77,7 +79,7 @@ def compare(first: View, second: View) -> tuple[Verdict, Motion]:
     # Captions and black bars stay in place near the top and the bottom, whatever the camera does. They count only
     # if something else stays too.
     may_be_caption = np.abs(start.imag / len(first.grey) - 0.5) > 0.5 - _CAPTION_SHARE
-    for guess, levels in _guesses(first, second) if len(start) else ():
+    for guess, levels in _guesses(first, second) if len(start) and not (first.is_plain and second.is_plain) else ():
         end, found = _track(first, second, guess, levels)
         # Corners that have left the picture, or that a box covers, neither agree nor disagree.
         expected = guess.zoom * start + guess.shift

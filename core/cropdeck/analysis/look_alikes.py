@@ -5,19 +5,20 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints
+from cropdeck._util.arrays import Ints, Mask
 from cropdeck._util.notices import Notice, info, warning
 from cropdeck._util.wording import counted
-from cropdeck.tracks.cleanup.identities import TAIL, Matcher
-from cropdeck.tracks.evidence import MIN_WEIGHT, USUAL_DIFFERENT
-from cropdeck.tracks.likeness import MAX_SIMILARITIES_AT_ONCE, Likeness
-from cropdeck.tracks.scene import Scene
+from cropdeck.boxes.groups import group_numbers
+from cropdeck.repair.decisions import Decisions
+from cropdeck.repair.embeddings import similarity, sum_by, unit
+from cropdeck.repair.gallery import Gallery
+from cropdeck.repair.parameters import PARAMETERS
+from cropdeck.repair.returns import propose_returns
+from cropdeck.repair.rules import pair_keys
+from cropdeck.repair.scorer import Scorer
 
 _SIDE = ["video", "track", "split", "box"]
 COLUMNS = [*_SIDE, *(f"other_{name}" for name in _SIDE), "similarity"]
-MIN_LOG_ODDS = 3.0
-# Among many tracks, each has a close match by chance. The pairs that are known to be two objects tell how close.
-MAX_CHANCE_MATCHES = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,44 +50,48 @@ class LookAlikes:
         )
 
 
-def find_look_alikes(scene: Scene, likeness: Likeness, sides: pd.DataFrame, different: Ints) -> LookAlikes:
-    """`sides` has `video`, `track` and `split`, by the scene's track numbers. `different` is as for `Matcher`."""
-    sides = sides[likeness.of(scene, scene.track).weights[sides.index] >= MIN_WEIGHT]
+def find_look_alikes(
+    gallery: Gallery, identities: Ints, decisions: Decisions, scorer: Scorer, samples: pd.DataFrame
+) -> LookAlikes:
+    """The proposals of a return that cross the split. `samples` has `video`, `track` and `split`.
+
+    `identities` has that of each of the gallery's tracks.
+    """
+    counts = samples.groupby(["video", "track", "split"], observed=True).size().sort_values(kind="stable")
+    # A split by time can divide a track, which then counts for the side that has most of it.
+    sides = counts.reset_index().drop_duplicates(["video", "track"], keep="last").astype({"split": str})
+    identity = group_numbers(identities)
+    sides = gallery.tracks.assign(identity=identity)[gallery.weights >= 1].merge(sides).sort_values("boxes")
     if sides["split"].nunique() < 2:
         return LookAlikes(why_not="too few tracks are long enough to compare. Link the boxes into tracks.")
-    matcher = Matcher(scene, likeness, different)
-    tracks, splits = sides.index.to_numpy(), sides["split"].to_numpy()
-    classes, found = matcher.classes[tracks], []
-    for class_id in np.unique(classes).tolist():
-        for split in pd.unique(splits):
-            these, others = (tracks[(classes == class_id) & on] for on in (splits == split, splits != split))
-            found += _likely_pairs(matcher, class_id, these, others) if len(these) and len(others) else []
-    pairs = np.unique(np.sort(np.concatenate([np.zeros((0, 2), np.int64), *found])), axis=0)
-    first, second = pairs[matcher.could_be_one(np.arange(len(matcher.classes)), *pairs.T)].T
-    sides = sides.assign(box=matcher.typical_boxes()[tracks])
-    table = _rows(sides, first).join(_rows(sides, second).add_prefix("other_"))
-    table["similarity"] = matcher.looks.similarity(first, second)
+    sides = sides.drop_duplicates("identity", keep="last").set_index("identity")
+    (_, _, first, second), chance = propose_returns(gallery, identity, gallery.rules(decisions), scorer)
+    split = pd.factorize(sides["split"].reindex(range(identity.max() + 1)))[0]
+    crosses = _crosses(split, first, second)
+    first, second, chance = first[crosses], second[crosses], chance[crosses]
+    alike = similarity(unit(sum_by(identity, gallery.sums)), first, second)
+    if not (likely := chance >= PARAMETERS.worth_asking).any() and _cannot_tell(gallery, split[identity], decisions):
+        return LookAlikes(
+            why_not="Cropdeck cannot tell some of these objects apart, so one may be on two sides. "
+            "Split by video if none is in two, or analyse with a model."
+        )
+    one, other = (sides.loc[rows[likely], _SIDE].reset_index(drop=True) for rows in (first, second))
+    table = one.join(other.add_prefix("other_")).assign(similarity=alike[likely])
     return LookAlikes(table.sort_values("similarity", ascending=False, kind="stable", ignore_index=True))
 
 
-def _likely_pairs(matcher: Matcher, class_id: int, tracks: Ints, others: Ints) -> list[Ints]:
-    """Each track with its best match among the others, if that is likely to be the same object."""
-    evidence, weights, unit, found = matcher.evidence, matcher.looks.weights, matcher.looks.directions(), []
-    for some in np.array_split(tracks, len(tracks) * len(others) // MAX_SIMILARITIES_AT_ONCE + 1):
-        similarities = unit[some] @ unit[others].T
-        best, similarity = others[similarities.argmax(axis=1)], similarities.max(axis=1).astype(np.float64)
-        odds = evidence.log_odds(similarity, weights[some], weights[best], matcher.classes[some])
-        chance = _chance_matches(similarity, evidence.known_different.get(class_id, np.zeros(0)), len(others))
-        found.append(np.column_stack([some, best])[(odds >= MIN_LOG_ODDS) & (chance <= MAX_CHANCE_MATCHES)])
-    return found
+def _cannot_tell(gallery: Gallery, split: Ints, decisions: Decisions) -> bool:
+    """Whether tracks on two sides look as alike as one track's halves do, so that a return could go unnoticed."""
+    units, told_apart = unit(gallery.sums), pair_keys(*gallery.rows_of(decisions.different).T)
+    for kind in gallery.kinds.values():
+        first, second = kind.neighbours.T
+        is_open = _crosses(split, first, second) & ~np.isin(pair_keys(first, second), told_apart)
+        least = kind.contrast.same - kind.contrast.same_spread if kind.can_be_told_apart else -1
+        if (similarity(units, first[is_open], second[is_open]) >= least).any():
+            return True
+    return False
 
 
-def _chance_matches(similarity: Floats, known_different: Floats, candidates: int) -> Floats:
-    """How many of so many other objects would be this alike."""
-    known = np.sort(np.r_[known_different, USUAL_DIFFERENT])
-    above = len(known) - np.searchsorted(known, similarity)
-    return np.asarray(candidates * np.where(above, above, np.exp((known[-1] - similarity) / TAIL)) / len(known))
-
-
-def _rows(sides: pd.DataFrame, tracks: Ints) -> pd.DataFrame:
-    return sides.loc[tracks, _SIDE].reset_index(drop=True)
+def _crosses(split: Ints, first: Ints, second: Ints) -> Mask:
+    """A side of -1 is none."""
+    return np.asarray((split[first] != split[second]) & (np.minimum(split[first], split[second]) >= 0))

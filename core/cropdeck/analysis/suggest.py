@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
-from cropdeck.boxes.geometry import sizes
 from cropdeck.boxes.groups import group_numbers, scrambled
-from cropdeck.tracks.likeness import ROWS_AT_ONCE, Likeness, Looks, Vectors, box_weights, sum_by
-from cropdeck.tracks.scene import Appearance, Scene
+from cropdeck.repair.embeddings import Vectors, parts, sum_by, unit
+from cropdeck.repair.gallery import Gallery
 
 NO_VALUE = -1
 MAX_EXAMPLES = 600
@@ -49,20 +48,18 @@ class Features:
     weights: Floats
 
     @classmethod
-    def of(cls, scene: Scene, rows: Ints, identities: Ints, likeness: Likeness, appearance: Appearance) -> Self:
-        """`rows` has each box's track, and `identities` a number from 0 for each track."""
-        count = len(identities)
-        looks = likeness.of(scene, rows, count)
-        plain = np.zeros((count, appearance.vectors.shape[1]), np.float32)
-        for start in range(0, len(scene), ROWS_AT_ONCE):
-            part = slice(start, start + ROWS_AT_ONCE)
-            tracks, numbers = np.unique(rows[part], return_inverse=True)
-            weighted = appearance.vectors[scene.sample[part]] * box_weights(scene.cover[part])[:, None]
-            plain[tracks] += sum_by(numbers, weighted, len(tracks))
-        plain -= np.outer(looks.weights, plain.sum(axis=0) / max(looks.weights.sum(), 1e-9)).astype(np.float32)
-        others = Looks(plain, looks.weights).directions(), *_motion_and_size(scene, rows, count)
-        pooled = looks.merged(identities)
-        return cls(pooled.directions()[identities], others, identities, pooled.weights[identities])
+    def of(cls, gallery: Gallery, identities: Ints, rates: Floats) -> Self:
+        """`identities` has a number from 0 for each track, and `rates` each video's frames a second."""
+        embeddings, seen = gallery.embeddings, np.flatnonzero(gallery.box_weights)
+        plain = np.zeros((len(identities), embeddings.vectors.shape[1]), np.float32)
+        for rows in (seen[part] for part in parts(len(seen))):
+            tracks, numbers = np.unique(gallery.owner[rows], return_inverse=True)
+            vectors = embeddings.vectors[embeddings.rows_of(gallery.ids[rows])].astype(np.float32)
+            plain[tracks] += sum_by(numbers, vectors, gallery.box_weights[rows])
+        plain -= np.outer(gallery.weights, plain.sum(axis=0) / max(gallery.weights.sum(), 1e-9)).astype(np.float32)
+        others = unit(plain), *_motion_and_size(gallery.tracks, rates)
+        likeness, weights = unit(sum_by(identities, gallery.sums)), np.bincount(identities, gallery.weights)
+        return cls(likeness[identities], others, identities, weights[identities].astype(np.float64))
 
     @cached_property
     def groups(self) -> Ints:
@@ -75,7 +72,7 @@ class Features:
         if len(some) > 1:
             distances = (1 - some @ some.T).clip(0)[np.triu_indices(len(some), 1)]
             clusters = fcluster(linkage(distances, "average"), 1 - MIN_GROUP_SIMILARITY, "distance") - 1
-            centres = Looks(some, np.ones(len(some))).merged(clusters.astype(np.int64)).directions()
+            centres = unit(sum_by(clusters.astype(np.int64), some))
             nearest = (self.likeness[seen] @ centres.T).argmax(axis=1)
             groups[seen] = np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))[nearest]
         return groups
@@ -217,17 +214,14 @@ def _kernel(first: Vectors, second: Vectors) -> Vectors:
     return np.asarray(np.exp(2 * (first @ second.T) - lengths[0][:, None] - lengths[1]))
 
 
-def _motion_and_size(scene: Scene, rows: Ints, count: int) -> tuple[Vectors, Vectors]:
+def _motion_and_size(tracks: pd.DataFrame, rates: Floats) -> tuple[Vectors, Vectors]:
     """Each track's mean velocity and its speed, in its own sizes, and its width and height against the others'."""
-    motion, size = np.zeros((count, 3), np.float32), np.zeros((count, 2), np.float32)
-    if len(scene):
-        first = np.flatnonzero(scene.starts)
-        last = np.r_[first[1:], len(scene)] - 1
-        logs = np.add.reduceat(np.log(np.maximum(sizes(scene.corners), 1)), first) / (last - first + 1)[:, None]
-        moved = (scene.corners[last] - scene.corners[first]).reshape(-1, 2, 2).mean(axis=1)
-        seconds = np.maximum(scene.time[last] - scene.time[first], 1e-9)
-        velocity = moved / (seconds * np.exp(logs.mean(axis=1)))[:, None]
-        speed = np.linalg.norm(velocity, axis=1, keepdims=True)
-        motion[rows[first]] = np.hstack([velocity / (speed + STILL_SIZES_PER_SECOND), np.log1p(speed)])
-        size[rows[first]] = (logs - logs.mean(axis=0)) / np.maximum(logs.std(axis=0), 0.1) * 0.7
-    return motion, size
+    if tracks.empty:
+        return np.zeros((0, 3), np.float32), np.zeros((0, 2), np.float32)
+    logs = tracks[["log_width", "log_height"]].to_numpy()
+    seconds = np.maximum((tracks["last"] - tracks["first"]).to_numpy(), 1) / rates[tracks["video"]]
+    velocity = tracks["travel"].to_numpy() / (seconds * np.exp(logs.mean(axis=1)))
+    heading = velocity / (np.abs(velocity) + STILL_SIZES_PER_SECOND)
+    motion = np.column_stack([heading.real, heading.imag, np.log1p(np.abs(velocity))])
+    size = (logs - logs.mean(axis=0)) / np.maximum(logs.std(axis=0), 0.1) * 0.7
+    return motion.astype(np.float32), size.astype(np.float32)

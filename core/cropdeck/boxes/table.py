@@ -110,9 +110,9 @@ def display_arrays(boxes: pd.DataFrame, class_names: ClassNames) -> dict[str, An
     return {name: shown[name] for name in [*DISPLAY_COLUMNS, "origin"]}
 
 
-def shown_identities(boxes: pd.DataFrame) -> "pd.Series[int]":
+def shown_identities(boxes: pd.DataFrame, column: str = "identity") -> "pd.Series[int]":
     """The `identity` column, missing for a box without a track."""
-    return pd.Series(_missing_where(boxes["identity"], NO_IDENTITY), boxes.index, name="identity")
+    return pd.Series(_missing_where(boxes[column], NO_IDENTITY), boxes.index, name="identity")
 
 
 def _missing_where(numbers: "pd.Series[int]", unknown: int) -> pd.arrays.IntegerArray:

@@ -12,7 +12,7 @@ from cropdeck.boxes.groups import identities_of
 from cropdeck.boxes.table import XYXY, ClassNames, corners_of
 from cropdeck.crop.windows import is_visible
 from cropdeck.errors import CropdeckError
-from cropdeck.plan.labels import labels_of
+from cropdeck.plan.labels import CONFIRMED, labels_of
 from cropdeck.plan.left_out import left_out, skipped
 from cropdeck.plan.selection import surroundings
 from cropdeck.plan.settings import ExportSettings
@@ -30,7 +30,7 @@ def candidates(
         raise ValueError("Box ids name the files, so the table's index must be unique.")
     labels, label_names = labels_of(boxes, class_names, settings.label_by)
     order = np.lexsort((boxes.index, boxes["frame"], boxes["video"]))
-    table = boxes[[*BOX_COLUMNS, *attribute_columns(boxes).values()]]
+    table = boxes[[*BOX_COLUMNS, *attribute_columns(boxes).values(), *boxes.columns.intersection([CONFIRMED])]]
     table = table.assign(identity=identities_of(boxes), label=labels, **surroundings(boxes, settings))
     return table.take(order[~boxes["rejected"].to_numpy()[order]]), label_names
 

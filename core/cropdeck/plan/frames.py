@@ -18,7 +18,7 @@ from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, ClassNames, Or
 from cropdeck.crop.windows import whole_frame_windows
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.candidates import as_shown, candidates, frame_sizes, pixel_aspects, rows_by_video, with_pixels
-from cropdeck.plan.labels import NO_LABEL, by_label
+from cropdeck.plan.labels import NO_LABEL, by_label, require_confirmed
 from cropdeck.plan.plan import Plan, plan_export
 from cropdeck.plan.sample_names import frame_names
 from cropdeck.plan.selection import select
@@ -97,6 +97,7 @@ def plan_frames(
         problems.append(f"Left out {counted(incomplete, 'frame')} on which an object would have no label. {_HINT}")
 
     labels = _with_shapes(select(wanted[is_whole[pictures]], settings).boxes, videos)
+    require_confirmed(boxes, labels, settings.label_by)
     labels = labels.assign(sample=picture_numbers(labels), yolo_id=group_numbers(labels["label"].to_numpy()))
     untracked = by_label(labels).assign(track=NO_TRACK, identity=NO_IDENTITY)  # So that no frame is on two sides.
     splits, split_warnings = assign_splits(untracked, videos, label_names, settings, layout="yolo", earlier=earlier)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.paths import printable
+from cropdeck._util.wording import some_of
 from cropdeck.boxes.attributes import PREFIX, attribute_columns
 from cropdeck.boxes.groups import identities_of
 from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, ClassNames
@@ -12,6 +13,25 @@ from cropdeck.errors import CropdeckError
 
 IDENTITY = "identity"
 NO_LABEL = NO_CLASS
+# An optional column: the identities without the joins that nobody has confirmed. `identity` still decides the split.
+CONFIRMED = "confirmed_identity"
+
+
+class UnconfirmedError(CropdeckError):
+    """Some `identities` would be labels, though only Clean up says that their tracks are one object."""
+
+    def __init__(self, identities: list[int]) -> None:
+        super().__init__(identities)
+        self.identities = identities
+
+    def __str__(self) -> str:
+        count = "1 identity is" if len(self.identities) == 1 else f"{len(self.identities):,} identities are"
+        return (
+            f"{count} unconfirmed ({some_of(self.identities)}): Clean up joined tracks by their looks, and they may be "
+            "different objects. Look at each before it becomes a label. In the page, press Export dataset to confirm "
+            f"them one by one. In Python, call project.edit.confirm_identity({self.identities[0]}), or separate the "
+            "tracks that do not belong with project.edit.separate."
+        )
 
 
 def label_column(label_by: str | None) -> str:
@@ -34,6 +54,14 @@ def labels_of(boxes: pd.DataFrame, class_names: ClassNames, label_by: str | None
         )
     values = pd.Categorical(boxes[label_column(label_by)])
     return values.codes.astype(np.int64), dict(enumerate(map(printable, values.categories)))
+
+
+def require_confirmed(boxes: pd.DataFrame, samples: pd.DataFrame, label_by: str | None) -> None:
+    """Refuse to label samples by an identity that is unconfirmed anywhere among the `boxes`."""
+    if label_by == IDENTITY and CONFIRMED in boxes:
+        unconfirmed = boxes[IDENTITY][boxes[IDENTITY] != boxes[CONFIRMED]]
+        if identities := np.intersect1d(unconfirmed, samples[IDENTITY]).tolist():
+            raise UnconfirmedError(identities)
 
 
 def by_label(boxes: pd.DataFrame) -> pd.DataFrame:

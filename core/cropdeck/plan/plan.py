@@ -16,7 +16,7 @@ from cropdeck.crop import Windows, plan_windows
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.candidates import as_shown, candidates, frame_sizes, pixel_aspects, with_pixels
 from cropdeck.plan.clips import clip_windows, find_clips
-from cropdeck.plan.labels import IDENTITY, NO_LABEL, by_label
+from cropdeck.plan.labels import IDENTITY, NO_LABEL, by_label, require_confirmed
 from cropdeck.plan.market import arrange_market
 from cropdeck.plan.sample_names import class_folders, sample_names, track_folders
 from cropdeck.plan.selection import Measure, select
@@ -145,6 +145,8 @@ def plan_export(
     selection = select(judged, settings, measure)
     dropped |= {f"{rule} (clips)" if settings.clip_length else rule: n for rule, n in selection.dropped.items()}
     require_some(selection.boxes, "The selection rules drop everything. Loosen them.")
+    # Which samples the pixel rules keep is known only once the export has begun.
+    require_confirmed(boxes, judged if settings.needs_pixels else selection.boxes, settings.label_by)
     chosen = np.flatnonzero(judged.index.isin(selection.boxes.index))
     rows = _rows_of(chosen, length)
     crops = crops.iloc[rows]

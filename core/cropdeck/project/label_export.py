@@ -9,6 +9,7 @@ from cropdeck.labels import write_labels
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.filtering import saved_filter
+from cropdeck.project.identities import confirmed_identities, unconfirmed_identities
 from cropdeck.project.ingest.stride import require_strides
 from cropdeck.project.inputs import protect_inputs
 from cropdeck.project.snapshot import copy_kept
@@ -26,6 +27,7 @@ def export_labels(
     with store.reading():
         boxes, class_names, entries = copy_kept(store), class_names_of(store), catalog.present()
         require_strides(store, catalog, boxes["video"].unique().tolist())
+        boxes["identity"], unconfirmed = confirmed_identities(store, boxes), len(unconfirmed_identities(store))
         noise = [
             record.min_confidence for one in entries if (record := label_import(store, one)) and record.min_confidence
         ]
@@ -39,7 +41,7 @@ def export_labels(
         same_box = [boxes[name] for name in ("video", "frame", "track", "class_id", *XYXY)]
         boxes = boxes[lines == lines.groupby(same_box).transform("min")]
     targets = catalog.label_targets(first_of.values())
-    return write_labels(
+    warnings = write_labels(
         in_frame_order(boxes),
         class_names,
         out,
@@ -49,3 +51,10 @@ def export_labels(
         overwrite=overwrite,
         min_confidence=min_confidence,
     )
+    if unconfirmed and to == "csv":
+        warnings.append(
+            f"Clean up's joins were left out of {unconfirmed:,} unconfirmed "
+            f"{'identity' if unconfirmed == 1 else 'identities'}, whose tracks are written as different objects. "
+            "To keep a join, confirm it first."
+        )
+    return warnings

@@ -39,7 +39,7 @@ from cropdeck.project.keywords import (
     TritonKeywords,
 )
 from cropdeck.project.label_export import export_labels
-from cropdeck.project.review.suspects import list_suspects
+from cropdeck.project.review.wording import list_questions
 from cropdeck.project.settings import saved_settings
 from cropdeck.project.show import project_html, show_boxes, show_frame, show_track
 from cropdeck.project.snapshot import copy_kept, take_snapshot
@@ -96,11 +96,11 @@ class Project:
 
     @property
     def suspects(self) -> pd.DataFrame:
-        """The likely mistakes, most useful first: `box`, `reason`, `other_box`, a `text`, and the `fix` on offer.
+        """The questions, most useful first: `box`, `reason`, `other_box`, a `text`, the `fix` and its `probability`.
 
         It first analyses the boxes that need it. `edit.accept` and `edit.dismiss` answer a row.
         """
-        return list_suspects(self.store, self.catalog)
+        return list_questions(self.store, self.catalog)
 
     @property
     def videos(self) -> pd.DataFrame:
@@ -231,14 +231,14 @@ class Project:
         return similar_tracks(self.store, self.catalog, track, self.catalog.id_of(video))
 
     def suggest(self, attribute: str | None = None) -> pd.DataFrame:
-        """A value for each track that passes the filter and has none, learned from the others. It changes nothing.
+        """A value for each track that has a visible box without one, learned from the others. It changes nothing.
 
         Args:
             attribute: An attribute's name, or None for the class.
 
         Returns:
-            `video`, `track`, `value` and `score` (0 to 1), the surest first. While no track has a value, none is
-            suggested, and a column `group` numbers the look-alikes.
+            `video`, `track`, `value` and `score` (0 to 1), the surest first. The value is None where there is none to
+            offer. While no track has one, a column `group` numbers the look-alikes.
         """
         values_of(self.store, attribute)  # An unknown name is refused before the analysis.
         self._log += [notice for notice in self.analyze() if notice not in self._log]

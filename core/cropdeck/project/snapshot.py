@@ -7,9 +7,11 @@ import pandas as pd
 from cropdeck._util.paths import printable
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.export import ExportSettings, VideoDetails
+from cropdeck.plan.labels import CONFIRMED
 from cropdeck.project.attributes import with_attributes
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
+from cropdeck.project.identities import confirmed_identities
 from cropdeck.project.ingest.merge import detectors_of
 from cropdeck.project.ingest.stride import require_strides
 from cropdeck.project.settings import saved_settings
@@ -37,7 +39,7 @@ def copy_kept(store: Store) -> pd.DataFrame:
 def take_snapshot(store: Store, catalog: Catalog) -> Snapshot:
     with store.reading():
         saved, boxes, class_names = saved_settings(store), copy_kept(store), class_names_of(store)
-        entries = catalog.entries()
+        boxes[CONFIRMED], entries = confirmed_identities(store, boxes), catalog.entries()
         require_strides(store, catalog, [one for one in boxes["video"].unique().tolist() if not entries[one].left_out])
         details = {
             one: VideoDetails(entry.name, entry.label, entry.metadata, tuple(detectors_of(store, one)))

@@ -72,7 +72,7 @@ def test_only_keyframe_groups_with_boxes_are_decoded(video, monkeypatch):
     packets, decode = [], Demuxer._decode_one
     monkeypatch.setattr(Demuxer, "_decode_one", lambda source, packet: packets.append(1) or decode(source, packet))
     assert engine.tags(run([make_task(video, [2, 92])], workers=1)[0]) == [2, 92]
-    assert len(packets) < 40
+    assert len(packets) < 60  # Less than the two groups, though the decoder runs ahead to notice damage.
 
 
 def test_a_task_does_not_grow_with_its_video(video):

@@ -19,7 +19,7 @@ from cropdeck.engine import task
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.errors import CancelledError
 from cropdeck.project.appearance import vectors as appearance
-from cropdeck.project.appearance.vectors import analyze, cached_appearance, is_analyzed, undescribed_share
+from cropdeck.project.appearance.vectors import analyze, cached_embeddings, is_analyzed, undescribed_share
 from cropdeck.project.storage import cache
 from support.footage import encode
 from support.numbered import FRAMES, HEIGHT, WIDTH, tag_box
@@ -57,7 +57,7 @@ def parts_of(project):
 
 
 def frames_of(project):
-    return project.boxes["frame"].reindex(cached_appearance(*parts_of(project)).ids).dropna().astype(int).tolist()
+    return project.boxes["frame"].reindex(cached_embeddings(*parts_of(project)).ids).dropna().astype(int).tolist()
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +86,7 @@ def test_sampled_boxes_get_the_vectors_of_their_own_pixels(video, cut):
     with cropdeck.open(video, pd.concat([tags(range(2, 100)), tags([31, 32, 33], track=2)])) as project:
         assert (undescribed_share(*parts_of(project)), frames_of(project)) == (1, [])
         assert analyze(*parts_of(project)) == []
-        frames, vectors = frames_of(project), cached_appearance(*parts_of(project)).vectors.astype(float)
+        frames, vectors = frames_of(project), cached_embeddings(*parts_of(project)).vectors.astype(float)
         assert sorted(frames) == sorted([2, *range(5, 100, 5), 32])
     crops = [draw(n)[y1:y2, x1:x2] for n in frames for x1, y1, x2, y2 in [tag_box(n)]]
     expected = Colours().describe(
@@ -95,27 +95,27 @@ def test_sampled_boxes_get_the_vectors_of_their_own_pixels(video, cut):
     assert np.linalg.norm(vectors[:, None] - expected, axis=2).argmin(axis=1).tolist() == list(range(len(frames)))
     with cropdeck.open(video) as project:
         assert (analyze(*parts_of(project)), undescribed_share(*parts_of(project)), cut) == ([], 0, [21])
-        assert np.array_equal(cached_appearance(*parts_of(project)).vectors, vectors)
+        assert np.array_equal(cached_embeddings(*parts_of(project)).vectors, vectors)
 
 
 def test_vectors_follow_edits(video, cut):
     with cropdeck.open(video, tags([*range(20), *range(30, 50)])) as project:
         analyze(*parts_of(project))
-        before = cached_appearance(*parts_of(project))
+        before = cached_embeddings(*parts_of(project))
         first, second, third = before.ids[:3].tolist()
         assert project.edit.fill_gaps(max_gap=10)
         project.edit.reject([first])
         project.edit.move(second, np.add(tag_box(5), 2).tolist())
-        assert cached_appearance(*parts_of(project)) is before
+        assert cached_embeddings(*parts_of(project)) is before
         assert undescribed_share(*parts_of(project)) == 0
         project.edit.move(third, [300, 200, 340, 260])
         assert (frames_of(project), undescribed_share(*parts_of(project))) == ([5, 15, 30, 35, 40, 45], 1 / 7)
         analyze(*parts_of(project))
-        changed = (cached_appearance(*parts_of(project)).vectors != before.vectors).any(axis=1)
+        changed = (cached_embeddings(*parts_of(project)).vectors != before.vectors).any(axis=1)
         assert (cut, np.flatnonzero(changed).tolist()) == ([8, 2], [1, 2])
         project.undo()
         project.undo()
-        assert np.array_equal(cached_appearance(*parts_of(project)).vectors, before.vectors)
+        assert np.array_equal(cached_embeddings(*parts_of(project)).vectors, before.vectors)
 
 
 def test_a_cancelled_analysis_resumes(video, cut, monkeypatch):
@@ -141,13 +141,13 @@ def test_damaged_parts_are_made_again(video, cut, monkeypatch):
     monkeypatch.setattr(task, "CROPS_PER_TASK", 1)
     with cropdeck.open(video, tags()) as project:
         analyze(*parts_of(project))
-        sound = cached_appearance(*parts_of(project))
+        sound = cached_embeddings(*parts_of(project))
     damages = (lambda _: b"", lambda data: data[:-50], lambda data: data[:2000] + bytes([data[2000] ^ 1]) + data[2001:])
     for file, damage in zip(cache.cache_folder().iterdir(), damages, strict=False):
         file.write_bytes(damage(file.read_bytes()))
     with cropdeck.open(video) as project:
         assert (analyze(*parts_of(project)), cut) == ([], [24, 12])
-        assert np.array_equal(cached_appearance(*parts_of(project)).vectors, sound.vectors)
+        assert np.array_equal(cached_embeddings(*parts_of(project)).vectors, sound.vectors)
 
 
 def test_the_cache_is_bounded_and_need_not_be_writable(video, monkeypatch):
@@ -208,5 +208,5 @@ def test_workers_give_the_vectors_of_one_process(video, monkeypatch, decoder):
         shutil.rmtree(cache.cache_folder(), ignore_errors=True)
         with cropdeck.open(video, tags()) as project:
             assert analyze(*parts_of(project)) == []
-            found.append(cached_appearance(*parts_of(project)).vectors.astype(float))
+            found.append(cached_embeddings(*parts_of(project)).vectors.astype(float))
     assert np.linalg.norm(found[0][:, None] - found[1], axis=2).argmin(axis=1).tolist() == list(range(24))

@@ -11,7 +11,7 @@ from cropdeck._util.progress import watching
 from cropdeck.analysis.hub import find_model
 from cropdeck.analysis.model import ImageModel
 from cropdeck.project.appearance.likeness import similar_tracks
-from cropdeck.project.appearance.vectors import MODEL_DOCUMENT, analyze, cached_appearance
+from cropdeck.project.appearance.vectors import MODEL_DOCUMENT, analyze, cached_embeddings
 from cropdeck.project.storage.cache import cache_folder
 
 NAME = "facebook/dinov2-small"
@@ -34,7 +34,7 @@ def test_a_model_that_only_the_project_names_is_not_loaded(project):
     with project.store.step("From someone else") as step:
         step.documents[MODEL_DOCUMENT] = {"name": NAME, "key": "model-0"}
     assert stages_of(project) == (["Analysing"], ["model_not_used"])
-    assert cached_appearance(project.store, project.catalog).vectors.shape[1] == 688
+    assert cached_embeddings(project.store, project.catalog).vectors.shape[1] == 688
     assert stages_of(project, "colours") == stages_of(project) == ([], [])
 
 
@@ -42,7 +42,7 @@ def test_a_model_that_only_the_project_names_is_not_loaded(project):
 def test_a_model_joins_the_colours_and_is_remembered(project, sample):
     project.edit.reject(project.boxes.query("frame > 10").index)
     assert stages_of(project, NAME)[0][-2:] == ["Analysing", "Loading the model"]
-    vectors = cached_appearance(project.store, project.catalog).vectors
+    vectors = cached_embeddings(project.store, project.catalog).vectors
     colours, features = np.hsplit(vectors.astype(float), [688])
     assert features.shape[1] == 384
     assert np.allclose(np.linalg.norm(features, axis=1), np.linalg.norm(colours, axis=1), rtol=0.01)
@@ -50,10 +50,10 @@ def test_a_model_joins_the_colours_and_is_remembered(project, sample):
 
     with cropdeck.open(sample / "walkers.mp4") as again:
         assert stages_of(again) == ([], [])
-        assert np.array_equal(cached_appearance(again.store, again.catalog).vectors, vectors)
+        assert np.array_equal(cached_embeddings(again.store, again.catalog).vectors, vectors)
         again.edit.draw(0, [5, 5, 50, 90])
         assert stages_of(again) == (["Analysing", "Loading the model"], [])
-        assert len(cached_appearance(again.store, again.catalog).ids) == len(vectors) + 1
+        assert len(cached_embeddings(again.store, again.catalog).ids) == len(vectors) + 1
     shutil.rmtree(cache_folder())
     with cropdeck.open(sample / "walkers.mp4") as again:
         assert stages_of(again) == (["Analysing"], ["model_not_used"])

@@ -19,7 +19,7 @@ from cropdeck.engine.settings import EngineSettings
 from cropdeck.errors import CancelledError
 from cropdeck.project.appearance import vectors
 from cropdeck.project.appearance.footage import FOLDER, picture_table
-from cropdeck.project.appearance.vectors import analyze, cached_appearance, is_analyzed
+from cropdeck.project.appearance.vectors import analyze, cached_embeddings, is_analyzed
 from cropdeck.project.storage.cache import cache_folder
 from support.footage import encode
 
@@ -85,7 +85,7 @@ def analysed(source, labels):
     with cropdeck.open(source, labels) as project:
         assert analyze(project.store, project.catalog) == []
         assert is_analyzed(project.store, project.catalog)
-        return table_of(project), len(cached_appearance(project.store, project.catalog).ids)
+        return table_of(project), len(cached_embeddings(project.store, project.catalog).ids)
 
 
 def cuts(table):

@@ -28,8 +28,9 @@ def test_each_edit_shows_in_the_table_and_is_one_undo_step(project):
 
 
 def test_an_edit_that_changes_nothing_is_no_step_and_a_new_edit_ends_redo(project):
-    project.edit.relabel(0, "person")
-    assert project.undo() is None
+    for _ in range(2):  # The first confirms the detector's class.
+        project.edit.relabel(0, "person")
+    assert [project.undo(), project.undo()] == ["Relabel a box", None]
     first = project.edit.draw(0, (1, 1, 5, 5))
     project.undo()
     assert project.edit.draw(0, (1, 1, 5, 5)) != first

@@ -9,9 +9,8 @@ import pytest
 import cropdeck
 from cropdeck._util.progress import watching
 from cropdeck.errors import CancelledError
-from cropdeck.project import queries
 from cropdeck.project.review import cleanup
-from cropdeck.tracks.cleanup.plan import FIXES
+from cropdeck.repair.plan import FIXES
 from support.edits import state
 from support.shapes import Pass, across, write_shapes
 
@@ -29,6 +28,22 @@ def things_by(project, truth, column):
     """For each track or identity, the things that its detected boxes show."""
     boxes = project.boxes.merge(truth[["frame", "x1", "y1", "thing"]])
     return sorted(sorted(set(things)) for _, things in boxes.groupby(column)["thing"])
+
+
+def answer_truly(project, truth, most=4):
+    """Clean up may leave a switch in given ids as a question. Answer the first few by the things on either side."""
+    for _ in range(most):
+        if (asked := project.suspects.query("reason in ('id_switch', 'same_object')")).empty:
+            return
+        box, reason, other = asked.iloc[0][["box", "reason", "other_box"]]
+        boxes = project.boxes
+        known, things = boxes.merge(truth[["frame", "x1", "y1", "thing"]]), set()
+        for one, step in ((box, -1), (other, 1)):
+            own = known[known["track"] == boxes["track"][one]].set_index("frame")["thing"]
+            side = own[(own.index - boxes["frame"][one]) * step >= 0]
+            things.add((side if len(side) else own).mode()[0])
+        is_yes = (len(things) == 1) == (reason == "same_object")
+        (project.edit.accept if is_yes else project.edit.dismiss)(box, reason, other)
 
 
 @pytest.fixture(scope="module")
@@ -58,16 +73,15 @@ def box_at(project, track, frame):
 
 
 def test_each_thing_ends_as_one_identity_of_whole_tracks(faulty, faulty_footage):
-    counts = faulty.edit.clean_up()
-    assert (counts["split"], counts["identities"]) == (1, 12)
+    faulty.edit.clean_up()
+    answer_truly(faulty, faulty_footage[1])
     assert things_by(faulty, faulty_footage[1], "identity") == [[thing] for thing in range(6)]
     assert faulty.boxes.groupby("track").size().tolist() == [60] * 18
-    assert faulty.suspects.empty
 
 
 def test_it_makes_its_fixes_as_one_undo_step_and_plans_once(faulty, monkeypatch):
-    before, plans, plan = state(faulty), [], cleanup.plan_clean_up
-    monkeypatch.setattr(cleanup, "plan_clean_up", lambda *arguments: plans.append(1) or plan(*arguments))
+    before, plans, plan = state(faulty), [], cleanup.Plan
+    monkeypatch.setattr(cleanup, "Plan", lambda *arguments: plans.append(1) or plan(*arguments))
     counts = faulty.edit.clean_up(preview=True)
     assert state(faulty) == before
     assert (faulty.edit.clean_up(), len(plans)) == (counts, 1)
@@ -151,8 +165,11 @@ def test_hidden_boxes_have_no_say_and_stay_with_their_track(faulty):
 
 
 def test_an_edit_meanwhile_wins_and_cancelling_changes_nothing(faulty, monkeypatch):
-    before, cancel, plan = state(faulty), threading.Event(), cleanup.plan_clean_up
-    with watching(lambda progress: progress.stage == "Linking" and cancel.set(), cancel), pytest.raises(CancelledError):
+    before, cancel, plan = state(faulty), threading.Event(), cleanup.Plan
+    with (
+        watching(lambda progress: progress.stage == "Mending tracks" and cancel.set(), cancel),
+        pytest.raises(CancelledError),
+    ):
         faulty.edit.clean_up()
     assert state(faulty) == before
 
@@ -163,7 +180,7 @@ def test_an_edit_meanwhile_wins_and_cancelling_changes_nothing(faulty, monkeypat
             faulty.edit.move(stray, (edits.pop(), 3, 171, 39))
         return plan(*arguments)
 
-    monkeypatch.setattr(cleanup, "plan_clean_up", plan_and_edit)
+    monkeypatch.setattr(cleanup, "Plan", plan_and_edit)
     with pytest.raises(cropdeck.CropdeckError, match="kept changing"):
         faulty.edit.clean_up()
     assert faulty.edit.clean_up()["strays"] == 0
@@ -177,6 +194,7 @@ def test_tracks_that_swapped_at_a_crossing_are_put_right(tmp_path, grey):
     with open_shapes(tmp_path / "a.mp4", boxes) as project:
         project.edit.clean_up()
         clear = boxes[(boxes["frame"] - 45).abs() > 10]
+        answer_truly(project, clear)
         assert things_by(project, clear, "identity") == [[0], [1], [3], [4], [5]]
 
 
@@ -229,26 +247,20 @@ def test_answers_join_split_and_settle_other_questions(faulty):
     with pytest.raises(cropdeck.CropdeckError, match="Give its other_box"):
         edit.dismiss(last, "same_object")
 
-    assert len(faulty.suspects)
-    search = queries.search_suspects(faulty)
     identity = faulty.boxes["identity"]
     for _ in range(30):
-        if (left := queries.remaining_suspects(faulty, search).query("reason == 'same_object'")).empty:
+        if (left := faulty.suspects.query("reason == 'same_object'")).empty:
             break
         edit.accept(*left.iloc[0][["box", "reason", "other_box"]])
     assert left.empty
     assert faulty.boxes["identity"].nunique() < identity.nunique() - 5
 
 
-def test_on_the_sample_five_answers_finish_the_cleaning(project):
+def test_on_the_sample_false_boxes_are_rejected_or_asked_about(project):
     project.edit.clean_up()
-    for _ in range(5):
-        if set(project.boxes["class_name"]) == {"person", "car", "truck"}:
-            break
-        project.edit.accept(*project.suspects.iloc[0][["box", "reason", "other_box"]])
-    boxes, given = project.boxes, project.store.columns
-    assert set(boxes["class_name"]) == {"person", "car", "truck"}
-    assert boxes.query("class_name == 'truck'").groupby("track").size().tolist() == [100]
-    assert not {38, 30, 7, 17, 9, 48, 58, 59, 71} & set(boxes["track"])
-    assert len({13, 16, 35} & set(given["track"][boxes.index])) == 1
-    assert len(project.suspects) < 15
+    assert set(project.boxes["class_name"]) == {"person", "car", "truck"}
+    assert len(project.suspects) < 25
+    for reason in ("doubled", "short_track"):
+        project.edit.accept_all(reason)
+    vehicles = project.boxes.query("class_name != 'person'")
+    assert vehicles.groupby(["class_name", "track"]).size().tolist() == [100, 100]

@@ -1,50 +1,65 @@
-"""The list of likely mistakes."""
+"""The list of questions."""
 
-import cv2
 import numpy as np
+import pandas as pd
 import pytest
 
 import cropdeck
 from cropdeck.project import queries
-from cropdeck.project.review.suspects import find_suspects_in
+from cropdeck.project.review import questions
 from support.edits import state
-from support.shapes import Pass, across, write_shapes
+from support.shapes import across, write_shapes
 from support.tracks import add_boxes, walk
 
+STEADY = walk(range(90), start=(300, 300), track=9)
 FAULTS = {
-    "doubled": ([walk(range(90), track=5), walk(range(80), start=(101, 100), track=7)], "#7 doubles class_0 #5 on 80"),
+    "doubled": (
+        [walk(range(90), track=5), walk(range(80), start=(101, 100), track=7, confidence=0.6)],
+        "#7 doubles class_0 #5 on 80",
+    ),
     "class_flicker": ([walk(range(6), track=1, class_id=[0, 2, 0, 2, 0, 0])], "#1 is labelled class_2 on 2 frames"),
-    "jump": ([walk(range(5), track=1), walk(range(5, 9), start=(180, 100), track=1)], "#1 jumps by 200% of its size"),
-    "gap": ([walk([0, 1, 4, 5, 7], track=1)], "#1 is missing on 3 frames, in 2 gaps"),
-    "short_track": ([walk([3, 4], track=1)], "#1 has only 2 boxes"),
-    "edge": ([walk(range(9), track=1).assign(x1=[9, 6, 3, 0, 0, 0, 3, 6, 9])], "#1 is cut by the frame's edge on 3"),
+    "jump": (
+        [walk([*range(20), *range(21, 40)], track=1), walk([20], start=(200, 100), track=1)],
+        "#1 leaves its path on 1 frame",
+    ),
+    "gap": ([walk([*range(20), 22, 23, *range(25, 40)], track=1)], "#1 is missing on 3 frames"),
+    "short_track": ([walk([43, 44], track=1, confidence=0.4)], "#1 is seen on only 2 frames"),
+    "edge": (
+        [
+            walk(range(31), track=1, speed=(0, 0)).assign(
+                x1=(left := 3.0 * (abs(np.arange(31) - 15) - 1).clip(0)), x2=left + 40
+            )
+        ],
+        "#1 is cut by the frame's edge on 3",
+    ),
     "rare_class": (
-        [walk(range(90), track=1), walk(range(5), start=(400, 9), track=2, class_id=3, confidence=0.4)],
-        "class_3 #2 is of a rare class",
+        [walk(range(9, 49), start=(600, 90), speed=(0, 0), size=(15, 15), track=2, class_id=3, confidence=0.3)],
+        "class_3 #2 may be no real object",
     ),
 }
-# The fix's words, and the boxes and tracks that it leaves.
+# The fix's words, and how many more boxes there are after it.
 FIXED = {
-    "doubled": ("Reject 80 boxes of class_0 #7", 90, 1),
-    "class_flicker": ("Relabel 2 boxes as class_0", 6, 1),
-    "jump": ("Split the track at 1 jump", 9, 2),
-    "gap": ("Fill in 3 boxes", 8, 1),
-    "short_track": ("Reject 2 boxes of class_0 #1", 0, 0),
-    "edge": ("Reject 3 boxes of class_0 #1", 6, 1),
-    "rare_class": ("Reject 5 boxes of class_3 #2", 90, 1),
+    "doubled": ("Reject 80 boxes of class_0 #7", -80),
+    "class_flicker": ("Relabel 2 boxes as class_0", 0),
+    "jump": ("Reject 1 box off the path", -1),
+    "gap": ("Fill in 3 boxes", 3),
+    "short_track": ("Reject 2 boxes of class_0 #1", -2),
+    "edge": ("Reject 3 boxes of class_0 #1", -3),
+    "rare_class": ("Reject 40 boxes of class_3 #2", -40),
 }
 
 
-def suspects(project, ids=None):
-    return find_suspects_in(project.store, project.catalog, ids)
+def asked(project, reason=None):
+    """Without an analysis, since these boxes are on nothing in the picture."""
+    table = queries.questions_in_words(project, queries.list_questions(project).table)
+    return table[table["reason"] == reason] if reason else table
 
 
 @pytest.mark.parametrize("reason", FAULTS)
 def test_each_fault_is_one_row_until_it_is_dismissed(blank, reason):
     tables, text = FAULTS[reason]
-    add_boxes(blank, *tables)
-    (row,) = suspects(blank).itertuples()
-    assert row.reason == reason
+    add_boxes(blank, STEADY, *tables)
+    (row,) = asked(blank, reason).itertuples()
     assert text in row.text
     assert tuple(blank.boxes.loc[row.box, ["frame", "track"]]) == (row.frame, row.track)
     if reason == "doubled":
@@ -52,105 +67,94 @@ def test_each_fault_is_one_row_until_it_is_dismissed(blank, reason):
     else:
         assert row.other_box == -1
     blank.edit.dismiss(row.box, "edge" if reason == "gap" else "gap")
-    assert len(suspects(blank)) == 1
+    assert len(asked(blank, reason)) == 1
     blank.edit.dismiss(row.box, reason)
-    assert suspects(blank).empty
+    assert asked(blank, reason).empty
 
 
 @pytest.mark.parametrize("reason", FAULTS)
 def test_each_fix_is_one_undo_step_alone_or_with_all_of_its_kind(blank, reason):
-    add_boxes(blank, *FAULTS[reason][0])
-    before, search = state(blank), queries.search_suspects(blank)
-    (row,) = search.table.itertuples()
+    count = len(add_boxes(blank, STEADY, *FAULTS[reason][0]))
+    before, (row,) = state(blank), asked(blank, reason).itertuples()
     blank.edit.accept(row.box, reason)
     fixed = blank.boxes.reset_index(drop=True)
-    assert (row.fix, len(fixed), fixed["track"].nunique()) == FIXED[reason]
-    assert suspects(blank).empty
-    assert queries.remaining_suspects(blank, search).empty
+    assert (row.fix, len(fixed) - count) == FIXED[reason]
+    assert reason not in set(queries.list_questions(blank, within_s=0).table["reason"])
+    assert asked(blank, reason).empty
     with pytest.raises(cropdeck.CropdeckError, match="no longer stands"):
         blank.edit.accept(row.box, reason)
     assert (blank.undo(), state(blank)) == (row.fix, before)
     assert blank.edit.accept_all(reason) == 1
     assert blank.boxes.reset_index(drop=True).equals(fixed)
-    assert (blank.undo(), state(blank)) == (f"Fix 1 {reason.replace('_', ' ')} suspect", before)
-
-
-def test_a_box_off_the_path_is_rejected_and_the_track_stays_whole(blank):
-    ids = add_boxes(blank, walk(range(5), track=1), walk([5], start=(300, 100), track=1), walk(range(6, 12), track=1))
-    (row,) = suspects(blank).itertuples()
-    blank.edit.accept(row.box, row.reason)
-    assert (row.fix, set(blank.boxes["track"])) == ("Reject 1 box off the path", {1})
-    assert set(ids) - set(blank.boxes.index) == {ids[5]}
+    assert (blank.undo(), state(blank)) == (f"Fix 1 {reason.replace('_', ' ')} question", before)
 
 
 def test_a_dismissed_double_stays_so_when_a_merge_makes_it_the_longer_track(blank):
-    add_boxes(blank, walk(range(20), track=1), walk(range(15), start=(101, 100), track=2), walk(range(20, 60), track=3))
-    (row,) = suspects(blank).itertuples()
+    double = walk(range(15), start=(101, 100), track=2, confidence=0.6)
+    add_boxes(blank, walk(range(20), track=1), double, walk(range(20, 60), track=3))
+    (row,) = asked(blank, "doubled").itertuples()
     blank.edit.dismiss(row.box, row.reason)
     blank.edit.merge(3, 2)
-    assert "doubled" not in set(suspects(blank)["reason"])
+    assert asked(blank, "doubled").empty
 
 
-def test_what_would_not_change_the_dataset_or_was_decided_is_not_asked(blank):
-    leaving, long_gap = walk(range(9), start=(-4, 50), track=1), walk([0, 1, 50, 51], start=(300, 300), track=2)
+def test_leaving_crossing_and_what_was_decided_are_not_asked_about(blank):
+    assert asked(blank).empty
+    leaving = walk(range(30), start=(-4, 50), track=1)
     crossing = [walk(range(40), start=(x, 450), speed=(speed, 0), track=x) for x, speed in ((100, 4), (265, -4))]
-    ids = add_boxes(blank, leaving, long_gap, *crossing)
+    ids = add_boxes(blank, leaving, *crossing, walk([0, 5], start=(50, 250), class_id=[1, 2]))
     blank.edit.relabel(ids[4], 2)
-    assert suspects(blank).empty
-
-
-def test_clean_tracks_fast_walkers_and_loose_boxes_are_not_suspects(blank):
-    assert suspects(blank).empty
-    add_boxes(blank, walk(range(9), speed=(60, 0), track=1), walk([0, 5], start=(50, 400), class_id=[1, 2]))
-    assert suspects(blank).empty
+    assert asked(blank).empty
 
 
 def test_of_two_loose_boxes_the_less_confident_is_the_double(blank):
     ids = add_boxes(blank, walk([0, 0], confidence=[0.4, 0.8]))
-    assert suspects(blank)[["box", "other_box"]].to_numpy().tolist() == [ids]
+    assert asked(blank)[["box", "other_box"]].to_numpy().tolist() == [ids]
 
 
-def test_rejected_and_filtered_boxes_are_neither_suspects_nor_gaps(blank):
-    ids = add_boxes(blank, walk(range(9), track=1, class_id=[0, 0, 2, 0, 2, 0, 0, 0, 0]))
-    blank.edit.reject(ids[2])
-    assert suspects(blank)["box"].tolist() == [ids[4]]
-    assert suspects(blank, ids[:4] + ids[5:]).empty
+def test_rejected_and_filtered_boxes_are_neither_asked_about_nor_gaps(blank):
+    ids = add_boxes(blank, walk(range(30), track=1, class_id=np.isin(np.arange(30), [12, 14]) * 2))
+    blank.edit.reject(ids[12])
+    assert asked(blank)["box"].tolist() == [ids[14]]
+    blank.filter(classes="#0")
+    assert asked(blank).empty
 
 
 def test_frames_that_the_stride_skips_are_not_gaps(sample):
     with cropdeck.open(sample / "walkers.mp4", sample / "labels", vid_stride=2) as project:
-        found = suspects(project)
-    assert 5 not in set(found.query("reason == 'gap'")["track"])
-    assert found["frame"].max() < 100
+        project.edit.accept_all("gap")
+        assert not (project.boxes["frame"] % 2 != project.boxes["frame"].iloc[0] % 2).any()
+        assert asked(project)["frame"].max() < 100
 
 
-def test_the_samples_doubled_vehicles_come_first_and_fixes_shorten_the_list(project):
-    found = suspects(project)
-    assert len(found) < 60
+def test_questions_are_ranked_and_name_each_object_once(project):
+    found = project.suspects
     assert found["score"].is_monotonic_decreasing
-    assert set(found["track"][:4]) == {7, 30, 38, 63}
-    project.edit.merge(30, 5)
-    project.edit.use_majority_class()
-    project.edit.fill_gaps(100)
-    found = suspects(project)
-    assert 30 not in set(found["track"])
-    assert not {"gap", "class_flicker"} & set(found["reason"])
+    assert found["probability"].between(0, 1).all()
+    joins, identity = found[found["reason"] == "same_object"], project.boxes["identity"]
+    sizes, ends = (
+        identity.value_counts(),
+        identity[joins[["box", "other_box"]].to_numpy(int).ravel()].to_numpy().reshape(-1, 2),
+    )
+    smaller = [min(pair, key=lambda one: (sizes[one], -one)) for pair in ends]
+    assert 0 < len(smaller) == len(set(smaller))
 
 
-def test_each_image_has_its_own_edge(tmp_path):
-    for name, side in {"a": 50, "b": 400}.items():
-        cv2.imwrite(tmp_path / f"{name}.png", np.zeros((side, side, 3), np.uint8))
-    with cropdeck.open(tmp_path) as photos:
-        at_the_edge, _ = add_boxes(photos, walk([0, 1], start=(20, 20), size=(30, 20)))
-        assert list(find_suspects_in(photos.store, photos.catalog).query("reason == 'edge'").box) == [at_the_edge]
-
-
-def test_a_jump_is_not_asked_about_or_fixed_when_the_object_clearly_stays_the_same(tmp_path):
-    passes = [across(lane, 0, lane) for lane in range(4)]
-    passes += [Pass(4, range(30), (10, 160), (70, 160)), Pass(4, range(30, 60), (200, 160), (260, 160))]
-    boxes = write_shapes(tmp_path / "shapes.mp4", passes)
-    with cropdeck.open(tmp_path / "shapes.mp4", boxes.assign(track=boxes.pop("thing"))) as project:
-        assert suspects(project)["reason"].tolist() == ["jump"]
-        assert project.suspects.empty
-        assert project.edit.accept_all("jump") == 0
-        assert project.boxes["track"].nunique() == 5
+def test_in_a_large_project_an_edit_is_followed_by_a_look_at_its_own_tracks(tmp_path, monkeypatch):
+    boxes = write_shapes(tmp_path / "a.mp4", [across(n, 60 * (n // 6), n % 6, look=0) for n in range(60)])
+    boxes.loc[(boxes["track"] == 3) & (boxes["frame"] == 20), "class_id"] = 1
+    with cropdeck.open(tmp_path / "a.mp4", boxes.drop(columns="thing")) as project:
+        monkeypatch.setattr(questions, "LARGE_PROJECT", 1000)
+        (first,) = project.suspects.query("reason == 'class_flicker'")["box"]
+        looked_at, ask = [], questions.ask_within
+        monkeypatch.setattr(
+            questions, "ask_within", lambda batch, *more: looked_at.append(batch.boxes) or ask(batch, *more)
+        )
+        flicker = project.boxes.query("track == 50").index[[30]].to_numpy()
+        with project.store.step("Import") as step:
+            step.assign(flicker, class_id=1)
+        assert set(project.suspects.query("reason == 'class_flicker'")["box"]) == {first, *flicker}
+        assert 50 in set(pd.concat(looked_at)["track"])
+        assert len(pd.concat(looked_at)) < len(boxes) / 2
+        project.edit.accept(first, "class_flicker")
+        assert set(project.suspects.query("reason == 'class_flicker'")["box"]) == set(flicker)

@@ -14,7 +14,6 @@ import pytest
 import cropdeck
 from cropdeck.project import open_for_reading
 from cropdeck.project.decisions import decisions_of
-from cropdeck.project.review.suspects import find_suspects_in
 from cropdeck.project.settings import saved_settings
 from cropdeck.project.storage import migrations
 from cropdeck.project.storage.database import ProjectFile
@@ -52,8 +51,9 @@ def contents(path):
         return migrations.version_of(connection), list(connection.iterdump())
 
 
-def short_tracks(project):
-    return sorted(find_suspects_in(project.store, project.catalog).query("reason == 'short_track'").box)
+def is_dismissed(project):
+    """Whether the short track of the second video is known to be fine."""
+    return 5 in decisions_of(project.store).wanted
 
 
 def test_it_opens_whole(file):
@@ -67,7 +67,8 @@ def test_it_opens_whole(file):
         assert project.videos.problem.isna().all()
         settings = saved_settings(project.store).plain()
         assert [settings[name] for name in ("size", "pad", "format", "min_confidence")] == ["96x32", 0, "png", 0.5]
-        assert short_tracks(project) == [4]
+        assert is_dismissed(project)
+        assert project.suspects.query("reason == 'short_track' and video == 1").empty
         project.edit.restore(3)
         assert project.boxes.loc[3, ["frame", "track", "x1"]].tolist() == [10, 2, 111]
 
@@ -77,7 +78,7 @@ def test_its_history_goes_back_to_the_import_and_forward_again(file):
         assert list(iter(project.undo, None)) == STEPS
         assert project.boxes.index.tolist() == [0, 1, 2, 3, 4, 5, 6]
         assert project.boxes.loc[1, ["x1", "origin"]].tolist() == [41.5, "detected"]
-        assert (project.filter(), short_tracks(project)) == (7, [0, 3, 4, 5])
+        assert (project.filter(), is_dismissed(project)) == (7, False)
         assert list(iter(project.redo, None)) == [*STEPS[::-1], "Rename class sign to plate"]
         assert as_text(project) == BOXES.replace("sign", "plate")
 

@@ -1,11 +1,15 @@
 """A project file as version 0.2 wrote it. Every later release must pass these: never make the file again."""
 
+import sqlite3
+from contextlib import closing
+
 import cv2
 import pandas as pd
 import pytest
 
 import cropdeck
 from cropdeck.project.decisions import decisions_of
+from cropdeck.project.identities import unconfirmed_identities
 from support.edits import assert_identities_are_sound, state
 from support.formats import assert_undoes_as_released, copy_project
 from support.numbered import read_tag
@@ -44,7 +48,7 @@ def test_it_opens_whole(project):
     assert project.new_boxes.index.tolist() == [13]
     decided = decisions_of(project.store)
     assert (decided.same.tolist(), decided.different.tolist()) == ([[1, 8]], [[2, 3]])
-    assert [ids.tolist() for ids in (decided.kept, decided.classes)] == [[1, 11], [11]]
+    assert [ids.tolist() for ids in (decided.kept, decided.wanted, decided.classes)] == [[1, 11], [5], [11]]
     project.edit.restore(4)
     assert project.boxes.loc[4, ["frame", "track", "x1"]].tolist() == [11, 2, 118]
 
@@ -73,3 +77,43 @@ def test_it_exports_with_its_own_filter_and_settings(project, tmp_path):
     assert list(map(read_tag, crops)) == manifest.frame.tolist() == [0, 1, 2, 3, 4, 60]
     assert [path.split("/")[-2] for path in manifest.path] == ["left"] * 5 + ["right"]
     assert ({crop.shape for crop in crops}, {path[-4:] for path in manifest.path}) == ({(32, 96, 3)}, {".png"})
+
+
+def test_its_answers_hold_against_the_questions_and_clean_up(project):
+    project.filter(min_confidence=None)
+    questions = project.suspects
+    assert questions.query("reason == 'short_track' and box == 5").empty
+    with pytest.raises(cropdeck.CropdeckError, match="no longer stands"):
+        project.edit.accept(2, "same_object", 3)
+    assert not len(unconfirmed_identities(project.store))
+    project.edit.clean_up()
+    identities = project.boxes["identity"]
+    assert identities[1] == identities[8]
+    assert identities[2] != identities[3]
+    assert 5 in identities
+
+
+@pytest.mark.parametrize("undone", [False, True])
+def test_a_join_by_its_clean_up_is_unconfirmed_also_when_it_is_redone(tmp_path, undone):
+    file, join = copy_project(2, tmp_path), "Make 2 tracks one object"
+    if undone:
+        with cropdeck.open(file) as project:
+            while project.undo() != join:
+                pass
+    # The file has no Clean up, so its one join is made to look like one: no answer goes with it.
+    with closing(sqlite3.connect(file)) as connection, connection:
+        connection.execute("PRAGMA user_version = 2")
+        connection.execute("DELETE FROM documents WHERE name = 'pairs'")
+        connection.execute(
+            "UPDATE history SET label = 'Clean up', documents_before = '{}', documents_after = '{}' WHERE label = ?",
+            (join,),
+        )
+    with cropdeck.open(file) as project:
+        if undone:
+            assert not len(unconfirmed_identities(project.store))
+            assert project.redo() == "Clean up"
+        assert unconfirmed_identities(project.store).tolist() == [1]
+        with pytest.raises(cropdeck.CropdeckError, match="confirm"):
+            project.export(tmp_path / "out", label_by="identity")
+        if not undone:
+            assert_undoes_as_released(project, 2)

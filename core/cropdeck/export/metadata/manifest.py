@@ -13,7 +13,7 @@ from cropdeck.boxes.attributes import attribute_columns
 from cropdeck.boxes.table import DISPLAY_COLUMNS, XYXY, display_arrays, shown_identities
 from cropdeck.crop import Windows
 from cropdeck.plan.frames import FramePlan
-from cropdeck.plan.labels import label_column
+from cropdeck.plan.labels import CONFIRMED, label_column
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.video_details import VideoDetails
 from cropdeck.video import Video
@@ -49,7 +49,8 @@ def manifest_rows(plan: Plan, rows: Ints) -> pd.DataFrame:
     if plan.settings.clip_length:
         table["last_frame"] = plan.crops["frame"].to_numpy()[(rows + 1) * plan.length - 1]
     table |= {name: detail(name) for name in map(_column, plan.metadata_keys)}
-    table["identity"] = shown_identities(samples).array
+    # A manifest can be opened as labels, whose identities count as given.
+    table["identity"] = shown_identities(samples, CONFIRMED if CONFIRMED in samples else "identity").array
     for name in attribute_columns(samples).values():
         is_label = name == label_column(plan.settings.label_by)  # A clip's label may not be its first frame's.
         table[name] = (samples["label"].map(plan.label_names) if is_label else samples[name]).astype("string").array

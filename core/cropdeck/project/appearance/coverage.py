@@ -28,8 +28,8 @@ from cropdeck.project.storage.cache import VectorTable, cache_key, cached_files
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
 from cropdeck.project.track_tables import on_real_frames
+from cropdeck.repair.embeddings import Embeddings
 from cropdeck.tracks.matching import NO_ROW
-from cropdeck.tracks.scene import Appearance
 
 # In place of a descriptor's key, for the boxes that gave no pixels.
 UNREADABLE = "unreadable"
@@ -87,7 +87,7 @@ class ProjectVectors:
         self.entries, self.lock = entries, threading.Lock()
         self.samples: tuple[tuple[int, dict[int, Chain]], Samples] | None = None
         self._matches: dict[str, SampleRows] = {}
-        self._appearance: tuple[list[SampleRows], Ints, Appearance] | None = None
+        self._appearance: tuple[list[SampleRows], Ints, Embeddings] | None = None
 
     def matches(self, descriptor_key: str) -> SampleRows:
         """With all that the cache has now, from any process."""
@@ -101,7 +101,7 @@ class ProjectVectors:
         self._matches[descriptor_key].table.load(cached_files())
         return self._matches[descriptor_key]
 
-    def appearance(self, samples: Samples, model_key: str | None) -> Appearance:
+    def appearance(self, samples: Samples, model_key: str | None) -> Embeddings:
         """The colours, and beside them the model's vectors, unless many of those are gone."""
         used = [self.matches(key) for key in (Colours.key, model_key) if key]
         rows = np.stack([matches.of(samples)[0] for matches in used])
@@ -112,7 +112,7 @@ class ProjectVectors:
         if not self._appearance or self._appearance[0] != used or not np.array_equal(self._appearance[1], chosen):
             parts = [matches.table.vectors(found) for matches, found in zip(used, chosen[1:], strict=True)]
             vectors = np.hstack(parts) if len(parts) > 1 else parts[0]
-            self._appearance = used, chosen, Appearance(np.ascontiguousarray(chosen[0]), vectors)
+            self._appearance = used, chosen, Embeddings(np.ascontiguousarray(chosen[0]), vectors)
         return self._appearance[2]
 
 

@@ -15,17 +15,16 @@ from cropdeck._util.wording import counted
 from cropdeck.analysis.suggest import NO_VALUE, Features, Guesses, guess
 from cropdeck.boxes.groups import commonest
 from cropdeck.boxes.table import NO_TRACK, class_label
-from cropdeck.project.appearance.likeness import track_looks
-from cropdeck.project.appearance.vectors import cached_appearance
+from cropdeck.project.appearance.likeness import gallery_of
+from cropdeck.project.appearance.vectors import cached_embeddings
 from cropdeck.project.attributes import attribute_named, attributes_of
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.filtering import visible_ids
-from cropdeck.project.storage.decisions import Decided
+from cropdeck.project.storage.decisions import ODD_LABEL, Decided, reason_bit
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.store import Store
-from cropdeck.tracks.episodes import ODD_LABEL, reason_bit
-from cropdeck.tracks.scene import Appearance
+from cropdeck.repair.embeddings import Embeddings
 
 # A document. Each entry is a box of a track, the attribute, and the value that a person declined for that track.
 DECLINED = "declined"
@@ -65,13 +64,13 @@ class OddLabel(NamedTuple):
     chance: float
 
 
-_latest: WeakKeyDictionary[Store, tuple[Appearance, Ints, TrackFeatures]] = WeakKeyDictionary()
+_latest: WeakKeyDictionary[Store, tuple[Embeddings, Ints, TrackFeatures]] = WeakKeyDictionary()
 
 
 def track_features(store: Store, catalog: Catalog) -> TrackFeatures:
     """They are worked out again when the tracks or the vectors have changed, but not when only labels have."""
     while True:
-        appearance = cached_appearance(store, catalog)
+        appearance = cached_embeddings(store, catalog)
         with store.reading() as columns:
             revision, ids = store.revision, columns.find(rejected=False)
             ids = ids[columns["track"][ids] != NO_TRACK]
@@ -79,17 +78,15 @@ def track_features(store: Store, catalog: Catalog) -> TrackFeatures:
         latest = _latest.get(store)
         if latest and latest[0] is appearance and np.array_equal(latest[1], grouping):
             return latest[2]
-        looks = track_looks(store, catalog)
-        with store.reading():
+        gallery = gallery_of(store, catalog)
+        with store.reading() as columns:
             if store.revision == revision:  # Or else an edit came between, and the two may not match.
+                identities = pd.factorize(columns["identity"][gallery.tracks["box"]])[0]
                 break
-    rows = pd.MultiIndex.from_frame(looks.tracks).get_indexer(pd.MultiIndex.from_arrays(list(grouping[1:3])))
-    identities = np.zeros(len(looks.tracks), np.int64)
-    identities[rows] = pd.factorize(grouping[3])[0]
-    box_rows = looks.scene_rows[looks.scene.track]
-    features = Features.of(looks.scene, box_rows, identities, looks.likeness, looks.appearance)
-    result = TrackFeatures(looks.tracks, features, ids, rows.astype(np.int64))
-    _latest[store] = looks.appearance, grouping, result
+    features = Features.of(gallery, identities, np.array([entry.fps for entry in catalog.entries()]))
+    order = np.argsort(gallery.ids)
+    result = TrackFeatures(gallery.tracks[["video", "track"]], features, gallery.ids[order], gallery.owner[order])
+    _latest[store] = gallery.embeddings, grouping, result
     return result
 
 

@@ -26,8 +26,8 @@ from cropdeck.project.appearance.footage import FOLDER, project_footage
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.storage.cache import Part, cache_folder, trim_cache
 from cropdeck.project.storage.store import Store
+from cropdeck.repair.embeddings import Embeddings
 from cropdeck.tracks.matching import NO_ROW
-from cropdeck.tracks.scene import Appearance
 from cropdeck.video import Video
 
 MODEL_DOCUMENT = "appearance_model"
@@ -56,7 +56,7 @@ def analyze(store: Store, catalog: Catalog, model: str | os.PathLike[str] | None
     return list(dict.fromkeys([*notices, *_unreadable(store, catalog)]))
 
 
-def cached_appearance(store: Store, catalog: Catalog) -> Appearance:
+def cached_embeddings(store: Store, catalog: Catalog) -> Embeddings:
     """The vectors that there are, without decoding. It is the same object for as long as they stay the same.
 
     The ids ascend, and may be those of rejected boxes. A box that has moved a little keeps its vector.

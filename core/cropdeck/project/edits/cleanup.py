@@ -3,15 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-import pandas as pd
 
 from cropdeck.project.edits.base import BaseEdits
 from cropdeck.project.edits.inheriting import pass_on_attributes
 from cropdeck.project.identities import set_identities
-from cropdeck.project.review.cleanup import chosen_fixes, plan_project
+from cropdeck.project.review.batches import boxes_by_video
+from cropdeck.project.review.cleanup import CLEANED, Planned, as_cleaned, chosen_fixes, plan_project
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import EditConflictError, Store
-from cropdeck.tracks.cleanup.plan import CleanUp
 
 MAX_ATTEMPTS = 3
 
@@ -31,18 +30,28 @@ class CleanUpEdits(BaseEdits):
         self.notices, fixes = [], chosen_fixes(skip)
         for _ in attempts("Not cleaned up"):
             planned = plan_project(self._store, self._catalog, fixes, keep=preview)
-            if preview:
+            if planned and (preview or self._save_plan(planned, fixes)):
                 break
-            with self._store.step("Clean up") as step:
-                if self._store.revision != planned.revision:
-                    continue
+        assert planned
+        self.notices[:0] = planned.notices
+        return dict(planned.counts)
+
+    def _save_plan(self, planned: Planned, fixes: list[str]) -> bool:
+        """False if an edit came first."""
+        store = self._store
+        with store.transaction("Clean up"):
+            if store.revision != planned.revision:
+                return False
+            with store.step("Clean up") as step:
                 step.by_hand = step.is_automatic = True
-                _apply(self._store, step, planned.plan)
+                _apply(store, step, planned)
             if not step.changed:
                 self._say("unchanged", "Nothing changed: Clean up found nothing that it is sure of.")
-            break
-        self.notices[:0] = planned.notices
-        return dict(planned.plan.counts)
+                return True
+            with store.step("Clean up") as step:
+                boxes = boxes_by_video(step.columns, self._catalog)
+                step.documents[CLEANED] = as_cleaned(store, self._catalog, boxes, fixes)
+        return True
 
 
 def attempts(refusal: str) -> Iterator[int]:
@@ -51,12 +60,14 @@ def attempts(refusal: str) -> Iterator[int]:
     raise EditConflictError(f"{refusal}: the project kept changing meanwhile. Try again, and wait before you edit.")
 
 
-def _apply(store: Store, step: Step, plan: CleanUp) -> None:
-    step.assign_table(plan.changes)
-    ids = step.columns.find(rejected=False)
-    tracks = pd.MultiIndex.from_arrays([step.columns["video"][ids], step.after("track")[ids]])
-    rows = pd.MultiIndex.from_frame(plan.identities[["video", "track"]]).get_indexer(tracks)
-    set_identities(step, ids[rows >= 0], plan.identities["group"].to_numpy(np.int64)[rows[rows >= 0]])
+def _apply(store: Store, step: Step, planned: Planned) -> None:
+    boxes, ids = planned.boxes, planned.boxes.index.to_numpy(np.int64)
+    for name in ("track", "class_id"):
+        differs = boxes[name].to_numpy() != step.columns[name][ids]
+        step.assign(ids[differs], **{name: boxes[name].to_numpy()[differs]})
+    step.assign(planned.rejected, rejected=True)
+    step.assign(ids[boxes["unconfirmed"].to_numpy(np.bool_)], unconfirmed=True)
+    set_identities(step, ids, boxes["group"].to_numpy(np.int64))
     pass_on_attributes(store, step)
-    if len(plan.added):
-        step.add_computed(plan.added)
+    if len(planned.added):
+        step.add_computed(planned.added)

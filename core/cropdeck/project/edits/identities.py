@@ -6,9 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from cropdeck._util.wording import counted
+from cropdeck.boxes.table import NO_IDENTITY
 from cropdeck.errors import CropdeckError
 from cropdeck.project.decisions import middle_box, record_pairs
-from cropdeck.project.edits.base import BaseEdits
+from cropdeck.project.edits.base import BaseEdits, whole_number
+from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.identities import NEW_IDENTITY, repeats
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
@@ -31,10 +33,24 @@ class IdentityEdits(BaseEdits):
             boxes = [self._track(track, video) for video, track in named]
             boxes.sort(key=lambda ids: (step.columns["video"][ids[0]], step.columns["frame"][ids].min()))
             identity = self._unite(step, np.concatenate(boxes))
-            if step.would_change():
-                pairs = list(pairwise(middle_box(step.columns, ids) for ids in boxes))
-                record_pairs(self._store, step, pairs, same=True)
+            record_pairs(self._store, step, list(pairwise(middle_box(step.columns, ids) for ids in boxes)), same=True)
         return identity
+
+    def confirm_identity(self, identity: int) -> None:
+        """Agree that an identity's tracks are one object. Until then, a join by Clean up is no label for an export.
+
+        Args:
+            identity: Its number in `project.boxes`.
+        """
+        with self._step(f"Confirm identity {identity}", "Nothing changed: it is confirmed already.") as step:
+            # A rejected track was not looked at, so it is asked about if it is restored.
+            ids = step.columns.find(identity=whole_number(identity, "An identity"), rejected=False)
+            if identity == NO_IDENTITY or not len(ids):
+                raise CropdeckError(f"There is no identity {identity}. Use a number from project.boxes.")
+            step.assign(ids, unconfirmed=False)
+            tracks = step.columns.table(ids, ["video", "track"]).groupby(["video", "track"]).indices.values()
+            pairs = list(pairwise(middle_box(step.columns, ids[rows]) for rows in tracks))
+            record_pairs(self._store, step, pairs, same=True)
 
     def separate(self, track: int | Iterable[tuple[int, int]], video: int = 0) -> None:
         """Give a track an identity of its own again. The tracks that it leaves stay together.
@@ -45,12 +61,14 @@ class IdentityEdits(BaseEdits):
         """
         named = _distinct(track) if isinstance(track, Iterable) else [(video, track)]
         label = f"Separate track {named[0][1]}" if len(named) == 1 else f"Separate {len(named):,} tracks"
-        with self._step(label, "Nothing changed: no other track is the same object.") as step:
+        with self._step(label, "Nothing changed: it is an object of its own already.") as step:
             identities = step.columns["identity"].copy()
             for number, (its_video, its_track) in enumerate(named):
                 ids = self._track(its_track, its_video)
                 others = np.setdiff1d(np.flatnonzero((identities == identities[ids[0]]) & step.columns["present"]), ids)
-                if len(others):
+                if not len(others):
+                    step.assign(ids, decided=step.columns["decided"][ids] | Decided.ALONE.value)
+                else:
                     identities[ids] = NEW_IDENTITY - number
                     step.assign(ids, identity=identities[ids])
                 for rows in step.columns.table(others).groupby(["video", "track"]).indices.values():

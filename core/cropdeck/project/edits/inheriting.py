@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.groups import group_numbers, picture_numbers
 from cropdeck.boxes.table import NO_BOX, NO_TRACK, XYXY, corners_of
 from cropdeck.project.attributes import UNSET, attributes_of
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
-from cropdeck.tracks.suspects import doubled_pairs
+from cropdeck.repair.parameters import PARAMETERS
+from cropdeck.tracks.overlap import overlapping_pairs
 
 
 def pass_on_attributes(store: Store, step: Step) -> None:
@@ -46,8 +48,8 @@ def _heirs(boxes: pd.DataFrame, gone: pd.DataFrame) -> "pd.Series[int]":
     nearest = pd.merge_asof(gone, kept.sort_values("frame"), on="frame", by=["video", "track"], direction="nearest")
     heirs = nearest["heir"].fillna(NO_BOX).astype(np.int64).set_axis(gone.index)
     if len(near := boxes[boxes["frame"].isin(gone["frame"][heirs == NO_BOX])]):
-        pictures = picture_numbers(near)
-        first, second = doubled_pairs(pictures, corners_of(near))[:2]
+        first, second = overlapping_pairs(picture_numbers(near), corners := corners_of(near))
+        first, second = np.compress(iou(corners[first], corners[second]) >= PARAMETERS.double_iou, [first, second], 1)
         for own, other in ((first, second), (second, first)):
             fits = near.index[own].isin(heirs.index[heirs == NO_BOX]) & ~near["rejected"].to_numpy()[other]
             heirs.loc[near.index[own[fits]]] = near.index[other[fits]].to_numpy()

@@ -28,8 +28,15 @@ from cropdeck.project.queries.overview import (
     video,
     video_paths,
 )
-from cropdeck.project.queries.rows import likeliest_switch, row_crops, tracks_of
-from cropdeck.project.queries.suspects import SuspectSearch, remaining_suspects, search_suspects, suspect_sides
+from cropdeck.project.queries.rows import (
+    identity_rows,
+    is_unconfirmed,
+    likeliest_switch,
+    row_crops,
+    still_unconfirmed,
+    tracks_of,
+)
+from cropdeck.project.queries.suspects import list_questions, questions_in_words, suspect_sides
 from cropdeck.project.review.cleanup import chosen_fixes
 from cropdeck.project.settings import NEVER_SAVED
 from cropdeck.project.storage.connection import StorageError
@@ -42,7 +49,6 @@ __all__ = [
     "Listing",
     "State",
     "StorageError",
-    "SuspectSearch",
     "box_counts",
     "chosen_fixes",
     "clip_windows",
@@ -53,20 +59,23 @@ __all__ = [
     "describe_fix",
     "film_strip",
     "frame_boxes",
+    "identity_rows",
     "is_analyzed",
+    "is_unconfirmed",
     "lanes",
     "likeliest_switch",
+    "list_questions",
     "make_listing",
     "preview_clean_up",
-    "remaining_suspects",
+    "questions_in_words",
     "revision",
     "row_crops",
     "run_command",
     "sample_folder",
     "save_settings",
     "saved_settings",
-    "search_suspects",
     "state",
+    "still_unconfirmed",
     "subject_in_crop",
     "suggested_labels",
     "suspect_sides",

@@ -5,6 +5,7 @@ from typing import Any
 
 from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_BOX
+from cropdeck.project.edits.cleanup import attempts
 from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import describe_boxes
 from cropdeck.project.review.cleanup import chosen_fixes, plan_project
@@ -31,7 +32,10 @@ def describe_fix(fix: str, count: int) -> str:
 
 def preview_clean_up(project: Project, skip: Iterable[str]) -> dict[str, Any]:
     """As JSON. An example is two boxes, or a box and None. Clean up reuses the plan if nothing changes first."""
-    revision, plan, notices = plan_project(project.store, project.catalog, chosen_fixes(skip), keep=True)
+    plans = (
+        plan_project(project.store, project.catalog, chosen_fixes(skip), keep=True) for _ in attempts("No preview")
+    )
+    plan = next(filter(None, plans))
     fixes = [
         {
             "name": fix,
@@ -44,4 +48,4 @@ def preview_clean_up(project: Project, skip: Iterable[str]) -> dict[str, Any]:
         }
         for fix, (label, _, _) in FIX_WORDS.items()
     ]
-    return {"revision": revision, "fixes": fixes, "notices": [notice.plain() for notice in notices]}
+    return {"revision": plan.revision, "fixes": fixes, "notices": [notice.plain() for notice in plan.notices]}

@@ -8,34 +8,33 @@ import pandas as pd
 from cropdeck._util.arrays import Ints
 from cropdeck.boxes.groups import changes
 from cropdeck.boxes.table import NO_TRACK
-from cropdeck.project.appearance.likeness import track_looks
-from cropdeck.project.appearance.vectors import cached_appearance
+from cropdeck.project.appearance.likeness import gallery_of
+from cropdeck.project.appearance.vectors import cached_embeddings
 from cropdeck.project.project import Project
-from cropdeck.tracks.likeness import Vectors
+from cropdeck.repair.embeddings import Vectors, parts, unit
 
 
 def vectors_of(project: Project, ids: Ints) -> tuple[Ints, Vectors]:
     """Which of these boxes have a vector, as rows of `ids`, and those vectors."""
-    known = cached_appearance(project.store, project.catalog)
+    known = cached_embeddings(project.store, project.catalog)
     rows = np.flatnonzero(np.isin(ids, known.ids))
     return rows, known.vectors[np.searchsorted(known.ids, ids[rows])].astype(np.float32)
 
 
 def likeness_to(project: Project, examples: Sequence[int], id_count: int) -> Vectors:
     """By box id, the similarity to the examples' mean. It is NaN where a box, or every example, has no vector."""
-    looks = track_looks(project.store, project.catalog)
+    gallery = gallery_of(project.store, project.catalog)
     with project.store.reading() as columns:
         kept = columns.find(rejected=False)
         boxes = columns.table(kept[kept < id_count], ["video", "track", "frame"])
-    ids, samples = _nearest_samples(boxes, looks.appearance.ids)
+    ids, samples = _nearest_samples(boxes, gallery.embeddings.ids)
     likeness = np.full(id_count, np.nan, np.float32)
     if len(chosen := samples[pd.Index(ids).isin(examples)]):
-        vectors = looks.likeness.vectors
-        if not vectors.any():  # The measure is learned from tracks, and there are none yet.
-            vectors = looks.appearance.vectors - looks.appearance.vectors.mean(axis=0, dtype=np.float32)
-        lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-9)
-        mean = (vectors[chosen] / lengths[chosen, None]).mean(axis=0)
-        likeness[ids] = (vectors @ mean / lengths / max(np.linalg.norm(mean), 1e-9))[samples]
+        rows = np.arange(len(gallery.embeddings.ids))
+        units = np.vstack(
+            [unit(gallery.whitening(gallery.embeddings.reduced(rows[part]))) for part in parts(len(rows))]
+        )
+        likeness[ids] = (units @ unit(units[chosen].mean(axis=0, keepdims=True))[0])[samples]
     return likeness
 
 

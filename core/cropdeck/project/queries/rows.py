@@ -10,6 +10,7 @@ from cropdeck._util.wording import counted
 from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.table import NO_TRACK, corners_of
 from cropdeck.errors import CropdeckError
+from cropdeck.project.identities import unconfirmed_identities
 from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import describe_boxes, frames_to_decode
 from cropdeck.project.queries.likeness import vectors_of
@@ -44,6 +45,25 @@ def row_crops(project: Project, ids: Ints, slots: int) -> list[dict[str, Any]]:
     choices = rows[1:-1, None] + np.arange(-reach, reach + 1)
     rows[1:-1] += roundness[choices].argmax(axis=1) - reach
     return describe_boxes(project, ids[rows])
+
+
+def identity_rows(project: Project, identity: int, slots: int) -> list[list[dict[str, Any]]]:
+    """A row of crops for each of an identity's kept tracks, in order of time. The filter hides none of them."""
+    with project.store.reading() as columns:
+        boxes = columns.table(columns.find(identity=identity, rejected=False), ["video", "track", "frame"])
+    tracks = boxes.sort_values(["video", "frame"]).groupby(["video", "track"], sort=False)
+    return [row_crops(project, track.index.to_numpy(), slots) for _, track in tracks]
+
+
+def is_unconfirmed(project: Project, box: int) -> bool:
+    """Whether the box's identity is."""
+    with project.store.reading() as columns:
+        return box < len(columns) and columns["identity"][box] in unconfirmed_identities(project.store)
+
+
+def still_unconfirmed(project: Project, identities: list[int]) -> list[int]:
+    unconfirmed = set(unconfirmed_identities(project.store).tolist())
+    return [identity for identity in identities if identity in unconfirmed]
 
 
 def tracks_of(project: Project, ids: Ints) -> list[tuple[int, int]]:

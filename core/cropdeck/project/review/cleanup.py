@@ -1,50 +1,64 @@
-"""Plan a project's Clean up: what it is given, and how the filter and earlier answers bear on it."""
+"""Plan a project's Clean up, and work out what that means for the boxes that the filter hides."""
 
-import dataclasses
-from collections.abc import Collection, Iterable
-from typing import NamedTuple
+import hashlib
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Ints, Mask
+from cropdeck._util.arrays import Ints
 from cropdeck._util.notices import Notice, info
 from cropdeck._util.progress import Stage
 from cropdeck._util.progress_bar import progress_bar
+from cropdeck._util.threads import one_blas_thread
 from cropdeck._util.wording import counted
-from cropdeck.boxes.groups import picture_numbers
-from cropdeck.boxes.table import NO_TRACK, XYXY, corners_of
+from cropdeck.boxes.groups import group_numbers
+from cropdeck.boxes.table import NO_BOX, NO_TRACK, XYXY
 from cropdeck.errors import CropdeckError
-from cropdeck.project.appearance.vectors import analyze, cached_appearance
-from cropdeck.project.attributes import UNSET, attributes_of
+from cropdeck.project.appearance.vectors import MODEL_DOCUMENT, analyze, cached_embeddings
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.decisions import decisions_of
+from cropdeck.project.decisions import decisions_of, stand_ins
 from cropdeck.project.filtering import visible_ids
+from cropdeck.project.review.batches import COLUMNS, boxes_by_video, is_shown, pictures_of, read_batch, video_groups
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.store import Store
-from cropdeck.project.track_tables import next_track_ids, on_real_frames
-from cropdeck.tracks.cleanup.decisions import Decisions
-from cropdeck.tracks.cleanup.plan import FIXES, CleanUp, plan_clean_up
-from cropdeck.tracks.episodes import reason_bit
-from cropdeck.tracks.motion import GEOMETRY
+from cropdeck.repair.embeddings import Embeddings
+from cropdeck.repair.plan import FIXES, Plan
+from cropdeck.repair.scorer import shipped_scorer
 from cropdeck.tracks.ops import PLACE, among
-from cropdeck.tracks.scene import Appearance
-from cropdeck.tracks.suspects import doubled_pairs
 
-COLUMNS = [*PLACE, "class_id", "confidence", "origin", "rejected", "identity", "dismissed", *GEOMETRY]
+# A document: by video, the fixes of its last Clean up, and a digest of the boxes that this left.
+CLEANED = "cleaned"
 
 
-class Planned(NamedTuple):
-    """A plan for the project at one `revision`."""
+@dataclass(frozen=True)
+class Planned:
+    """A plan for the project at one `revision`.
+
+    Attributes:
+        boxes: By id, the `track`, `class_id` and `group` of each box that is in a track, and whether that group is
+            `unconfirmed`.
+        videos: Those that were planned. The others are as an earlier Clean up left them.
+    """
 
     revision: int
-    plan: CleanUp
+    boxes: pd.DataFrame
+    rejected: Ids
+    added: pd.DataFrame
+    videos: list[int]
+    counts: dict[str, int]
+    examples: dict[str, Ints]
     notices: list[Notice]
 
 
+class _OutdatedError(Exception):
+    """An edit came while the plan was being made."""
+
+
 # A preview's plan waits here for the real thing, under what it was made from.
-_previews: WeakKeyDictionary[Store, tuple[object, Appearance, Planned]] = WeakKeyDictionary()
+_previews: WeakKeyDictionary[Store, tuple[object, Planned]] = WeakKeyDictionary()
 
 
 def chosen_fixes(skip: str | Iterable[str]) -> list[str]:
@@ -55,108 +69,122 @@ def chosen_fixes(skip: str | Iterable[str]) -> list[str]:
 
 
 @progress_bar()
-def plan_project(store: Store, catalog: Catalog, fixes: Collection[str], *, keep: bool) -> Planned:
-    """Analyse what is missing, and plan with the project unlocked. With `keep`, the next call may reuse the plan."""
+def plan_project(store: Store, catalog: Catalog, fixes: Collection[str], *, keep: bool) -> Planned | None:
+    """Analyse what is missing, and plan with the project unlocked. None if an edit came between.
+
+    With `keep`, the next call may reuse the plan.
+    """
     if not catalog.present():
         raise CropdeckError("There is nothing to clean up: the project has no video.")
     notices = analyze(store, catalog)
-    appearance = cached_appearance(store, catalog)
-    with store.reading() as columns:
-        revision = store.revision
-        key = revision, frozenset(fixes)
-        its_key, its_appearance, planned = _previews.pop(store, (None, None, None))
-        if its_key != key or its_appearance is not appearance:
-            planned, boxes = None, columns.table(on_real_frames(columns, catalog, columns.find()), COLUMNS)
-            visible, videos, decisions = visible_ids(store), video_table(columns, catalog), decisions_of(store)
-            decisions = dataclasses.replace(decisions, labels=_labels(store, decisions.classes))
-    if planned is None:
-        # What the filter hides is out of the dataset, as a rejected box is: it has no say, and no fix applies to it.
-        hidden = boxes.index[~boxes["rejected"] & ~np.isin(boxes.index, visible)].to_numpy()
-        boxes.loc[hidden, "rejected"] = True
-        plan = plan_clean_up(boxes, videos, appearance, _with_dismissals(decisions, boxes), fixes)
-        plan = _with_hidden(plan, boxes, hidden) if len(hidden) else plan
-        plan = _without_added(plan, plan.added.index.isin(_dismissed(boxes, "gap")))
-        said = [info("hidden", f"Left out {counted(len(hidden), 'box')} that the filter hides.")] * bool(len(hidden))
-        planned = Planned(revision, plan, [*notices, *said])
+    embeddings = cached_embeddings(store, catalog)
+    with store.reading():
+        key = store.revision, frozenset(fixes), embeddings
+    its_key, planned = _previews.pop(store, (None, None))
+    if planned is None or its_key != key:
+        try:
+            planned = _plan(store, catalog, embeddings, fixes, notices)
+        except _OutdatedError:
+            return None
     if keep:
-        _previews[store] = key, appearance, planned
+        _previews[store] = key, planned
     Stage("Cleaning up").advance(0)  # The last moment to cancel.
     return planned
 
 
-def video_table(columns: BoxColumns, catalog: Catalog) -> pd.DataFrame:
-    """By video: fps, frames and next_track."""
-    entries = catalog.entries()
-    return pd.DataFrame(
-        {
-            "fps": np.array([entry.fps for entry in entries], np.float64),
-            "frames": np.array([entry.frame_count for entry in entries], np.int64),
-            "next_track": next_track_ids(columns, catalog),
-        }
-    )
+def as_cleaned(store: Store, catalog: Catalog, boxes: Mapping[int, Ids], fixes: Collection[str]) -> dict[str, object]:
+    """These videos' entries in CLEANED. They depend on all that Clean up is given."""
+    with store.reading() as columns:
+        entries: dict[str, object] = {}
+        for video, ids in boxes.items():
+            facts = store.document("filter"), store.document(MODEL_DOCUMENT), catalog.problem(video) is None
+            digest = hashlib.blake2b(repr(facts).encode(), digest_size=16)
+            for values in (visible_ids(store, ids), *(columns[name][ids] for name in (*COLUMNS, "rejected"))):
+                digest.update(values.tobytes())
+            entries[str(video)] = {"fixes": sorted(fixes), "digest": digest.hexdigest()}
+        return entries
 
 
-def _labels(store: Store, relabelled: Ids) -> Ints:
-    """The classes and the values of attributes that a person gave, as `Decisions.labels` has them."""
-    columns, kept = store.columns, store.columns.find(rejected=False)
-    given = [(relabelled, columns["class_id"][relabelled])]
-    for attribute in attributes_of(store).values():
-        ids = kept[attribute.is_decided(columns, kept) & (attribute.codes(columns, kept) != UNSET)]
-        given.append((ids, attribute.codes(columns, ids)))
-    return np.vstack(
-        [np.column_stack([ids, np.full(len(ids), kind), values]) for kind, (ids, values) in enumerate(given)]
-    )
+@one_blas_thread()
+def _plan(
+    store: Store, catalog: Catalog, embeddings: Embeddings, fixes: Collection[str], notices: list[Notice]
+) -> Planned:
+    def check() -> None:
+        if store.revision != revision:
+            raise _OutdatedError
+
+    with store.reading() as columns:
+        revision, boxes, saved = store.revision, boxes_by_video(columns, catalog), store.document(CLEANED, {})
+        # Clean up does not judge its own work again: the second opinion would rest on the first.
+        some = {video: ids for video, ids in boxes.items() if str(video) in saved}
+        now, last = as_cleaned(store, catalog, some, fixes), {int(video): one for video, one in saved.items()}
+        done = {one for one in some if now[str(one)] == last[one] | {"fixes": sorted({*fixes} & {*last[one]["fixes"]})}}
+        to_do = {video: ids for video, ids in boxes.items() if video not in done}
+        kept, visible = columns.find(rejected=False), visible_ids(store)
+        tracks = _tracks(columns)
+    if hidden := len(kept) - len(visible):
+        notices = [*notices, info("hidden", f"Left out {counted(hidden, 'box')} that the filter hides.")]
+    groups = [{video: to_do[video] for video in videos} for videos in video_groups(catalog, to_do)]
+    pictures = [pictures_of(store, catalog, group) for group in groups]
+    with store.reading() as columns:
+        check()
+        ids = [np.concatenate(list(group.values())) for group in groups]
+        shown = [own[is_shown(store, own, table)] for own, table in zip(ids, pictures, strict=True)]
+        others = visible[np.isin(columns["video"][visible], list(done) if to_do else [])]
+        decisions = decisions_of(store, np.concatenate([others, *shown]))
+        plan = Plan(tracks, embeddings, decisions, fixes, shipped_scorer())
+        plan.keep(columns.table(others, COLUMNS))
+    stage = Stage("Mending tracks", sum(map(len, shown)), "box")
+    for own, visible, table in zip(ids, shown, pictures, strict=True):
+        with store.reading():
+            check()
+            batch = read_batch(store, own, visible, table)
+        plan.mend(batch, stage)
+        del batch
+    plan.finish()
+    with store.reading() as columns:
+        check()
+        table, added = _with_hidden(columns, plan, np.concatenate([others, *shown]))
+    examples = plan.examples | {"gaps": plan.examples["gaps"][np.isin(plan.examples["gaps"][:, 0], added.index)]}
+    counts = plan.counts | {"gaps": len(added)}
+    return Planned(revision, table, plan.rejected, added, list(to_do), counts, examples, notices)
 
 
-def _dismissed(boxes: pd.DataFrame, *reasons: str) -> Ids:
-    return boxes.index[(boxes["dismissed"].to_numpy() & sum(map(reason_bit, reasons))) > 0].to_numpy(np.int64)
+def _tracks(columns: BoxColumns) -> pd.DataFrame:
+    """As `Plan` takes them. A track that is wholly rejected is of no identity."""
+    ids = np.flatnonzero(columns["present"] & (columns["track"] != NO_TRACK))
+    numbers = group_numbers(columns["video"][ids], columns["track"][ids])
+    tracks = columns.table(ids[np.unique(numbers, return_index=True)[1]], ["video", "track", "identity"])
+    is_kept = np.bincount(numbers, ~columns["rejected"][ids]) > 0
+    return tracks.assign(identity=np.where(is_kept, tracks["identity"], -1 - np.arange(len(tracks))))
 
 
-def _with_dismissals(decisions: Decisions, boxes: pd.DataFrame) -> Decisions:
-    """To dismiss a suspect is to decide against its fix."""
-    wanted = _dismissed(boxes, "short_track", "edge", "rare_class")
-    return dataclasses.replace(
-        decisions,
-        kept=np.concatenate([decisions.kept, wanted, _not_doubles(boxes)]),
-        classes=np.concatenate([decisions.classes, _dismissed(boxes, "class_flicker")]),
-        tracks=np.concatenate([decisions.tracks, _dismissed(boxes, "jump")]),
-    )
-
-
-def _not_doubles(boxes: pd.DataFrame) -> Ints:
-    """The boxes of the tracks that a person said are no doubles, and the boxes that those lie on."""
-    if not len(ids := _dismissed(boxes, "doubled")):
-        return ids
-    tracks = boxes.loc[ids].query(f"track != {NO_TRACK}")
-    is_wanted = boxes.index.isin(ids) | among(boxes, tracks, ["video", "track"])
-    is_near = boxes["frame"].isin(boxes["frame"][is_wanted]).to_numpy()
-    near, is_wanted = boxes.loc[is_near, ["video", "frame", *XYXY]], is_wanted[is_near]
-    pictures = picture_numbers(near)
-    pairs = np.stack(doubled_pairs(pictures, corners_of(near))[:2])
-    return np.concatenate([ids, near.index[pairs[:, is_wanted[pairs].any(axis=0)].ravel()]])
-
-
-def _with_hidden(plan: CleanUp, boxes: pd.DataFrame, hidden: Ids) -> CleanUp:
-    """A hidden box goes where the nearest visible box of its track goes, and leaves it if that frame is taken."""
-    after = boxes[[*PLACE, "rejected"]].assign(new=boxes["track"])
-    after.loc[plan.changes.index, "new"] = plan.changes["track"]
-    after.loc[plan.changes.index, "rejected"] = plan.changes["rejected"]
-    shown = after[~after["rejected"]].sort_values("frame")
-    moving = boxes.loc[hidden, PLACE].query(f"track != {NO_TRACK}").sort_values("frame")
-    nearest = pd.merge_asof(moving, shown, on="frame", by=["video", "track"], direction="nearest")
-    new = nearest["new"].fillna(nearest["track"]).to_numpy(np.int64)
-    placed = pd.concat([shown, moving.assign(new=new)])
-    # Two boxes that came in one track on one frame may stay so.
-    is_crowded = placed.groupby(["video", "new", "frame"])["track"].transform("first") != placed["track"]
-    new = np.where(is_crowded.to_numpy()[len(shown) :], NO_TRACK, new)
-    moved = boxes.loc[moving.index, ["class_id"]].assign(track=new, rejected=False)[new != moving["track"]]
-    plan = dataclasses.replace(plan, changes=pd.concat([plan.changes, moved]))
-    return _without_added(plan, among(plan.added, moving.assign(track=new)))
-
-
-def _without_added(plan: CleanUp, unwanted: Mask) -> CleanUp:
-    added, examples = plan.added[~unwanted], plan.examples["gaps"]
-    examples = examples[np.isin(examples[:, 0], added.index)]
-    return dataclasses.replace(
-        plan, added=added, counts=plan.counts | {"gaps": len(added)}, examples=plan.examples | {"gaps": examples}
-    )
+def _with_hidden(columns: BoxColumns, plan: Plan, shown: Ids) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`Planned.boxes` and `added`. A hidden box goes where the nearest visible box of its track goes."""
+    boxes, is_hidden = plan.boxes[[*PLACE, "class_id", "group"]], columns["present"] & ~columns["rejected"]
+    is_hidden[shown] = False
+    hidden = np.flatnonzero(is_hidden & (columns["track"] != NO_TRACK))
+    leaders = stand_ins(columns, hidden, boxes.index.to_numpy(np.int64))
+    hidden, leaders = hidden[leaders != NO_BOX], leaders[leaders != NO_BOX]
+    if len(hidden):
+        moved, led = columns.table(hidden, [*PLACE, "class_id"]), boxes.loc[leaders]
+        follows = (columns["video"][hidden] == led["video"]) & (columns["track"][hidden] == columns["track"][leaders])
+        moved = moved.assign(track=np.where(follows, led["track"], moved["track"]), group=led["group"].to_numpy())
+        boxes = pd.concat([boxes, moved])
+        # Only if the box that it went with was rejected can a hidden one meet another. It then gets a track to itself.
+        old = pd.Series(columns["track"][boxes.index], boxes.index)
+        meets = old.groupby([boxes[name] for name in PLACE]).transform("first") != old
+        spare = max(boxes["track"].max(), columns["track"].max()) + 1 + pd.factorize(old[meets])[0]
+        boxes.loc[meets, "track"], boxes.loc[meets, "group"] = spare, boxes["group"].max() + 1 + spare
+    added = pd.concat(plan.added) if plan.added else columns.table(hidden[:0], [*PLACE, "class_id", *XYXY])
+    if len(added):
+        taken = pd.concat([boxes[len(plan.boxes) :], columns.table(columns.find(rejected=True), PLACE)])
+        added = added.assign(group=boxes["group"].loc[added.index].to_numpy())
+        added = added[~among(added, taken) & ~among(added, boxes[len(plan.boxes) :], ["video", "frame", "group"])]
+    # A group is unconfirmed if it has several tracks that were not all of one identity before.
+    track = group_numbers(boxes["video"].to_numpy(), boxes["track"].to_numpy())
+    before = pd.DataFrame({"group": boxes["group"].to_numpy(), "old": columns["identity"][boxes.index]})
+    tracks = before.groupby(track).max().groupby("group")["old"].agg(["size", "min", "max"])
+    is_new = (tracks["size"] > 1) & ((tracks["min"] != tracks["max"]) | (tracks["min"] <= 0))
+    boxes = boxes.assign(unconfirmed=boxes["group"].isin(tracks.index[is_new]))
+    return boxes.drop(columns=["video", "frame"]), added.drop(columns="group", errors="ignore")

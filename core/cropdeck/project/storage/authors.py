@@ -27,9 +27,12 @@ def earlier_steps(connection: sqlite3.Connection) -> Authors:
 @contextmanager
 def acting(authors: Authors, author: str) -> Iterator[None]:
     """The steps of the block, and of the jobs that it starts, are this author's."""
-    token = _acting.set((authors, author))
+    token, before = _acting.set((authors, author)), authors.copy()
     try:
         yield
+    except BaseException:
+        authors.update(before)  # A full disk rolls back a step that was claimed already.
+        raise
     finally:
         _acting.reset(token)
 

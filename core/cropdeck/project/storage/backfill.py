@@ -1,4 +1,4 @@
-"""Identities and decisions for a project of format 1, in its boxes and at every step of its history."""
+"""What older formats did not store, worked out from a project's boxes and its history."""
 
 import json
 import sqlite3
@@ -32,18 +32,14 @@ class Change(NamedTuple):
 
 
 def backfill(connection: sqlite3.Connection) -> None:
-    """The pages have today's fields already."""
-    pages = connection.execute("SELECT page, records FROM box_pages ORDER BY page").fetchall()
-    boxes = np.frombuffer(bytearray().join(blob for _, blob in pages), RECORD)
-    if not len(boxes):
+    """Identities and decisions for format 1, in its boxes and at every step of its history."""
+    if not len(boxes := _read_boxes(connection)):
         return
     changes = _read_history(connection)
     _note_splits(connection, boxes, changes)
     _number_tracks(boxes, changes)
     _mark_boxes(boxes, changes)
-    for page, _ in pages:
-        blob = boxes[page * PAGE_SIZE : (page + 1) * PAGE_SIZE].tobytes()
-        connection.execute("UPDATE box_pages SET records = ? WHERE page = ?", (blob, page))
+    _write_boxes(connection, boxes)
     for change in changes:
         names = list(change.sides)
         sides = [np.rec.fromarrays(side, dtype=packed(names)) for side in zip(*change.sides.values(), strict=True)]
@@ -51,6 +47,35 @@ def backfill(connection: sqlite3.Connection) -> None:
             "UPDATE history_boxes SET fields = ?, values_before = ?, values_after = ? WHERE rowid = ?",
             (",".join(names), *(side.tobytes() for side in sides), change.row),
         )
+
+
+def mark_automatic_joins(connection: sqlite3.Connection) -> None:
+    """Format 2 did not note which joins were Clean up's, so after one, any identity of several tracks may be."""
+    query = "SELECT fields, box_ids FROM history_boxes JOIN history USING (step) WHERE label = 'Clean up'"
+    if not (changes := connection.execute(query).fetchall()):
+        return
+    boxes = _read_boxes(connection)
+    tracks = pd.DataFrame({name: boxes[name][boxes["present"]] for name in ("identity", "video", "track")})
+    identities = tracks[tracks["identity"] != NO_IDENTITY].drop_duplicates()["identity"]
+    is_joined = np.isin(boxes["identity"], identities[identities.duplicated()])
+    # Undo and redo can bring back a join that is not there now.
+    for fields, ids in changes:
+        if "identity" in fields.split(","):
+            is_joined[np.frombuffer(ids, "<i8")] = True
+    boxes["unconfirmed"] = is_joined & boxes["present"]
+    _write_boxes(connection, boxes)
+
+
+def _read_boxes(connection: sqlite3.Connection) -> Records:
+    """The pages have today's fields already."""
+    pages = connection.execute("SELECT records FROM box_pages ORDER BY page")
+    return np.frombuffer(bytearray().join(blob for (blob,) in pages), RECORD)
+
+
+def _write_boxes(connection: sqlite3.Connection, boxes: Records) -> None:
+    for page, start in enumerate(range(0, len(boxes), PAGE_SIZE)):
+        blob = boxes[start : start + PAGE_SIZE].tobytes()
+        connection.execute("UPDATE box_pages SET records = ? WHERE page = ?", (blob, page))
 
 
 def _read_history(connection: sqlite3.Connection) -> list[Change]:

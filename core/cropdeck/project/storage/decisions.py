@@ -11,19 +11,30 @@ from cropdeck.project.storage.step import Step
 
 # A document: for "3,8", whether boxes 3 and 8 are the same object.
 PAIRS = "pairs"
+ODD_LABEL = "odd_label"
+# A reason's position is its bit in a box's `dismissed` field, which project files store.
+DISMISSIBLE = ("doubled", "class_flicker", "jump", "gap", "short_track", "edge", "rare_class", ODD_LABEL)
 
 
 class Decided(IntFlag):
-    """The bits of a box's `decided` field. KEEPING is for a box that a person placed, restored or rejected."""
+    """The bits of a box's `decided` field. KEEPING is for a box that a person placed, restored or rejected.
+
+    ALONE is for a track that a person said is an object of its own.
+    """
 
     KEEPING = 1
     CLASS = 2
     TRACK = 4
+    ALONE = 8
+
+
+def reason_bit(reason: str) -> int:
+    return 1 << DISMISSIBLE.index(reason)
 
 
 def mark_decisions(step: Step) -> None:
-    """Mark all that a person's step sets, even boxes that were so already, unless it changes nothing."""
-    if not step.would_change():
+    """Mark all that a person's step sets, even boxes that were so already: to agree is to decide too."""
+    if step.named("origin").any() and not step.would_change():  # To paste or draw the same again says nothing new.
         return
     marks = step.after("decided").copy()
     for ids, values in step.assignments():

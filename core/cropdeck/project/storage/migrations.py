@@ -10,7 +10,7 @@ import sqlite3
 
 import numpy as np
 
-from cropdeck.project.storage.backfill import backfill
+from cropdeck.project.storage.backfill import backfill, mark_automatic_joins
 from cropdeck.project.storage.connection import APPLICATION_ID
 from cropdeck.project.storage.records import RECORD
 
@@ -65,8 +65,14 @@ def _to_format_2(connection: sqlite3.Connection) -> None:
         )
 
 
-# Format 2 is released too. Add a function for the next one, and leave these as they are.
-UPGRADES = [_to_format_2]
+def _to_format_3(connection: sqlite3.Connection) -> None:
+    """Clean up's joins wait to be confirmed. An older release would also ignore `cleaned`, `declined` and ALONE."""
+    _add_fields(connection)
+    mark_automatic_joins(connection)
+
+
+# Format 2 is released too. Once a format is, leave its function as it is, and add one for the next.
+UPGRADES = [_to_format_2, _to_format_3]
 FORMAT_VERSION = 1 + len(UPGRADES)
 
 
@@ -90,6 +96,10 @@ def upgrade(connection: sqlite3.Connection) -> None:
     for function in UPGRADES[version_of(connection) - 1 :]:
         function(connection)
     connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    _add_fields(connection)
+
+
+def _add_fields(connection: sqlite3.Connection) -> None:
     if (stored := _record_of(connection)) == RECORD:
         return
     for (page,) in connection.execute("SELECT page FROM box_pages").fetchall():

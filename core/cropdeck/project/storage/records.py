@@ -43,10 +43,12 @@ RECORD = np.dtype(
         ("decided", "u1"),
         *[(name, "<u2") for name in ATTRIBUTE_FIELDS],
         ("decided_attributes", "<u2"),  # A bit for each.
+        ("unconfirmed", "?"),  # Clean up joined its identity's tracks, and nobody has agreed yet.
     ]
 )
 FIELDS = list(RECORD.names or ())
-_INTERNAL = ("present", "revision", "carried", "decided", "decided_attributes", *BASE, *START, *ATTRIBUTE_FIELDS)
+_INTERNAL: tuple[str, ...] = ("present", "revision", "carried", "decided", "decided_attributes", "unconfirmed")
+_INTERNAL += (*BASE, *START, *ATTRIBUTE_FIELDS)
 TABLE_COLUMNS = [name for name in FIELDS if name not in _INTERNAL]
 _SET_BY_MOVING = {*CORRECTION, "touched", "decided", "revision"}
 

@@ -12,6 +12,7 @@ CALLS: dict[str, Callable[..., dict[str, Any]]] = {
     "export_form": form.export_form,
     "export_plan": run.export_plan,
     "export_status": run.export_status,
+    "identity_to_confirm": run.identity_to_confirm,
     "label_formats": labels.label_formats,
     "write_labels": labels.write_labels,
 }

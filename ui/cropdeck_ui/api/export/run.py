@@ -15,28 +15,33 @@ from cropdeck._util.paths import EXPORT_MARKER, is_export, printable
 from cropdeck.export import ExportPreview, zip_chunks
 from cropdeck.export.changes import ChangedFilesError
 from cropdeck.export.estimate import show_bytes
+from cropdeck.plan.labels import UnconfirmedError
 from cropdeck.plan.sample_names import CARD, CONTACT_SHEET, MANIFEST
 from cropdeck.plan.splits.earlier import has_split
 from cropdeck.plan.splits.keeping import is_split_alike
 from cropdeck.project import queries
 from cropdeck.project.queries.export import estimate_export, is_analyzed, last_export, save_last_export
 from cropdeck.project.queries.goals import goal_of
+from cropdeck_ui.api.views import Index
 from cropdeck_ui.security.places import Places, uploads_folder
 from cropdeck_ui.state.workspace import OpenProject, Workspace
 from cropdeck_ui.wording import for_page
 
 MAX_PAIRS_SHOWN = 12
+CROPS_PER_TRACK = 6
 FOLDER_ENDINGS = {"classifier": "crops", "reid": "reid", "detector": "frames", "clips": "clips", "shards": "shards"}
 
 
 def export_plan(opened: OpenProject, *, split_like: str = "") -> dict[str, Any]:
-    """Counts by class and split, and the estimated size; or the `problem` that would stop the export."""
+    """Counts by class and split, and the estimated size; or the `problem` or `unconfirmed` that would stop it."""
     revision, earlier = queries.revision(opened.project), opened.places.resolve_optional(split_like)
     analyzed = bool(earlier or queries.saved_settings(opened.project).split) and is_analyzed(opened.project)
 
     def estimate() -> tuple[ExportPreview | None, dict[str, Any]]:
         try:
             plan = estimate_export(opened.project, split_like=earlier)
+        except UnconfirmedError as refusal:
+            return None, {"unconfirmed": refusal.identities}
         except CropdeckError as problem:
             return None, {"problem": for_page(str(problem))}
         return plan, {
@@ -69,7 +74,8 @@ def start_export(
 ) -> dict[str, Any]:
     """Start the job. To replace any dataset but this project's last one for the same purpose, ask first.
 
-    The job too may end in a `question`, about files that were changed. `overwrite` answers that one.
+    The job too may end in a `question`, about files that were changed. `overwrite` answers that one. Or it
+    may end in the identities that are `unconfirmed`.
     """
     project, out = opened.project, opened.places.resolve(folder, "Name a folder to export into.")
     settings = queries.saved_settings(project)
@@ -90,6 +96,9 @@ def start_export(
         given = {name: value for name, value in split.items() if value}
         try:
             report = project.export(out, resume=resume, overwrite=overwrite, **given)
+        except UnconfirmedError as refusal:
+            save_last_export(project, goal, last)
+            return {"unconfirmed": refusal.identities, "lines": [], "warnings": [], "finished": False}
         except ChangedFilesError as refusal:
             save_last_export(project, goal, last)
             question = f"{refusal.changes} Overwrite them, or choose another folder."
@@ -104,6 +113,12 @@ def start_export(
 
     opened.export = opened.jobs.start("Exporting", export)
     return opened.export.plain()
+
+
+def identity_to_confirm(opened: OpenProject, *, among: list[Index]) -> dict[str, Any]:
+    """Those of `among` that are `left` to confirm, and the tracks of the first two as rows of crops."""
+    left = queries.still_unconfirmed(opened.project, among)
+    return {"left": left, "tracks": [queries.identity_rows(opened.project, one, CROPS_PER_TRACK) for one in left[:2]]}
 
 
 def export_status(opened: OpenProject, *, folder: str = "") -> dict[str, Any]:
@@ -170,6 +185,7 @@ def _look_alikes(project: Project, plan: ExportPreview, analyzed: bool, revision
     ]
     return {
         "text": for_page(found.notice.text),
+        "checked": found.checked,
         "canCheck": not (found.checked or analyzed),
         "total": len(found.pairs),
         "pairs": list(zip(sides[::2], sides[1::2], strict=True)),

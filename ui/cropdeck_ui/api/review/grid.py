@@ -121,7 +121,8 @@ def grid_page(
             tile["suggestion"] = found.order.suggestions.describe(tile["id"])
         if found.order.query.by == "track":
             first, end = np.searchsorted(found.groups, found.groups[row] + np.arange(2)).tolist()
-            tile["identity"] = {"rows": end - first, "row": row - first}
+            unconfirmed = queries.is_unconfirmed(opened.project, tile["id"])
+            tile["identity"] = {"rows": end - first, "row": row - first, "unconfirmed": unconfirmed}
             tile["crops"] = queries.row_crops(opened.project, found.boxes_of(row), slots)
     return {"tiles": tiles}
 

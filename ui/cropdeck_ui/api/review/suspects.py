@@ -16,7 +16,7 @@ MAX_ROWS = 200
 
 
 class Place(pydantic.BaseModel):
-    """Where a suspect stood in the ranking. The place outlasts the suspect."""
+    """Where a question stood in the ranking. The place outlasts the question."""
 
     id: Index
     reason: str
@@ -24,82 +24,57 @@ class Place(pydantic.BaseModel):
     other: Index | None = None
 
 
-class Ranking:
-    """The latest search of a project."""
-
-    def __init__(self, opened: OpenProject) -> None:
-        self._opened = opened
-        self._latest: tuple[object, queries.SuspectSearch] | None = None
-
-    def search(self) -> queries.SuspectSearch:
-        """A search of the project as it is now, however long that takes."""
-        return self._opened.cached("suspects", self._state(), self._search)
-
-    def suspects(self) -> tuple[pd.DataFrame, dict[str, Any]]:
-        """The suspects, and the facts that tell the page how far to trust them and when to ask again.
-
-        After a slow search, this is what remains of its result, and is not `complete`.
-        """
-        state, search = self._latest or (None, None)
-        if search is None or search.seconds < QUICK_SEARCH_S:
-            complete, search = True, self.search()
-        else:
-            complete = state == self._state()
-        table = search.table if complete else queries.remaining_suspects(self._opened.project, search)
-        facts = {"complete": complete, "searchSeconds": search.seconds, "hidden": search.hidden}
-        return table, facts | {"partial": search.partial}
-
-    def _state(self) -> object:
-        """What a search depends on. A job may have analysed boxes, which is no edit."""
-        ended = {job.id for job in self._opened.jobs.all() if not job.is_running()}
-        return queries.revision(self._opened.project), ended
-
-    def _search(self) -> queries.SuspectSearch:
-        self._latest = latest = self._state(), queries.search_suspects(self._opened.project)
-        return latest[1]
-
-
 def suspects_page(
-    opened: OpenProject,
-    *,
-    reason: str | None,
-    start: pydantic.NonNegativeInt,
-    stop: pydantic.NonNegativeInt,
-    sides: bool = False,
+    opened: OpenProject, *, reason: str | None, start: pydantic.NonNegativeInt, stop: pydantic.NonNegativeInt
 ) -> dict[str, Any]:
-    """Some rows of the list, and how many suspects each reason has. With `sides`, each has the boxes to judge it by."""
-    table, facts = _ranking(opened).suspects()
-    reasons = table["reason"].value_counts().sort_index().to_dict()
+    """Some rows of the list."""
+    table, facts = _questions(opened)
     if reason is not None:
         table = table[table["reason"] == reason]
     rows = _describe(opened, table.iloc[start : min(stop, start + MAX_ROWS)])
-    for row in rows if sides else ():
-        row["sides"] = queries.suspect_sides(opened.project, row["id"], row["reason"], row["other"])
-    return {**facts, "total": len(table), "reasons": reasons, "rows": rows}
+    return {**facts, "total": len(table), "rows": rows}
 
 
-def suspect_near(opened: OpenProject, *, place: Place | None, step: Literal[-1, 0, 1]) -> dict[str, Any]:
-    """The suspect before, at or after a place. The last is followed by the first."""
-    table, facts = _ranking(opened).suspects()
+def suspect_near(
+    opened: OpenProject, *, place: Place | None, step: Literal[-1, 0, 1], sides: bool = False
+) -> dict[str, Any]:
+    """The question before, at or after a place. The last is followed by the first.
+
+    With `sides`, it has the boxes to judge it by, and `upcoming` has those of the next.
+    """
+    table, facts = _questions(opened)
     position, stands = _position(table, place) if place else (0, False)
     if not len(table) or not (step or stands):
         return {**facts, "total": len(table), "suspect": None}
     position = (position + (step if stands else min(step, 0))) % len(table)
-    return {**facts, "total": len(table), "position": position, "suspect": _describe(opened, table.iloc[[position]])[0]}
+    rows = _describe(opened, table.iloc[position : position + 1 + sides])
+    for row in rows if sides else ():
+        row["sides"] = queries.suspect_sides(opened.project, row["id"], row["reason"], row["other"])
+    upcoming = [box for row in rows[1:] for side in row["sides"] for box in side]
+    return {**facts, "total": len(table), "position": position, "suspect": rows[0], "upcoming": upcoming}
 
 
 def search_suspects(opened: OpenProject) -> dict[str, Any]:
     """Bring the ranking up to date."""
-    _ranking(opened).search()
+    queries.list_questions(opened.project)
     return {}
 
 
-def _ranking(opened: OpenProject) -> Ranking:
-    return opened.cached("suspect ranking", None, lambda: Ranking(opened))
+def _questions(opened: OpenProject) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The ranked questions, and the facts that tell the page how far to trust them and when to ask again."""
+    table, complete, seconds, hidden, partial = queries.list_questions(opened.project, within_s=QUICK_SEARCH_S)
+    reasons = table["reason"].value_counts().sort_index().to_dict()
+    return table, {
+        "reasons": reasons,
+        "complete": complete,
+        "searchSeconds": seconds,
+        "hidden": hidden,
+        "partial": partial,
+    }
 
 
 def _position(table: pd.DataFrame, place: Place) -> tuple[int, bool]:
-    """How many suspects rank before the place, and whether its own is still there."""
+    """How many questions rank before the place, and whether its own is still there."""
     scores, boxes = table["score"].to_numpy(), table["box"].to_numpy()
     own = np.flatnonzero(boxes == place.id)
     own = own[table["reason"].iloc[own].to_numpy() == place.reason]
@@ -111,6 +86,7 @@ def _position(table: pd.DataFrame, place: Place) -> tuple[int, bool]:
 
 
 def _describe(opened: OpenProject, table: pd.DataFrame) -> list[dict[str, Any]]:
+    table = queries.questions_in_words(opened.project, table)
     boxes = queries.describe_boxes(opened.project, table["box"].to_numpy(np.int64))
     names = ["reason", "text", "fix", "crops", "score"]
     rows = (dict(zip(names, values, strict=True)) for values in table[names].itertuples(index=False))

@@ -17,11 +17,11 @@ const REASONS = {
   id_switch: ["Id switch", "Does this track switch to another object?"],
   doubled: ["Doubles", "Are these two boxes on one object?"],
   class_flicker: ["Class flicker", "Should the track have one class?"],
-  jump: ["Jumps", "Does the track leave its object?"],
+  jump: ["Off the path", "Are these boxes off their track's path?"],
   gap: ["Gaps", "Should this gap be filled?"],
-  short_track: ["Short tracks", "Is this a stray?"],
+  short_track: ["Strays", "Is this brief track on nothing?"],
   edge: ["At the edge", "Is too much of this cut off?"],
-  rare_class: ["Rare classes", "Is this class a mistake?"],
+  rare_class: ["False objects", "Is this track on nothing?"],
   odd_label: ["Odd labels", "Should this have the label of its look-alikes?"],
 };
 

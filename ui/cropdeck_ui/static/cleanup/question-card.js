@@ -9,6 +9,14 @@ import { questionOf } from "./answers.js";
 /** @import {Tile} from "../review/tiles.js" */
 /** @import {Crops} from "./crops.js" */
 
+/** What each side shows, where that is not plain. @type {Record<string, [string, string]>} */
+const ROLES = {
+  id_switch: ["before", "after"],
+  gap: ["before", "after"],
+  jump: ["off the path", "the rest of the track"],
+  odd_label: ["", "a look-alike"],
+};
+
 /** @param {Tile} tile */
 function timeOf({ video, frame }) {
   const tenths = Math.round((10 * frame) / session.state.videos[video].fps);
@@ -16,11 +24,12 @@ function timeOf({ video, frame }) {
 }
 
 /**
+ * A track as a row of crops.
  * @param {Tile[]} tiles
  * @param {string} role
  * @param {Crops} crops
  */
-function side(tiles, role, crops) {
+export function side(tiles, role, crops) {
   const [first] = tiles;
   const title = div("cd-side-title", el("b", {}, nameOf(first)), el("span", {}, role), el("span", {}, videoOf(first)));
   const figures = tiles.map((tile) =>
@@ -36,8 +45,7 @@ function side(tiles, role, crops) {
  * @param {Crops} crops
  */
 export function questionCard({ reason, text, sides = [] }, crops) {
-  const isInTime = ["id_switch", "jump", "gap"].includes(reason);
-  const roles = isInTime ? ["before", "after"] : ["", reason === "odd_label" ? "a look-alike" : ""];
+  const roles = ROLES[reason] ?? ["", ""];
   const rows = sides.filter((tiles) => tiles.length).map((tiles, at) => side(tiles, roles[at], crops));
   return [el("h3", {}, questionOf(reason)), el("p", { className: "cd-question-text" }, text), div("cd-sides", ...rows)];
 }

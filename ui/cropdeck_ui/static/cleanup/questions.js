@@ -1,6 +1,5 @@
 // The Questions dialog: one at a time, a key for each answer, and the next is already there.
 
-import { ask } from "../core/api.js";
 import { command } from "../core/commands.js";
 import { button } from "../core/controls.js";
 import { counted, div, el, openDialog, setText } from "../core/dom.js";
@@ -22,7 +21,7 @@ const CROP_SIZE = 200;
 
 /** @type {HTMLDialogElement | null} */
 let dialog = null;
-/** @type {(Found & {reasons: Record<string, number>}) | null} */
+/** @type {Found | null} */
 let found = null;
 /** The revision at which the question on screen was asked, and when its crops had been there long enough to be seen. */
 let [seen, readyAt, readyTimer] = [0, Infinity, 0];
@@ -155,24 +154,19 @@ async function takeBack() {
  * @returns {Promise<void>}
  */
 async function show(place, step) {
-  const [{ project, revision }, request] = [session.state, ++requests];
-  let near = await findSuspect(place, step);
-  if (!near.suspect && near.total) near = await findSuspect(place, 1);
-  const start = near.position ?? 0;
-  const page = await ask("suspects_page", { project, reason: null, start, stop: start + 2, sides: true });
+  const [{ revision }, request] = [session.state, ++requests];
+  let near = await findSuspect(place, step, { sides: true });
+  if (!near.suspect && near.total) near = await findSuspect(place, 1, { sides: true });
   if (request !== requests) return;
-  const [suspect = null, next] = /** @type {(Suspect | null)[]} */ (page.rows);
-  // A search that ended between the two requests has moved the question to another rank.
-  if (near.suspect && !isSame(suspect, near.suspect)) return show(place, step);
-  const before = found?.suspect;
-  [found, seen] = [{ ...page, suspect, position: start }, revision];
+  const [{ suspect }, before] = [near, found?.suspect];
+  [found, seen] = [near, revision];
   if (!suspect || !isSame(suspect, before) || suspect.fix !== before?.fix) {
     clearTimeout(readyTimer);
     [readyAt, readyTimer] = [Infinity, 0];
     card.replaceChildren(...(suspect ? questionCard(suspect, crops) : [el("p", { className: "cd-no-question" })]));
   }
-  noteTotal(page);
-  crops.paint(next?.sides?.flat() ?? []);
+  noteTotal(near);
+  crops.paint(near.upcoming ?? []);
   paint();
 }
 

@@ -1,8 +1,10 @@
 // What the Export button is about to write: counts by class and split as a chart, and the size.
 
 import { ask, latestOnly } from "../core/api.js";
+import { button } from "../core/controls.js";
 import { counted, div, el, note, whenShown } from "../core/dom.js";
 import { session } from "../core/session.js";
+import { confirmIdentities } from "./confirm.js";
 import { createLookAlikes } from "./look-alikes.js";
 
 /**
@@ -88,6 +90,16 @@ function describe(plan) {
   ];
 }
 
+/** @param {number[]} identities */
+const askToConfirm = (identities) => [
+  el("h2", {}, `${counted(identities.length, "identity", "identities")} to confirm first`),
+  div("cd-hint", "Clean up joined tracks by their looks. Twins, or cars of one make, would get one label."),
+  div(
+    "cd-bar",
+    button("Confirm identities", () => confirmIdentities(identities)),
+  ),
+];
+
 /** @param {() => string} splitLike the dataset whose split is kept. The session emits "split-like" when it changes. */
 export function planView(splitLike) {
   const root = div("cd-plan", el("h2", {}, "Counting…"));
@@ -97,7 +109,11 @@ export function planView(splitLike) {
     try {
       const plan = await ask("export_plan", { project, split_like: splitLike() });
       root.replaceChildren(
-        ...(plan.problem ? note([plan.problem], "cd-error") : describe(plan)),
+        ...(plan.unconfirmed
+          ? askToConfirm(plan.unconfirmed)
+          : plan.problem
+            ? note([plan.problem], "cd-error")
+            : describe(plan)),
         ...lookAlikes(plan.lookAlikes),
         ...note(plan.warnings ?? [], "cd-warning"),
       );

@@ -7,6 +7,7 @@ import { button, errorNote } from "../core/controls.js";
 import { div, el, note, whenShown } from "../core/dom.js";
 import { cancelJob, describeJob, followJob } from "../core/jobs.js";
 import { session } from "../core/session.js";
+import { confirmIdentities } from "./confirm.js";
 
 /**
  * @typedef {object} Status
@@ -139,7 +140,8 @@ export function runView(checkForm) {
       clearOutcome();
       const { result, failure } = await followJob(reply);
       if (folder.value !== where.folder) return;
-      if (result?.question) askFirst(result.question, "Overwrite them", { ...how, overwrite: true });
+      if (result?.unconfirmed) confirmIdentities(result.unconfirmed, () => run(how));
+      else if (result?.question) askFirst(result.question, "Overwrite them", { ...how, overwrite: true });
       else if (!failure) typed = false; // It is this goal's folder now, and another goal brings its own.
     } catch (error) {
       refusal.replaceChildren(errorNote(error));

@@ -10,7 +10,7 @@ import { nameOf, openInEdit, placeOf, videoOf } from "../review/tiles.js";
 
 /**
  * @typedef {import("../review/tiles.js").Tile & {split: string}} Side
- * @typedef {{text: string, canCheck: boolean, total: number, pairs: [Side, Side][], revision: number}} LookAlikes
+ * @typedef {{text: string, checked: boolean, canCheck: boolean, total: number, pairs: [Side, Side][], revision: number}} LookAlikes
  */
 
 const CROP_SIDE = 80;
@@ -41,11 +41,12 @@ export function createLookAlikes(isShown) {
   };
 
   /** @param {LookAlikes} found */
-  const describe = ({ text, canCheck, total, pairs, revision }) => {
+  const describe = ({ text, checked, canCheck, total, pairs, revision }) => {
     if (canCheck) {
       const check = button("Check now", () => analyze(), { disabled: !session.online });
       return [div("cd-bar", div("cd-hint", "The split has not been checked for look-alikes."), check)];
     }
+    if (!checked) return note([text], "cd-warning");
     if (!total) return [div("cd-hint", text)];
     const shown = total > pairs.length ? ` These are the closest ${pairs.length}.` : "";
     const headline = `${counted(total, "pair")} of look-alikes ${total === 1 ? "lies" : "lie"} across the split.`;

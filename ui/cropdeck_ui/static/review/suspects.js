@@ -1,4 +1,4 @@
-// Going through the likely mistakes, one at a time, in the Edit tab.
+// Finding a question, for every view of them; and J, which goes through them on the picture in the Edit tab.
 
 // This module loads with the page, and the tab only when it is first shown.
 import "./early-keys.js";
@@ -26,7 +26,7 @@ import { openInEdit } from "./tiles.js";
  *
  * @typedef {Tile & Question} Suspect
  * @typedef {{total: number, complete: boolean, partial: boolean, hidden: number, searchSeconds: number}} Search
- * @typedef {Search & {suspect: Suspect | null, position?: number}} Found
+ * @typedef {Search & {suspect: Suspect | null, position?: number, reasons: Record<string, number>, upcoming?: Tile[]}} Found
  */
 
 // A slow search runs again only after a pause this many times as long as it takes.
@@ -60,8 +60,9 @@ export function noteTotal({ total, complete }) {
   session.emit("suspects");
 }
 
-/** @type {(place: Suspect | null, step: -1 | 0 | 1) => Promise<Found>} */
-const askNear = (place, step) => ask("suspect_near", { project: session.state.project, place, step });
+/** @type {(place: Suspect | null, step: -1 | 0 | 1, sides?: boolean) => Promise<Found>} */
+const askNear = (place, step, sides = false) =>
+  ask("suspect_near", { project: session.state.project, place, step, sides });
 
 export const searchSuspects = () => ask("search_suspects", { project: session.state.project });
 
@@ -69,13 +70,13 @@ export const searchSuspects = () => ask("search_suspects", { project: session.st
  * The suspect before, at or after a place. If the last search has none there and is out of date, it waits for a new one.
  * @param {Suspect | null} place
  * @param {-1 | 0 | 1} step
- * @param {(found: Found) => void} onWait
+ * @param {{sides?: boolean, onWait?: (found: Found) => void}} options
  */
-export async function findSuspect(place, step, onWait = () => {}) {
-  const found = await askNear(place, step);
+export async function findSuspect(place, step, { sides, onWait }) {
+  const found = await askNear(place, step, sides);
   if (found.suspect || found.complete) return found;
-  onWait(found);
-  return searchSuspects().then(() => askNear(place, step));
+  onWait?.(found);
+  return searchSuspects().then(() => askNear(place, step, sides));
 }
 
 /** @param {Found} found */
@@ -96,7 +97,7 @@ export function whyNone({ complete, hidden }) {
 
 /** @param {-1 | 1} step */
 async function go(step) {
-  const found = await findSuspect(tour.place, step, (old) => toast(whyNone(old)));
+  const found = await findSuspect(tour.place, step, { onWait: (old) => toast(whyNone(old)) });
   moveTo(found);
   if (found.suspect) await openInEdit(found.suspect);
   else toast(whyNone(found));
@@ -121,7 +122,7 @@ const answerAction = (name, hint) => ({
   edits: true,
   ready: () => !isBehind() && performance.now() > tour.shownAt + MIN_LOOK_MS,
   enabled: () => tour.position !== null,
-  needs: `There is nothing to ${name}. J goes to the next box that needs a look.`,
+  needs: `There is nothing to ${name}. J goes to the next question.`,
   async run() {
     if (tour.place && (await answer(name, tour.place))) await go(1);
   },
@@ -129,9 +130,9 @@ const answerAction = (name, hint) => ({
 
 /** @satisfies {Record<string, Action>} */
 export const suspectActions = {
-  next: { label: "Next", hint: () => "Next box that needs a look", keys: ["J"], edits: true, run: () => go(1) },
+  next: { label: "Next", hint: () => "Next question", keys: ["J"], edits: true, run: () => go(1) },
   previous: {
-    label: "Previous box that needs a look",
+    label: "Previous question",
     icon: "back",
     keys: ["Shift+J"],
     edits: true,

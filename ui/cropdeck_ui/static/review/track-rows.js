@@ -68,7 +68,7 @@ function headingOf(tile, label, query) {
   const notes = [
     query.sort === "likeness" && value !== null && `≈${value.toFixed(2)}`,
     scoreOf(tile),
-    identity && identity.rows > 1 && `same object: ${identity.row + 1} of ${identity.rows}`,
+    identity && identityNote(identity),
   ];
   return [
     `${trackOf(tile) || "No track:"} ${label}`,
@@ -76,6 +76,12 @@ function headingOf(tile, label, query) {
     notes.filter(Boolean).join(" · "),
     videoOf(tile),
   ];
+}
+
+/** @param {NonNullable<GridTile["identity"]>} identity */
+function identityNote({ rows, row, unconfirmed }) {
+  if (rows === 1) return unconfirmed ? "unconfirmed" : "";
+  return `${unconfirmed ? "unconfirmed" : "same object"}: ${row + 1} of ${rows}`;
 }
 
 /**

@@ -39,7 +39,7 @@
  * @property {number | null} value what it is sorted by
  * @property {Tile[]} crops in time order
  * @property {number} slots how many crops there was room for
- * @property {{rows: number, row: number}} [identity] a row's place among those of its identity
+ * @property {{rows: number, row: number, unconfirmed: boolean}} [identity] a row's place among those of its identity
  * @property {Suggestion} [suggestion] as it was when the grid was sorted
  *
  * @typedef {Tile & TileFacts} GridTile

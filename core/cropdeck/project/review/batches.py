@@ -1,0 +1,85 @@
+"""A project's boxes as the proposals need them: in batches, with their footage's clock and a person's decisions."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from cropdeck._util.arrays import Ints, Mask
+from cropdeck.boxes.groups import grouped
+from cropdeck.boxes.table import XYXY, Origin
+from cropdeck.project.appearance.footage import picture_table
+from cropdeck.project.catalog import Catalog
+from cropdeck.project.filtering import visible_ids
+from cropdeck.project.storage.records import BoxColumns, Ids
+from cropdeck.project.storage.store import Store
+from cropdeck.project.track_tables import on_real_frames, picture_sizes
+from cropdeck.repair.parameters import PARAMETERS
+from cropdeck.repair.plan import Batch
+from cropdeck.repair.scene import on_one_clock, picture_keys
+
+COLUMNS = ["video", "frame", "track", "identity", "class_id", "confidence", "origin", *XYXY]
+
+
+def boxes_by_video(columns: BoxColumns, catalog: Catalog) -> dict[int, Ids]:
+    ids = on_real_frames(columns, catalog, columns.find())
+    return {video: ids[rows] for video, rows in grouped(columns["video"][ids]).items()}
+
+
+def video_groups(catalog: Catalog, boxes: Mapping[int, Ids]) -> Iterator[list[int]]:
+    """A short video has too few boxes to be measured by itself, so it goes with others of its size and rate."""
+    entries, waiting = catalog.entries(), dict[object, tuple[list[int], int]]()
+    for video, ids in boxes.items():
+        entry = entries[video]
+        if len(ids) >= PARAMETERS.sample_size // 20:
+            yield [video]
+            continue
+        kind = entry.width, entry.height, round(entry.fps), entry.is_images and video
+        videos, count = waiting.pop(kind, ([], 0))
+        videos.append(video)
+        if count + len(ids) >= PARAMETERS.sample_size:
+            yield videos
+        else:
+            waiting[kind] = videos, count + len(ids)
+    yield from (videos for videos, _ in waiting.values())
+
+
+def pictures_of(store: Store, catalog: Catalog, boxes: Mapping[int, Ids]) -> pd.DataFrame:
+    """The labelled pictures of these videos, as `on_one_clock` gives them."""
+    tables = []
+    for video, ids in boxes.items():
+        table, stride = picture_table(store, catalog, video).reset_index(), label_stride(store, ids)
+        table = table[table["frame"].between(0, catalog.entries()[video].frame_count - 1)]
+        frames = _detected_frames(store, ids)
+        earlier = np.r_[frames[:1] if len(frames) else 0, frames][np.searchsorted(frames, table["frame"], side="right")]
+        tables.append(table.assign(video=video, stride=stride, labelled=(table["frame"] - earlier) % stride == 0))
+    pictures = pd.concat(tables, ignore_index=True)
+    width, height = picture_sizes(catalog, pictures["video"].to_numpy(), pictures["frame"].to_numpy()).T
+    return on_one_clock(pictures.assign(width=width, height=height))
+
+
+def label_stride(store: Store, ids: Ids) -> int:
+    """The frames from one labelled picture to the next, from all of a video's boxes. Detect may have skipped some."""
+    steps = np.diff(_detected_frames(store, ids))
+    # The lower quartile, because frames without a box make some steps longer.
+    return int(np.quantile(steps, 0.25, method="lower")) if len(steps) else 1
+
+
+def _detected_frames(store: Store, ids: Ids) -> Ints:
+    with store.reading() as columns:
+        return np.sort(pd.unique(columns["frame"][ids[columns["origin"][ids] == Origin.DETECTED]]))
+
+
+def is_shown(store: Store, ids: Ids, pictures: pd.DataFrame) -> Mask:
+    """True for the boxes that have a say: those that are kept, pass the filter, and lie on a labelled picture."""
+    with store.reading() as columns:
+        passes = np.zeros(len(columns), np.bool_)
+        passes[visible_ids(store, ids[~columns["rejected"][ids]])] = True
+        return passes[ids] & np.isin(picture_keys(columns.table(ids, ["video", "frame"])), picture_keys(pictures))
+
+
+def read_batch(store: Store, ids: Ids, shown: Ints, pictures: pd.DataFrame) -> Batch:
+    """`shown` are those of `ids` that have a say."""
+    with store.reading() as columns:
+        others = ids[~np.isin(ids, shown)]
+        return Batch(columns.table(shown, COLUMNS), columns.table(others, ["video", "frame", *XYXY]), pictures)

@@ -1,0 +1,254 @@
+"""A project's questions. A search is kept, and after an edit only the tracks that it touched are looked at again."""
+
+import dataclasses
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from cropdeck._util.arrays import Ints, Mask
+from cropdeck._util.notices import Notice
+from cropdeck._util.progress_bar import progress_bar
+from cropdeck._util.threads import one_blas_thread
+from cropdeck.boxes.groups import changes
+from cropdeck.boxes.table import NO_BOX, NO_TRACK, XYXY
+from cropdeck.project.appearance.likeness import gallery_of
+from cropdeck.project.appearance.suggestions import odd_labels
+from cropdeck.project.appearance.vectors import MODEL_DOCUMENT, analyze, cached_embeddings, is_analyzed
+from cropdeck.project.catalog import Catalog
+from cropdeck.project.decisions import decisions_of
+from cropdeck.project.filtering import visible_ids
+from cropdeck.project.review.batches import boxes_by_video, is_shown, pictures_of, read_batch, video_groups
+from cropdeck.project.review.pairs import seen_together, unanswered
+from cropdeck.project.storage.decisions import ODD_LABEL
+from cropdeck.project.storage.records import BoxColumns, Ids
+from cropdeck.project.storage.store import Store
+from cropdeck.repair.calibration import Calibration
+from cropdeck.repair.embeddings import Embeddings
+from cropdeck.repair.parameters import PARAMETERS
+from cropdeck.repair.questions import ID_SWITCH, PAIR_REASONS, SAME_OBJECT, ask_returns, ask_within, proposals
+from cropdeck.repair.scene import picture_keys
+from cropdeck.repair.scorer import shipped_scorer
+
+# What a box is proposed about. A join of identities changes none of it.
+_EVIDENCE = ["frame", "track", "class_id", *XYXY, "rejected", "present", "decided", "dismissed"]
+# Once this share of the boxes has changed, the footage is measured again and everything is searched.
+_MAX_DRIFT = 0.05
+# With fewer boxes, everything is searched after every edit.
+LARGE_PROJECT = 40_000
+
+
+class _Measured(NamedTuple):
+    pictures: pd.DataFrame
+    calibration: Calibration
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The proposals at one `revision`, as `repair.questions.proposals` has them.
+
+    Attributes:
+        seconds: How long the last look took.
+        partial: Whether boxes were still to be analysed.
+        settings: All else that it depends on.
+        evidence: By box id, a hash of what the box was like.
+        drift: How many boxes have changed since everything was searched.
+    """
+
+    revision: int
+    table: pd.DataFrame
+    seconds: float
+    partial: bool
+    notices: list[Notice]
+    settings: object
+    evidence: npt.NDArray[np.uint64]
+    drift: int
+    embeddings: Embeddings
+    measured: dict[int, _Measured]
+
+
+_latest: WeakKeyDictionary[Store, Search] = WeakKeyDictionary()
+
+
+def latest_search(store: Store) -> Search | None:
+    return _latest.get(store)
+
+
+def is_current(store: Store, catalog: Catalog, found: Search) -> bool:
+    with store.reading():
+        return found.revision == store.revision and _has_same_grounds(store, catalog, found)
+
+
+def search(store: Store, catalog: Catalog, *, analyse: bool = False) -> Search:
+    """A search of the project as it is now. With `analyse`, the boxes that need it are analysed first."""
+    started, last = time.perf_counter(), _latest.get(store)
+    with store.reading() as columns:
+        if last and _has_same_grounds(store, catalog, last) and not (last.partial and analyse):
+            if last.revision == store.revision:
+                return last
+            changed = _changed(store, last)
+            is_large = len(columns) > LARGE_PROJECT
+            is_known = np.isin(columns["video"][changed], list(last.measured)).all()
+            if is_large and is_known and last.drift + len(changed) <= _MAX_DRIFT * len(columns):
+                found = _search_again(store, catalog, last, changed)
+                _latest[store] = dataclasses.replace(found, seconds=time.perf_counter() - started)
+                return _latest[store]
+    with progress_bar():
+        notices = analyze(store, catalog) if analyse and _has_tracks(store) else []
+    _latest[store] = _search_all(store, catalog, notices)
+    return _latest[store]
+
+
+def standing(store: Store, found: Search) -> pd.DataFrame:
+    """Those proposals of a search that have not been edited, answered or hidden since. It finds no new ones."""
+    with store.reading() as columns:
+        table, changed = found.table, _changed(store, found)
+        pairs, is_pair = pairs_of(table), table["reason"].isin(PAIR_REASONS).to_numpy()
+        stands = np.isin(pairs, visible_ids(store, pairs.ravel())).all(axis=1)
+        stands &= is_pair | ~_in_tracks_of(columns, pairs, changed).any(axis=1)
+        is_odd = (table["reason"] == ODD_LABEL).to_numpy()
+        stands[is_odd] &= columns["revision"][pairs[is_odd, 0]] <= found.revision
+        rows, is_switch = np.flatnonzero(stands & is_pair), (table["reason"] == ID_SWITCH).to_numpy()
+        stands[rows] = unanswered(store, pairs[rows], is_switch[rows])
+        grown = np.unique(columns["identity"][columns["revision"] > found.revision])
+        rows = rows[stands[rows] & ~is_switch[rows] & np.isin(columns["identity"][pairs[rows]], grown).any(axis=1)]
+        stands[rows] = ~seen_together(columns, pairs[rows])
+    return table[stands]
+
+
+def ranked(store: Store, table: pd.DataFrame) -> pd.DataFrame:
+    """By the crops that an answer is expected to put right. An identity is asked about once, with its best partner."""
+    worth = np.where(table["reason"] == "gap", PARAMETERS.added_crop_worth, 1)
+    table = table.assign(score=table["crops"] * table["chance"] * worth)
+    rows = np.flatnonzero(table["reason"] == SAME_OBJECT)
+    rows = rows[np.argsort(-table["chance"].to_numpy()[rows], kind="stable")]
+    with store.reading() as columns:
+        ends, sizes = columns["identity"][pairs_of(table)[rows]], np.bincount(columns["identity"][~columns["rejected"]])
+    sizes = np.append(sizes, 0).take(ends, mode="clip")
+    smaller = np.where(sizes[:, 0] == sizes[:, 1], ends.max(axis=1), ends[np.arange(len(ends)), sizes.argmin(axis=1)])
+    table = table.take(np.setdiff1d(np.arange(len(table)), rows[pd.Index(smaller).duplicated()]))
+    return table.take(np.lexsort((table["other_box"], table["box"], -table["score"]))).reset_index(drop=True)
+
+
+def proposal_about(store: Store, catalog: Catalog, box: int, reason: str) -> pd.DataFrame:
+    """The standing proposal that has this box among its own, as a table of one row or none.
+
+    An answer seldom waits for a new search.
+    """
+    for last in (_latest.get(store), None):
+        found = last or search(store, catalog)
+        table = found.table[found.table["reason"] == reason]
+        if not (has_it := table["box"].to_numpy() == box).any():
+            has_it = np.array([box in boxes for boxes in table["boxes"]], np.bool_)
+        if len(table := standing(store, dataclasses.replace(found, table=table[has_it]))):
+            break
+    return table[:1]
+
+
+def pairs_of(table: pd.DataFrame) -> Ints:
+    """Each proposal's box, and its other box or the same again."""
+    boxes, others = table["box"].to_numpy(np.int64), table["other_box"].to_numpy(np.int64)
+    return np.column_stack([boxes, np.where(others == NO_BOX, boxes, others)])
+
+
+@one_blas_thread()
+def _search_all(store: Store, catalog: Catalog, notices: list[Notice]) -> Search:
+    started, scorer = time.perf_counter(), shipped_scorer()
+    partial, embeddings = _has_tracks(store) and not is_analyzed(store, catalog), cached_embeddings(store, catalog)
+    with store.reading() as columns:
+        revision, settings, boxes = store.revision, _settings(store, catalog), boxes_by_video(columns, catalog)
+        evidence, decisions = _evidence(columns, np.arange(len(columns))), decisions_of(store, visible_ids(store))
+    # Two tracks that a person labelled differently may still be worth the question.
+    decisions = decisions._replace(labels=decisions.labels[:0])
+    tables, measured = [proposals(SAME_OBJECT, np.zeros(0, np.int64), 0, np.zeros(0, np.int64))], dict[int, _Measured]()
+    for videos in video_groups(catalog, boxes):
+        pictures = pictures_of(store, catalog, {video: boxes[video] for video in videos})
+        ids = np.concatenate([boxes[video] for video in videos])
+        with store.reading() as columns:
+            ids = ids[columns["present"][ids]]
+            batch = read_batch(store, ids, ids[is_shown(store, ids, pictures)], pictures)
+        if len(batch.boxes):
+            table, calibration = ask_within(batch, embeddings, decisions, scorer)
+            tables.append(table)
+            measured |= dict.fromkeys(videos, _Measured(pictures, calibration))
+    if len(embeddings.ids) and _has_tracks(store):
+        gallery = gallery_of(store, catalog, only_visible=True)
+        with store.reading() as columns:
+            identities = columns["identity"][gallery.tracks["box"]]
+        tables += [ask_returns(gallery, identities, decisions, scorer), _odd_labels(store, catalog)]
+    table, seconds = pd.concat(tables, ignore_index=True), time.perf_counter() - started
+    return Search(revision, table, seconds, partial, notices, settings, evidence, 0, embeddings, measured)
+
+
+@one_blas_thread()
+def _search_again(store: Store, catalog: Catalog, last: Search, changed: Ids) -> Search:
+    """Look at the touched tracks, among the boxes of the seconds around them. The caller holds the project."""
+    columns, tables = store.columns, [standing(store, last)]
+    for video in np.unique(columns["video"][changed]).tolist():
+        (pictures, calibration), ids = last.measured[video], columns.find(video=video)
+        touched = ids[_in_tracks_of(columns, ids, changed)]
+        keys, steps = picture_keys(pictures), pictures["step"].to_numpy()
+        at = np.searchsorted(keys, np.unique(picture_keys(columns.table(touched, ["video", "frame"]))))
+        at, margin = steps.take(at, mode="clip"), PARAMETERS.longest_gap_s / pictures["period"].iloc[0]
+        is_near = np.searchsorted(at, steps + margin, side="right") > np.searchsorted(at, steps - margin)
+        window = pictures[is_near].assign(sequence=(pictures["sequence"] + np.cumsum(changes(is_near)))[is_near])
+        ids = ids[np.isin(columns["frame"][ids], window["frame"][window["video"] == video])]
+        if len(shown := ids[is_shown(store, ids, window)] if len(ids) else ids):
+            decisions = decisions_of(store, shown, among=ids)
+            decisions = decisions._replace(labels=decisions.labels[:0])
+            batch = read_batch(store, ids, shown, window)
+            table = ask_within(batch, last.embeddings, decisions, shipped_scorer(), calibration)[0]
+            table = table.take(np.flatnonzero(np.isin(pairs_of(table), touched).any(axis=1)))
+            is_join = (table["reason"] == SAME_OBJECT).to_numpy().copy()
+            is_join[is_join] = seen_together(columns, pairs_of(table)[is_join])
+            tables.append(table[~is_join])
+    table = pd.concat(tables).drop_duplicates(["box", "reason", "other_box"], keep="last", ignore_index=True)
+    evidence = np.concatenate([last.evidence, np.zeros(len(columns) - len(last.evidence), np.uint64)])
+    evidence[changed] = _evidence(columns, changed)
+    drift = last.drift + len(changed)
+    return dataclasses.replace(last, revision=store.revision, table=table, evidence=evidence, drift=drift)
+
+
+def _odd_labels(store: Store, catalog: Catalog) -> pd.DataFrame:
+    found = odd_labels(store, catalog)
+    box, other, crops = np.array([(odd.box, odd.other_box, len(odd.boxes)) for odd in found], np.int64).reshape(-1, 3).T
+    chance, boxes = np.array([odd.chance for odd in found]), [odd.boxes for odd in found]
+    return proposals(ODD_LABEL, box, chance, crops, other, boxes=boxes, new=found)
+
+
+def _has_tracks(store: Store) -> bool:
+    """Without tracks there is no question that appearance bears on."""
+    with store.reading() as columns:
+        return bool(((columns["track"] != NO_TRACK) & columns["present"] & ~columns["rejected"]).any())
+
+
+def _has_same_grounds(store: Store, catalog: Catalog, found: Search) -> bool:
+    return found.settings == _settings(store, catalog) and not (found.partial and is_analyzed(store, catalog))
+
+
+def _settings(store: Store, catalog: Catalog) -> object:
+    return store.document("filter"), store.document(MODEL_DOCUMENT), catalog.entries()
+
+
+def _evidence(columns: BoxColumns, ids: Ids) -> npt.NDArray[np.uint64]:
+    return np.asarray(pd.util.hash_pandas_object(columns.table(ids, _EVIDENCE), index=False), np.uint64)
+
+
+def _changed(store: Store, found: Search) -> Ids:
+    columns = store.columns
+    ids = np.flatnonzero(columns["revision"] > found.revision)
+    before = np.append(found.evidence, np.uint64(0))[np.minimum(ids, len(found.evidence))] if len(ids) else ids
+    return np.compress(_evidence(columns, ids) != before, ids) if len(ids) else ids
+
+
+def _in_tracks_of(columns: BoxColumns, ids: Ids, boxes: Ids) -> Mask:
+    """True for those of `ids` that are among `boxes`, or in a track with one of them."""
+    tracked = boxes[columns["track"][boxes] != NO_TRACK]
+    found = np.isin(columns["track"][ids], columns["track"][tracked]) & np.isin(
+        columns["video"][ids], columns["video"][tracked]
+    )
+    return np.asarray(found | np.isin(ids, boxes))

@@ -1,0 +1,151 @@
+"""Embeddings of boxes, and the whitening that makes them tell objects apart without any labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import numpy.typing as npt
+
+from cropdeck._util.arrays import Floats, Ints, evenly
+from cropdeck.repair.parameters import PARAMETERS
+
+Vectors = npt.NDArray[np.float32]
+
+ROWS_AT_ONCE = 20_000
+_LEAF_SIZE, _TREES = 2000, 3
+
+
+@dataclass(frozen=True, eq=False)
+class Embeddings:
+    """A vector for some of the boxes: `vectors[i]` describes the box `ids[i]`. The ids ascend."""
+
+    ids: Ints
+    vectors: npt.NDArray[Any]
+
+    def rows_of(self, ids: Ints) -> Ints:
+        """The row of each box, or -1."""
+        rows = np.searchsorted(self.ids, ids)
+        return np.where(np.append(self.ids, -1)[rows] == ids, rows, -1)
+
+    def reduced(self, rows: Ints) -> Vectors:
+        """These rows' principal components, in units of the mean vector's length."""
+        mean, axes = self._principal_axes
+        result = np.empty((len(rows), axes.shape[1]), np.float32)
+        for part in parts(len(rows)):
+            result[part] = (self.vectors[rows[part]].astype(np.float32) - mean) @ axes
+        return result
+
+    @cached_property
+    def _principal_axes(self) -> tuple[Vectors, Vectors]:
+        if not len(self.ids):
+            return np.zeros(width := self.vectors.shape[1], np.float32), np.zeros((width, 1), np.float32)
+        data = self.vectors[evenly(np.arange(len(self.ids)), PARAMETERS.sample_size)].astype(np.float32)
+        data -= (mean := data.mean(axis=0))
+        varying = np.flatnonzero(np.ptp(data, axis=0) > 0)
+        found = np.linalg.eigh(data[:, varying].T @ data[:, varying])[1][:, -PARAMETERS.components :]
+        axes = np.zeros((len(mean), max(found.shape[1], 1)), np.float32)
+        axes[varying, : found.shape[1]] = found / max(float(np.linalg.norm(mean)), 1e-9)
+        return mean, axes
+
+
+@dataclass(frozen=True, eq=False)
+class Whitening:
+    """Shrinks the directions in which one track's own crops differ, which are pose and background.
+
+    `offset` becomes one more coordinate. Without it, things that all look the same would be told apart by their
+    noise, once their mean is taken off.
+    """
+
+    centre: Vectors
+    axes: Vectors
+    offset: float
+
+    @classmethod
+    def learn(cls, vectors: Vectors, weights: Floats, tracks: Ints) -> Self:
+        """From reduced embeddings, with those of one track together."""
+        from scipy.linalg import eigh
+
+        rows, width = np.flatnonzero(weights > weight_of(np.array(0.3))), vectors.shape[1]
+        # Runs of boxes, so that each still has others of its track beside it.
+        rows = rows[np.arange(len(rows)) // 50 % max(-(-len(rows) // PARAMETERS.sample_size), 1) == 0]
+        if len(rows) < 2:
+            return cls(np.zeros(width, np.float32), np.eye(width, dtype=np.float32), PARAMETERS.least_difference)
+        data, weights, track = vectors[rows], weights[rows], np.unique(tracks[rows], return_inverse=True)[1]
+        totals = np.bincount(track, weights).astype(np.float32)
+        means = sum_by(track, data, weights) / totals[:, None]
+        centre = np.sqrt(totals) @ means / np.sqrt(totals).sum()
+        within, root = data - means[track], np.sqrt(weights / weights.sum(), dtype=np.float32)[:, None]
+        # A track that varies far more than the others holds two objects, and would teach that they look the same.
+        spreads = (np.bincount(track, np.square(within).sum(axis=1) * weights) / totals)[track]
+        within[spreads > 2.5 * np.median(spreads)] = 0
+        within, overall = within * root, (data - centre) * root
+        # The second term keeps objects that never change, as in rendered footage, from being scaled without bound.
+        floor = PARAMETERS.shrinkage * (np.square(within).sum() + 0.01 * np.square(overall).sum() + 1e-9) / 500
+        spread = within.T @ within + floor * np.eye(width, dtype=np.float32)
+        axes = eigh(overall.T @ overall, spread)[1][:, -PARAMETERS.dimensions :].astype(np.float32)
+        axes /= max(float(np.linalg.norm(within @ axes)), 1)
+        gain = np.linalg.norm((means - centre) @ axes) / max(float(np.linalg.norm(means - centre)), 1e-9)
+        return cls(centre, axes, max(0.4, float(gain) * PARAMETERS.least_difference))
+
+    @property
+    def width(self) -> int:
+        return int(self.axes.shape[1]) + 1
+
+    def __call__(self, vectors: Vectors) -> Vectors:
+        result = np.full((len(vectors), self.width), self.offset, np.float32)
+        result[:, :-1] = vectors @ self.axes - self.centre @ self.axes
+        return result
+
+
+def weight_of(occlusion: Floats) -> Floats:
+    """What a box's embedding counts for. One that another box covers may show either object."""
+    return np.asarray((1 - np.minimum(occlusion, 0.9)) ** 3)
+
+
+def sum_by(groups: Ints, vectors: Vectors, weights: Floats | None = None, count: int | None = None) -> Vectors:
+    """The weighted sum of each group's rows."""
+    from scipy.sparse import csr_array
+
+    shape = groups.max(initial=-1) + 1 if count is None else count, len(groups)
+    values = np.ones(len(groups), np.float32) if weights is None else weights.astype(np.float32)
+    return np.asarray(csr_array((values, (groups, np.arange(len(groups)))), shape) @ vectors)
+
+
+def unit(vectors: npt.NDArray[Any]) -> Vectors:
+    """Unit vectors, whose products are similarities. Zeros stay zeros."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    return np.asarray(vectors / np.maximum(lengths, 1e-9)[:, None], np.float32)
+
+
+def similarity(units: Vectors, first: Ints, second: Ints) -> Floats:
+    """From -1 to 1, for each pair of rows."""
+    result = np.zeros(len(first))
+    for part in parts(len(first)):
+        result[part] = np.einsum("ij,ij->i", units[first[part]], units[second[part]])
+    return result
+
+
+def nearest(units: Vectors, count: int) -> Ints:
+    """[n, 2] pairs of rows, the lower first: each row with the `count` that are most like it.
+
+    Many rows are divided by random projections, several times over, so the time is linear and a few pairs are missed.
+    """
+    random, found = np.random.default_rng(0), [np.zeros(0, np.int64)]
+    leaves = [np.arange(len(units))] * (_TREES if len(units) > _LEAF_SIZE else 1)
+    while leaves:
+        if len(rows := leaves.pop()) > _LEAF_SIZE:
+            first, second = units[random.choice(rows, 2, replace=False)]
+            leaves += np.array_split(rows[np.argsort(units[rows] @ (first - second))], 2)
+            continue
+        similarities, others = units[rows] @ units[rows].T, np.arange(len(rows))
+        for _ in range(min(count, len(rows) - 1)):  # For so few, repeated searches are faster than a partition.
+            similarities[np.arange(len(rows)), others] = -np.inf
+            others = similarities.argmax(axis=1)
+            found.append(np.minimum(rows, rows[others]) << 32 | np.maximum(rows, rows[others]))
+    return np.column_stack(np.divmod(np.unique(np.concatenate(found)), 1 << 32))
+
+
+def parts(count: int, size: int = ROWS_AT_ONCE) -> list[slice]:
+    """Slices that are small enough to work on in the processor's cache. There is always one."""
+    return [slice(start, start + size) for start in range(0, max(count, 1), size)]
