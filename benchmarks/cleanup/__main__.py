@@ -43,7 +43,7 @@ def parse_arguments():
     add("--no-answers", action="store_true", help="answer no questions, which is quicker")
     add("--perturb", nargs="*", choices=PERTURBATIONS, help="add runs on spoiled copies, of every kind or of these")
     add("--runs", type=int, default=3, help="how many runs have 2%% of their boxes dropped")
-    add("--scorers", type=Path, metavar="DIR", help="score each scene with DIR/SCENE.json, a fit that has not seen it")
+    add("--scorers", type=Path, metavar="DIR", help="score each scene with DIR/SCENE.npz, a fit that has not seen it")
     add("--csv", type=Path, help="write every run's row here")
     options = parser.parse_args()
     if not options.scenes and options.made is None:
@@ -55,14 +55,14 @@ def parse_arguments():
     except FileNotFoundError as error:
         parser.error(str(error))
     for scene in options.scenes if options.scorers else ():
-        if not (options.scorers / f"{scene.name}.json").exists():
-            parser.error(f"{options.scorers} has no {scene.name}.json")
+        if not (options.scorers / f"{scene.name}.npz").exists():
+            parser.error(f"{options.scorers} has no {scene.name}.npz")
     return options
 
 
 def rows_of(scene, options):
     if options.scorers:
-        importlib.import_module("cropdeck.repair.scorer").SCORER_FILE = options.scorers / f"{scene.name}.json"
+        importlib.import_module("cropdeck.repair.scorer").SCORER_FILE = options.scorers / f"{scene.name}.npz"
     names = () if options.perturb is None else options.perturb or PERTURBATIONS
     for run, copy in [(AS_GIVEN, scene), *perturbed(scene, names, options.runs)]:
         for start in options.inputs:
