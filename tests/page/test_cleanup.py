@@ -76,11 +76,11 @@ def test_the_preview_follows_ticks_and_edits_and_is_one_undo_step(editor, projec
 @pytest.mark.slow
 def test_questions_are_answered_only_once_shown_and_can_be_taken_back(editor, project):
     page, raw = editor.page, project.boxes
-    project.analyze()
+    # This analyses and ranks. Otherwise the page would start from its ranking of before the analysis.
+    first = project.suspects.text.iloc[0]
     editor.picture.focus()
     editor.press("a")
-    first = editor.question()
-    assert first == project.suspects.text.iloc[0]
+    assert editor.question() == first
 
     start = queries.revision(project)
     with editor.delayed("command"):

@@ -16,7 +16,7 @@ SHARDS = 24
 
 with_and_without_a_filter = pytest.mark.parametrize("filtered", [False, True], ids=["all", "filtered"])
 some_or_all = pytest.mark.parametrize(
-    "shard", [None, *(pytest.param(shard, marks=pytest.mark.slow) for shard in range(SHARDS))]
+    "shard", [None, *(pytest.param(shard, marks=pytest.mark.exhaustive) for shard in range(SHARDS))]
 )
 
 
