@@ -122,7 +122,8 @@ def test_a_correction_is_followed_from(project, app, new_page):
     assert track_of(project, track).loc[corrected:].equals(later)
 
 
-def test_following_ends_on_the_frame_on_screen_or_with_the_marked_range(project, app, new_page):
+def following_the_truck(project, app, new_page):
+    """An editor that is a few frames into following the only box, and the truck on which that is drawn."""
     truck = project.boxes.query("frame == 0 and track == 4").iloc[0]
     project.edit.reject(project.boxes.index)
     project.edit.draw(0, truck[XYXY])
@@ -130,6 +131,11 @@ def test_following_ends_on_the_frame_on_screen_or_with_the_marked_range(project,
     editor.click(*centre(truck))
     editor.page.keyboard.press("o")
     until_frame(editor, 3)
+    return editor, truck
+
+
+def test_following_ends_on_the_frame_on_screen_or_with_the_marked_range(project, app, new_page):
+    editor, _ = following_the_truck(project, app, new_page)
     with editor.delayed("crop"):  # The picture stalls, and the tracker could go on.
         editor.page.wait_for_timeout(700)
         editor.press("Escape")
@@ -200,13 +206,7 @@ def test_a_new_box_joins_and_changes_only_what_the_page_shows(editor, project):
 
 
 def test_following_goes_on_after_several_quick_nudges(project, app, new_page):
-    truck = project.boxes.query("frame == 0 and track == 4").iloc[0]
-    project.edit.reject(project.boxes.index)
-    project.edit.draw(0, truck[XYXY])
-    editor = Editor(new_page(), app.url)
-    editor.click(*centre(truck))
-    editor.page.keyboard.press("o")
-    until_frame(editor, 3)
+    editor, truck = following_the_truck(project, app, new_page)
     with editor.delayed("command"):
         for _ in range(3):
             editor.page.keyboard.press("Shift+ArrowLeft")
