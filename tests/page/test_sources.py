@@ -132,7 +132,6 @@ def test_each_image_has_its_own_size(editor, tmp_path):
     page.click("#cd-show-open")
     open_from_page(page, photos)
     expect(page.locator(".cd-source")).to_contain_text("one.png")
-    expect(page.locator("#cd-open")).to_have_count(0)  # It has the keys until it closes.
     editor.picture.focus()
     editor.press("f")
     expect(page.locator(".cd-source")).to_contain_text("two.png")
@@ -147,3 +146,24 @@ def test_a_project_file_cannot_reach_outside_the_folders(editor, tmp_path, tmp_p
     editor.page.click("#cd-show-open")
     open_from_page(editor.page, tmp_path / "reach.cropdeck")
     expect(editor.page.locator("#cd-report").get_by_role("alert")).to_contain_text("outside the folders")
+
+
+def test_keys_reach_a_new_project_as_soon_as_it_shows(editor, tmp_path):
+    page = editor.page
+    page.click("#cd-show-open")
+    expect(page.locator("#cd-open")).to_be_visible()
+    with editor.delayed("open_report"):
+        open_from_page(page, small_video(tmp_path / "other.avi", 5))
+        expect(page.locator(".cd-source")).to_have_text("other.avi")
+        editor.press("f")
+        editor.shows_frame(1)
+
+
+def test_the_list_of_videos_counts_edits_that_were_on_their_way(editor):
+    page = editor.page
+    with editor.delayed("command"):
+        for key in ("ArrowRight", "f", "w", "ArrowRight"):  # The first is sent, and the others wait for it.
+            page.keyboard.press(key)
+        page.get_by_role("button", name="Videos", exact=True).click()
+        expect(page.locator(".cd-videos")).to_be_visible()
+    expect(page.locator(".cd-videos tbody td").nth(6)).to_have_text("2")

@@ -1,6 +1,5 @@
 // Describing the crops' appearance on the server: when something needs it, and from then on after every edit.
 
-import { ask } from "../core/api.js";
 import { runJob, waitForJobs } from "../core/jobs.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
@@ -49,7 +48,7 @@ export const analyze = (options = {}) =>
  * @returns {Promise<boolean>} whether they are analysed
  */
 export async function analyzeFirst(next) {
-  if ((await ask("is_analyzed", { project: session.state.project })).analyzed) return true;
+  if ((await session.ask("is_analyzed")).analyzed) return true;
   toast(`Analysing the crops first. ${next}`);
   const ended = await analyze();
   if (!ended) toast("The analysis did not finish, so the order stays.", "warning");

@@ -1,6 +1,5 @@
 // The Clean up dialog: progress, what it would do, and what it did.
 
-import { ask } from "../core/api.js";
 import { command } from "../core/commands.js";
 import { button } from "../core/controls.js";
 import { counted, div, el, note, openDialog, setText } from "../core/dom.js";
@@ -116,7 +115,7 @@ function leadText() {
 async function countQuestions() {
   try {
     await searchSuspects();
-    questions = (await ask("suspect_near", { project: session.state.project, place: null, step: 0 })).total;
+    questions = (await session.ask("suspect_near", { place: null, step: 0 })).total;
     paint();
   } catch (error) {
     session.report(error);

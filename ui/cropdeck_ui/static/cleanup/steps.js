@@ -1,7 +1,7 @@
 // The top bar's way through the work: Detect, Clean up, then the questions. The next step is the one that stands out.
 
 import { actionButton } from "../core/actions.js";
-import { ask, latestOnly } from "../core/api.js";
+import { latestOnly } from "../core/api.js";
 import { div, el, setText } from "../core/dom.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
@@ -51,11 +51,7 @@ export function createSteps() {
   };
   const refresh = latestOnly(async () => {
     try {
-      const { project } = session.state;
-      [{ cleaned: wasRun }, { videos: bare }] = await Promise.all([
-        ask("cleaned", { project }),
-        ask("bare_videos", { project }),
-      ]);
+      [{ cleaned: wasRun }, { videos: bare }] = await Promise.all([session.ask("cleaned"), session.ask("bare_videos")]);
       update();
     } catch (error) {
       session.report(error);

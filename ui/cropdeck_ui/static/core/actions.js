@@ -1,6 +1,6 @@
 // What an action is, and the two ways to it: its button and its key.
 
-import { allAnswered, meantFor, saving, setWaiting } from "./commands.js";
+import { meantFor, saving, setWaiting } from "./commands.js";
 import { el } from "./dom.js";
 import { keySign } from "./help.js";
 import { icon } from "./icons.js";
@@ -46,7 +46,7 @@ export function perform(action) {
       try {
         // One edit's reply may send another, as when a box was drawn before the last one had its track.
         if (edits)
-          do await allAnswered().then(() => playhead.refresh());
+          do await session.editsAnswered.then(() => playhead.refresh());
           while (saving.pending);
         outcome = meantFor(project, run);
       } finally {

@@ -3,7 +3,7 @@
 import { ask, Refusal, ServerGone } from "./api.js";
 import { runJob } from "./jobs.js";
 import { session, tab } from "./session.js";
-import { toast } from "./toast.js";
+import { announce, toast } from "./toast.js";
 
 /**
  * @typedef {object} Outcome
@@ -29,8 +29,6 @@ export function setWaiting(change) {
   session.emit("saving");
 }
 
-/** @type {Promise<unknown>} */
-let queue = Promise.resolve();
 /** From a revision to the one that this page's own edit made of it. @type {Map<number, number>} */
 const ownSuccessors = new Map();
 session.on("project", () => ownSuccessors.clear());
@@ -62,18 +60,6 @@ function clearFailureOnceRead() {
 }
 
 /**
- * Name an edit in the page, with whatever it has to say.
- * @param {Outcome} outcome
- */
-export function announce({ done, notices = [] }) {
-  /** @param {string} wanted */
-  const texts = (wanted) => notices.filter(({ level }) => level === wanted).map(({ text }) => text);
-  if (texts("warning").length) toast(texts("warning").join(" "), "warning");
-  const headline = done ? [done + (notices.length ? "." : "")] : notices.length ? [] : ["Nothing needed changing."];
-  toast([...headline, ...texts("info")].join(" "));
-}
-
-/**
  * What an edit that changed nothing wants to ask first.
  * @param {Outcome | null} outcome
  */
@@ -91,7 +77,7 @@ export function command(name, values = {}, seen = session.state.revision, route 
   const project = intendedProject ?? session.state.project;
   saving.pending++;
   session.emit("saving");
-  const sent = queue.then(async () => {
+  const sent = session.editsAnswered.then(async () => {
     // This page's own edits since then are no surprise to its user.
     while (ownSuccessors.has(seen)) seen = /** @type {number} */ (ownSuccessors.get(seen));
     try {
@@ -119,7 +105,7 @@ export function command(name, values = {}, seen = session.state.revision, route 
       session.emit("saving");
     }
   });
-  queue = sent;
+  session.editsAnswered = sent;
   return sent;
 }
 
@@ -133,6 +119,7 @@ export function command(name, values = {}, seen = session.state.revision, route 
 export async function startCommand(kind, name, values) {
   const project = intendedProject ?? session.state.project;
   try {
+    await session.editsAnswered;
     const outcome = await runJob("start_command", {
       project,
       kind,
@@ -156,8 +143,7 @@ export async function startCommand(kind, name, values) {
  * @returns {Promise<Outcome>}
  */
 export function previewCommand(name, values) {
-  const { project, revision: seen } = session.state;
-  return ask("command", { project, name, arguments: { ...values, preview: true }, seen });
+  return session.ask("command", { name, arguments: { ...values, preview: true }, seen: session.state.revision });
 }
 
 /**
@@ -165,14 +151,11 @@ export function previewCommand(name, values) {
  * @param {Promise<{before: number, state: {revision: number}} | null>} outcome
  */
 export function waitInTurn(outcome) {
-  queue = queue.then(async () => {
+  session.editsAnswered = session.editsAnswered.then(async () => {
     const reply = await outcome;
     if (reply && reply.state.revision === reply.before + 1) ownSuccessors.set(reply.before, reply.state.revision);
   });
 }
-
-/** Resolves when every edit that was sent so far has its answer. */
-export const allAnswered = () => queue;
 
 export const isSaving = () => saving.waiting + saving.pending > 0;
 

@@ -1,9 +1,9 @@
 // Long work on the server: starting a job, awaiting its result, and the strip that shows what is running.
 
 import { ask, Refusal } from "./api.js";
-import { announce } from "./commands.js";
 import { counted, div, el, setText } from "./dom.js";
-import { session, tab } from "./session.js";
+import { session } from "./session.js";
+import { announce } from "./toast.js";
 
 /**
  * @typedef {object} Job
@@ -46,7 +46,7 @@ export async function followJob(job) {
  * @returns {Promise<any>} the job's result, or null if it was cancelled. A failure is thrown.
  */
 export async function runJob(route, body = {}) {
-  const job = await followJob(await ask(route, { project: session.state.project, tab, ...body }));
+  const job = await followJob(await session.ask(route, body));
   if (job.failure) throw new Refusal(job.failure);
   return job.cancelled ? null : job.result;
 }

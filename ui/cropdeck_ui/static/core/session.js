@@ -26,6 +26,8 @@ class Session extends EventTarget {
   playing = false;
   /** Whether the last project to be opened has the path of the one before, as after a restart. */
   reopened = false;
+  /** Resolves when every edit that was sent so far has its answer. @type {Promise<unknown>} */
+  editsAnswered = Promise.resolve();
   #settleTimer = 0;
 
   /** @param {ProjectState & {jobs: import("./jobs.js").Job[]}} reply */
@@ -50,6 +52,17 @@ class Session extends EventTarget {
   /** @param {string} event */
   emit(event) {
     this.dispatchEvent(new Event(event));
+  }
+
+  /**
+   * Call a route of the open project. The request waits for the edits that were sent before it, so it never overtakes one.
+   * @param {string} route
+   * @param {object} body
+   */
+  async ask(route, body = {}) {
+    const { project } = this.state;
+    await this.editsAnswered;
+    return ask(route, { project, tab, ...body });
   }
 
   /** Fetch what other tabs, a notebook or the forms have changed. */
@@ -116,7 +129,7 @@ class Session extends EventTarget {
 
   #count = latestOnly(async () => {
     try {
-      this.counts = await ask("counts", { project: this.state.project });
+      this.counts = await this.ask("counts");
       this.emit("counts");
     } catch (error) {
       this.report(error);

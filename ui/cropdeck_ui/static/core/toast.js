@@ -31,3 +31,15 @@ export function toast(text, kind = "plain") {
   };
   slot.timer = setTimeout(hide, Math.max(MIN_SHOWN_MS[kind], text.length * MS_PER_LETTER));
 }
+
+/**
+ * Name an edit in the page, with whatever it has to say.
+ * @param {{done?: string | null, notices?: import("./types.js").Notice[]}} outcome
+ */
+export function announce({ done, notices = [] }) {
+  /** @param {string} wanted */
+  const texts = (wanted) => notices.filter(({ level }) => level === wanted).map(({ text }) => text);
+  if (texts("warning").length) toast(texts("warning").join(" "), "warning");
+  const headline = done ? [done + (notices.length ? "." : "")] : notices.length ? [] : ["Nothing needed changing."];
+  toast([...headline, ...texts("info")].join(" "));
+}

@@ -1,6 +1,5 @@
 // The Detect dialog: choose a model, try it on the frame on screen, and run it.
 
-import { ask } from "../core/api.js";
 import { pickPath } from "../core/browse.js";
 import { button, errorNote } from "../core/controls.js";
 import { askFirst, counted, div, el, note, openDialog, setText } from "../core/dom.js";
@@ -46,8 +45,7 @@ const buttons = {
 };
 
 export async function openDetect() {
-  const { project } = session.state;
-  const [options, bare] = await Promise.all([ask("detect_form", { project }), ask("bare_videos", { project })]);
+  const [options, bare] = await Promise.all([session.ask("detect_form"), session.ask("bare_videos")]);
   if (dialog?.open) return;
   /** @param {object} some */
   const rows = (some) =>
@@ -114,7 +112,7 @@ async function attempt(work) {
   notes.replaceChildren();
   paint();
   try {
-    const { download } = await ask("check_model", { project: session.state.project, model: model.value });
+    const { download } = await session.ask("check_model", { model: model.value });
     const text = `${model.value.trim()} is not on this machine. It would be downloaded from the Hugging Face Hub.`;
     if (download && !(await askFirst("Download the model?", text, "Download"))) return;
     localStorage.setItem(LAST_MODEL, model.value);

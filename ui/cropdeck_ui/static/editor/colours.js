@@ -1,6 +1,6 @@
 // Boxes take their class's colour, or their track's. The tracks of one identity share theirs.
 
-import { ask, latestOnly } from "../core/api.js";
+import { latestOnly } from "../core/api.js";
 import { classColour, GOLDEN_ANGLE, session } from "../core/session.js";
 
 /** @typedef {{video: number, track: number, identity: number}} Pass */
@@ -52,7 +52,7 @@ export const colourByTrack = {
 const refresh = latestOnly(async () => {
   try {
     /** @type {{passes: Pass[]}} */
-    const { passes } = await ask("identities", { project: session.state.project });
+    const { passes } = await session.ask("identities");
     /** @type {Record<number, Pass[]>} */
     const groups = {};
     for (const pass of passes) (groups[pass.identity] ??= []).push(pass);

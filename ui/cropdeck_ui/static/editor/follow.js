@@ -1,13 +1,13 @@
 // Following a box through the video. The server does it as a job, and the picture keeps up with it.
 
 import { ask, Refusal } from "../core/api.js";
-import { announce, saving, waitInTurn } from "../core/commands.js";
+import { saving, waitInTurn } from "../core/commands.js";
 import { loadCrop, loadView } from "./frames.js";
 import { cancelJob, followJob } from "../core/jobs.js";
 import { player } from "./player.js";
 import { playhead } from "./playhead.js";
 import { session, tab } from "../core/session.js";
-import { toast } from "../core/toast.js";
+import { announce, toast } from "../core/toast.js";
 import { setRange, tool } from "./tool.js";
 
 /** @import {Box} from "../core/types.js" */

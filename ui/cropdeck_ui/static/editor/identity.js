@@ -1,6 +1,5 @@
 // The selected track's identity, when the object has other passes.
 
-import { ask } from "../core/api.js";
 import { command } from "../core/commands.js";
 import { button } from "../core/controls.js";
 import { el, setText } from "../core/dom.js";
@@ -26,7 +25,7 @@ export const separate = {
 
 /** @param {import("./colours.js").Pass} pass */
 async function goTo({ video, track }) {
-  const { boxes } = await ask("film_strip", { project: session.state.project, video, track, slots: 1 });
+  const { boxes } = await session.ask("film_strip", { video, track, slots: 1 });
   if (!boxes.length) throw new Error(`The filter hides #${track}.`);
   await openInEdit(boxes[0]);
 }

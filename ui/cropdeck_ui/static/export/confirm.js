@@ -3,7 +3,6 @@
 import { MIN_LOOK_MS } from "../cleanup/answers.js";
 import { Crops } from "../cleanup/crops.js";
 import { side } from "../cleanup/question-card.js";
-import { ask } from "../core/api.js";
 import { command } from "../core/commands.js";
 import { button } from "../core/controls.js";
 import { counted, div, el, openDialog, setText } from "../core/dom.js";
@@ -142,7 +141,7 @@ function turnTo(identity = left[0]) {
 
 async function load() {
   const { project, revision } = session.state;
-  const reply = await ask("identity_to_confirm", { project, among });
+  const reply = await session.ask("identity_to_confirm", { project, among });
   if (reply.left[0] !== left[0]) agreed.clear();
   [left, seen, [tracks = [], following = []]] = [reply.left, revision, reply.tracks];
   showRows();

@@ -1,6 +1,6 @@
 // "What will you train?", the few settings that matter for the answer, and the others in a fold.
 
-import { ask, latestOnly } from "../core/api.js";
+import { latestOnly } from "../core/api.js";
 import { setWaiting } from "../core/commands.js";
 import { button } from "../core/controls.js";
 import { div, el, note, setText, whenShown } from "../core/dom.js";
@@ -52,7 +52,7 @@ export function formView() {
     /** @param {string | boolean} value */
     const save = (value) =>
       send((project) =>
-        ask("change_settings", { project, changes: { [field.name]: value } }).then(
+        session.ask("change_settings", { project, changes: { [field.name]: value } }).then(
           () => made.refuse(""),
           (error) => made.refuse(error.message),
         ),
@@ -65,7 +65,7 @@ export function formView() {
   const goalButton = ({ name, title, hint }) => {
     const choose = () =>
       send(async (project) => {
-        const { changed } = await ask("choose_goal", { project, goal: name });
+        const { changed } = await session.ask("choose_goal", { project, goal: name });
         await session.poll();
         for (const setting of changed) controls[setting]?.refuse("");
         chosen = { names: changed, at: JSON.stringify(session.state.settings) };
@@ -123,7 +123,7 @@ export function formView() {
     if (form && !isShown()) return;
     const { project } = session.state;
     try {
-      const next = await ask("export_form", { project });
+      const next = await session.ask("export_form");
       // An answer that is behind the user's changes would take them back.
       if (project === session.state.project && !unanswered) show(next);
     } catch (error) {

@@ -1,6 +1,6 @@
 // What the Export button is about to write: counts by class and split as a chart, and the size.
 
-import { ask, latestOnly } from "../core/api.js";
+import { latestOnly } from "../core/api.js";
 import { button } from "../core/controls.js";
 import { counted, div, el, note, whenShown } from "../core/dom.js";
 import { session } from "../core/session.js";
@@ -107,7 +107,7 @@ export function planView(splitLike) {
     if (!isShown()) return;
     const { project, revision } = session.state;
     try {
-      const plan = await ask("export_plan", { project, split_like: splitLike() });
+      const plan = await session.ask("export_plan", { project, split_like: splitLike() });
       root.replaceChildren(
         ...(plan.unconfirmed
           ? askToConfirm(plan.unconfirmed)

@@ -1,6 +1,6 @@
 // The export's folder and buttons, and the report on this project's latest export, whichever tab started it.
 
-import { ask, latestOnly } from "../core/api.js";
+import { latestOnly } from "../core/api.js";
 import { pickPath } from "../core/browse.js";
 import { allSaved } from "../core/commands.js";
 import { button, errorNote } from "../core/controls.js";
@@ -92,7 +92,7 @@ export function runView(checkForm) {
     if ((status && !isShown()) || !session.online) return;
     try {
       const asked = { project: session.state.project, folder: folder.value };
-      status = /** @type {Status} */ (await ask("export_status", asked));
+      status = /** @type {Status} */ (await session.ask("export_status", asked));
       if (asked.project !== session.state.project) return;
     } catch {
       return; // The session's poll reports a lost server, and brings another project.
@@ -135,7 +135,7 @@ export function runView(checkForm) {
       checkForm();
       await refresh();
       const where = { folder: folder.value, split_like: offer.splitLike(), new_split: offer.isDeclined() };
-      const reply = await ask("export", { project, ...where, ...how });
+      const reply = await session.ask("export", { project, ...where, ...how });
       if (reply.question) return askFirst(reply.question, "Replace it", { replace: true });
       clearOutcome();
       const { result, failure } = await followJob(reply);

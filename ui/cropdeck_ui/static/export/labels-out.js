@@ -1,6 +1,5 @@
 // The part of the Export tab that gives the corrected boxes back.
 
-import { ask } from "../core/api.js";
 import { allSaved } from "../core/commands.js";
 import { button, errorNote } from "../core/controls.js";
 import { askFirst, div, el, note } from "../core/dom.js";
@@ -35,7 +34,7 @@ export function labelsOut(folder) {
   /** @param {string} format */
   const radio = (format) =>
     el("label", {}, el("input", { type: "radio", name: "cd-label-format", checked: format === "yolo" }), format);
-  ask("label_formats", { project: session.state.project }).then(
+  session.ask("label_formats").then(
     (reply) => formats.append(...reply.formats.map(radio)),
     (error) => session.report(error),
   );

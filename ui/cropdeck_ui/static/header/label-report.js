@@ -1,6 +1,6 @@
 // How the shown video's labels were read, with the stride and offset, which move the boxes at once.
 
-import { ask, latestOnly } from "../core/api.js";
+import { latestOnly } from "../core/api.js";
 import { command } from "../core/commands.js";
 import { button as plainButton } from "../core/controls.js";
 import { div, el, note, setText } from "../core/dom.js";
@@ -48,10 +48,7 @@ export function labelMenu() {
   const refresh = latestOnly(async () => {
     if (playhead.video.removed) return;
     try {
-      const { numbering, report, warnings } = await ask("labels", {
-        project: session.state.project,
-        video: playhead.videoId,
-      });
+      const { numbering, report, warnings } = await session.ask("labels", { video: playhead.videoId });
       for (const { name, input } of fields) {
         input.disabled = !numbering;
         if (document.activeElement !== input) input.value = numbering?.[name] ?? "";

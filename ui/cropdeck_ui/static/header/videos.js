@@ -1,14 +1,14 @@
 // The list of the project's videos.
 
 import { perform } from "../core/actions.js";
-import { ask } from "../core/api.js";
+import { latestOnly } from "../core/api.js";
 import { pickPath } from "../core/browse.js";
 import { allSaved } from "../core/commands.js";
 import { button as plainButton } from "../core/controls.js";
 import { counted, div, el, setText } from "../core/dom.js";
 import { menu } from "../core/menu.js";
 import { playhead } from "../editor/playhead.js";
-import { session, tab } from "../core/session.js";
+import { session } from "../core/session.js";
 import { showTab } from "../core/tabs.js";
 import { toast } from "../core/toast.js";
 import { showOpenPanel } from "../open/panel.js";
@@ -85,13 +85,13 @@ export function videoMenu() {
   /** @param {VideoRow} row */
   const relink = async ({ id }) => {
     const path = await pickPath("");
-    if (path) await ask("relink", { project: session.state.project, video: id, path });
+    if (path) await session.ask("relink", { video: id, path });
   };
   /** @param {VideoRow} row */
   const remove = async ({ id, name }) => {
     const { project } = session.state;
     await allSaved();
-    await ask("remove_video", { project, tab, video: id });
+    await session.ask("remove_video", { project, video: id });
     toast(`Removed ${name} from the project. Its file is untouched, and Undo brings it back.`);
   };
   /** @param {VideoRow} row */
@@ -144,15 +144,17 @@ export function videoMenu() {
     setText(total, (found.length > MAX_ROWS ? `The first ${MAX_ROWS} of ` : "") + counted(found.length, "video"));
   };
   search.oninput = fill;
-  panel.addEventListener("toggle", async () => {
+  const refresh = latestOnly(async () => {
     if (!panel.matches(":popover-open")) return;
     try {
-      rows = (await ask("videos", { project: session.state.project })).videos;
+      rows = (await session.ask("videos")).videos;
       fill();
     } catch (error) {
       session.report(error);
     }
   });
+  panel.addEventListener("toggle", refresh);
+  session.on("settled", refresh);
 
   const update = () => {
     const ids = presentIds();

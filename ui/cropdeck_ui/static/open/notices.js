@@ -1,6 +1,6 @@
 // What there is to say about the open project: what opening and adding did, and what is wrong with it now.
 
-import { ask, latestOnly } from "../core/api.js";
+import { latestOnly } from "../core/api.js";
 import { session } from "../core/session.js";
 
 /** The warnings that the user has had before their eyes. */
@@ -14,7 +14,7 @@ export const notices = {
 
   refresh: latestOnly(async () => {
     try {
-      Object.assign(notices, await ask("open_report", { project: session.state.project }));
+      Object.assign(notices, await session.ask("open_report"));
       session.emit("report");
     } catch (error) {
       session.report(error);

@@ -67,7 +67,7 @@ export async function showOpenPanel(preset = {}) {
         first ? `${done} ${first}${others.length ? ` (${counted(others.length, "more warning")})` : ""}` : done,
         first ? "warning" : "plain",
       );
-      if (isOffered) dialog.addEventListener("close", () => showOpenPanel());
+      if (isOffered) whenClosed.then(() => showOpenPanel());
     });
 
   const merge = el("input", { type: "radio", name: "cd-other-labels" });
@@ -169,7 +169,9 @@ export async function showOpenPanel(preset = {}) {
   notices.markRead();
   const dialog = openDialog("Open", strip, controls);
   dialog.id = "cd-open";
-  dialog.addEventListener("close", () => closed.abort());
+  const whenClosed = new Promise((resolve) => dialog.addEventListener("close", resolve)).then(() => closed.abort());
+  // An open dialog takes the keys, so it must be gone by the time that the new project shows.
+  session.addEventListener("project", () => controls.disabled && dialog.close(), { signal: closed.signal });
   if (preset.project) {
     /** @type {HTMLInputElement} */ (choices.querySelector("#cd-open-project input")).value = preset.project;
     for (const group of groups) group.update();

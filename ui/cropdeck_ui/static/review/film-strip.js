@@ -1,7 +1,7 @@
 // The selected track's crops, in a row under the timeline.
 
 import { afterKeys } from "../core/actions.js";
-import { ask, latestOnly } from "../core/api.js";
+import { latestOnly } from "../core/api.js";
 import { div, el, oncePerFrame, setText, whenShown } from "../core/dom.js";
 import { playhead } from "../editor/playhead.js";
 import { classColour, session } from "../core/session.js";
@@ -63,7 +63,7 @@ export function createFilmStrip() {
     if (track === null || !mayLoad()) return;
     try {
       if (wanted !== fetched) {
-        const reply = await ask("film_strip", { project: session.state.project, video, track, slots });
+        const reply = await session.ask("film_strip", { video, track, slots });
         if (asked !== owner) return;
         [boxes, fetched] = [reply.boxes, wanted];
         paint();

@@ -1,7 +1,7 @@
 // The grid of crops: what it lists, what is selected, and the edits of the selection.
 
-import { ask, latestOnly } from "../core/api.js";
-import { allAnswered, command, questionOf, saving } from "../core/commands.js";
+import { latestOnly } from "../core/api.js";
+import { command, questionOf, saving } from "../core/commands.js";
 import { askFirst, clamp, whenShown } from "../core/dom.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
@@ -275,7 +275,7 @@ export class Grid {
 
   #refresh = latestOnly(async () => {
     // An edit on its way names the listing on screen, which the server must not forget first.
-    await allAnswered();
+    await session.editsAnswered;
     const { query, listing: shown, selection, scroller } = this;
     const { project, revision } = session.state;
     const sameQuery = shown?.query === query;
@@ -284,7 +284,7 @@ export class Grid {
     try {
       const carried = shown && { listing: shown.token, ranges };
       const request = { project, query, selection: carried, keep_order: sameQuery && this.#keepsOrder };
-      const { selected, ...facts } = await ask("grid_listing", request);
+      const { selected, ...facts } = await session.ask("grid_listing", request);
       const listing = { ...facts, query };
       const [start, stop] = sameQuery ? scroller.range(listing.tiles) : [0, 0];
       const tiles = await this.#page(listing, start, stop);
@@ -316,13 +316,7 @@ export class Grid {
     if (start === stop) return new Map();
     const slots = this.#slots;
     /** @type {{tiles: GridTile[] | null}} */
-    const { tiles } = await ask("grid_page", {
-      project: session.state.project,
-      listing: listing.token,
-      start,
-      stop,
-      slots,
-    });
+    const { tiles } = await session.ask("grid_page", { listing: listing.token, start, stop, slots });
     if (!tiles) this.#relist();
     return new Map(tiles?.map((tile, row) => [start + row, { ...tile, crops: tile.crops ?? [tile], slots }]));
   }

@@ -2,7 +2,6 @@
 
 import { analyzeFirst } from "../cleanup/analysis.js";
 import { perform } from "../core/actions.js";
-import { ask } from "../core/api.js";
 import { chooser } from "../core/chooser.js";
 import { counted, setText } from "../core/dom.js";
 import { session } from "../core/session.js";
@@ -62,7 +61,7 @@ export const likenessAction = (grid) => ({
 async function sortByLikeness(grid) {
   const [{ project }, { query, listing, selection }] = [session.state, grid];
   const request = { project, selection: { listing: listing?.token, ranges: selection.ranges } };
-  const { boxes } = await ask("likeness_examples", request);
+  const { boxes } = await session.ask("likeness_examples", request);
   if (!(await analyzeFirst("They are sorted by likeness when that ends."))) return;
   // The user may have chosen another view meanwhile.
   if (query !== grid.query) return;

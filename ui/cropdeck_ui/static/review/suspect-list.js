@@ -4,7 +4,6 @@ import { answer, canFixAll, fixAll, fixAllLabel, reasonName } from "../cleanup/a
 import { openQuestions } from "../cleanup/questions.js";
 import { stepActions } from "../cleanup/steps.js";
 import { actionButton } from "../core/actions.js";
-import { ask } from "../core/api.js";
 import { chooser } from "../core/chooser.js";
 import { button } from "../core/controls.js";
 import { div, el, setText } from "../core/dom.js";
@@ -97,7 +96,7 @@ export function createSuspectList() {
     const [first, last] = scroller.range();
     const start = Math.max(first - ROWS_AROUND, 0);
     const request = { project: session.state.project, reason: reason || null, start, stop: last + ROWS_AROUND };
-    const page = await ask("suspects_page", request);
+    const page = await session.ask("suspects_page", request);
     rows = new Map(page.rows.map((/** @type {Suspect} */ row, /** @type {number} */ at) => [start + at, row]));
     counts = page.reasons;
     if (!reason) noteTotal(page);

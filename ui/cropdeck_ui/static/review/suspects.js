@@ -4,7 +4,7 @@
 import "./early-keys.js";
 import { answer, ANSWERS, MIN_LOOK_MS } from "../cleanup/answers.js";
 import { actionButton, isBehind } from "../core/actions.js";
-import { ask, latestOnly } from "../core/api.js";
+import { latestOnly } from "../core/api.js";
 import { counted, div, el, setText, whenShown } from "../core/dom.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
@@ -61,10 +61,9 @@ export function noteTotal({ total, complete }) {
 }
 
 /** @type {(place: Suspect | null, step: -1 | 0 | 1, sides?: boolean) => Promise<Found>} */
-const askNear = (place, step, sides = false) =>
-  ask("suspect_near", { project: session.state.project, place, step, sides });
+const askNear = (place, step, sides = false) => session.ask("suspect_near", { place, step, sides });
 
-export const searchSuspects = () => ask("search_suspects", { project: session.state.project });
+export const searchSuspects = () => session.ask("search_suspects");
 
 /**
  * The suspect before, at or after a place. If the last search has none there and is out of date, it waits for a new one.
