@@ -24,7 +24,7 @@ import pandas as pd
 import cropdeck
 from cropdeck.boxes.table import XYXY
 from cropdeck_ui.api import commands
-from cropdeck_ui.api.review import suspects
+from cropdeck_ui.api import questions as suspects
 from cropdeck_ui.security.places import Places
 from cropdeck_ui.state.workspace import Workspace
 from footage import RATE, SAMPLE, repeat_clip, write_clip, write_labels

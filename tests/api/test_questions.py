@@ -3,7 +3,7 @@
 import json
 
 from cropdeck_ui.api import commands
-from cropdeck_ui.api.review import suspects
+from cropdeck_ui.api import questions as suspects
 from cropdeck_ui.security.places import Places
 from cropdeck_ui.state.workspace import Workspace
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 import cropdeck
 import cropdeck_ui
 from cropdeck.analysis.detect import models
-from cropdeck_ui.api import detect as routes
+from cropdeck_ui.api import models as routes
 from support.browser import Editor
 
 pytestmark = pytest.mark.browser

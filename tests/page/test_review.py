@@ -13,7 +13,7 @@ from cropdeck.project import queries
 from cropdeck.project.filtering import save_filter
 from cropdeck.project.review import questions
 from cropdeck.project.storage.decisions import DISMISSIBLE
-from cropdeck_ui.api.review import suspects
+from cropdeck_ui.api import questions as suspects
 from cropdeck_ui.security.places import Places
 from cropdeck_ui.state.workspace import Workspace
 from support.browser import Editor

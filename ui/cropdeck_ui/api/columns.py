@@ -22,7 +22,7 @@ from cropdeck.project import LabelOptions, OpenOptions, is_project_file, open_fo
 from cropdeck.project.queries.opening import label_targets
 from cropdeck.video import Video
 from cropdeck_ui.api.opening import OpenRequest
-from cropdeck_ui.api.packet import Packet
+from cropdeck_ui.api.views import Packet
 from cropdeck_ui.state.workspace import Workspace
 from cropdeck_ui.wording import for_page
 

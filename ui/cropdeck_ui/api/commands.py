@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-from collections.abc import Callable
 from typing import Any, get_type_hints
 
 import numpy as np
@@ -42,13 +41,6 @@ def start_command(opened: OpenProject, *, kind: str, name: str, arguments: dict[
 def preview_clean_up(opened: OpenProject, *, skip: list[str]) -> Reply:
     """Start a job whose result is what Clean up would do, by count and example."""
     return opened.jobs.start("Previewing Clean up", lambda: queries.preview_clean_up(opened.project, skip)).plain()
-
-
-CALLS: dict[str, Callable[..., Reply]] = {
-    "clean_up_preview": preview_clean_up,
-    "command": run_command,
-    "start_command": start_command,
-}
 
 
 def _run(opened: OpenProject, name: str, arguments: dict[str, Any], seen: int, *, exclusive: bool) -> Reply:

@@ -1,4 +1,4 @@
-"""The Open panel's calls."""
+"""Opening and adding sources, and the list of a project's videos."""
 
 import dataclasses
 import datetime
@@ -16,6 +16,8 @@ from cropdeck._util.notices import Notice
 from cropdeck._util.options import Plain
 from cropdeck.labels import ColumnsError
 from cropdeck.project import DifferentLabelsError, OpenOptions, queries, recent_projects
+from cropdeck.project.queries import opening
+from cropdeck_ui.api.views import Index
 from cropdeck_ui.security.places import Places, is_kept_project
 from cropdeck_ui.security.uploads import keep_uploads
 from cropdeck_ui.state.workspace import OpenProject, Workspace
@@ -183,3 +185,30 @@ def _exists(places: Places, source: str) -> bool:
 
 def _project_row(path: Path, name: str, *details: str) -> dict[str, str]:
     return {"path": str(path), "name": for_page(name), "detail": " · ".join([*details, for_page(str(path))])}
+
+
+def video_list(opened: OpenProject) -> dict[str, Any]:
+    """The rows of `project.videos`, each with its `id` and `path`."""
+    table, paths = opened.project.videos, queries.video_paths(opened.project)
+    rows = table.astype(object).where(table.notna(), None).to_dict("index")
+    return {
+        "videos": [
+            {**row, "id": key, "path": str(path), "problem": row["problem"] and for_page(row["problem"])}
+            for (key, row), path in zip(rows.items(), paths.values(), strict=False)
+        ]
+    }
+
+
+def relink(opened: OpenProject, *, video: Index, path: str) -> dict[str, Any]:
+    with confined_to(opened.places.allows):
+        opened.project.relink(video, opened.places.resolve(path))
+    return {}
+
+
+def remove_video(opened: OpenProject, *, video: Index) -> dict[str, Any]:
+    return by_level(opened.project.remove(video))
+
+
+def label_report(opened: OpenProject, *, video: Index) -> dict[str, Any]:
+    numbering, notices = opening.label_report(opened.project, video)
+    return {"numbering": numbering, **by_level(notices)}

@@ -17,9 +17,8 @@ from starlette.staticfiles import StaticFiles
 from cropdeck import CropdeckError
 from cropdeck.project import queries
 from cropdeck.project.queries import overview
-from cropdeck_ui.api import cleanup, columns, commands, detect, follow, jobs, opening, videos, views
-from cropdeck_ui.api.export import calls as export
-from cropdeck_ui.api.review import calls as review
+from cropdeck_ui.api import columns, commands, export_form, export_run, grid, models, opening, questions, views
+from cropdeck_ui.state.jobs import WAIT_S
 from cropdeck_ui.state.workspace import OpenProject, OtherProjectError, Workspace
 from cropdeck_ui.wording import for_page
 
@@ -37,6 +36,18 @@ def state(workspace: Workspace, *, project: str = "", revision: int = -1) -> dic
     return reply if unchanged else reply | views.project_state(opened)
 
 
+def wait_for_job(workspace: Workspace, *, job: str) -> dict[str, Any]:
+    """The job with its result, as soon as it ends, or as it stands after a moment."""
+    found = workspace.jobs.get(job)
+    found.is_running(WAIT_S)
+    return {**found.plain(), "result": found.result}
+
+
+def cancel_job(workspace: Workspace, *, job: str) -> dict[str, Any]:
+    workspace.jobs.get(job).cancel.set()
+    return {}
+
+
 def _authors(opened: OpenProject) -> dict[str, str | None]:
     """Which browser tab did each step, from the moment that a page first shows the project."""
     return opened.cached("authors", None, lambda: overview.earlier_steps(opened.project))
@@ -45,35 +56,63 @@ def _authors(opened: OpenProject) -> dict[str, str | None]:
 # Each takes the workspace, and the request's JSON as keyword arguments.
 WORKSPACE_CALLS: dict[str, Call] = {
     "browse": opening.browse,
-    "cancel_job": jobs.cancel_job,
+    "cancel_job": cancel_job,
     "label_columns": columns.label_columns,
     "label_preview": columns.label_preview,
     "open": opening.open_source,
     "open_form": opening.open_form,
     "state": state,
     "uploaded": opening.uploaded,
-    "wait_for_job": jobs.wait_for_job,
+    "wait_for_job": wait_for_job,
 }
 # Each takes the open project instead, and is refused unless the request's `project` is that one. Its edits belong to
 # the request's `tab`.
 PROJECT_CALLS: dict[str, Call] = {
     "add": opening.add_source,
+    "labels": opening.label_report,
+    "open_report": opening.open_report,
+    "relink": opening.relink,
+    "remove_video": opening.remove_video,
+    "videos": opening.video_list,
+    "cleaned": views.cleaned,
     "counts": views.box_counts,
     "crop": views.crop_view,
+    "film_strip": views.film_strip,
     "frame": views.frame_view,
-    "labels": videos.label_report,
+    "identities": views.identities,
     "lanes": views.lanes_view,
-    "open_report": opening.open_report,
-    "relink": videos.relink,
-    "remove_video": videos.remove_video,
-    "videos": videos.video_list,
-    **cleanup.CALLS,
-    **commands.CALLS,
-    **detect.CALLS,
-    **export.CALLS,
-    **follow.CALLS,
-    **review.CALLS,
+    "tiles": views.tiles_view,
+    "clean_up_preview": commands.preview_clean_up,
+    "command": commands.run_command,
+    "start_command": commands.start_command,
+    "analyze": models.analyze,
+    "bare_videos": models.bare_videos,
+    "check_model": models.check_model,
+    "detect": models.detect,
+    "detect_form": models.detect_form,
+    "follow": models.follow,
+    "followed": models.followed,
+    "is_analyzed": models.is_analyzed,
+    "try_detector": models.try_detector,
+    "grid_edit": grid.grid_edit,
+    "grid_listing": grid.grid_listing,
+    "grid_page": grid.grid_page,
+    "likeness_examples": grid.likeness_examples,
+    "split_between": grid.split_between,
+    "search_suspects": questions.search_suspects,
+    "suspect_near": questions.suspect_near,
+    "suspects_page": questions.suspects_page,
+    "change_settings": export_form.change_settings,
+    "choose_goal": export_form.choose_goal,
+    "export_form": export_form.export_form,
+    "export_plan": export_run.export_plan,
+    "export_status": export_run.export_status,
+    "identity_to_confirm": export_run.identity_to_confirm,
+    "label_formats": export_run.label_formats,
+    "write_labels": export_run.write_labels,
+    "export": export_run.start_export,
 }
+DOWNLOADS = {"dataset.zip": export_run.download_zip, "contact-sheet": export_run.download_contact_sheet}
 
 
 def build_routes(workspace: Workspace) -> list[BaseRoute]:
@@ -96,7 +135,7 @@ def build_routes(workspace: Workspace) -> list[BaseRoute]:
     mimetypes.add_type("text/javascript", ".js")
     routes: list[BaseRoute] = [
         *[_json_route(name, call) for name, call in calls.items()],
-        *[Route(f"/{name}", functools.partial(download, call)) for name, call in export.DOWNLOADS.items()],
+        *[Route(f"/{name}", functools.partial(download, call)) for name, call in DOWNLOADS.items()],
         Mount("/static", _FreshFiles(directory=STATIC)),
     ]
     return [Mount("/cropdeck", routes=routes)]

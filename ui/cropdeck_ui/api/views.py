@@ -1,5 +1,7 @@
-"""What the Edit tab shows: the project's state, a frame with its boxes and crops, a dragged box's crop, the lanes."""
+"""What the page shows of a project: its state and counts, frames, crops, thumbnails and the timeline."""
 
+import json
+import struct
 from typing import Annotated, Any
 
 import pydantic
@@ -11,7 +13,7 @@ from cropdeck.crop import Windows, plan_windows
 from cropdeck.export import ExportSettings
 from cropdeck.export.previews import MAX_CROPS, FrameCrops
 from cropdeck.project import queries
-from cropdeck_ui.api.packet import Packet
+from cropdeck.project.queries import looking
 from cropdeck_ui.state.workspace import OpenProject
 
 WINDOW_FIELDS = ("x", "y", "w", "h", "pos_x", "pos_y", "out_w", "out_h")
@@ -20,6 +22,35 @@ WINDOW_FIELDS = ("x", "y", "w", "h", "pos_x", "pos_y", "out_w", "out_h")
 Index = Annotated[int, pydantic.Field(gt=-(2**63), lt=2**63)]
 Coordinate = Annotated[float, pydantic.Field(ge=-1e9, le=1e9)]
 Corners = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
+
+
+class Packet:
+    """One reply with JSON and images: the JSON's length (4 bytes, little-endian), the JSON, then the images."""
+
+    def __init__(self) -> None:
+        self._images: list[bytes] = []
+        self._size = 0
+
+    def attach(self, image: bytes | None) -> tuple[int, int] | None:
+        """Add an image, and return the offset and length by which the JSON refers to it."""
+        if image is None:
+            return None
+        self._images.append(image)
+        self._size += len(image)
+        return self._size - len(image), len(image)
+
+    def response(self, content: dict[str, Any]) -> Response:
+        text = json.dumps(content, allow_nan=False).encode()
+        body = b"".join([struct.pack("<I", len(text)), text, *self._images])
+        return Response(body, media_type="application/octet-stream")
+
+
+class Spot(pydantic.BaseModel):
+    """A thumbnail is asked for by its corners, not by a box's id, so a cached one is never out of date."""
+
+    video: Index
+    frame: Index
+    xyxy: Corners
 
 
 def project_state(opened: OpenProject, state: queries.State | None = None) -> dict[str, Any]:
@@ -104,6 +135,37 @@ def lanes_view(opened: OpenProject, *, video: Index) -> Response:
     """The timeline's data, as arrays that the page zooms by itself."""
     packet, lanes = Packet(), queries.lanes(opened.project, video)
     return packet.response({name: packet.attach(array.astype("<f8").tobytes()) for name, array in lanes.items()})
+
+
+def tiles_view(
+    opened: OpenProject, *, spots: list[Spot], side: Annotated[int, pydantic.Field(ge=16, le=512)]
+) -> Response:
+    """The tiles of one or more of the spots. Each has an image or a problem; the page asks again for the rest."""
+    places, packet = [(spot.video, spot.frame, spot.xyxy) for spot in spots], Packet()
+    settings = queries.saved_settings(opened.project)
+    made = opened.previews.tiles(places, side, settings)
+    images = {row: tile for row, tile in made.items() if isinstance(tile, bytes)}
+    subjects = queries.subject_in_crop(opened.project, [places[row] for row in images], settings)
+    tiles: list[dict[str, Any]] = [
+        {"row": row, "image": packet.attach(image), "subject": subject}
+        for (row, image), subject in zip(images.items(), subjects, strict=True)
+    ]
+    tiles += [{"row": row, "problem": problem} for row, problem in made.items() if row not in images]
+    return packet.response({"tiles": tiles})
+
+
+def film_strip(
+    opened: OpenProject, *, video: Index, track: Index, slots: Annotated[int, pydantic.Field(ge=1, le=200)]
+) -> dict[str, Any]:
+    return {"boxes": queries.film_strip(opened.project, video, track, slots)}
+
+
+def cleaned(opened: OpenProject) -> dict[str, Any]:
+    return {"cleaned": looking.is_cleaned(opened.project)}
+
+
+def identities(opened: OpenProject) -> dict[str, Any]:
+    return {"passes": looking.shared_identities(opened.project)}
 
 
 def _as_in_clips(opened: OpenProject, boxes: list[dict[str, Any]], own: Windows, settings: ExportSettings) -> Windows:

@@ -15,6 +15,8 @@ from cropdeck_ui.wording import for_page
 
 MAX_FINISHED = 20
 MAX_QUIET_S = 3
+# How long a request about a job waits for news.
+WAIT_S = 0.25
 
 
 class Job:

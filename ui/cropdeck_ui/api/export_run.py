@@ -1,4 +1,4 @@
-"""What would be written, the export itself, what came of it, and its downloads."""
+"""Writing a dataset or label files: the plan, the job, its report and its downloads."""
 
 import dataclasses
 import itertools
@@ -15,6 +15,7 @@ from cropdeck._util.paths import EXPORT_MARKER, is_export, printable
 from cropdeck.export import ExportPreview, zip_chunks
 from cropdeck.export.changes import ChangedFilesError
 from cropdeck.export.estimate import show_bytes
+from cropdeck.labels import WRITTEN_FORMATS, OverwriteError
 from cropdeck.plan.labels import UnconfirmedError
 from cropdeck.plan.sample_names import CARD, CONTACT_SHEET, MANIFEST
 from cropdeck.plan.splits.earlier import has_split
@@ -22,6 +23,7 @@ from cropdeck.plan.splits.keeping import is_split_alike
 from cropdeck.project import queries
 from cropdeck.project.queries.export import estimate_export, is_analyzed, last_export, save_last_export
 from cropdeck.project.queries.goals import goal_of
+from cropdeck.project.queries.opening import write_project_labels
 from cropdeck_ui.api.views import Index
 from cropdeck_ui.security.places import Places, uploads_folder
 from cropdeck_ui.state.workspace import OpenProject, Workspace
@@ -29,6 +31,7 @@ from cropdeck_ui.wording import for_page
 
 MAX_PAIRS_SHOWN = 12
 CROPS_PER_TRACK = 6
+LABEL_ENDINGS = {"csv": ".csv", "coco": ".json", "cvat": ".xml"}
 FOLDER_ENDINGS = {"classifier": "crops", "reid": "reid", "detector": "frames", "clips": "clips", "shards": "shards"}
 
 
@@ -123,7 +126,7 @@ def identity_to_confirm(opened: OpenProject, *, among: list[Index]) -> dict[str,
 
 def export_status(opened: OpenProject, *, folder: str = "") -> dict[str, Any]:
     """The goal's own folder, whether `folder` holds an export to resume, a split to keep, and the latest export."""
-    status: dict[str, Any] = {"folder": dataset_folder(opened.project, opened.places), "canResume": False}
+    status: dict[str, Any] = {"folder": _dataset_folder(opened.project, opened.places), "canResume": False}
     with suppress(CropdeckError, OSError):  # Exporting says what is wrong with the path.
         out = opened.places.resolve(folder, "")
         unfinished = is_export(out) and not (out / MANIFEST).exists()
@@ -149,7 +152,7 @@ def download_contact_sheet(workspace: Workspace, job: str | None) -> Response:
     return Response((_dataset(workspace.current, job) / CONTACT_SHEET).read_bytes(), media_type="image/webp")
 
 
-def dataset_folder(project: Project, places: Places) -> str:
+def _dataset_folder(project: Project, places: Places) -> str:
     """Where the project last exported for its goal; else beside the source, if that is the user's own place."""
     goal = goal_of(queries.saved_settings(project))
     last = last_export(project, goal).get("folder")
@@ -215,3 +218,30 @@ def _compact(lines: list[str]) -> list[str]:
     runs = itertools.groupby(lines, key=lambda line: line.startswith(" "))
     joined = [line for indented, run in runs for line in ([" · ".join(map(str.strip, run))] if indented else run)]
     return "\n".join(joined).replace(":\n", ": ").split("\n")
+
+
+def label_formats(_: OpenProject) -> dict[str, Any]:
+    return {"formats": list(WRITTEN_FORMATS)}
+
+
+def write_labels(opened: OpenProject, *, to: str, place: str, folder: str, overwrite: bool = False) -> dict[str, Any]:
+    """Start a job that writes them to `place`, or else beside the dataset's `folder`. It may end in a `question`."""
+    out = opened.places.resolve_optional(place) or _beside_dataset(opened, folder, to)
+
+    def write() -> dict[str, Any]:
+        try:
+            warnings = write_project_labels(opened.project, out, to=to, overwrite=overwrite)
+        except OverwriteError as refusal:
+            return {"question": for_page(str(refusal).rpartition("\n")[0])}
+        return {"lines": [for_page(f"Wrote {out}.")], "warnings": list(map(for_page, warnings))}
+
+    return opened.jobs.start("Writing labels", write).plain()
+
+
+def _beside_dataset(opened: OpenProject, folder: str, label_format: str) -> Path:
+    places = opened.places
+    dataset = places.resolve_optional(folder) or Path(_dataset_folder(opened.project, places))
+    # CVAT's format takes a file for each video.
+    is_folder = label_format == "cvat" and len(queries.video_paths(opened.project)) > 1
+    ending = "" if is_folder else LABEL_ENDINGS.get(label_format, "")
+    return places.resolve(str(dataset.parent / f"{dataset.name.removesuffix('_crops')}_{label_format}{ending}"))

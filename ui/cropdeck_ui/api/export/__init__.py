@@ -1,1 +1,0 @@
-"""The Export tab's calls."""
