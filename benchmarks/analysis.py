@@ -19,7 +19,7 @@ import pandas as pd
 
 import cropdeck
 import footage
-from cropdeck.project.appearance.vectors import analyze, cached_embeddings
+from cropdeck.project.appearance.embeddings import analyze, cached_embeddings
 
 MAX_RATIO, MAX_HOUR_S = 2, 180
 HOUR_TRACK_FRAMES = 108

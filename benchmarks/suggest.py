@@ -18,7 +18,7 @@ import cropdeck
 from cropdeck.analysis.suggest import NO_VALUE, guess
 from cropdeck.boxes.table import XYXY, corners_of
 from cropdeck.project.appearance.suggestions import track_features
-from cropdeck.tracks.overlap import covered_share
+from cropdeck.tracks.overlap import occlusion_of
 from harness import verdict
 
 # The ground truth gives a person a new track on each return. This grouping of its tracks is model-labelled.
@@ -37,7 +37,7 @@ def read_truth(path, every):
     boxes["person"] = boxes["true_track"].map({track: str(n) for n, tracks in enumerate(PEOPLE) for track in tracks})
     piece = (boxes["frame"] - boxes.groupby("true_track")["frame"].transform("min")) // PIECE_FRAMES
     boxes["track"] = 1000 * boxes["true_track"] + piece
-    boxes["touches"] = covered_share(boxes["frame"].to_numpy(), corners_of(boxes)) > 0
+    boxes["touches"] = occlusion_of(boxes["frame"].to_numpy(), corners_of(boxes)) > 0
     return boxes[boxes["frame"] % every == 0]
 
 

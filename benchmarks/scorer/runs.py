@@ -11,8 +11,8 @@ import cropdeck
 from cropdeck._util.progress import Stage
 from cropdeck.analysis.sampling import frames_per_sample
 from cropdeck.boxes.table import NO_TRACK, XYXY, Origin
+from cropdeck.project.appearance.embeddings import cached_embeddings
 from cropdeck.project.appearance.footage import picture_table
-from cropdeck.project.appearance.vectors import cached_embeddings
 from cropdeck.repair.decisions import Decisions
 from cropdeck.repair.embeddings import Embeddings
 from cropdeck.repair.plan import FIXES, Batch, Plan

@@ -4,9 +4,9 @@ project = cropdeck.open("clip.mp4", labels="runs/detect/track")
 project.export("dataset", size=224)
 """
 
-import importlib
 from typing import TYPE_CHECKING
 
+from cropdeck._util.lazy import lazy_getattr
 from cropdeck.errors import CancelledError, CropdeckError
 
 if TYPE_CHECKING:
@@ -34,26 +34,27 @@ __all__ = [
     "triton_inputs",
 ]
 
-# Loaded on first use: `cropdeck --help` and export workers should not wait for what they do not need.
-_LAZY = {
-    "Batch": "training.batch",
-    "Crops": "training.loader",
-    "ExportReport": "export",
-    "Notice": "_util.notices",
-    "Progress": "_util.progress",
-    "Project": "project",
-    "open": "project",
-    "triton_inputs": "training.triton_inputs",
-}
-
 if not TYPE_CHECKING:
+    _load = lazy_getattr(
+        __name__,
+        {
+            "Batch": "cropdeck.training.batch:Batch",
+            "Crops": "cropdeck.training.loader:Crops",
+            "ExportReport": "cropdeck.export.report:ExportReport",
+            "Notice": "cropdeck._util.notices:Notice",
+            "Progress": "cropdeck._util.progress:Progress",
+            "Project": "cropdeck.project:Project",
+            "open": "cropdeck.project:open_project",
+            "triton_inputs": "cropdeck.training.triton_inputs:triton_inputs",
+        },
+    )
 
     def __getattr__(name: str) -> object:
         if name == "__version__":
-            return importlib.import_module("importlib.metadata").version("cropdeck")
-        if name not in _LAZY:
-            raise AttributeError(f"module 'cropdeck' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"cropdeck.{_LAZY[name]}"), "open_project" if name == "open" else name)
+            from importlib.metadata import version
+
+            return version("cropdeck")
+        return _load(name)
 
 
 def __dir__() -> list[str]:

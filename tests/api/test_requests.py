@@ -57,7 +57,7 @@ def test_a_frame_says_how_many_of_its_boxes_the_filter_hides(post, project):
 def test_with_clips_a_frame_shows_the_windows_that_are_exported(post, project, tmp_path):
     assert "clip" not in frame_reply(post, 5)["boxes"][0]
     project.filter(classes=["person"])
-    queries.save_settings(project, {"clip_length": 8, "size": "16"})
+    queries.save_settings(project.store, {"clip_length": 8, "size": "16"})
     project.export(tmp_path / "clips", workers=1)
     exported = pd.read_csv(tmp_path / "clips/clip_frames.csv")
     for frame in (5, 42, 99):
@@ -113,6 +113,6 @@ def test_each_showing_of_the_export_tab_gets_the_gpu_workers_ready(post, project
     monkeypatch.setattr(runner, "usable_gpus", lambda: ["A GPU"])
     monkeypatch.setattr(standby, "prepare", lambda video, pixels: prepared.append(video.name))
     for decoder in "cpu", "gpu", "gpu":
-        queries.save_settings(project, {"decoder": decoder})
+        queries.save_settings(project.store, {"decoder": decoder})
         assert post("export_plan").json()["samples"] == len(project.boxes)
     assert prepared == ["walkers.mp4"] * 2

@@ -10,8 +10,8 @@ import pytest
 
 import cropdeck
 from cropdeck.export import ExportSettings
+from cropdeck.project.exporting import save_settings
 from cropdeck.project.ingest.options import LabelOptions, OpenOptions
-from cropdeck.project.settings import save_settings
 from cropdeck.training.triton import TritonSettings
 from support.footage import encode
 

@@ -5,7 +5,8 @@ import pytest
 
 import cropdeck
 from cropdeck.boxes.table import XYXY
-from cropdeck.tracks.matching import NO_ROW, match_boxes
+from cropdeck.tracks.ops import NO_ROW
+from cropdeck.tracks.overlap import match_boxes
 
 
 def test_a_bare_video_is_told_how_to_get_boxes(cli):

@@ -17,7 +17,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.export import ExportSettings, estimate, preview_export
 from cropdeck.plan.splits.earlier import RECORD
 from cropdeck.project import open_for_reading
-from cropdeck.project.settings import save_settings
+from cropdeck.project.exporting import save_settings
 from support import numbered
 from support.datasets import NAMES, contents, tracked_tags
 

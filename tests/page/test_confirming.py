@@ -88,7 +88,7 @@ def test_an_export_asks_for_each_identity_and_confirms_only_what_was_seen(editor
 @pytest.mark.slow
 def test_an_identity_whose_crops_cannot_be_shown_is_not_confirmed(editor, project, monkeypatch):
     monkeypatch.setattr(Previews, "tiles", lambda self, spots, *_: dict.fromkeys(range(len(spots)), "Unreadable"))
-    queries.save_settings(project, {"label_by": "identity"})
+    queries.save_settings(project.store, {"label_by": "identity"})
     editor.tab("Export")
     editor.button("Confirm identities")
     shows(editor.page, LONG[:5])

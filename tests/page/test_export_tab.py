@@ -104,7 +104,7 @@ def test_a_choice_sets_the_form_and_going_back_restores_it(app, editor, project,
     size, plan = page.locator("#cd-export-size"), page.locator(".cd-plan[aria-busy=false] h2")
 
     def saved():
-        return queries.saved_settings(project).plain()
+        return queries.saved_settings(project.store).plain()
 
     def shows(tab, title):
         expect(tab.page.locator(".cd-goals [aria-pressed=true] strong")).to_have_text(title)
@@ -201,7 +201,7 @@ def test_each_goal_keeps_its_dataset_and_a_correction_is_asked_about(editor, pro
     page.reload()
     editor.tab("Export")
     expect(page.get_by_label(f"Keep the split of {out}")).to_be_checked()
-    assert queries.saved_settings(project).every_nth is None
+    assert queries.saved_settings(project.store).every_nth is None
     for _ in range(2):
         page.click("#cd-export-button")
         expect(status).to_contain_text(f"1 file moved or copied (train/car/{crop.name})", timeout=60_000)

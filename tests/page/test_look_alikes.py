@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cropdeck.analysis.look_alikes import LookAlikes
-from cropdeck.project.appearance import likeness
+from cropdeck.project.appearance import similarity
 from support.passing import passing
 
 pytestmark = pytest.mark.browser
@@ -54,7 +54,7 @@ def test_look_alikes_are_shown_and_joined_until_no_object_is_on_two_sides(editor
 @pytest.mark.slow
 def test_the_tab_says_why_an_analysed_split_was_not_checked(editor, monkeypatch):
     why_not = "Cropdeck cannot tell some of these objects apart."
-    monkeypatch.setattr(likeness, "find_look_alikes", lambda *_: LookAlikes(why_not=why_not))
+    monkeypatch.setattr(similarity, "find_look_alikes", lambda *_: LookAlikes(why_not=why_not))
     editor.tab("Export")
     editor.set_export("split", "40/30/30")
     editor.button("Check now")

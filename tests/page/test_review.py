@@ -157,7 +157,7 @@ def test_review_says_what_is_hidden_refused_or_still_being_looked_for(editor, pr
     page.keyboard.press("j")
     editor.says("Still looking…")
     allowed.set()
-    best = queries.questions_in_words(project, queries.list_questions(project).table[:1])
+    best = queries.in_words(project.store, project.catalog, queries.list_questions(project).table[:1])
     expect(page.locator(".cd-suspect-reason")).to_have_text(best["text"].iloc[0])
 
 

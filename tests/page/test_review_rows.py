@@ -10,7 +10,7 @@ from cropdeck.boxes.table import box_table
 from cropdeck.export import ExportSettings
 from cropdeck.export.previews import Previews
 from cropdeck.project import queries
-from cropdeck.project.appearance.vectors import analyze
+from cropdeck.project.appearance.embeddings import analyze
 
 RED, BLUE, GREEN = (30, 30, 220), (220, 60, 30), (40, 200, 40)
 # Track, first and last frame, left edge, colour. Only its colour shows that track 1 changes object on frame 23.

@@ -15,7 +15,7 @@ import pytest
 from PIL import Image
 
 import cropdeck
-from cropdeck.project.queries import suspect_sides
+from cropdeck.project.queries import question_rows
 from support.hard_scenes import write_photos, write_scene, write_video
 from support.scene_making import looks
 from support.scene_making.staging import ground, jittered, passing, pictures, together, unlike_people
@@ -511,7 +511,7 @@ def test_an_edge_question_shows_the_boxes_that_it_rejects(rng, stage):
     (question,) = project.suspects.query("reason == 'edge'").itertuples()
     before = project.boxes.index
 
-    shown, contrast = ({box["id"] for box in side} for side in suspect_sides(project, question.box, "edge", None))
+    shown, contrast = ({box["id"] for box in side} for side in question_rows(project, question.box, "edge", None))
     project.edit.accept(question.box, "edge")
 
     rejected = set(before.difference(project.boxes.index))

@@ -3,9 +3,8 @@
 from hypothesis import strategies as st
 
 from cropdeck.project import queries
-from cropdeck.project.queries.detection import videos_by_boxes
-from cropdeck.project.queries.looking import shared_identities
-from cropdeck.project.queries.opening import label_report
+from cropdeck.project.queries.rows import shared_identities
+from cropdeck.project.queries.videos import label_report, videos_by_boxes
 from cropdeck.project.storage.decisions import DISMISSIBLE
 from cropdeck.project.storage.records import FIELDS
 from cropdeck.repair.questions import PAIR_REASONS

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cropdeck.boxes.geometry import shared_area, sizes
-from cropdeck.tracks.overlap import CROWD, covered_share, overlapping_pairs
+from cropdeck.tracks.overlap import CROWD, occlusion_of, overlapping_pairs
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -14,11 +14,11 @@ def test_it_finds_what_comparing_every_pair_does(seed):
     assert {frozenset(pair) for pair in zip(*overlapping_pairs(pictures, corners), strict=True)} == {
         frozenset(pair) for pair in zip(*shared.nonzero(), strict=True)
     }
-    assert covered_share(pictures, corners) == pytest.approx(shared.max(axis=1) / sizes(corners).prod(axis=1))
+    assert occlusion_of(pictures, corners) == pytest.approx(shared.max(axis=1) / sizes(corners).prod(axis=1))
 
 
 def test_a_pile_costs_a_few_pairs_a_box():
     count = 4 * CROWD
     pictures, corners = np.zeros(count, np.int64), np.tile([0.0, 0, 9, 9], (count, 1))
     assert len(overlapping_pairs(pictures, corners)[0]) < 10 * count
-    assert (covered_share(pictures, corners) == 1).all()
+    assert (occlusion_of(pictures, corners) == 1).all()

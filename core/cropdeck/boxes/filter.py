@@ -10,9 +10,8 @@ import pandas as pd
 
 from cropdeck._util.arrays import Mask
 from cropdeck._util.options import Option, Settings, setting
-from cropdeck.boxes.attribute_filter import AttributeLimits, failing, limits_text, parse_limits
-from cropdeck.boxes.attributes import PREFIX
-from cropdeck.boxes.class_list import ClassId, parse_classes
+from cropdeck.boxes.attributes import PREFIX, AttributeLimits, failing, limits_text, parse_limits
+from cropdeck.boxes.forms import ClassId, parse_classes
 from cropdeck.boxes.table import ClassNames, classes_called
 from cropdeck.errors import CropdeckError
 

@@ -14,7 +14,7 @@ from cropdeck._util.wording import counted
 from cropdeck.analysis.quality import BLANK_CONTRAST, LOOK_COLUMNS, new_looks
 from cropdeck.boxes.groups import group_numbers, places_in_runs, scrambled
 from cropdeck.boxes.table import NO_TRACK, Origin, corners_of
-from cropdeck.tracks.overlap import covered_share
+from cropdeck.tracks.overlap import occlusion_of
 
 GROUP = "Selection"
 Measure = Callable[[pd.DataFrame], pd.DataFrame]
@@ -94,7 +94,7 @@ def surroundings(boxes: pd.DataFrame, settings: SelectionSettings) -> dict[str, 
     if settings.max_overlap is not None:
         pictures = group_numbers(videos, boxes["frame"].to_numpy())
         columns["covered"] = np.zeros(len(boxes))
-        columns["covered"][kept] = covered_share(pictures[kept], corners_of(boxes)[kept])
+        columns["covered"][kept] = occlusion_of(pictures[kept], corners_of(boxes)[kept])
     return columns
 
 

@@ -1,35 +1,30 @@
 """The project: one SQLite file with videos, boxes, settings and the undo history."""
 
-import importlib
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
 from typing import TYPE_CHECKING
 
+from cropdeck._util.lazy import lazy_getattr
 from cropdeck.project.ingest.options import LabelOptions, OpenOptions
-from cropdeck.project.storage.connection import is_project_file
 
 if TYPE_CHECKING:
     from cropdeck.project.ingest.labels import DifferentLabelsError
     from cropdeck.project.ingest.open import open_for_reading, open_project, open_sample, open_without_project
+    from cropdeck.project.locations import recent_projects
     from cropdeck.project.project import Project
-    from cropdeck.project.storage.recent import recent_projects
+    from cropdeck.project.storage.database import is_project_file
 else:
-    _MODULES = {"Project": "project", "DifferentLabelsError": "ingest.labels", "recent_projects": "storage.recent"}
-
-    # The command line makes its flags from OpenOptions, and --help should not wait for pandas and PyAV.
-    def __getattr__(name: str) -> object:
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{__name__}.{_MODULES.get(name, 'ingest.open')}"), name)
-
-
-__all__ = [
-    "DifferentLabelsError",
-    "LabelOptions",
-    "OpenOptions",
-    "Project",
-    "is_project_file",
-    "open_for_reading",
-    "open_project",
-    "open_sample",
-    "open_without_project",
-    "recent_projects",
-]
+    __getattr__ = lazy_getattr(
+        __name__,
+        {
+            "DifferentLabelsError": "cropdeck.project.ingest.labels:DifferentLabelsError",
+            "Project": "cropdeck.project.project:Project",
+            "is_project_file": "cropdeck.project.storage.database:is_project_file",
+            "open_for_reading": "cropdeck.project.ingest.open:open_for_reading",
+            "open_project": "cropdeck.project.ingest.open:open_project",
+            "open_sample": "cropdeck.project.ingest.open:open_sample",
+            "open_without_project": "cropdeck.project.ingest.open:open_without_project",
+            "recent_projects": "cropdeck.project.locations:recent_projects",
+        },
+    )

@@ -10,18 +10,24 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cropdeck._util.access import check_allowed
+from cropdeck._util.arrays import Ints
 from cropdeck._util.names import composed
 from cropdeck._util.paths import printable
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import LabelImage, LabelTarget
 from cropdeck.labels.matching.names import folded, valid_name
+from cropdeck.labels.types import Turn
 from cropdeck.project.entry import VideoEntry
-from cropdeck.project.opencv_picture import turn_from_opencv
+from cropdeck.project.storage.label_imports import label_import
+from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
 from cropdeck.video import Member, Video, fingerprint, open_images, open_video
+from cropdeck.video.file import VideoFile
+from cropdeck.video.indexing.picture_notices import has_own_matrix
 from cropdeck.video.video import has_content, recorded_forms
 
 # The list of videos only grows, and is no part of the undo history, so that no undo takes back a relink or frees
@@ -139,7 +145,7 @@ class Catalog:
             name=valid_name(name or entry.source_name),
             times_s=video.times_s if video else None,
             images=tuple(LabelImage(valid_name(image), *size) for image, size in zip(names, sizes, strict=True)),
-            from_opencv=turn_from_opencv(video) if video else None,
+            from_opencv=_turn_from_opencv(video) if video else None,
         )
 
     def label_targets(self, video_ids: Iterable[int] | None = None) -> dict[int, LabelTarget]:
@@ -156,6 +162,33 @@ class Catalog:
                 depth = next((n for n in depths if len({path[-n:] for path in paths.values()}) == files), 0)
                 names |= {video_id: "/".join(path[-depth:]) for video_id, path in paths.items()}
         return {video_id: self.label_target(video_id, names.get(video_id)) for video_id in entries}
+
+    def picture_sizes(self, videos: Ints, frames: Ints) -> Ints:
+        """The width and height of each box's picture. In a folder of images they differ by frame."""
+        entries = self.entries()
+        sizes: Ints = np.array([(entry.width, entry.height) for entry in entries], np.int64).reshape(-1, 2)[videos]
+        for video in pd.unique(videos).tolist():
+            if entries[video].is_images and not self.problem(video):
+                rows = videos == video
+                sizes[rows] = self.video(video).frame_sizes(frames[rows])
+        return sizes
+
+    def strides(self) -> Ints:
+        """The distance between labelled frames, by video."""
+        imports = [label_import(self._store, video) for video in range(len(self.entries()))]
+        return np.array([known.numbering.vid_stride if known else 1 for known in imports], np.int64)
+
+    def on_real_frames(self, ids: Ids) -> Ids:
+        """Leave out the boxes that a wrong stride or offset has put outside their video. The caller holds the store."""
+        frame_counts = np.array([entry.frame_count for entry in self.entries()], np.int64)
+        videos, frames = (self._store.columns[name][ids] for name in ("video", "frame"))
+        return np.compress((frames >= 0) & (frames < frame_counts[videos]), ids)
+
+    def next_track_ids(self) -> Ints:
+        """The first track id above those in use, by video. The caller holds the store."""
+        columns, highest = self._store.columns, np.zeros(len(self.entries()), np.int64)
+        np.maximum.at(highest, columns["video"], columns["track"] * columns["present"])
+        return highest + 1
 
     def save(self, entries: Sequence[VideoEntry], indexes: Mapping[str, bytes]) -> None:
         """Keep these entries, and the frame indexes that they use."""
@@ -242,3 +275,15 @@ def stamp_of(path: Path) -> str:
     except OSError:
         return ""
     return f"{stat.st_size}-{stat.st_mtime_ns}"
+
+
+def _turn_from_opencv(video: Video) -> Turn | None:
+    """How the picture that OpenCV gives a detector differs from the upright one. None if it does not."""
+    if not any(notice.code == "mirrored" for notice in video.notices):
+        return None
+    with video.reader(threads=1) as reader:
+        layout = reader.read(0).layout
+    if has_own_matrix(VideoFile(video.path, video.member)):  # OpenCV looks only at the container's.
+        return Turn(layout.transpose, layout.flip_x, layout.flip_y)
+    # It turns the picture by the angle of the matrix's first row, so the mirror that is left is that of the second.
+    return Turn(transpose=False, flip_x=layout.transpose, flip_y=not layout.transpose)

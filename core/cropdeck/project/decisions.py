@@ -13,7 +13,7 @@ from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.decisions import Decisions
 from cropdeck.repair.scene import picture_keys
-from cropdeck.tracks.matching import NO_ROW, neighbours
+from cropdeck.tracks.ops import NO_ROW, neighbours
 
 
 def decisions_of(store: Store, shown: Ids | None = None, *, among: Ids | None = None) -> Decisions:

@@ -5,8 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cropdeck.boxes.attribute_filter import checked_values, limits_text, parse_limits
-from cropdeck.boxes.attributes import PREFIX
+from cropdeck.boxes.attributes import PREFIX, checked_values, limits_text, parse_limits
 from cropdeck.boxes.filter import BoxFilter, ClassChoice
 from cropdeck.project.attributes import attribute_named
 from cropdeck.project.classes import class_names_of

@@ -8,7 +8,7 @@ from cropdeck.boxes.groups import components, group_numbers
 from cropdeck.boxes.table import NO_IDENTITY
 from cropdeck.project.decisions import standing_pairs
 from cropdeck.project.storage.decisions import PAIRS, read_pairs
-from cropdeck.project.storage.identities import NEW_IDENTITY
+from cropdeck.project.storage.identity_rules import NEW_IDENTITY
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store

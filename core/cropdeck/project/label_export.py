@@ -8,14 +8,13 @@ from cropdeck.boxes.table import XYXY
 from cropdeck.labels import write_labels
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
+from cropdeck.project.exporting import protect_inputs
 from cropdeck.project.filtering import saved_filter
 from cropdeck.project.identities import confirmed_identities, unconfirmed_identities
 from cropdeck.project.ingest.stride import require_strides
-from cropdeck.project.inputs import protect_inputs
-from cropdeck.project.snapshot import copy_kept
 from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.store import Store
-from cropdeck.project.tables import in_frame_order
+from cropdeck.project.tables import copy_kept, in_frame_order
 
 
 def export_labels(

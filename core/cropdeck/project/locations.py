@@ -1,14 +1,23 @@
-"""Where the sample, the user's data and a source's project live."""
+"""Where the sample and a source's project live, and which projects were opened last."""
 
 import hashlib
+import json
 import os
+import secrets
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from cropdeck._util.paths import data_folder, safe_name
-from cropdeck.project.storage.connection import SUFFIX
+from cropdeck._util.access import make_private
+from cropdeck._util.atomic import text_written_whole
+from cropdeck._util.paths import data_folder, printable, safe_name
+from cropdeck.project.storage.database import SUFFIX
 
 MAX_NAME_BYTES = 255 - len(f"{SUFFIX}-journal")  # SQLite's journal must have a name too.
+
+MAX_RECENT = 20
 
 
 def sample_folder() -> Path:
@@ -45,3 +54,32 @@ def default_project_path(sources: Sequence[Path]) -> Path:
 
 def _short_hash(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:12]
+
+
+class RecentProject(NamedTuple):
+    """`name` is that of its video or folder. `opened_at` is in seconds since the epoch."""
+
+    path: Path
+    name: str
+    opened_at: float
+
+
+def recent_projects() -> list[RecentProject]:
+    """Those that still exist, the latest first. The list is a convenience, so a damaged one counts as empty."""
+    try:
+        saved = json.loads((data_folder() / "recent.json").read_bytes())
+        projects = [RecentProject(Path(path), str(name), float(opened_at)) for path, name, opened_at in saved]
+        return [project for project in projects if project.path.is_file()]
+    except (OSError, ValueError, TypeError):
+        return []
+
+
+def remember_project(path: Path, name: str) -> None:
+    latest = RecentProject(path.resolve(), printable(name), time.time())
+    projects = [latest, *(project for project in recent_projects() if project.path != latest.path)]
+    with suppress(OSError):  # A read-only home must not keep a project from opening.
+        # Drafted in the private folder, so that no other account can open it before its mode is set.
+        draft = make_private(projects_folder()) / f".cropdeck-{secrets.token_hex(4)}.part"
+        with text_written_whole(data_folder() / "recent.json", draft) as file:
+            draft.chmod(0o600)
+            json.dump(projects[:MAX_RECENT], file, default=str)

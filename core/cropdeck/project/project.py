@@ -8,20 +8,21 @@ from typing import TYPE_CHECKING, Self, Unpack
 import pandas as pd
 
 from cropdeck._util.notices import Notice
-from cropdeck._util.progress import watching
+from cropdeck._util.progress import Progress, watching
 from cropdeck._util.progress_bar import progress_bar
 from cropdeck.analysis.detect.models import GivenModel
 from cropdeck.analysis.detect.settings import DetectSettings
 from cropdeck.errors import CropdeckError
-from cropdeck.export import ExportReport, Progress, export_dataset
+from cropdeck.export import ExportReport, export_dataset
 from cropdeck.plan.plan import measured_plan
-from cropdeck.project.appearance.likeness import look_alike_finder, similar_tracks
+from cropdeck.project.appearance.embeddings import analyze
+from cropdeck.project.appearance.similarity import look_alike_finder, similar_tracks
 from cropdeck.project.appearance.suggestions import suggest, values_of
-from cropdeck.project.appearance.vectors import analyze
 from cropdeck.project.attributes import attributes_of
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.edits import Edits
+from cropdeck.project.exporting import protect_inputs, saved_settings, take_snapshot
 from cropdeck.project.filtering import save_filter, visible_ids
 from cropdeck.project.ingest.add import GivenLabels, PathLike, Sources, add_sources, source_paths
 from cropdeck.project.ingest.change_video import relink_video, remove_video
@@ -29,7 +30,6 @@ from cropdeck.project.ingest.detect import detect
 from cropdeck.project.ingest.merge import new_box_ids
 from cropdeck.project.ingest.notices import project_notices
 from cropdeck.project.ingest.options import OpenOptions
-from cropdeck.project.inputs import protect_inputs
 from cropdeck.project.keywords import (
     CropsKeywords,
     DetectKeywords,
@@ -40,11 +40,9 @@ from cropdeck.project.keywords import (
 )
 from cropdeck.project.label_export import export_labels
 from cropdeck.project.review.wording import list_questions
-from cropdeck.project.settings import saved_settings
 from cropdeck.project.show import project_html, show_boxes, show_frame, show_track
-from cropdeck.project.snapshot import copy_kept, take_snapshot
 from cropdeck.project.storage.store import Store
-from cropdeck.project.tables import boxes_table, in_frame_order, videos_table
+from cropdeck.project.tables import boxes_table, copy_kept, in_frame_order, videos_table
 from cropdeck.training.loader import Crops
 from cropdeck.training.settings import LoaderSettings
 from cropdeck.training.triton import TritonSettings, write_triton_model

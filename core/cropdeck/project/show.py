@@ -20,10 +20,9 @@ from cropdeck.errors import CropdeckError
 from cropdeck.project.attributes import attributes_of
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
-from cropdeck.project.settings import saved_settings
-from cropdeck.project.snapshot import copy_kept
+from cropdeck.project.exporting import saved_settings
 from cropdeck.project.storage.store import Store
-from cropdeck.project.tables import videos_table
+from cropdeck.project.tables import copy_kept, videos_table
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Picture

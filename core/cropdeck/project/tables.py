@@ -6,6 +6,7 @@ import pandas as pd
 from cropdeck._util.arrays import as_slice
 from cropdeck.boxes.attributes import attribute_columns
 from cropdeck.boxes.table import ClassNames, for_display, shown_identities
+from cropdeck.project.attributes import with_attributes
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.storage.store import Store
 
@@ -38,3 +39,9 @@ def videos_table(store: Store, catalog: Catalog) -> pd.DataFrame:
         label=pd.array([entry.label for entry in entries.values()], "string"),
         problem=pd.array(problems, "string"),
     )
+
+
+def copy_kept(store: Store) -> pd.DataFrame:
+    """In no order: sorting can wait until edits are no longer held up."""
+    with store.reading() as columns:
+        return with_attributes(store, columns.table(columns.find(rejected=False)))

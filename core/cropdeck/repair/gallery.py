@@ -27,7 +27,7 @@ from cropdeck.repair.embeddings import (
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.rules import Rules
 from cropdeck.repair.scene import picture_keys
-from cropdeck.tracks.overlap import covered_share
+from cropdeck.tracks.overlap import occlusion_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Gallery:
         """From a box table with `video`, indexed by id. Boxes without a track only cover the others."""
         ids, picture, corners = boxes.index.to_numpy(np.int64), picture_keys(boxes), corners_of(boxes)
         found, weights = embeddings.rows_of(ids), np.zeros(len(ids))
-        weights[found >= 0] = weight_of(covered_share(picture[found >= 0], corners[found >= 0]))
+        weights[found >= 0] = weight_of(occlusion_of(picture[found >= 0], corners[found >= 0]))
         video, track = boxes["video"].to_numpy(np.int64), boxes["track"].to_numpy()
         rows = np.flatnonzero(track != NO_TRACK)
         rows = rows[np.lexsort((picture[rows], group_numbers(video[rows], track[rows])))]

@@ -13,7 +13,7 @@ from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.boxes.geometry import sizes
 from cropdeck.boxes.groups import changes, group_numbers
 from cropdeck.boxes.table import NO_TRACK, Origin, corners_of
-from cropdeck.tracks.overlap import covered_share
+from cropdeck.tracks.overlap import occlusion_of
 
 Points = npt.NDArray[np.complex128]
 
@@ -83,7 +83,7 @@ class Scene:
             confidence=boxes["confidence"].to_numpy(np.float64)[order],
             given=np.where(track == NO_TRACK, NO_TRACK, group_numbers(video, track)),
             is_filled=boxes["origin"].to_numpy()[order] == Origin.INTERPOLATED,
-            occlusion=covered_share(step, corners),
+            occlusion=occlusion_of(step, corners),
             period=float(pictures["period"].iloc[0]),
         )
 
@@ -94,7 +94,7 @@ class Scene:
         """Only these rows, which ascend. The others no longer cover anything."""
         names = [field.name for field in dataclasses.fields(self) if field.name != "period"]
         columns = {name: getattr(self, name)[rows] for name in names}
-        columns["occlusion"] = covered_share(columns["step"], columns["corners"])
+        columns["occlusion"] = occlusion_of(columns["step"], columns["corners"])
         return dataclasses.replace(self, **columns)
 
     def rows_of(self, ids: Ints) -> Ints:

@@ -12,6 +12,8 @@ from cropdeck.boxes.table import NO_CLASS, Origin
 # A track has one kept box in each place.
 PLACE = ["video", "track", "frame"]
 
+NO_ROW = -1
+
 
 def track_order(boxes: pd.DataFrame) -> Ints:
     """The rows by video, track and frame."""
@@ -57,3 +59,19 @@ def majority_classes(boxes: pd.DataFrame) -> Ints:
     ranked = ranked[changes(ranked["owner"])]
     winners[ranked["owner"]] = ranked["class_id"]
     return np.asarray(winners[owner])
+
+
+def neighbours(groups: Ints, frames: Ints, known_groups: Ints, known_frames: Ints) -> tuple[Ints, Ints, Ints]:
+    """For each row, the known rows of its group that come before it, after it and nearest to it, or NO_ROW.
+
+    One on its own frame counts as before it.
+    """
+    count = len(known_groups)
+    all_groups, all_frames = np.concatenate([known_groups, groups]), np.concatenate([known_frames, frames])
+    order = np.lexsort((all_frames, all_groups))
+    known = pd.Series(order, order).where(order < count).groupby(all_groups[order])
+    before, after = np.empty((2, len(order)), np.int64)
+    before[order], after[order] = (side.fillna(NO_ROW).to_numpy(np.int64) for side in (known.ffill(), known.bfill()))
+    before, after = before[count:], after[count:]
+    is_later = (before == NO_ROW) | ((after != NO_ROW) & (all_frames[after] - frames < frames - all_frames[before]))
+    return before, after, np.where(is_later, after, before)

@@ -1,14 +1,17 @@
-"""Find the boxes that overlap on a picture, without comparing every pair."""
+"""Find and match the boxes that overlap on a picture, without comparing every pair."""
 
 import numpy as np
+import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints
-from cropdeck.boxes.geometry import shared_area, sizes
+from cropdeck.boxes.geometry import iou, shared_area, sizes
 from cropdeck.boxes.groups import changes
+from cropdeck.tracks.ops import NO_ROW
 
 MAX_PARTNERS = 16  # In a pile of boxes, all pairs would be too many.
 CROWD = 500  # Boxes on a picture, from which a sweep is too slow.
 ROWS_AT_ONCE = 100_000
+MIN_IOU = 0.5
 
 
 def overlapping_pairs(pictures: Ints, corners: Floats) -> tuple[Ints, Ints]:
@@ -27,7 +30,7 @@ def overlapping_pairs(pictures: Ints, corners: Floats) -> tuple[Ints, Ints]:
     return first, second
 
 
-def covered_share(pictures: Ints, corners: Floats) -> Floats:
+def occlusion_of(pictures: Ints, corners: Floats) -> Floats:
     """The largest share of each box's area that one other box on its picture covers."""
     first, second = overlapping_pairs(pictures, corners)
     shared, covered = shared_area(corners[first], corners[second]), np.zeros(len(corners))
@@ -59,3 +62,33 @@ def _nearest(corners: Floats) -> Ints:
     others = KDTree(points).query(points, MAX_PARTNERS // 2 + 1)[1].ravel()
     rows = np.repeat(np.arange(len(corners)), MAX_PARTNERS // 2 + 1)
     return np.stack([rows, others])[:, (rows != others) & (shared_area(corners[rows], corners[others]) > 0)]
+
+
+def match_boxes(
+    pictures: tuple[Ints, Ints],
+    corners: tuple[Floats, Floats],
+    *,
+    min_iou: float = MIN_IOU,
+    kinds: tuple[Ints, Ints] | None = None,
+) -> Ints:
+    """For each box of the first set, the row of its match in the second, or NO_ROW.
+
+    Matches are one to one on each picture, the largest overlap first. Equal `kinds` settle a tie.
+    """
+    count, matches = len(pictures[0]), np.full(len(pictures[0]), NO_ROW)
+    near = np.flatnonzero(np.concatenate([np.isin(*pictures), np.isin(*pictures[::-1])]))
+    if not len(near):
+        return matches
+    ends = near[np.sort(overlapping_pairs(np.concatenate(pictures)[near], np.concatenate(corners)[near]), axis=0)]
+    ours, theirs = ends[:, (ends[0] < count) & (ends[1] >= count)] - [[0], [count]]
+    overlap = iou(corners[0][ours], corners[1][theirs])
+    differ = kinds[0][ours] != kinds[1][theirs] if kinds else np.zeros(len(ours))
+    order = np.lexsort((theirs, ours, differ, -overlap))
+    ours, theirs = (rows[order[overlap[order] >= min_iou]] for rows in (ours, theirs))
+    taken = np.zeros(len(pictures[1]), np.bool_)
+    while len(ours):
+        best = ~pd.Index(ours).duplicated() & ~pd.Index(theirs).duplicated()
+        matches[ours[best]], taken[theirs[best]] = theirs[best], True
+        free = (matches[ours] == NO_ROW) & ~taken[theirs]
+        ours, theirs = ours[free], theirs[free]
+    return matches

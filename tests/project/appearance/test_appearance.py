@@ -18,8 +18,8 @@ from cropdeck.analysis.descriptor import Colours
 from cropdeck.engine import task
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.errors import CancelledError
-from cropdeck.project.appearance import vectors as appearance
-from cropdeck.project.appearance.vectors import analyze, cached_embeddings, is_analyzed, undescribed_share
+from cropdeck.project.appearance import embeddings as appearance
+from cropdeck.project.appearance.embeddings import analyze, cached_embeddings, is_analyzed, undescribed_share
 from cropdeck.project.storage import cache
 from support.footage import encode
 from support.numbered import FRAMES, HEIGHT, WIDTH, tag_box

@@ -10,8 +10,8 @@ import cropdeck
 from cropdeck._util.progress import watching
 from cropdeck.analysis.hub import find_model
 from cropdeck.analysis.model import ImageModel
-from cropdeck.project.appearance.likeness import similar_tracks
-from cropdeck.project.appearance.vectors import MODEL_DOCUMENT, analyze, cached_embeddings
+from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, analyze, cached_embeddings
+from cropdeck.project.appearance.similarity import similar_tracks
 from cropdeck.project.storage.cache import cache_folder
 
 NAME = "facebook/dinov2-small"

@@ -17,9 +17,9 @@ from cropdeck.analysis import describe
 from cropdeck.engine import task
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.errors import CancelledError
-from cropdeck.project.appearance import vectors
+from cropdeck.project.appearance import embeddings
+from cropdeck.project.appearance.embeddings import analyze, cached_embeddings, is_analyzed
 from cropdeck.project.appearance.footage import FOLDER, picture_table
-from cropdeck.project.appearance.vectors import analyze, cached_embeddings, is_analyzed
 from cropdeck.project.storage.cache import cache_folder
 from support.footage import encode
 
@@ -106,9 +106,9 @@ def worst_miss(table, path):
 @pytest.fixture
 def passes(monkeypatch):
     """How many pairs of frames each pass has set out to compare."""
-    counts, embed = [], vectors.embed_boxes
+    counts, embed = [], embeddings.embed_boxes
     count = lambda *given: counts.append(sum(len(one.pairs) for one in given[-1].values())) or embed(*given)  # noqa: E731
-    monkeypatch.setattr(vectors, "embed_boxes", count)
+    monkeypatch.setattr(embeddings, "embed_boxes", count)
     return counts
 
 

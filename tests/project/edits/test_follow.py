@@ -12,7 +12,7 @@ from cropdeck.analysis.follow import viewer as viewing
 from cropdeck.analysis.follow.sam import SamTracker, load_sam
 from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.table import XYXY, corners_of
-from cropdeck.project.queries import following, revision
+from cropdeck.project.queries import follow, revision
 from cropdeck.project.queries.commands import Commands
 from support.edits import state
 from support.footage import encode
@@ -155,7 +155,7 @@ def test_a_watched_run_saves_nothing_beyond_the_frame_on_screen(scene, monkeypat
 
     def run():
         with watching(cancel=cancel):
-            return following.follow(project, box, [last], None, viewer, None)
+            return follow(project, box, [last], None, viewer, None)
 
     with ThreadPoolExecutor() as other:
         outcome = other.submit(run)
@@ -202,14 +202,14 @@ def test_a_correction_and_its_following_are_one_step_unless_an_edit_came_between
     project.edit.follow(project.edit.draw(0, gliding(0)), 11)
     box, before = project.boxes.query("frame == 5").index[0], state(project)
     lasts = Commands(project.store, project.catalog).move_keyframe(box, gliding(5) + 2)
-    following.follow(project, box, lasts, None, None, corrected := revision(project))
+    follow(project, box, lasts, None, None, corrected := revision(project))
     after = state(project)
     assert project.undo() == "Move a box, and follow track 1 through 10 frames"
     assert state(project) == before
     project.redo()
     assert state(project) == after
     project.edit.move(box, gliding(5) - 2)
-    following.follow(project, box, lasts, None, None, corrected)
+    follow(project, box, lasts, None, None, corrected)
     assert project.undo() == "Follow track 1 through 10 frames"
 
 

@@ -51,7 +51,7 @@ FIXED = {
 
 def asked(project, reason=None):
     """Without an analysis, since these boxes are on nothing in the picture."""
-    table = queries.questions_in_words(project, queries.list_questions(project).table)
+    table = queries.in_words(project.store, project.catalog, queries.list_questions(project).table)
     return table[table["reason"] == reason] if reason else table
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cropdeck.analysis.detect.run import Detections
-from cropdeck.project.storage.detections import load_detections, save_detections
+from cropdeck.project.storage.cache import load_detections, save_detections
 
 
 def test_a_part_that_does_not_fit_in_memory_is_not_taken_for_damaged(tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ import pytest
 import cropdeck
 from cropdeck.project import open_for_reading
 from cropdeck.project.decisions import decisions_of
-from cropdeck.project.settings import saved_settings
+from cropdeck.project.exporting import saved_settings
 from cropdeck.project.storage import migrations
 from cropdeck.project.storage.database import ProjectFile
 from cropdeck.project.storage.store import Store

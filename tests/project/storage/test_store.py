@@ -11,8 +11,8 @@ import pytest
 import cropdeck
 from cropdeck import CropdeckError
 from cropdeck.project.edits import Edits
-from cropdeck.project.settings import save_settings, saved_settings
-from cropdeck.project.storage.connection import StorageError, file_uri
+from cropdeck.project.exporting import save_settings, saved_settings
+from cropdeck.project.storage.database import StorageError, file_uri
 from cropdeck.project.storage.store import EditConflictError
 from support.edits import state
 

@@ -18,8 +18,7 @@ from cropdeck.boxes.table import NO_CLASS, NO_TRACK, class_label, corners_of
 from cropdeck.labels import ColumnsError, LabelTarget, describe_columns, read_labels_for
 from cropdeck.labels.formats.table.columns import PLACES
 from cropdeck.labels.formats.table.layouts.unknown import columns_option
-from cropdeck.project import LabelOptions, OpenOptions, is_project_file, open_for_reading, open_without_project, queries
-from cropdeck.project.queries.opening import label_targets
+from cropdeck.project import LabelOptions, OpenOptions, is_project_file, open_for_reading, open_without_project
 from cropdeck.video import Video
 from cropdeck_ui.api.opening import OpenRequest
 from cropdeck_ui.api.views import Packet
@@ -158,8 +157,8 @@ def _footage(visit: _Visit) -> tuple[list[LabelTarget], list[Video]]:
     options = {name: value for name, value in json.loads(visit.options).items() if name not in LabelOptions.options()}
     opener = open_for_reading if is_project_file(visit.source) else open_without_project
     with opener(visit.source, None, **options) as project:
-        targets = label_targets(project)
-        return list(targets.values()), [queries.video(project, video_id) for video_id in targets]
+        targets = project.catalog.label_targets()
+        return list(targets.values()), [project.catalog.video(video_id) for video_id in targets]
 
 
 @functools.lru_cache(maxsize=1)

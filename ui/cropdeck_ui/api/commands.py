@@ -10,8 +10,6 @@ import pydantic
 from cropdeck import CropdeckError
 from cropdeck._util.notices import info
 from cropdeck.project import queries
-from cropdeck.project.queries import overview
-from cropdeck.project.queries.commands import Outcome
 from cropdeck_ui.api.views import project_state
 from cropdeck_ui.state.workspace import OpenProject
 
@@ -28,7 +26,7 @@ def run_command(opened: OpenProject, *, name: str, arguments: dict[str, Any], se
     reply = _run(opened, name, arguments, seen, exclusive=True)
     if name == "draw_keyframe" and reply["result"] is not None:
         # The page may have left the frame by now, and must still learn the box's track.
-        (reply["box"],) = queries.describe_boxes(opened.project, np.array([reply["result"]]))
+        (reply["box"],) = queries.boxes_as_json(opened.project, np.array([reply["result"]]))
     return reply
 
 
@@ -49,7 +47,7 @@ def _run(opened: OpenProject, name: str, arguments: dict[str, Any], seen: int, *
 
 def _replay(opened: OpenProject, name: str, agreed: object, seen: int) -> Reply:
     """Someone else's step is left alone, and its mark is the result, until the user has `agreed` to that mark."""
-    with overview.anothers_step(opened.project, undo=name == "undo") as step:
+    with queries.anothers_step(opened.project, undo=name == "undo") as step:
         if step is None or step[0] == agreed:
             return _run(opened, name, {}, seen, exclusive=True)
         mark, label = step
@@ -60,10 +58,10 @@ def _replay(opened: OpenProject, name: str, agreed: object, seen: int) -> Reply:
 def question_reply(opened: OpenProject, text: str, result: object = None) -> Reply:
     """The reply of an edit that changes nothing until the user has agreed."""
     state = queries.state(opened.project)
-    return reply_of(opened, "", Outcome(result, [info(overview.QUESTION, text)], state.revision, state))
+    return reply_of(opened, "", queries.Outcome(result, [info(queries.QUESTION, text)], state.revision, state))
 
 
-def reply_of(opened: OpenProject, name: str, outcome: Outcome) -> Reply:
+def reply_of(opened: OpenProject, name: str, outcome: queries.Outcome) -> Reply:
     result, notices, before, state = outcome
     done = {"undo": f"Undone: {state.redo}", "redo": f"Redone: {state.undo}"}.get(name, f"Done: {state.undo}")
     return {
@@ -88,7 +86,7 @@ def _check(name: str, arguments: dict[str, Any]) -> None:
 
 
 def _check_confidence(opened: OpenProject, lowest: object) -> None:
-    if isinstance(lowest, int | float) and lowest > (highest := overview.highest_confidence(opened.project)):
+    if isinstance(lowest, int | float) and lowest > (highest := queries.highest_confidence(opened.project)):
         percent = f" For {lowest:g}%, type {lowest / 100:g}." if lowest <= 100 and highest == 1 else ""
         raise CropdeckError(f"A confidence is at most {highest:g} here, so that would hide every detection.{percent}")
 

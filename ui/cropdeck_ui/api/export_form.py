@@ -7,8 +7,6 @@ from cropdeck._util.options import Plain, as_typed
 from cropdeck.boxes.filter import GROUP as FILTER_GROUP
 from cropdeck.export import ExportSettings
 from cropdeck.project import queries
-from cropdeck.project.queries import goals
-from cropdeck.project.queries.export import label_choices
 from cropdeck_ui.state.workspace import OpenProject
 from cropdeck_ui.wording import check_fields
 
@@ -41,7 +39,7 @@ GROUP_ORDER = ["Crop", "Files", "Split", "Selection", "Clips", "Speed"]
 
 def export_form(opened: OpenProject) -> dict[str, Any]:
     """The goals, and a field for each setting. The filter is in the top bar, for every tab."""
-    settings = queries.saved_settings(opened.project)
+    settings = queries.saved_settings(opened.project.store)
     values, defaults, unused = settings.plain(), ExportSettings().plain(), settings.unused()
     fields: list[dict[str, Any]] = [
         {
@@ -58,16 +56,16 @@ def export_form(opened: OpenProject) -> dict[str, Any]:
     ]
     return {
         "goals": [{"name": name, **goal._asdict()} for name, goal in GOALS.items()],
-        "goal": goals.goal_of(settings),
-        "isChosen": goals.is_chosen(opened.project),
+        "goal": queries.goal_of(settings),
+        "isChosen": queries.is_chosen(opened.project),
         "fields": sorted(fields, key=lambda field: GROUP_ORDER.index(field["group"])),
-        "labels": label_choices(opened.project),
+        "labels": [*opened.project.attributes, "identity"],
     }
 
 
 def change_settings(opened: OpenProject, *, changes: dict[str, Plain]) -> dict[str, Any]:
     check_fields(ExportSettings, changes)
-    queries.save_settings(opened.project, changes)
+    queries.save_settings(opened.project.store, changes)
     return {}
 
 
@@ -75,4 +73,4 @@ def choose_goal(opened: OpenProject, *, goal: str) -> dict[str, Any]:
     """The reply names the settings that changed."""
     if goal not in GOALS:
         raise CropdeckError(f"There is no choice {goal!r}. Reload the page.")
-    return {"changed": list(goals.choose_goal(opened.project, goal))}
+    return {"changed": list(queries.choose_goal(opened.project, goal))}

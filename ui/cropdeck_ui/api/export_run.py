@@ -21,9 +21,6 @@ from cropdeck.plan.sample_names import CARD, CONTACT_SHEET, MANIFEST
 from cropdeck.plan.splits.earlier import has_split
 from cropdeck.plan.splits.keeping import is_split_alike
 from cropdeck.project import queries
-from cropdeck.project.queries.export import estimate_export, is_analyzed, last_export, save_last_export
-from cropdeck.project.queries.goals import goal_of
-from cropdeck.project.queries.opening import write_project_labels
 from cropdeck_ui.api.views import Index
 from cropdeck_ui.security.places import Places, uploads_folder
 from cropdeck_ui.state.workspace import OpenProject, Workspace
@@ -38,11 +35,13 @@ FOLDER_ENDINGS = {"classifier": "crops", "reid": "reid", "detector": "frames", "
 def export_plan(opened: OpenProject, *, split_like: str = "") -> dict[str, Any]:
     """Counts by class and split, and the estimated size; or the `problem` or `unconfirmed` that would stop it."""
     revision, earlier = queries.revision(opened.project), opened.places.resolve_optional(split_like)
-    analyzed = bool(earlier or queries.saved_settings(opened.project).split) and is_analyzed(opened.project)
+    analyzed = bool(earlier or queries.saved_settings(opened.project.store).split) and queries.is_analyzed(
+        opened.project.store, opened.project.catalog
+    )
 
     def estimate() -> tuple[ExportPreview | None, dict[str, Any]]:
         try:
-            plan = estimate_export(opened.project, split_like=earlier)
+            plan = queries.estimate_export(opened.project, split_like=earlier)
         except UnconfirmedError as refusal:
             return None, {"unconfirmed": refusal.identities}
         except CropdeckError as problem:
@@ -81,9 +80,9 @@ def start_export(
     may end in the identities that are `unconfirmed`.
     """
     project, out = opened.project, opened.places.resolve(folder, "Name a folder to export into.")
-    settings = queries.saved_settings(project)
-    purpose = [goal := goal_of(settings), settings.label_by]
-    last = last_export(project, goal)
+    settings = queries.saved_settings(project.store)
+    purpose = [goal := queries.goal_of(settings), settings.label_by]
+    last = queries.last_export(project, goal)
     is_ours = [last.get(key) for key in ("folder", "stamp", "purpose")] == [str(out), _stamp(out), purpose]
     if is_export(out) and not (resume or replace or is_ours):
         kind = "a dataset" if (out / MANIFEST).exists() else "an unfinished export"
@@ -95,19 +94,19 @@ def start_export(
     split: dict[str, Any] = {"split_like": earlier and str(earlier), "new_split": new_split and settings.is_split}
 
     def export() -> dict[str, Any]:
-        save_last_export(project, goal, last | split | {"folder": str(out)})
+        queries.save_last_export(project, goal, last | split | {"folder": str(out)})
         given = {name: value for name, value in split.items() if value}
         try:
             report = project.export(out, resume=resume, overwrite=overwrite, **given)
         except UnconfirmedError as refusal:
-            save_last_export(project, goal, last)
+            queries.save_last_export(project, goal, last)
             return {"unconfirmed": refusal.identities, "lines": [], "warnings": [], "finished": False}
         except ChangedFilesError as refusal:
-            save_last_export(project, goal, last)
+            queries.save_last_export(project, goal, last)
             question = f"{refusal.changes} Overwrite them, or choose another folder."
             return {"question": question, "lines": [], "warnings": [], "finished": False}
         written = {"folder": str(out), "stamp": _stamp(out)}
-        save_last_export(project, goal, split | written | {"purpose": purpose})
+        queries.save_last_export(project, goal, split | written | {"purpose": purpose})
         # The plan's notices and the look-alikes are on the page already, under the chart.
         news = [one for one in report.notices if one.code != "plan" and "look_alikes" not in one.code]
         lines = _compact(dataclasses.replace(report, warnings=[], notices=news, look_alikes=[]).lines())
@@ -154,8 +153,8 @@ def download_contact_sheet(workspace: Workspace, job: str | None) -> Response:
 
 def _dataset_folder(project: Project, places: Places) -> str:
     """Where the project last exported for its goal; else beside the source, if that is the user's own place."""
-    goal = goal_of(queries.saved_settings(project))
-    last = last_export(project, goal).get("folder")
+    goal = queries.goal_of(queries.saved_settings(project.store))
+    last = queries.last_export(project, goal).get("folder")
     if last and places.allows(Path(last)):
         return str(last)
     video = Path(os.path.commonpath([*queries.video_paths(project).values()] or [places.roots[0] / "dataset"]))
@@ -166,8 +165,8 @@ def _dataset_folder(project: Project, places: Places) -> str:
 
 def _earlier_split(opened: OpenProject, out: Path, unfinished: bool) -> dict[str, Any] | None:
     """The dataset whose split the page offers to keep, and whether the offer starts ticked."""
-    settings = queries.saved_settings(opened.project)
-    last = last_export(opened.project, goal_of(settings))
+    settings = queries.saved_settings(opened.project.store)
+    last = queries.last_export(opened.project, queries.goal_of(settings))
     begun_like = last.get("split_like") if unfinished and last.get("folder") == str(out) else None
     offers = [
         {"folder": folder, "keep": folder == begun_like or is_split_alike(Path(folder), settings)}
@@ -181,7 +180,7 @@ def _look_alikes(project: Project, plan: ExportPreview, analyzed: bool, revision
     if (found := plan.look_alikes) is None:
         return None
     closest = found.pairs.head(MAX_PAIRS_SHOWN)
-    boxes = queries.describe_boxes(project, closest[["box", "other_box"]].to_numpy("int64").ravel())
+    boxes = queries.boxes_as_json(project, closest[["box", "other_box"]].to_numpy("int64").ravel())
     sides = [
         box | {"split": split}
         for box, split in zip(boxes, closest[["split", "other_split"]].to_numpy().flat, strict=True)
@@ -230,7 +229,9 @@ def write_labels(opened: OpenProject, *, to: str, place: str, folder: str, overw
 
     def write() -> dict[str, Any]:
         try:
-            warnings = write_project_labels(opened.project, out, to=to, overwrite=overwrite)
+            warnings = queries.export_labels(
+                opened.project.store, opened.project.catalog, out, to=to, overwrite=overwrite
+            )
         except OverwriteError as refusal:
             return {"question": for_page(str(refusal).rpartition("\n")[0])}
         return {"lines": [for_page(f"Wrote {out}.")], "warnings": list(map(for_page, warnings))}

@@ -13,7 +13,6 @@ from cropdeck import CropdeckError
 from cropdeck._util.notices import warning
 from cropdeck._util.wording import counted
 from cropdeck.project import queries
-from cropdeck.project.queries.suggestions import decline_suggestions
 from cropdeck_ui.api.commands import question_reply, reply_of, run_command
 from cropdeck_ui.api.views import Index
 from cropdeck_ui.state.workspace import OpenProject
@@ -112,7 +111,7 @@ def grid_page(
     if (found := _listings(opened).get(listing)) is None:
         return {"tiles": None}
     rows = slice(start, min(stop, start + MAX_TILES // slots))
-    tiles = queries.describe_boxes(opened.project, found.covers[rows])
+    tiles = queries.boxes_as_json(opened.project, found.covers[rows])
     for row, tile in enumerate(tiles, start):
         value = float(found.values[row])
         tile |= {"boxes": int(found.sizes[row]), "mixed": bool(found.mixed[row])}
@@ -140,7 +139,7 @@ def grid_edit(
     listing = _remembered(opened, arguments)
     boxes = listing.boxes_in(arguments.ranges)
     if name == "decline":
-        return reply_of(opened, name, decline_suggestions(opened.project, listing.order.suggestions, boxes))
+        return reply_of(opened, name, queries.decline_suggestions(opened.project, listing.order.suggestions, boxes))
     if name == "merge":
         return _merge(opened, queries.tracks_of(opened.project, boxes), arguments.agreed, seen)
     if name in ("same_object", "separate"):

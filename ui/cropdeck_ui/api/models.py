@@ -9,7 +9,6 @@ from cropdeck.analysis.detect.models import is_hub_name, needs_download
 from cropdeck.analysis.detect.settings import DetectSettings
 from cropdeck.analysis.follow.viewer import Viewer
 from cropdeck.project import queries
-from cropdeck.project.queries import detection, following, looking
 from cropdeck_ui.api.commands import reply_of
 from cropdeck_ui.api.views import Index
 from cropdeck_ui.state.jobs import WAIT_S
@@ -25,7 +24,7 @@ def detect_form(_: OpenProject) -> Reply:
 
 
 def bare_videos(opened: OpenProject) -> Reply:
-    bare, _ = detection.videos_by_boxes(opened.project)
+    bare, _ = queries.videos_by_boxes(opened.project)
     return {"videos": list(bare)}
 
 
@@ -38,7 +37,7 @@ def try_detector(opened: OpenProject, *, model: str, video: Index, frame: Index,
     check_fields(DetectSettings, settings)
     name, chosen = _resolve_model(opened, model), DetectSettings().updated(settings)
     return opened.jobs.start(
-        DETECTING, lambda: detection.try_detector(opened.project, name, video, frame, chosen)
+        DETECTING, lambda: queries.try_detector(opened.project, name, video, frame, chosen)
     ).plain()
 
 
@@ -58,14 +57,14 @@ def analyze(opened: OpenProject, *, model: str | None = None, quiet: bool = Fals
     model = model and _resolve_model(opened, model)
 
     def work() -> Reply:
-        notices, used = looking.analyze(opened.project, model)
+        notices, used = queries.analyze(opened.project, model)
         return {"notices": [notice.plain() for notice in notices], "model": used}
 
     return opened.jobs.start("Analysing", work, quiet=quiet).plain()
 
 
 def is_analyzed(opened: OpenProject) -> Reply:
-    return {"analyzed": queries.is_analyzed(opened.project)}
+    return {"analyzed": queries.is_analyzed(opened.project.store, opened.project.catalog)}
 
 
 def follow(
@@ -86,7 +85,7 @@ def follow(
     viewer = Viewer(per_second) if per_second else None
 
     def work() -> Reply:
-        return reply_of(opened, "follow", following.follow(opened.project, box, lasts, model, viewer, corrected))
+        return reply_of(opened, "follow", queries.follow(opened.project, box, lasts, model, viewer, corrected))
 
     job = opened.jobs.start("Following", work)
     opened.followed = {job.id: viewer}

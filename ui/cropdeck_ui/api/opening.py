@@ -16,7 +16,6 @@ from cropdeck._util.notices import Notice
 from cropdeck._util.options import Plain
 from cropdeck.labels import ColumnsError
 from cropdeck.project import DifferentLabelsError, OpenOptions, queries, recent_projects
-from cropdeck.project.queries import opening
 from cropdeck_ui.api.views import Index
 from cropdeck_ui.security.places import Places, is_kept_project
 from cropdeck_ui.security.uploads import keep_uploads
@@ -210,5 +209,5 @@ def remove_video(opened: OpenProject, *, video: Index) -> dict[str, Any]:
 
 
 def label_report(opened: OpenProject, *, video: Index) -> dict[str, Any]:
-    numbering, notices = opening.label_report(opened.project, video)
+    numbering, notices = queries.label_report(opened.project, video)
     return {"numbering": numbering, **by_level(notices)}

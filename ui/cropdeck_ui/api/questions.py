@@ -49,7 +49,7 @@ def suspect_near(
     position = (position + (step if stands else min(step, 0))) % len(table)
     rows = _describe(opened, table.iloc[position : position + 1 + sides])
     for row in rows if sides else ():
-        row["sides"] = queries.suspect_sides(opened.project, row["id"], row["reason"], row["other"])
+        row["sides"] = queries.question_rows(opened.project, row["id"], row["reason"], row["other"])
     upcoming = [box for row in rows[1:] for side in row["sides"] for box in side]
     return {**facts, "total": len(table), "position": position, "suspect": rows[0], "upcoming": upcoming}
 
@@ -86,8 +86,8 @@ def _position(table: pd.DataFrame, place: Place) -> tuple[int, bool]:
 
 
 def _describe(opened: OpenProject, table: pd.DataFrame) -> list[dict[str, Any]]:
-    table = queries.questions_in_words(opened.project, table)
-    boxes = queries.describe_boxes(opened.project, table["box"].to_numpy(np.int64))
+    table = queries.in_words(opened.project.store, opened.project.catalog, table)
+    boxes = queries.boxes_as_json(opened.project, table["box"].to_numpy(np.int64))
     names = ["reason", "text", "fix", "crops", "score"]
     rows = (dict(zip(names, values, strict=True)) for values in table[names].itertuples(index=False))
     return [

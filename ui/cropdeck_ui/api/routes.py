@@ -16,7 +16,6 @@ from starlette.staticfiles import StaticFiles
 
 from cropdeck import CropdeckError
 from cropdeck.project import queries
-from cropdeck.project.queries import overview
 from cropdeck_ui.api import columns, commands, export_form, export_run, grid, models, opening, questions, views
 from cropdeck_ui.state.jobs import WAIT_S
 from cropdeck_ui.state.workspace import OpenProject, OtherProjectError, Workspace
@@ -50,7 +49,7 @@ def cancel_job(workspace: Workspace, *, job: str) -> dict[str, Any]:
 
 def _authors(opened: OpenProject) -> dict[str, str | None]:
     """Which browser tab did each step, from the moment that a page first shows the project."""
-    return opened.cached("authors", None, lambda: overview.earlier_steps(opened.project))
+    return opened.cached("authors", None, lambda: queries.earlier_steps(opened.project))
 
 
 # Each takes the workspace, and the request's JSON as keyword arguments.
@@ -120,7 +119,7 @@ def build_routes(workspace: Workspace) -> list[BaseRoute]:
         return call(workspace, **arguments)
 
     def in_project(call: Call, /, project: str = "", tab: str = "", **arguments: Any) -> Response | dict[str, Any]:
-        with workspace.working_on(project) as opened, overview.acting(_authors(opened), tab):
+        with workspace.working_on(project) as opened, queries.acting(_authors(opened), tab):
             return call(opened, **arguments)
 
     def download(call: Callable[[Workspace, str | None], Response], request: Request) -> Response:

@@ -13,7 +13,6 @@ from cropdeck.crop import Windows, plan_windows
 from cropdeck.export import ExportSettings
 from cropdeck.export.previews import MAX_CROPS, FrameCrops
 from cropdeck.project import queries
-from cropdeck.project.queries import looking
 from cropdeck_ui.state.workspace import OpenProject
 
 WINDOW_FIELDS = ("x", "y", "w", "h", "pos_x", "pos_y", "out_w", "out_h")
@@ -127,7 +126,7 @@ def frame_view(
 def crop_view(opened: OpenProject, *, video: Index, frame: Index, xyxy: Corners) -> Response:
     """The window and crop that a box would have at these corners."""
     packet = Packet()
-    crops = opened.previews.crops(video, frame, xyxy, queries.saved_settings(opened.project))
+    crops = opened.previews.crops(video, frame, xyxy, queries.saved_settings(opened.project.store))
     return packet.response(_crop_fields(crops, 0, packet))
 
 
@@ -142,7 +141,7 @@ def tiles_view(
 ) -> Response:
     """The tiles of one or more of the spots. Each has an image or a problem; the page asks again for the rest."""
     places, packet = [(spot.video, spot.frame, spot.xyxy) for spot in spots], Packet()
-    settings = queries.saved_settings(opened.project)
+    settings = queries.saved_settings(opened.project.store)
     made = opened.previews.tiles(places, side, settings)
     images = {row: tile for row, tile in made.items() if isinstance(tile, bytes)}
     subjects = queries.subject_in_crop(opened.project, [places[row] for row in images], settings)
@@ -161,11 +160,11 @@ def film_strip(
 
 
 def cleaned(opened: OpenProject) -> dict[str, Any]:
-    return {"cleaned": looking.is_cleaned(opened.project)}
+    return {"cleaned": queries.is_cleaned(opened.project)}
 
 
 def identities(opened: OpenProject) -> dict[str, Any]:
-    return {"passes": looking.shared_identities(opened.project)}
+    return {"passes": queries.shared_identities(opened.project)}
 
 
 def _as_in_clips(opened: OpenProject, boxes: list[dict[str, Any]], own: Windows, settings: ExportSettings) -> Windows:

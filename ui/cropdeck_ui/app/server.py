@@ -73,4 +73,4 @@ class Server:
         """Load DALI while the browser loads the page. The page reports a failure when it asks for a crop."""
         opened = self._workspace.current
         with contextlib.suppress(CropdeckError):
-            opened.previews.cropper(queries.saved_settings(opened.project))
+            opened.previews.cropper(queries.saved_settings(opened.project.store))

@@ -8,7 +8,6 @@ from cropdeck._util.progress_bar import progress_bar
 from cropdeck._util.wording import counted
 from cropdeck.errors import CropdeckError
 from cropdeck.project import OpenOptions, open_for_reading, open_project, queries
-from cropdeck.project.queries.detection import videos_by_boxes
 from cropdeck_ui.cli.detect import GET_BOXES, detect_in_bare_videos, given_detector, model_flags
 from cropdeck_ui.cli.flags import PATH, given_flags, labels_flag, project_flag, setting_flags
 from cropdeck_ui.cli.shared import report, show
@@ -44,7 +43,7 @@ def run(
         report(opened.notices)
         if detector:
             detect_in_bare_videos(opened, detector)
-        if not videos_by_boxes(opened)[1]:
+        if not queries.videos_by_boxes(opened)[1]:
             raise CropdeckError("There are no boxes to clean." + ("" if detector else f" {GET_BOXES}"))
         with progress_bar():
             counts = opened.edit.clean_up(skip=skipped)

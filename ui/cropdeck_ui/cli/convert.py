@@ -44,7 +44,6 @@ def run(
     """
     from cropdeck.labels import WRITTEN_FORMATS, write_labels
     from cropdeck.project import is_project_file, open_for_reading, open_without_project, queries
-    from cropdeck.project.queries.opening import write_project_labels
 
     if (to := to.lower()) not in WRITTEN_FORMATS:
         raise CropdeckError(f"--to cannot be {to!r}: use {', '.join(WRITTEN_FORMATS)}.")
@@ -77,7 +76,11 @@ def run(
             else open_without_project(source, labels, **options)
         ) as project:
             report(project.notices)
-            warn(write_project_labels(project, out or sys.stdout, to=to, overwrite=overwrite, inputs=inputs))
+            warn(
+                queries.export_labels(
+                    project.store, project.catalog, out or sys.stdout, to=to, overwrite=overwrite, inputs=inputs
+                )
+            )
     else:
         read, target = _read_at_size(labels, frame_size or "", options)
         how: dict[str, Any] = {"inputs": inputs, "overwrite": overwrite, "min_confidence": read.min_confidence}

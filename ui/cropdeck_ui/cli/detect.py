@@ -39,9 +39,9 @@ def given_detector(flags: Mapping[str, object]) -> dict[str, Any]:
 
 
 def detect_in_bare_videos(project: "Project", detector: Mapping[str, Any]) -> None:
-    from cropdeck.project.queries.detection import videos_by_boxes
+    from cropdeck.project import queries
 
-    bare, others = videos_by_boxes(project)
+    bare, others = queries.videos_by_boxes(project)
     if others:
         names = some_of(list(others.values()))
         report([f"The model was not run on what has boxes already: {names}. Detect… in the app adds to those."])

@@ -55,7 +55,7 @@ def run(
 
 def _saved_in_force(project: Project, given: Container[str]) -> list[str]:
     """One line, as flags, for what the project saved and the command line does not show."""
-    defaults, saved = ExportSettings().plain(), queries.saved_settings(project).plain()
+    defaults, saved = ExportSettings().plain(), queries.saved_settings(project.store).plain()
     changed = {name: value for name, value in saved.items() if value != defaults[name] and name not in given}
     kinds = sorted({"filter" if name in BoxFilter.options() else "settings" for name in changed})
     flags = command_line(as_flags(changed))

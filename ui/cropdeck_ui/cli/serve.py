@@ -9,7 +9,6 @@ from typing import Any
 
 import cropdeck
 from cropdeck.project import Project, open_sample, queries
-from cropdeck.project.queries.detection import videos_by_boxes
 from cropdeck_ui.app.browser import browser_at
 from cropdeck_ui.app.launch import existing_folders
 from cropdeck_ui.app.listener import listen
@@ -44,7 +43,7 @@ def serve(
         report(opened.notices)
         if detector:
             detect_in_bare_videos(opened, detector)
-        elif not videos_by_boxes(opened)[1]:
+        elif not queries.videos_by_boxes(opened)[1]:
             report([f"There are no boxes yet. {GET_BOXES} Or choose Detect… in the app."])
         from cropdeck_ui.app.server import Server
 

@@ -25,7 +25,7 @@ def run(source: Path | None, out: Path, **flags: str | bool | None) -> None:
     if source is not None:
         with open_for_reading(source) as opened:
             report(opened.notices)
-            saved = queries.saved_settings(opened)
+            saved = queries.saved_settings(opened.store)
     settings = TritonSettings.following(saved, given)
     write_triton_model(out.expanduser(), settings)
     wrote = f"Wrote a Triton model for the {settings.device.upper()} to {out}."

@@ -6,7 +6,7 @@ import gradio as gr
 
 from cropdeck._util.options import Option, Plain, as_typed
 from cropdeck.export import ExportSettings
-from cropdeck.project.queries import save_settings, saved_settings
+from cropdeck.project import queries
 from cropdeck_ui.page.widgets import QUIET, REFRESH_JS, toasting_errors
 from cropdeck_ui.state.workspace import Workspace
 from cropdeck_ui.wording import check_fields
@@ -21,7 +21,7 @@ class SettingsForm:
 
     def place(self, group: str) -> None:
         """Put a group's controls at the current place in the layout."""
-        values = saved_settings(self._workspace.current.project).plain()
+        values = queries.saved_settings(self._workspace.current.project.store).plain()
         for name, option in ExportSettings.options().items():
             if option.group == group:
                 self.controls[name] = _control_for(f"cd-setting-{name}", option, values[name])
@@ -29,14 +29,14 @@ class SettingsForm:
 
     def saved_values(self) -> list[Plain]:
         """The project's value for each control."""
-        values = saved_settings(self._workspace.current.project).plain()
+        values = queries.saved_settings(self._workspace.current.project.store).plain()
         return [_as_shown(control, values[name]) for name, control in self.controls.items()]
 
     def _wire(self, name: str, control: Control) -> None:
         @toasting_errors
         def save(value: Any) -> None:
             check_fields(ExportSettings, {name: value})
-            save_settings(self._workspace.current.project, {name: value})
+            queries.save_settings(self._workspace.current.project.store, {name: value})
 
         def save_if_complete(value: Any) -> None:
             try:

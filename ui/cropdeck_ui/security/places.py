@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from cropdeck import CropdeckError, Project
-from cropdeck._util.paths import natural_key, printable
-from cropdeck.project.queries import data_folder, video_paths
+from cropdeck._util.paths import data_folder, natural_key, printable
+from cropdeck.project import queries
 
 PAGE_SIZE = 500
 # Explorer copies a path in double quotes, a terminal in single ones, and a word processor curls them.
@@ -31,7 +31,7 @@ class Places:
     @classmethod
     def around(cls, project: Project, folders: list[Path]) -> Self:
         """The working folder, the folders of the project's videos, `folders`, and the uploads."""
-        video_folders = [path.parent for path in video_paths(project).values()]
+        video_folders = [path.parent for path in queries.video_paths(project).values()]
         roots = dict.fromkeys(
             f.expanduser().resolve() for f in [Path.cwd(), *video_folders, *folders, uploads_folder()]
         )

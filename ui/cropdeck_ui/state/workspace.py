@@ -1,7 +1,6 @@
 """What one running app holds: the open project, its previews, and the jobs."""
 
 import ctypes
-import functools
 import secrets
 import sys
 import threading
@@ -12,7 +11,6 @@ from typing import Any, TypeVar, cast
 from cropdeck import CropdeckError, Project
 from cropdeck._util.access import confined_to
 from cropdeck.export.previews import Previews
-from cropdeck.project import queries
 from cropdeck_ui.security.places import Places
 from cropdeck_ui.state.jobs import Job, Jobs
 
@@ -36,7 +34,7 @@ class OpenProject:
         self.project, self.places, self.jobs = project, places, jobs
         self.export: Job | None = None
         self.followed: dict[str, Any] = {}  # The viewer of the last job that followed, by its id.
-        self.previews = Previews(functools.partial(queries.video, project))
+        self.previews = Previews(project.catalog.video)
         self.key = secrets.token_hex(8)
         self._cache: dict[str, tuple[object, Any]] = {}
         self._cache_locks: dict[str, threading.Lock] = {}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cropdeck._util.options import Option, Settings, setting
-from cropdeck.boxes.class_list import parse_classes
+from cropdeck.boxes.forms import parse_classes
 from cropdeck.crop.settings import as_stored_option
 from cropdeck.errors import CropdeckError
 

@@ -10,7 +10,7 @@ from cropdeck.boxes.table import NO_IDENTITY, XYXY
 from cropdeck.plan.splits.balance import UNASSIGNED
 from cropdeck.plan.splits.earlier import SPLITS
 from cropdeck.plan.splits.recall import Recall
-from cropdeck.tracks.matching import NO_ROW, neighbours
+from cropdeck.tracks.ops import NO_ROW, neighbours
 
 CONFLICT = "Split conflict: "
 MAX_CONFLICTS_NAMED = 10

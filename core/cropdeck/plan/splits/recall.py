@@ -17,7 +17,8 @@ from cropdeck.boxes.table import NO_IDENTITY, XYXY, corners_of
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.splits.earlier import FOLLOWED, SPLITS, read_earlier
 from cropdeck.plan.video_details import VideoDetails
-from cropdeck.tracks.matching import MIN_IOU, NO_ROW, match_boxes, neighbours
+from cropdeck.tracks.ops import NO_ROW, neighbours
+from cropdeck.tracks.overlap import MIN_IOU, match_boxes
 from cropdeck.video import Video, fingerprint
 
 # Labels with another stride have their boxes on other frames. The nearest stands in, if it is this near.

@@ -27,9 +27,8 @@ from cropdeck.project.entry import VideoEntry
 from cropdeck.project.storage.cache import VectorTable, cache_key, cached_files
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
-from cropdeck.project.track_tables import on_real_frames
 from cropdeck.repair.embeddings import Embeddings
-from cropdeck.tracks.matching import NO_ROW
+from cropdeck.tracks.ops import NO_ROW
 
 # In place of a descriptor's key, for the boxes that gave no pixels.
 UNREADABLE = "unreadable"
@@ -148,9 +147,7 @@ def missing_pairs(store: Store, catalog: Catalog, samples: Samples) -> dict[int,
 
 def _samples(columns: BoxColumns, catalog: Catalog, folders: Mapping[int, Chain]) -> Samples:
     entries = catalog.entries()
-    ids = on_real_frames(
-        columns, catalog, np.flatnonzero(columns["present"] & (columns["origin"] != Origin.INTERPOLATED))
-    )
+    ids = catalog.on_real_frames(np.flatnonzero(columns["present"] & (columns["origin"] != Origin.INTERPOLATED)))
     video, frame = columns["video"][ids], columns["frame"][ids]
     runs = np.array([frames_per_sample(entry.fps) for entry in entries], np.int64)
     # A folder is sampled like a video only while all points to dense frames. Photos that the pixels then show to be

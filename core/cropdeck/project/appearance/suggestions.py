@@ -15,8 +15,8 @@ from cropdeck._util.wording import counted
 from cropdeck.analysis.suggest import NO_VALUE, Features, Guesses, guess
 from cropdeck.boxes.groups import commonest
 from cropdeck.boxes.table import NO_TRACK, class_label
-from cropdeck.project.appearance.likeness import gallery_of
-from cropdeck.project.appearance.vectors import cached_embeddings
+from cropdeck.project.appearance.embeddings import cached_embeddings
+from cropdeck.project.appearance.similarity import gallery_of
 from cropdeck.project.attributes import attribute_named, attributes_of
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of

@@ -17,7 +17,6 @@ from cropdeck.project.classes import class_names_of, resolve_class
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
-from cropdeck.project.track_tables import on_real_frames
 from cropdeck.tracks.motion import GEOMETRY
 from cropdeck.tracks.ops import in_track_order
 
@@ -137,7 +136,7 @@ class BaseEdits:
                 raise CropdeckError(f"Track ids are per video: say which video's track {track} is meant (video=).")
             ids = self._unrejected(self._track(track, videos[0]))
             problem = f"Track {track} has no kept box in the video. Restore it first."
-        if not len(ids := on_real_frames(columns, self._catalog, ids)):
+        if not len(ids := self._catalog.on_real_frames(ids)):
             raise CropdeckError(problem)
         return in_track_order(columns.table(ids, COLUMNS))
 

@@ -14,7 +14,6 @@ from cropdeck.project.attributes import UNSET, attributes_of
 from cropdeck.project.edits.base import COLUMNS, BaseEdits, BoxIds, count_boxes, whole_number
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
-from cropdeck.project.track_tables import picture_sizes
 from cropdeck.tracks.motion import CORRECTION, placed_at
 from cropdeck.tracks.ops import PLACE, among, best_per_frame
 
@@ -178,7 +177,7 @@ class BoxEdits(BaseEdits):
             raise CropdeckError(f"A box is x1, y1, x2, y2 in pixels, with x1 < x2 and y1 < y2, not {xyxy!r}.")
         if np.abs(corners).max() > MAX_COORDINATE:
             raise CropdeckError(f"That box is far too large: its corners may be up to {MAX_COORDINATE:,} pixels.")
-        sizes = picture_sizes(self._catalog, np.full(len(frames), video), frames)
+        sizes = self._catalog.picture_sizes(np.full(len(frames), video), frames)
         if not (inside := in_picture(corners, sizes)).all():
             width, height = sizes[inside.argmin()]
             raise CropdeckError(f"That box lies outside the {width}x{height} picture. Put some of it inside.")

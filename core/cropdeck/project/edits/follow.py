@@ -27,7 +27,6 @@ from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import EditConflictError
-from cropdeck.project.track_tables import next_track_ids, on_real_frames, picture_sizes
 from cropdeck.tracks.motion import BASE
 from cropdeck.tracks.ops import best_per_frame, is_placed
 from cropdeck.video.cache import FrameCache
@@ -89,12 +88,12 @@ class FollowEdits(BaseEdits):
             box, video, frame, track, rejected = self._box(box, "video", "frame", "track", "rejected")
             if rejected:
                 raise CropdeckError("This box is rejected. Restore it, then follow it.")
-            if not len(on_real_frames(columns, self._catalog, np.array([box]))):
+            if not len(self._catalog.on_real_frames(np.array([box]))):
                 raise CropdeckError(f"This box lies on frame {frame}, outside the video. Check the labels' numbering.")
             own = self._own_boxes(box)
             stretches = [_stretch(own, box, int(self._frame(last, video))) for last in lasts]
             starts = own.loc[[stretch.start for stretch in stretches]]
-            pictures = picture_sizes(self._catalog, np.full(len(starts), video), starts["frame"].to_numpy())
+            pictures = self._catalog.picture_sizes(np.full(len(starts), video), starts["frame"].to_numpy())
             if not in_picture(corners_of(starts), pictures).all():
                 raise CropdeckError("The box to follow from lies outside the picture. Move it onto the object first.")
             ids = np.setdiff1d(visible_ids(self._store, self._kept(video)), own.index)
@@ -104,7 +103,7 @@ class FollowEdits(BaseEdits):
         with self._store.transaction() as transaction, self._step("Follow") as step:
             if box >= len(step.columns) or not self._own_boxes(box).equals(own):
                 raise EditConflictError("Not saved: the track was edited while it was being followed. Follow it again.")
-            track = int(next_track_ids(step.columns, self._catalog)[video]) if track == NO_TRACK else track
+            track = int(self._catalog.next_track_ids()[video]) if track == NO_TRACK else track
             frames = []
             for stretch, run in zip(stretches, runs, strict=True):
                 frames += self._save(step, own, track, stretch, run)

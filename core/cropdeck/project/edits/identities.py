@@ -11,7 +11,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.project.decisions import middle_box, record_pairs
 from cropdeck.project.edits.base import BaseEdits, whole_number
 from cropdeck.project.storage.decisions import Decided
-from cropdeck.project.storage.identities import NEW_IDENTITY, repeats
+from cropdeck.project.storage.identity_rules import NEW_IDENTITY, repeats
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 

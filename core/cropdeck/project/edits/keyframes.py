@@ -15,7 +15,6 @@ from cropdeck.project.edits.boxes import BoxEdits
 from cropdeck.project.edits.motion import MotionEdits, is_in_between
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.step import Step
-from cropdeck.project.track_tables import next_track_ids
 from cropdeck.tracks.motion import boxes_between, interpolated
 from cropdeck.tracks.ops import best_per_frame, is_placed
 
@@ -39,7 +38,7 @@ class KeyframeEdits(BoxEdits, MotionEdits):
         with self._store.transaction() as transaction:
             columns, frame = self._store.columns, self._frame(frame, video)
             if track is None or not len(ids := columns.find(video=video, track=track, rejected=False)):
-                track = int(next_track_ids(columns, self._catalog)[video])
+                track = int(self._catalog.next_track_ids()[video])
                 transaction.label = f"Draw a box, which starts track {track}"
                 return self.draw(frame, xyxy, label=label, track=track, video=video)
             distances = columns["frame"][ids] - frame

@@ -13,7 +13,6 @@ from cropdeck.errors import CropdeckError
 from cropdeck.project.edits.base import BaseEdits, count_boxes, whole_number
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import EditConflictError
-from cropdeck.project.track_tables import next_track_ids, strides_of
 from cropdeck.tracks.linking import link_boxes
 
 
@@ -31,7 +30,7 @@ class LinkEdits(BaseEdits):
         max_gap, self.notices = whole_number(max_gap, "The longest gap"), []
         with self._store.reading() as columns:
             boxes = columns.table(self._kept(video), ["video", "frame", "track", "class_id", *XYXY])
-            first_ids, strides = next_track_ids(columns, self._catalog), strides_of(self._store, self._catalog)
+            first_ids, strides = self._catalog.next_track_ids(), self._catalog.strides()
         boxes = boxes[boxes["video"].isin(boxes["video"][boxes["track"] == NO_TRACK].unique())]
         if boxes.empty:
             raise CropdeckError("There is nothing to link: no box is without a track.")
@@ -56,7 +55,7 @@ class LinkEdits(BaseEdits):
             ids, videos, tracks = linked.index.to_numpy(), linked["video"].to_numpy(), linked["linked"].to_numpy()
             is_new = tracks >= first_ids[videos]
             # Tracks that were started meanwhile have taken the first ids.
-            taken = np.maximum(next_track_ids(step.columns, self._catalog) - first_ids, 0)
+            taken = np.maximum(self._catalog.next_track_ids() - first_ids, 0)
             step.assign(ids, track=tracks + is_new * taken[videos])
             is_first = ~linked.duplicated(["video", "linked"]).to_numpy()
             step.label = f"Link {count_boxes(ids)} into {counted(int(is_first.sum()), 'track')}"

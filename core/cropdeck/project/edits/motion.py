@@ -12,7 +12,6 @@ from cropdeck.boxes.table import NO_TRACK, XYXY, Origin, corners_of
 from cropdeck.errors import CropdeckError
 from cropdeck.project.edits.base import BaseEdits, describe_range, in_range, whole_number
 from cropdeck.project.storage.step import Step
-from cropdeck.project.track_tables import picture_sizes, strides_of
 from cropdeck.tracks.motion import CORRECTION, carried, gap_boxes, gap_lengths, interpolated, smoothed
 from cropdeck.tracks.ops import PLACE, among, is_placed
 
@@ -162,7 +161,7 @@ class MotionEdits(BaseEdits):
         with self._step(f"Smooth {part}", "Nothing moved: the boxes are smooth, or have no close neighbours.") as step:
             boxes = self._tracked_boxes(track, video)
             chosen = self._in_range(boxes, track, first, last)
-            geometry = smoothed(boxes, radius, strides_of(self._store, self._catalog))
+            geometry = smoothed(boxes, radius, self._catalog.strides())
             return self._move(step, chosen, geometry[geometry.index.isin(chosen.index)])
 
     def _move(self, step: Step, boxes: pd.DataFrame, geometry: pd.DataFrame) -> int:
@@ -175,7 +174,7 @@ class MotionEdits(BaseEdits):
 
     def _inside(self, geometry: pd.DataFrame, places: pd.DataFrame) -> pd.DataFrame:
         """The rows of `geometry` that have some part in the picture. `places` has each row's video and frame."""
-        sizes = picture_sizes(self._catalog, places["video"].to_numpy(), places["frame"].to_numpy())
+        sizes = self._catalog.picture_sizes(places["video"].to_numpy(), places["frame"].to_numpy())
         if not (inside := in_picture(corners_of(geometry), sizes)).all():
             self._say("outside", f"Skipped {counted(int((~inside).sum()), 'box')} that would lie outside the picture.")
         return geometry[inside]

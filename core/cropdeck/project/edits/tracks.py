@@ -13,10 +13,9 @@ from cropdeck.project.edits.base import BaseEdits, count_boxes, describe_range, 
 from cropdeck.project.edits.inheriting import pass_on_attributes
 from cropdeck.project.identities import companions
 from cropdeck.project.storage.decisions import Decided
-from cropdeck.project.storage.identities import NEW_IDENTITY
+from cropdeck.project.storage.identity_rules import NEW_IDENTITY
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
-from cropdeck.project.track_tables import next_track_ids
 from cropdeck.tracks.ops import best_per_frame, majority_classes
 
 # Two boxes on one object overlap by more than this, even if one covers only a part of it.
@@ -214,4 +213,4 @@ class TrackEdits(BaseEdits):
         return self._in_range(frames, track, first, last).index.to_numpy(np.int64)
 
     def _new_track(self, video: int) -> int:
-        return int(next_track_ids(self._store.columns, self._catalog)[video])
+        return int(self._catalog.next_track_ids()[video])

@@ -26,7 +26,7 @@ from cropdeck.project.ingest.options import OpenOptions
 from cropdeck.project.ingest.other_projects import edits_elsewhere
 from cropdeck.project.ingest.renumber import CONFIRMED, renumber
 from cropdeck.project.ingest.videos import VideoMatcher
-from cropdeck.project.storage.connection import is_project_file
+from cropdeck.project.storage.database import is_project_file
 from cropdeck.project.storage.label_imports import LabelImport, label_import
 from cropdeck.project.storage.store import Store
 from cropdeck.sources.finding import find_videos

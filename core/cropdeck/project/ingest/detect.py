@@ -23,8 +23,14 @@ from cropdeck.project.ingest.class_map import ClassMerger
 from cropdeck.project.ingest.labels import stand_in_videos
 from cropdeck.project.ingest.merge import BoxMerger, detectors_of, set_detectors
 from cropdeck.project.ingest.notices import shortened
-from cropdeck.project.storage.cache import cache_folder, cache_key, trim_cache
-from cropdeck.project.storage.detections import FOLDER, load_detections, save_detections
+from cropdeck.project.storage.cache import (
+    DETECTIONS,
+    cache_folder,
+    cache_key,
+    load_detections,
+    save_detections,
+    trim_cache,
+)
 from cropdeck.project.storage.store import Store
 from cropdeck.video import Video
 
@@ -164,9 +170,9 @@ def _run(
                 if keys:
                     save_detections(keys[result.key], part)
             except OSError as error:
-                text = f"Cannot write to {cache_folder(FOLDER)} ({error.strerror}), so a stopped run starts afresh."
+                text = f"Cannot write to {cache_folder(DETECTIONS)} ({error.strerror}), so a stopped run starts afresh."
                 notices.append(warning("cache_not_written", printable(text)))
-    trim_cache(FOLDER)
+    trim_cache(DETECTIONS)
     if Stage("Detecting").cancelled:
         is_kept = bool(keys) and all(notice.code != "cache_not_written" for notice in notices)
         raise CancelledError("Cancelled. Nothing was changed." + " The same run goes on from here." * is_kept)

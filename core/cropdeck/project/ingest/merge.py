@@ -15,9 +15,8 @@ from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.records import ATTRIBUTE_FIELDS, FIELDS, NO_LABEL_FRAME, Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
-from cropdeck.tracks.matching import NO_ROW
 from cropdeck.tracks.motion import BASE
-from cropdeck.tracks.ops import is_placed
+from cropdeck.tracks.ops import NO_ROW, is_placed
 
 # A document: the ids that the last merge added, as a range.
 NEW_BOXES = "new_boxes"

@@ -13,8 +13,9 @@ from cropdeck._util.arrays import Ints, Mask
 from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.groups import group_numbers
 from cropdeck.boxes.table import NO_TRACK, corners_of
-from cropdeck.tracks.matching import NO_ROW, match_boxes, neighbours
 from cropdeck.tracks.motion import BASE
+from cropdeck.tracks.ops import NO_ROW, neighbours
+from cropdeck.tracks.overlap import match_boxes
 
 # Enough for boxes that something else says are one object: their track, or that they follow each other.
 LOOSE_IOU = 0.25

@@ -18,11 +18,9 @@ from cropdeck.project.ingest.add import GivenLabels, PathLike, Sources, add_sour
 from cropdeck.project.ingest.labels import DifferentLabelsError
 from cropdeck.project.ingest.options import OpenOptions
 from cropdeck.project.keywords import OpenKeywords
-from cropdeck.project.locations import default_project_path, sample_folder
+from cropdeck.project.locations import default_project_path, remember_project, sample_folder
 from cropdeck.project.project import Project
-from cropdeck.project.storage.connection import is_project_file
-from cropdeck.project.storage.database import ProjectFile
-from cropdeck.project.storage.recent import remember_project
+from cropdeck.project.storage.database import ProjectFile, is_project_file
 from cropdeck.project.storage.store import Store
 
 

@@ -12,10 +12,8 @@ from cropdeck._util.paths import printable
 from cropdeck._util.wording import counted, some_of
 from cropdeck.errors import CropdeckError
 from cropdeck.project.catalog import VIDEOS, Catalog
-from cropdeck.project.locations import projects_folder
-from cropdeck.project.storage.connection import SUFFIX, connect
-from cropdeck.project.storage.database import ProjectFile
-from cropdeck.project.storage.recent import recent_projects
+from cropdeck.project.locations import projects_folder, recent_projects
+from cropdeck.project.storage.database import SUFFIX, ProjectFile, connect
 from cropdeck.project.storage.store import Store
 
 

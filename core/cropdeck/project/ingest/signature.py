@@ -7,7 +7,7 @@ from pathlib import Path
 from cropdeck._util.access import check_allowed
 from cropdeck._util.paths import VIDEO_SUFFIXES
 from cropdeck.project.catalog import stamp_of
-from cropdeck.project.storage.connection import SUFFIX
+from cropdeck.project.storage.database import SUFFIX
 
 _NOT_LABELS = (".jpg", ".jpeg", ".png", SUFFIX, f"{SUFFIX}-journal", *VIDEO_SUFFIXES)
 

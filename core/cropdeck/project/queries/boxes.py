@@ -12,13 +12,13 @@ from cropdeck._util.arrays import Ints
 from cropdeck.boxes.groups import changes
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, PLACED_BY_HAND, XYXY, Origin, class_label
 from cropdeck.crop import Windows, plan_windows
-from cropdeck.export import ExportSettings
 from cropdeck.export.tiles import Spot
 from cropdeck.plan.clips import clip_window
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.project.attributes import UNSET, attributes_of
+from cropdeck.project.exporting import saved_settings
 from cropdeck.project.filtering import cached_with_filter, visible_ids
 from cropdeck.project.project import Project
-from cropdeck.project.settings import saved_settings
 
 
 class FrameBoxes(NamedTuple):
@@ -30,7 +30,7 @@ class FrameBoxes(NamedTuple):
     hidden: int
 
 
-def describe_boxes(project: Project, ids: Ints) -> list[dict[str, Any]]:
+def boxes_as_json(project: Project, ids: Ints) -> list[dict[str, Any]]:
     """As JSON, what it takes to draw and caption each box, cut its crop, and open it."""
     with project.store.reading() as columns:
         records = columns.records(ids)
@@ -56,7 +56,7 @@ def frame_boxes(project: Project, video: int, frame: int) -> FrameBoxes:
     with store.reading() as columns:
         kept = columns.find(frame=frame, video=video, rejected=False)
         ids = visible_ids(store, kept)
-        return FrameBoxes(store.revision, saved_settings(store), describe_boxes(project, ids), len(kept) - len(ids))
+        return FrameBoxes(store.revision, saved_settings(store), boxes_as_json(project, ids), len(kept) - len(ids))
 
 
 def clip_windows(
@@ -180,4 +180,4 @@ def film_strip(project: Project, video: int, track: int, slots: int) -> list[dic
         return []
     cost = np.where(np.isin(origins, PLACED_BY_HAND), -1, frames_to_decode(project, video, frames))
     parts = np.array_split(np.argsort(frames, kind="stable"), min(slots, len(ids)))
-    return describe_boxes(project, ids[[part[cost[part].argmin()] for part in parts]])
+    return boxes_as_json(project, ids[[part[cost[part].argmin()] for part in parts]])

@@ -10,11 +10,11 @@ import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.boxes.table import NO_TRACK, XYXY
+from cropdeck.project.appearance.similarity import similarity_to
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.ingest.merge import new_box_ids
 from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import count_classes
-from cropdeck.project.queries.likeness import likeness_to
 from cropdeck.project.queries.suggestions import Suggestions, lacks_label, make_suggestions
 from cropdeck.project.storage.store import Store
 
@@ -136,7 +136,7 @@ def make_listing(project: Project, query: GridQuery, kept_order: Order | None = 
     order = kept_order or Order(
         query,
         np.full(id_count, np.nan, np.float32),
-        likeness_to(project, query.like, id_count) if query.sort == "likeness" else None,
+        similarity_to(store, project.catalog, query.like, id_count) if query.sort == "likeness" else None,
         make_suggestions(project, query.attribute, id_count) if suggests else None,
     )
     values = _sort_values(store, order, ids)

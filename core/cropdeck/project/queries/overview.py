@@ -1,21 +1,17 @@
 """A project as a whole: its revision, settings, videos and labels."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from cropdeck.export import ExportSettings
-from cropdeck.project import settings
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.project.attributes import Attribute, attributes_of
-from cropdeck.project.edits.base import QUESTION as QUESTION
 from cropdeck.project.entry import VideoEntry
+from cropdeck.project.exporting import saved_settings
 from cropdeck.project.project import Project
-from cropdeck.project.storage import authors, history
-from cropdeck.project.storage.authors import acting as acting
-from cropdeck.video import Video
+from cropdeck.project.storage import history
 
 
 class State(NamedTuple):
@@ -41,12 +37,12 @@ def state(project: Project) -> State:
     with project.store.reading():
         undo, redo = project.store.undo_and_redo_labels()
         named = project.class_names, project.catalog.entries(), attributes_of(project.store)
-        return State(project.store.revision, undo, redo, saved_settings(project), *named)
+        return State(project.store.revision, undo, redo, saved_settings(project.store), *named)
 
 
-def earlier_steps(project: Project) -> authors.Authors:
+def earlier_steps(project: Project) -> history.Authors:
     with project.store.file.transaction(write=False) as connection:
-        return authors.earlier_steps(connection)
+        return history.earlier_steps(connection)
 
 
 @contextmanager
@@ -62,21 +58,3 @@ def highest_confidence(project: Project) -> float:
     """At least 1. Some detectors' scores go beyond that."""
     with project.store.reading() as columns:
         return float(np.fmax.reduce(columns["confidence"][columns["present"]], initial=1))
-
-
-def saved_settings(project: Project) -> ExportSettings:
-    return settings.saved_settings(project.store)
-
-
-def save_settings(project: Project, changes: Mapping[str, object]) -> None:
-    settings.save_settings(project.store, changes)
-
-
-def video(project: Project, video_id: int) -> Video:
-    """The opened video, or a CropdeckError if it is unknown, missing or changed."""
-    return project.catalog.video(video_id)
-
-
-def video_paths(project: Project) -> dict[int, Path]:
-    """Each video's file, tar or folder of images, by id."""
-    return {key: project.catalog.path_of(entry) for key, entry in project.catalog.present().items()}

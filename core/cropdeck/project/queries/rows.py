@@ -8,12 +8,13 @@ import pandas as pd
 from cropdeck._util.arrays import Floats, Ints, evenly
 from cropdeck._util.wording import counted
 from cropdeck.boxes.geometry import iou
+from cropdeck.boxes.groups import group_numbers
 from cropdeck.boxes.table import NO_TRACK, corners_of
 from cropdeck.errors import CropdeckError
+from cropdeck.project.appearance.similarity import embeddings_of
 from cropdeck.project.identities import unconfirmed_identities
 from cropdeck.project.project import Project
-from cropdeck.project.queries.boxes import describe_boxes, frames_to_decode
-from cropdeck.project.queries.likeness import vectors_of
+from cropdeck.project.queries.boxes import boxes_as_json, frames_to_decode
 
 # How far from its even place a crop may be taken, as a share of the distance to the next.
 LEEWAY = 0.3
@@ -35,7 +36,7 @@ def row_crops(project: Project, ids: Ints, slots: int) -> list[dict[str, Any]]:
     Those are taken on a seek point, or else at the roundest distance from one, so that rows share their frames.
     """
     if len(ids) <= slots:
-        return describe_boxes(project, ids)
+        return boxes_as_json(project, ids)
     with project.store.reading() as columns:
         video, frames = int(columns["video"][ids[0]]), columns["frame"][ids]
     distance = frames_to_decode(project, video, frames)
@@ -44,7 +45,7 @@ def row_crops(project: Project, ids: Ints, slots: int) -> list[dict[str, Any]]:
     reach = int(LEEWAY * (len(ids) // slots))
     choices = rows[1:-1, None] + np.arange(-reach, reach + 1)
     rows[1:-1] += roundness[choices].argmax(axis=1) - reach
-    return describe_boxes(project, ids[rows])
+    return boxes_as_json(project, ids[rows])
 
 
 def identity_rows(project: Project, identity: int, slots: int) -> list[list[dict[str, Any]]]:
@@ -104,7 +105,7 @@ def likeliest_switch(project: Project, before: int, after: int) -> Switch:
 
 def _change_of_appearance(project: Project, ids: Ints, steps: slice) -> Floats:
     """For these steps, how well the looks before and after each part the boxes: the share of variance it explains."""
-    rows, vectors = vectors_of(project, ids)
+    rows, vectors = embeddings_of(project.store, project.catalog, ids)
     shares = np.zeros(len(ids) - 1)
     if len(rows) > 1:
         vectors = vectors - vectors.mean(axis=0)
@@ -112,3 +113,21 @@ def _change_of_appearance(project: Project, ids: Ints, steps: slice) -> Floats:
         explained = np.square(vectors.cumsum(axis=0)[:-1]).sum(axis=1) * len(rows) / (left * left[::-1])
         shares[rows[0] : rows[-1]] = np.repeat(explained / max(np.square(vectors).sum(), 1e-9), np.diff(rows))
     return np.asarray(shares[steps] / max(shares[steps].max(), 0.1))
+
+
+def shared_identities(project: Project) -> list[dict[str, int]]:
+    """The video, track and identity of each track whose identity has another, in order."""
+    return project.store.cached("identities", lambda: _shared_identities(project))
+
+
+def _shared_identities(project: Project) -> list[dict[str, int]]:
+    with project.store.reading() as columns:
+        ids = columns.find(rejected=False)
+        numbers = group_numbers(columns["video"][ids], columns["track"][ids])
+        # Any box stands for its track. `drop_duplicates` is several times slower.
+        one_each = np.empty(numbers.max(initial=-1) + 1, np.int64)
+        one_each[numbers] = ids
+        boxes = columns.table(one_each, ["video", "track", "identity"])
+    tracks = boxes[boxes["track"] != NO_TRACK]
+    shared = tracks[tracks.duplicated("identity", keep=False)].to_numpy().tolist()
+    return [{"video": video, "track": track, "identity": identity} for video, track, identity in shared]

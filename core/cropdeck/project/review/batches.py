@@ -13,7 +13,6 @@ from cropdeck.project.catalog import Catalog
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.store import Store
-from cropdeck.project.track_tables import on_real_frames, picture_sizes
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.plan import Batch
 from cropdeck.repair.scene import on_one_clock, picture_keys
@@ -22,7 +21,7 @@ COLUMNS = ["video", "frame", "track", "identity", "class_id", "confidence", "ori
 
 
 def boxes_by_video(columns: BoxColumns, catalog: Catalog) -> dict[int, Ids]:
-    ids = on_real_frames(columns, catalog, columns.find())
+    ids = catalog.on_real_frames(columns.find())
     return {video: ids[rows] for video, rows in grouped(columns["video"][ids]).items()}
 
 
@@ -54,7 +53,7 @@ def pictures_of(store: Store, catalog: Catalog, boxes: Mapping[int, Ids]) -> pd.
         earlier = np.r_[frames[:1] if len(frames) else 0, frames][np.searchsorted(frames, table["frame"], side="right")]
         tables.append(table.assign(video=video, stride=stride, labelled=(table["frame"] - earlier) % stride == 0))
     pictures = pd.concat(tables, ignore_index=True)
-    width, height = picture_sizes(catalog, pictures["video"].to_numpy(), pictures["frame"].to_numpy()).T
+    width, height = catalog.picture_sizes(pictures["video"].to_numpy(), pictures["frame"].to_numpy()).T
     return on_one_clock(pictures.assign(width=width, height=height))
 
 

@@ -17,7 +17,7 @@ from cropdeck._util.wording import counted
 from cropdeck.boxes.groups import group_numbers
 from cropdeck.boxes.table import NO_BOX, NO_TRACK, XYXY
 from cropdeck.errors import CropdeckError
-from cropdeck.project.appearance.vectors import MODEL_DOCUMENT, analyze, cached_embeddings
+from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, analyze, cached_embeddings
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.decisions import decisions_of, stand_ins
 from cropdeck.project.filtering import visible_ids

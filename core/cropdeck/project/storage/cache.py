@@ -5,8 +5,10 @@ locks, and a kill costs only the parts in the making. A file whose checksum fail
 """
 
 import hashlib
+import json
 import os
 import secrets
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,8 +20,9 @@ import platformdirs
 
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck._util.atomic import written_whole
+from cropdeck.analysis.detect.run import Detections
 from cropdeck.boxes.geometry import iou
-from cropdeck.tracks.matching import NO_ROW
+from cropdeck.tracks.ops import NO_ROW
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
@@ -32,6 +35,8 @@ MIN_IOU = 0.7  # A box that was smoothed or nudged this little still shows what 
 _PIXELS_VERSION = 2
 _MAX_COORDINATE = 1e6
 _PICTURES_APART = 10 * _MAX_COORDINATE
+
+DETECTIONS = "detections"
 
 
 class Part(NamedTuple):
@@ -159,3 +164,37 @@ def _points(videos: Ints, frames: Ints, corners: Floats) -> Floats:
     """Boxes as points, such that any two on one picture are nearer than any two that are not."""
     corners = np.nan_to_num(corners).clip(-_MAX_COORDINATE, _MAX_COORDINATE)
     return np.column_stack([videos * _PICTURES_APART, frames * _PICTURES_APART, corners])
+
+
+def load_detections(keys: Mapping[int, str]) -> dict[int, list[Detections]]:
+    """The parts under each video's key. A damaged file is deleted."""
+    names = defaultdict(list)
+    for name in cached_files(DETECTIONS):
+        names[name.partition("-")[0]].append(name)
+    return {
+        video: [part for name in names[key] if (part := read_cached(cache_folder(DETECTIONS) / name, _detections))]
+        for video, key in keys.items()
+    }
+
+
+def save_detections(key: str, part: Detections) -> None:
+    (folder := cache_folder(DETECTIONS)).mkdir(mode=0o700, parents=True, exist_ok=True)
+    with written_whole(folder / f"{key}-{secrets.token_hex(8)}.npz") as file:
+        np.savez_compressed(
+            file,
+            frames=part.frames,
+            boxes=part.boxes,
+            names=json.dumps(list(part.names.items())),
+            full_frames=part.full_frames,
+            own_confidence=part.own_confidence,
+        )
+
+
+def _detections(saved: Mapping[str, Any]) -> Detections:
+    return Detections(
+        saved["frames"],
+        saved["boxes"],
+        dict(json.loads(str(saved["names"]))),
+        full_frames=tuple(saved["full_frames"].tolist()),
+        own_confidence=float(saved["own_confidence"]),
+    )

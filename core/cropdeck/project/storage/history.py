@@ -2,12 +2,14 @@
 
 import json
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from cropdeck.project.storage import authors
 from cropdeck.project.storage.records import FIELDS, Ids, Records, packed
 from cropdeck.project.storage.step import Step, differs
 
@@ -15,6 +17,19 @@ Documents = dict[str, Any]
 
 _LAST_DONE = "FROM history WHERE undone = 0 ORDER BY step DESC LIMIT 1"
 _FIRST_UNDONE = "FROM history WHERE undone = 1 ORDER BY step LIMIT 1"
+
+# The numbers of steps change and are used again, so a step is known by its label and the start of what it writes.
+_STEPS = """
+SELECT undone, label, substr(documents_after, 1, 256), (
+    SELECT hex(substr(box_ids, 1, 64)) || hex(substr(values_after, 1, 64))
+    FROM history_boxes WHERE step = history.step ORDER BY rowid LIMIT 1
+) FROM history
+"""
+
+# A step belongs to whoever did, undid or redid it last. With None it is anyone's.
+Authors = dict[str, str | None]
+
+_acting: ContextVar[tuple[Authors, str] | None] = ContextVar("acting", default=None)
 
 
 @dataclass(frozen=True)
@@ -50,7 +65,7 @@ def finish_entry(connection: sqlite3.Connection, entry: int, label: str, before:
     """Give a step its label and its documents. Steps that can still be redone no longer change those documents."""
     _set_documents(connection, entry, _patches(after, before), _patches(before, after))
     connection.execute("UPDATE history SET label = ? WHERE step = ?", (label, entry))
-    authors.claim(connection, entry)
+    claim(connection, entry)
     query = "SELECT step, documents_before, documents_after FROM history WHERE step > ?"
     for step, *texts in connection.execute(query, (entry,)).fetchall():
         sides = [{name: patch for name, patch in json.loads(text).items() if name not in after} for text in texts]
@@ -76,7 +91,7 @@ def replay_into(connection: sqlite3.Connection, step: Step, documents: Documents
         return None
     entry, label, patches = row
     connection.execute("UPDATE history SET undone = ? WHERE step = ?", (undo, entry))
-    authors.claim(connection, entry)
+    claim(connection, entry)
     step.documents = {name: _patched(documents.get(name), patch) for name, patch in json.loads(patches).items()}
     touched = [np.zeros((3, 0), np.int64)]
     order = "DESC" if undo else "ASC"
@@ -100,7 +115,7 @@ def next_labels(connection: sqlite3.Connection) -> tuple[str | None, str | None]
 def next_if_anothers(connection: sqlite3.Connection, *, undo: bool) -> tuple[str, str] | None:
     """The mark and the label of the step that undo or redo would take, if it is someone else's."""
     row = connection.execute(f"SELECT step, label {_LAST_DONE if undo else _FIRST_UNDONE}").fetchone()
-    return (mark, row[1]) if row and (mark := authors.mark_if_anothers(connection, row[0])) else None
+    return (mark, row[1]) if row and (mark := mark_if_anothers(connection, row[0])) else None
 
 
 def _set_documents(connection: sqlite3.Connection, step: int, before: Documents, after: Documents) -> None:
@@ -133,3 +148,46 @@ def _place(name: str, now: Ids, replayed: Records) -> Ids:
     if name not in names:
         return now
     return np.where(replayed["present"] if "present" in names else True, replayed[name], now)
+
+
+def earlier_steps(connection: sqlite3.Connection) -> Authors:
+    """The steps that are there now count as anyone's."""
+    return dict.fromkeys(map(_mark, connection.execute(_STEPS)))
+
+
+@contextmanager
+def acting(authors: Authors, author: str) -> Iterator[None]:
+    """The steps of the block, and of the jobs that it starts, are this author's."""
+    token, before = _acting.set((authors, author)), authors.copy()
+    try:
+        yield
+    except BaseException:
+        authors.update(before)  # A full disk rolls back a step that was claimed already.
+        raise
+    finally:
+        _acting.reset(token)
+
+
+def claim(connection: sqlite3.Connection, step: int) -> None:
+    """Note that a step has just been done, undone or redone."""
+    if current := _acting.get():
+        (authors, author), (undone, *content) = current, _row(connection, step)
+        authors.pop(_mark((1 - undone, *content)), None)
+        authors[_mark((undone, *content))] = author
+
+
+def mark_if_anothers(connection: sqlite3.Connection, step: int) -> str | None:
+    """A name for the step, unless the acting author may take it back unasked."""
+    if not (current := _acting.get()):
+        return None
+    (authors, author), mark = current, _mark(_row(connection, step))
+    return None if mark in authors and authors[mark] in (None, author) else mark
+
+
+def _row(connection: sqlite3.Connection, step: int) -> tuple[int, str, str, str | None]:
+    undone, label, documents, boxes = connection.execute(f"{_STEPS} WHERE step = ?", (step,)).fetchone()
+    return undone, label, documents, boxes
+
+
+def _mark(row: tuple[object, ...]) -> str:
+    return str(hash(row))

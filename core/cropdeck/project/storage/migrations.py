@@ -11,9 +11,9 @@ import sqlite3
 import numpy as np
 
 from cropdeck.project.storage.backfill import backfill, mark_automatic_joins
-from cropdeck.project.storage.connection import APPLICATION_ID
 from cropdeck.project.storage.records import RECORD
 
+APPLICATION_ID = int.from_bytes(b"CRDK")
 # Format 1 is released. Never change these two.
 SCHEMA_V1 = f"""
 PRAGMA application_id = {APPLICATION_ID};

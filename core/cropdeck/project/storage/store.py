@@ -15,11 +15,10 @@ import numpy as np
 
 from cropdeck.errors import CropdeckError
 from cropdeck.project.storage import history
-from cropdeck.project.storage.connection import StorageError
-from cropdeck.project.storage.database import ProjectFile
+from cropdeck.project.storage.database import ProjectFile, StorageError
 from cropdeck.project.storage.decisions import PAIRS, drop_outdated_pairs, mark_decisions
 from cropdeck.project.storage.history import Documents, Replayed
-from cropdeck.project.storage.identities import settle_identities
+from cropdeck.project.storage.identity_rules import settle_identities
 from cropdeck.project.storage.records import PAGE_SIZE, BoxColumns
 from cropdeck.project.storage.step import Step, differs
 

@@ -27,7 +27,7 @@ from cropdeck.project.catalog import Catalog
 from cropdeck.project.storage.cache import Part, cache_folder, trim_cache
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Embeddings
-from cropdeck.tracks.matching import NO_ROW
+from cropdeck.tracks.ops import NO_ROW
 from cropdeck.video import Video
 
 MODEL_DOCUMENT = "appearance_model"

@@ -1,15 +1,43 @@
-"""What the page and the command line ask around a detector."""
+"""A project's videos for the page: where they are, how their labels were read, and what a detector finds in them."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from cropdeck._util.notices import Notice
 from cropdeck.analysis.detect.models import find_detector
 from cropdeck.analysis.detect.settings import DetectSettings
 from cropdeck.boxes.table import class_label, corners_of
 from cropdeck.project.ingest.detect import find
+from cropdeck.project.ingest.notices import video_notices
 from cropdeck.project.project import Project
+from cropdeck.project.storage.label_imports import label_import
+
+
+def label_report(project: Project, video: int) -> tuple[dict[str, int | None] | None, list[Notice]]:
+    """A video's stride and offset, if it has label files, and what there is to say about it now.
+
+    `possible_stride` is there for as long as exports wait for the stride.
+    """
+    with project.store.reading():
+        record = label_import(project.store, video)
+    numbering = (
+        None
+        if record is None
+        else {
+            "vid_stride": record.numbering.vid_stride,
+            "frame_offset": record.numbering.frame_offset,
+            "possible_stride": record.possible_stride if record.lacks_stride else None,
+        }
+    )
+    return numbering, video_notices(project.store, project.catalog, video)
+
+
+def video_paths(project: Project) -> dict[int, Path]:
+    """Each video's file, tar or folder of images, by id."""
+    return {key: project.catalog.path_of(entry) for key, entry in project.catalog.present().items()}
 
 
 def videos_by_boxes(project: Project) -> tuple[dict[int, str], dict[int, str]]:

@@ -1,22 +1,24 @@
 """Compare a project's tracks by the embeddings that the cache has. Nothing here decodes."""
 
+from collections.abc import Sequence
 from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
+from cropdeck._util.arrays import Ints
 from cropdeck.analysis.look_alikes import LookAlikes, find_look_alikes
-from cropdeck.boxes.table import XYXY
+from cropdeck.boxes.groups import changes
+from cropdeck.boxes.table import NO_TRACK, XYXY
 from cropdeck.errors import CropdeckError
 from cropdeck.export.look_alikes import FindLookAlikes
-from cropdeck.project.appearance.vectors import cached_embeddings, is_analyzed
+from cropdeck.project.appearance.embeddings import cached_embeddings, is_analyzed
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.decisions import decisions_of
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.storage.store import Store
-from cropdeck.project.track_tables import on_real_frames
-from cropdeck.repair.embeddings import unit
+from cropdeck.repair.embeddings import Vectors, parts, unit
 from cropdeck.repair.gallery import Gallery
 from cropdeck.repair.scorer import shipped_scorer
 
@@ -31,7 +33,7 @@ def gallery_of(store: Store, catalog: Catalog, *, only_visible: bool = False) ->
         key, latest = (store.revision, len(ids), embeddings), _latest.get(store)
         if latest and latest[0] == key:
             return latest[1]
-        boxes = columns.table(on_real_frames(columns, catalog, ids), ["video", "frame", "track", "class_id", *XYXY])
+        boxes = columns.table(catalog.on_real_frames(ids), ["video", "frame", "track", "class_id", *XYXY])
     _latest[store] = key, (gallery := Gallery.of(boxes, embeddings))
     return gallery
 
@@ -57,3 +59,43 @@ def look_alike_finder(store: Store, catalog: Catalog) -> FindLookAlikes:
     with store.reading() as columns:
         identities, decisions = columns["identity"][gallery.tracks["box"]], decisions_of(store)
     return partial(find_look_alikes, gallery, identities, decisions, shipped_scorer())
+
+
+def embeddings_of(store: Store, catalog: Catalog, ids: Ints) -> tuple[Ints, Vectors]:
+    """Which of these boxes have a vector, as rows of `ids`, and those vectors."""
+    known = cached_embeddings(store, catalog)
+    rows = np.flatnonzero(np.isin(ids, known.ids))
+    return rows, known.vectors[np.searchsorted(known.ids, ids[rows])].astype(np.float32)
+
+
+def similarity_to(store: Store, catalog: Catalog, examples: Sequence[int], id_count: int) -> Vectors:
+    """By box id, the similarity to the examples' mean. It is NaN where a box, or every example, has no vector."""
+    gallery = gallery_of(store, catalog)
+    with store.reading() as columns:
+        kept = columns.find(rejected=False)
+        boxes = columns.table(kept[kept < id_count], ["video", "track", "frame"])
+    ids, samples = _nearest_samples(boxes, gallery.embeddings.ids)
+    likeness = np.full(id_count, np.nan, np.float32)
+    if len(chosen := samples[pd.Index(ids).isin(examples)]):
+        rows = np.arange(len(gallery.embeddings.ids))
+        units = np.vstack(
+            [unit(gallery.whitening(gallery.embeddings.reduced(rows[part]))) for part in parts(len(rows))]
+        )
+        likeness[ids] = (units @ unit(units[chosen].mean(axis=0, keepdims=True))[0])[samples]
+    return likeness
+
+
+def _nearest_samples(boxes: pd.DataFrame, sampled: Ints) -> tuple[Ints, Ints]:
+    """The boxes that are in `sampled` or share a track with one that is, and the row of the nearest there."""
+    video, track, frame = (boxes[name].to_numpy(np.int64) for name in ("video", "track", "frame"))
+    order = np.lexsort((frame, track, video))
+    ids, track = boxes.index.to_numpy()[order], track[order]
+    owner = np.cumsum(changes(video[order], track) | (track == NO_TRACK))
+    samples = pd.Index(sampled).get_indexer(pd.Index(ids))
+    if not len(rows := np.flatnonzero(samples >= 0)):
+        return rows, rows
+    # On this line, two tracks lie further apart than any two boxes of one.
+    places = owner * (2 * np.ptp(frame) + 1) + frame[order]
+    nearest = rows[np.searchsorted((places[rows[:-1]] + places[rows[1:]]) / 2, places)]
+    found = owner[nearest] == owner
+    return ids[found], samples[nearest[found]]

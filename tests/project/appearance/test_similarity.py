@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import cropdeck
-from cropdeck.project.appearance.likeness import look_alike_finder, similar_tracks
-from cropdeck.project.appearance.vectors import analyze
+from cropdeck.project.appearance.embeddings import analyze
+from cropdeck.project.appearance.similarity import look_alike_finder, similar_tracks
 from cropdeck.project.decisions import record_pairs
 from support.passing import passing
 

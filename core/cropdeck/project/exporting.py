@@ -1,0 +1,101 @@
+"""What an export needs from a project: the saved settings, a snapshot of the boxes, and a safe place to write."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from cropdeck._util.paths import printable
+from cropdeck.errors import CancelledError, CropdeckError
+from cropdeck.plan.labels import CONFIRMED
+from cropdeck.plan.settings import ExportSettings
+from cropdeck.plan.video_details import VideoDetails
+from cropdeck.project.catalog import Catalog
+from cropdeck.project.classes import class_names_of
+from cropdeck.project.filtering import saved_filter
+from cropdeck.project.identities import confirmed_identities
+from cropdeck.project.ingest.merge import detectors_of
+from cropdeck.project.ingest.stride import require_strides
+from cropdeck.project.storage.database import is_project_file
+from cropdeck.project.storage.label_imports import label_import
+from cropdeck.project.storage.store import Store
+from cropdeck.project.tables import copy_kept
+from cropdeck.video import Video
+
+# All but the last are about one folder, once. And no project file may make the app connect to anything.
+NEVER_SAVED = {"resume", "overwrite", "split_like", "new_split", "ray"}
+
+
+def saved_settings(store: Store) -> ExportSettings:
+    """The settings, with the filter's."""
+    with store.reading():
+        saved = {**store.document("settings", {}), **saved_filter(store).plain()}
+    return ExportSettings.restored({name: value for name, value in saved.items() if name not in NEVER_SAVED})
+
+
+def save_settings(store: Store, changes: Mapping[str, object]) -> None:
+    """Check and keep these settings, leaving the others as they are."""
+    with store.step("Change settings", undoable=False) as step:
+        saved = saved_settings(store)
+        differing = saved.updated(changes).plain().items() - saved.plain().items()
+        if changed := {name: value for name, value in differing if name not in NEVER_SAVED}:
+            step.documents["settings"] = {**store.document("settings", {}), **changed}
+
+
+class Snapshot(NamedTuple):
+    """`skipped` has a warning for each video that is left out."""
+
+    settings: ExportSettings
+    boxes: pd.DataFrame
+    class_names: dict[int, str]
+    videos: dict[int, Video]
+    details: dict[int, VideoDetails]
+    skipped: list[str]
+
+
+def take_snapshot(store: Store, catalog: Catalog) -> Snapshot:
+    with store.reading():
+        saved, boxes, class_names = saved_settings(store), copy_kept(store), class_names_of(store)
+        boxes[CONFIRMED], entries = confirmed_identities(store, boxes), catalog.entries()
+        require_strides(store, catalog, [one for one in boxes["video"].unique().tolist() if not entries[one].left_out])
+        details = {
+            one: VideoDetails(entry.name, entry.label, entry.metadata, tuple(detectors_of(store, one)))
+            for one, entry in enumerate(entries)
+        }
+    videos, skipped = {}, []
+    for video_id in sorted(boxes["video"].unique().tolist()):
+        try:
+            if entries[video_id].left_out:
+                raise CropdeckError(entries[video_id].left_out)
+            videos[video_id] = catalog.video(video_id)
+        except CancelledError:
+            raise
+        except CropdeckError as problem:
+            skipped.append(printable(f"Skipped {entries[video_id].name}: {problem}"))
+    if skipped and not videos:
+        raise CropdeckError(f"There is nothing to export. {skipped[0]}")
+    details = {one: details[one] for one in videos}
+    boxes = boxes[boxes["video"].isin(videos)] if skipped else boxes
+    return Snapshot(saved, boxes, class_names, videos, details, skipped)
+
+
+def protect_inputs(store: Store, catalog: Catalog, out: Path) -> None:
+    """Refuse an `out` that is or holds a video, a file list or labels, or that is a file among the labels."""
+    if not out.exists():
+        return
+    if is_project_file(out):
+        raise CropdeckError(f"{out} is a project, and would be overwritten. Choose another place.")
+    entries = catalog.entries()
+    labels = {record.place for one in range(len(entries)) if (record := label_import(store, one)) and record.place}
+    places = {*labels, *(entry.path for entry in entries), *(entry.listed_in for entry in entries if entry.listed_in)}
+    for place in sorted(places):
+        given = (catalog.folder / place).resolve()
+        if not given.exists():
+            continue
+        is_among = place in labels and out.is_file() and out.resolve().is_relative_to(given)
+        if is_among or any(map(out.samefile, (given, *given.parents))):
+            relation = "is part of" if is_among and not out.samefile(given) else "is or holds"
+            raise CropdeckError(
+                f"{out} {relation} the project's input {given}, which would be overwritten. Choose another place."
+            )
