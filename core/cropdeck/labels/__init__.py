@@ -1,10 +1,10 @@
 """Label files in and out. Each format is one module that gives or takes the box table."""
 
 from cropdeck.labels.destination import OverwriteError
-from cropdeck.labels.formats.table import ColumnsError
 from cropdeck.labels.numbering import Numbering
 from cropdeck.labels.read import describe_columns, read_labels, read_labels_for
 from cropdeck.labels.report import ImportReport
+from cropdeck.labels.table.unknown import ColumnsError
 from cropdeck.labels.types import LabelImage, Labels, LabelTarget, PairedLabels
 from cropdeck.labels.write import WRITTEN_FORMATS, write_labels
 

@@ -1,4 +1,4 @@
-"""Labels in: what is the same for every format."""
+"""Read labels: find the files, recognise the tool, parse, pair with videos, and number the frames."""
 
 import dataclasses
 import os
@@ -16,21 +16,21 @@ from cropdeck._util.access import confined_to, is_allowed
 from cropdeck._util.notices import info, warning
 from cropdeck._util.text import Decoding, decoding
 from cropdeck._util.wording import counted, some_of
-from cropdeck.boxes.table import NO_CLASS, NO_TRACK
+from cropdeck.boxes.table import NO_CLASS, NO_TRACK, XYXY, corners_of
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.class_ids import with_shared_class_ids
 from cropdeck.labels.destination import was_written
-from cropdeck.labels.formats import table
-from cropdeck.labels.formats.table.columns import Columns
-from cropdeck.labels.formats.table.survey import TableColumns, describe
 from cropdeck.labels.limits import check_box_count
 from cropdeck.labels.matching.assign import choose
 from cropdeck.labels.matching.discovery import Discovery
+from cropdeck.labels.matching.videos import video_name
 from cropdeck.labels.numbering import Numbering
 from cropdeck.labels.parsing.archive import Archives
 from cropdeck.labels.parsing.files import refuse_compressed
-from cropdeck.labels.placing import as_labelled, placed
 from cropdeck.labels.report import ImportReport
+from cropdeck.labels.table.columns import Columns
+from cropdeck.labels.table.reader import read_table
+from cropdeck.labels.table.survey import TableColumns, describe_table
 from cropdeck.labels.types import Labels, LabelTarget, PairedLabels
 
 LabelSource = str | os.PathLike[str] | pd.DataFrame | npt.NDArray[Any]
@@ -105,7 +105,7 @@ def read_labels_for(
     labelled = [as_labelled(target, label_size, label_view) for target in targets]
     if isinstance(source, pd.DataFrame | np.ndarray):
         name = "the table" if isinstance(source, pd.DataFrame) else "the array"
-        paired = table.read(source, labelled, columns=columns, box_form=box_form)
+        paired = read_table(source, labelled, columns=columns, box_form=box_form)
         if paired is None:
             raise CropdeckError(f"Cropdeck finds no boxes in {name}. Name its columns with `columns`.")
     else:
@@ -152,7 +152,7 @@ def describe_columns(
     """The columns and first rows of the labels' main table, with the roles that they have or may have."""
     with _reading(path, encoding, None) as (archives, _):
         paths, has_frames = Discovery(targets, archives).main_table(path)
-        if described := describe(paths, columns, has_frames=has_frames) if paths else None:
+        if described := describe_table(paths, columns, has_frames=has_frames) if paths else None:
             return described
         raise CropdeckError(f"{path} has no rows and columns to assign. Its format may say what they are by itself.")
 
@@ -220,3 +220,37 @@ def _counts(boxes: pd.DataFrame) -> str:
     frames = boxes["frame"]
     on_frames = f"on {counted(frames.nunique(), 'frame')} ({frames.min()} to {frames.max()})"
     return f"{counted(len(boxes), 'box')}{in_tracks} {on_frames}"
+
+
+def as_labelled(target: LabelTarget, size: tuple[int, int] | None, view: str | None) -> LabelTarget:
+    """The video with the size that the labels' pixels refer to."""
+    if size:
+        images = tuple(image._replace(width=size[0], height=size[1]) for image in target.images)
+        return dataclasses.replace(target, width=size[0], height=size[1], images=images, is_label_size=True)
+    if view == "opencv" and target.from_opencv and target.from_opencv.transpose:
+        return dataclasses.replace(target, width=target.height, height=target.width)
+    return target
+
+
+def placed(labels: Labels, labelled: LabelTarget, target: LabelTarget, view: str | None) -> Labels:
+    """Labels that were read for `labelled`, in the pixels of the upright `target`."""
+    turn = None if view == "player" else target.from_opencv
+    if turn and not (view or labels.is_opencv):
+        raise CropdeckError(
+            f"{video_name(target)} says to mirror or turn its picture. Players do, and so does Cropdeck, but OpenCV "
+            f"does not, and {labels.source} does not say which picture its boxes were made on. Give --label-view "
+            "opencv if the tool reads video with OpenCV, as most detectors do, or else --label-view player."
+        )
+    if not (turn or labelled.is_label_size):
+        return labels
+    frames, report = labels.boxes["frame"], labels.report.copy()
+    points = corners_of(labels.boxes).reshape(-1, 2, 2) / labelled.frame_sizes(frames)[:, None]
+    if labelled.is_label_size:
+        report.note("picture_size", f"Pixels: of a picture of {labelled.width}x{labelled.height}, scaled to the frame.")
+    if turn:
+        points = points[..., ::-1] if turn.transpose else points
+        points = np.sort(np.where([turn.flip_x, turn.flip_y], 1 - points, points), axis=1)
+        report.note("mirrored", "The boxes were moved from OpenCV's picture to the one that a player shows.")
+    corners = (points * target.frame_sizes(frames)[:, None]).reshape(-1, 4)
+    boxes = labels.boxes.assign(**dict(zip(XYXY, corners.T, strict=True)))
+    return dataclasses.replace(labels, boxes=boxes, report=report)

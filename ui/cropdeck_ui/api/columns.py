@@ -16,8 +16,8 @@ from cropdeck._util.options import Plain
 from cropdeck.boxes.forms import FORMS
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, class_label, corners_of
 from cropdeck.labels import ColumnsError, LabelTarget, describe_columns, read_labels_for
-from cropdeck.labels.formats.table.columns import PLACES
-from cropdeck.labels.formats.table.layouts.unknown import columns_option
+from cropdeck.labels.table.columns import PLACES
+from cropdeck.labels.table.unknown import columns_option
 from cropdeck.project import LabelOptions, OpenOptions, is_project_file, open_for_reading, open_without_project
 from cropdeck.video import Video
 from cropdeck_ui.api.opening import OpenRequest

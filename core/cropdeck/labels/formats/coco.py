@@ -13,7 +13,7 @@ from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, ClassNames
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.attributes import name_read, named_for_writing
-from cropdeck.labels.formats.cvat.reader import UNDEFINED
+from cropdeck.labels.formats.cvat import UNDEFINED
 from cropdeck.labels.formats.writing import SIGNATURE, Files, by_folder, named_classes, pixel_sizes
 from cropdeck.labels.limits import MAX_CLASS_ID, MAX_TRACK_ID
 from cropdeck.labels.matching.pictures import Picture, PictureLabels

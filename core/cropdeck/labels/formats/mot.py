@@ -20,8 +20,7 @@ from cropdeck.labels.parsing.dataset_notes import read_class_list
 from cropdeck.labels.parsing.entries import fitted, size_of
 from cropdeck.labels.parsing.files import LabelFile, read_sequence_info
 from cropdeck.labels.parsing.lenient_json import is_json
-from cropdeck.labels.parsing.number_rows import NumberRows, tidy_row
-from cropdeck.labels.parsing.rows import is_whole, plain_number
+from cropdeck.labels.parsing.rows import NumberRows, is_whole, plain_number, tidy_row
 from cropdeck.labels.report import ImportReport
 from cropdeck.labels.types import Labels, LabelSet, LabelTarget
 

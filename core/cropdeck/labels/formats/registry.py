@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cropdeck.labels.formats import coco, cvat, darknet, label_studio, mot, table, yolo
-from cropdeck.labels.formats.writing import Writer, for_each_video
+from cropdeck.labels.formats import coco, cvat, darknet, label_studio, mot, yolo
+from cropdeck.labels.formats.writing import Writer, for_each_video, write_table
 
 # Each takes a LabelFile and the targets, and gives a LabelSet for each video, or None for a file of another format.
 READERS = (cvat.find, darknet.find, label_studio.find, coco.find, mot.find)
@@ -23,7 +23,7 @@ class Output(NamedTuple):
 
 
 WRITERS = {
-    "csv": Output(table.write, lambda _: True),
+    "csv": Output(write_table, lambda _: True),
     "yolo": Output(for_each_video(yolo.write), lambda _: False, ("track", "confidence", "attribute")),
     "mot": Output(for_each_video(mot.write), lambda videos: videos == 1, ("confidence", "attribute")),
     "coco": Output(coco.write, lambda _: True),

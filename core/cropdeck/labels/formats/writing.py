@@ -1,5 +1,6 @@
-"""What the writers have in common."""
+"""What the writers have in common, and Cropdeck's own CSV."""
 
+import io
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,11 +11,23 @@ import pandas as pd
 from cropdeck._util.arrays import Floats
 from cropdeck._util.names import on_one_line
 from cropdeck._util.paths import safe_name
-from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, ClassNames, class_label, corners_of
+from cropdeck._util.spreadsheet import write_csv
+from cropdeck.boxes.attributes import attribute_columns
+from cropdeck.boxes.table import (
+    DISPLAY_COLUMNS,
+    NO_CLASS,
+    NO_IDENTITY,
+    XYXY,
+    ClassNames,
+    class_label,
+    corners_of,
+    for_display,
+    shown_identities,
+)
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.limits import MAX_CLASS_ID
 from cropdeck.labels.matching.names import LAYOUT_FOLDERS, folded, parts_of
-from cropdeck.labels.matching.videos import name_parts
+from cropdeck.labels.matching.videos import name_parts, video_name
 from cropdeck.labels.parsing.files import is_system_file
 from cropdeck.labels.types import LabelTarget
 
@@ -121,3 +134,20 @@ def _folders(targets: Mapping[int, LabelTarget]) -> dict[int, str]:
         taken.add(folded(name))
         folders[video] = f"{name}/"
     return folders
+
+
+def write_table(boxes: pd.DataFrame, class_names: ClassNames, targets: Mapping[int, LabelTarget]) -> Files:
+    """DISPLAY_COLUMNS, with unknown values empty; then `video`, `image`, `identity` and attributes, where needed."""
+    table = for_display(boxes, class_names)[DISPLAY_COLUMNS]
+    table = table.assign(**dict(zip(XYXY, pixel_corners(boxes).T, strict=True)))
+    if len(targets) > 1:
+        table["video"] = boxes["video"].map({video: video_name(target) for video, target in targets.items()})
+    images = {(video, at): image.name for video, target in targets.items() for at, image in enumerate(target.images)}
+    if images:
+        table["image"] = [images.get(key) for key in zip(boxes["video"].tolist(), boxes["frame"].tolist(), strict=True)]
+    if shares_identities(boxes):
+        table["identity"] = shown_identities(boxes)
+    table = pd.concat([table, boxes[list(attribute_columns(boxes).values())]], axis=1)
+    text = io.StringIO(newline="")
+    write_csv(table, text)
+    return {"boxes.csv": text.getvalue()}

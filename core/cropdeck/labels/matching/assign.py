@@ -13,7 +13,6 @@ from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.labels.class_ids import with_shared_class_ids
 from cropdeck.labels.formats import yolo
 from cropdeck.labels.formats.registry import READABLE
-from cropdeck.labels.formats.table import ColumnsError, survey
 from cropdeck.labels.matching.discovery import BESIDE_LABELS, TABLE_RANK, Discovery
 from cropdeck.labels.matching.frame_files import refuse_arrays
 from cropdeck.labels.matching.names import frame_name, is_webcam, names_no_video, refuse_roboflow
@@ -21,6 +20,8 @@ from cropdeck.labels.matching.pairing import Claim, calls, claim, describe
 from cropdeck.labels.matching.videos import video_name
 from cropdeck.labels.parsing.files import COMPRESSIONS, read_head, refuse_compressed
 from cropdeck.labels.report import ImportReport
+from cropdeck.labels.table.survey import layout_error
+from cropdeck.labels.table.unknown import ColumnsError
 from cropdeck.labels.types import Labels, LabelSet, LabelTarget, PairedLabels
 
 MAX_FILES_TRIED, MIN_FRAME_FILES = 5, 3
@@ -204,7 +205,7 @@ def _refuse_unknown_rows(found: Discovery) -> None:
         problem = f"{path} holds no labels in a layout that Cropdeck knows."
         if yolo.has_rows(read_head(path)):
             problem += " If it has one frame's YOLO rows, name it like clip_1.txt."
-        if error := _in_many_files(path, found) or survey.layout_error([str(path)], problem, has_frames=False):
+        if error := _in_many_files(path, found) or layout_error([str(path)], problem, has_frames=False):
             raise error
 
 
@@ -213,7 +214,7 @@ def _in_many_files(path: Path, found: Discovery) -> ColumnsError | None:
     alike = [str(one) for one in found.tables if one.suffix == path.suffix and frame_name(one.stem, loosely=True)]
     if len(alike) < MIN_FRAME_FILES or str(path) not in alike:
         return None
-    return survey.layout_error(alike, f"{path} and the files beside it have an unknown layout.", has_frames=True)
+    return layout_error(alike, f"{path} and the files beside it have an unknown layout.", has_frames=True)
 
 
 def _is_table(labels: LabelSet) -> bool:

@@ -10,10 +10,8 @@ from pathlib import Path
 
 from cropdeck._util.progress import Stage
 from cropdeck.errors import CancelledError, CropdeckError
-from cropdeck.labels.formats import table, yolo
+from cropdeck.labels.formats import yolo
 from cropdeck.labels.formats.registry import READERS
-from cropdeck.labels.formats.table import survey
-from cropdeck.labels.formats.table.columns import Columns
 from cropdeck.labels.matching.file_kinds import FileKinds, is_table_text, sample
 from cropdeck.labels.matching.frame_files import LISTS, image_sets, video_sets
 from cropdeck.labels.matching.names import frame_name
@@ -21,6 +19,9 @@ from cropdeck.labels.parsing.archive import LABEL_SUFFIXES, Archives, is_archive
 from cropdeck.labels.parsing.files import LabelFile, is_system_file, size_of_file
 from cropdeck.labels.parsing.rows import NoUsableRowsError
 from cropdeck.labels.report import ImportReport
+from cropdeck.labels.table.columns import Columns
+from cropdeck.labels.table.reader import read_frame_tables, read_table
+from cropdeck.labels.table.survey import FrameKind, frame_kind, layout_error
 from cropdeck.labels.types import FrameFiles, Labels, LabelSet, LabelTarget, PairedLabels
 
 # The names of the files in each folder.
@@ -97,7 +98,7 @@ class Discovery:
         return list(map(str, frames or [largest])), bool(frames)
 
     def read_table(self, path: Path, targets: Sequence[LabelTarget]) -> PairedLabels | None:
-        return table.read(path, targets, columns=self.columns, box_form=self.box_form)
+        return read_table(path, targets, columns=self.columns, box_form=self.box_form)
 
     @property
     def _tables_only(self) -> bool:
@@ -107,8 +108,8 @@ class Discovery:
     def _kinds(self) -> FileKinds:
         return FileKinds(self.targets, self._frame_kind)
 
-    def _frame_kind(self, path: Path) -> survey.FrameKind | None:
-        return None if self._has_own_format(path) else survey.frame_kind(path, self.columns, self.box_form)
+    def _frame_kind(self, path: Path) -> FrameKind | None:
+        return None if self._has_own_format(path) else frame_kind(path, self.columns, self.box_form)
 
     def _has_own_format(self, path: Path) -> bool:
         try:
@@ -119,7 +120,7 @@ class Discovery:
             return True
 
     def _read_files(self, files: FrameFiles, target: LabelTarget, report: ImportReport) -> Labels:
-        return table.read_files(files, target, report, columns=self.columns, box_form=self.box_form)
+        return read_frame_tables(files, target, report, columns=self.columns, box_form=self.box_form)
 
     def _read_texts(self, files: FrameFiles, target: LabelTarget, report: ImportReport) -> Labels:
         """Text with a file a frame is YOLO's, unless it shows another layout."""
@@ -128,7 +129,7 @@ class Discovery:
         try:
             return yolo.read(files, target, report)
         except NoUsableRowsError as problem:
-            raise survey.layout_error(files.paths, str(problem), has_frames=True) or problem from None
+            raise layout_error(files.paths, str(problem), has_frames=True) or problem from None
 
     def _add_file(self, path: Path, rank: int, *, alone: bool) -> None:
         """A damaged file among others matters only if it turns out to be a video's labels."""

@@ -6,9 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 from cropdeck.labels.formats import mot, yolo
-from cropdeck.labels.formats.table import survey
 from cropdeck.labels.matching.names import PICTURE_SUFFIX, folded, frame_name, names_no_video, parts_of
 from cropdeck.labels.parsing.files import read_head, size_of_file
+from cropdeck.labels.table.survey import FrameKind, is_table
 from cropdeck.labels.types import LabelTarget
 
 FILES_SNIFFED = 3
@@ -17,7 +17,7 @@ FILES_SNIFFED = 3
 class FileKinds:
     """`frame_kind` looks into a file, and gives None unless it is a table of boxes."""
 
-    def __init__(self, targets: Sequence[LabelTarget], frame_kind: Callable[[Path], survey.FrameKind | None]) -> None:
+    def __init__(self, targets: Sequence[LabelTarget], frame_kind: Callable[[Path], FrameKind | None]) -> None:
         self._frame_kind = frame_kind
         self._videos = {folded(target.stem) for target in targets if target.stem}
         self._images = {_image_stem(parts_of(image.name)[-1]) for target in targets for image in target.images}
@@ -72,7 +72,7 @@ class FileKinds:
     def _names_video(self, names: list[str]) -> bool:
         return any(folded(_stem(name)) in self._videos for name in names)
 
-    def _kind(self, folder: Path, names: list[str]) -> survey.FrameKind | None:
+    def _kind(self, folder: Path, names: list[str]) -> FrameKind | None:
         """None unless each file has one frame. The largest one that shows boxes speaks for all."""
         largest = sorted((folder / name for name in names), key=size_of_file, reverse=True)[:FILES_SNIFFED]
         kind = next(filter(None, map(self._frame_kind, largest)), None)
@@ -83,7 +83,7 @@ def is_table_text(paths: Sequence[Path], *, is_whole_video: bool = False) -> boo
     """Whether these text files have a header or a known layout, and no rows of YOLO's."""
     try:
         return not any(yolo.has_rows(read_head(path)) for path in paths) and any(
-            survey.recognises(path, is_whole_video=is_whole_video) for path in paths
+            is_table(path, is_whole_video=is_whole_video) for path in paths
         )
     except OSError:
         return False  # the YOLO reader reports it

@@ -1,13 +1,24 @@
-"""What every reader keeps of its rows: which are still in use, and where and why the others were skipped."""
+"""Rows of a label file: which are in use, why the others were skipped, and text files as rows of numbers."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from cropdeck._util.arrays import Floats, Mask
+from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck._util.notices import info
+from cropdeck._util.progress import Stage
+from cropdeck._util.text import decode_all
 from cropdeck._util.wording import counted
 from cropdeck.errors import CropdeckError
+from cropdeck.labels.limits import check_box_count, check_file_size
+from cropdeck.labels.parsing.files import read_bytes
 from cropdeck.labels.report import MAX_SKIPS_LISTED, ImportReport
 
 
@@ -83,3 +94,111 @@ def is_whole(values: Floats, lowest: float = -np.inf, highest: float = np.inf) -
 def plain_number(value: float) -> str:
     """For a message: never with an exponent."""
     return np.format_float_positional(value, precision=6, trim="-")
+
+
+FINITE = r"[+-]?(?:[0-9]{1,20}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?"  # always finite
+PLAIN_ROW = rf"^{FINITE}(?: +{FINITE})*$"
+COMMA_ROW = rf"^{FINITE}(?:, *{FINITE}){{4,}}$"
+MAX_QUOTE_LENGTH = 60
+FILES_PER_STEP = 500
+ROWS_PER_THREAD = 10_000
+_NUMBERS = pa.large_list(pa.float64())
+
+
+class NumberRows(Rows):
+    """The rows of some files, of any length, end to end in `values`. The other arrays have one entry a row.
+
+    A line that is not all numbers is a row of length 0. Only lines that are not plain numbers go through Python.
+    """
+
+    def __init__(self, source: Path, paths: list[str], report: ImportReport) -> None:
+        texts, failures = _read_all(paths)
+        by_file = pc.split_pattern(pa.array(texts, pa.large_string()), "\n")
+        file = pc.list_parent_indices(by_file).to_numpy()
+        line = np.arange(len(file)) - by_file.offsets.to_numpy()[file] + 1
+        text = pc.utf8_trim_whitespace(by_file.flatten())
+        filled = pc.invert(_on_threads(lambda rows: pc.match_substring_regex(rows, r"^(#|[,;\s]*$)"), text))
+        used = filled.to_numpy(zero_copy_only=False)
+        self.text, file, line = text.filter(filled), file[used], line[used]
+        super().__init__(str(source), len(file), lambda row: f"{paths[file[row]]}:{line[row]}", report)
+        if not len(file):
+            cause = [*failures, "Its label files are empty. Leave out the labels to draw boxes yourself."][0]
+            raise CropdeckError(f"{source} has no boxes. {cause}")
+        report.list_skipped(failures, len(failures), "file")
+
+        cells = _on_threads(lambda rows: pc.ascii_split_whitespace(_as_plain_rows(rows)).cast(_NUMBERS), self.text)
+        self.file: Ints = file
+        self.length: Ints = pc.list_value_length(cells).fill_null(0).to_numpy().astype(np.int64)
+        self.start: Ints = np.cumsum(self.length) - self.length
+        self.values: Floats = cells.flatten().to_numpy()
+
+    def column(self, position: int | Ints) -> Floats:
+        """Each row's value at a zero-based position, or NaN where the row has none."""
+        present = (position >= 0) & (position < self.length)
+        if present.all():
+            return self.values.take(self.start + position)
+        found = np.full(len(self.start), np.nan)
+        found[present] = self.values[(self.start + position)[present]]
+        return found
+
+    def quote(self, row: int) -> str:
+        text: str = self.text[row].as_py()
+        return repr(text[:MAX_QUOTE_LENGTH] + "..." * (len(text) > MAX_QUOTE_LENGTH))
+
+    def skip_message(self, row: int, reason: str) -> str:
+        return f"{self.place(row)}: skipped {self.quote(row)}: {reason}."
+
+    def skip_malformed(self, shortest: int, form: str) -> None:
+        self.skip(self.length == 0, f"it is not all numbers. Write the row as `{form}`")
+        self.skip(self.length < shortest, f"it has too few columns. Write the row as `{form}`")
+
+
+def _on_threads(compute: Callable[[Any], Any], rows: Any) -> Any:
+    """Arrow computes an array on one core, but without the GIL."""
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        parts = (rows.slice(start, ROWS_PER_THREAD) for start in range(0, max(len(rows), 1), ROWS_PER_THREAD))
+        return pa.concat_arrays(list(threads.map(compute, parts)))
+
+
+def _as_plain_rows(text: Any) -> Any:
+    unusual = pc.invert(pc.match_substring_regex(text, PLAIN_ROW))
+    if not pc.any(unusual).as_py():
+        return text
+    unusual = pc.and_not(unusual, pc.match_substring_regex(text, COMMA_ROW))
+    tidied = pa.array([tidy_row(row) for row in text.filter(unusual).to_pylist()], pa.large_string())
+    return pc.replace_with_mask(pc.replace_substring(text, ",", " "), unusual, tidied)
+
+
+def _read_all(paths: list[str]) -> tuple[list[str], list[str]]:
+    """Each file's text, and a message for each that cannot be read."""
+    contents, failures = [], []
+    size = lines = 0
+    stage = Stage("Reading label files", len(paths), "file") if len(paths) > FILES_PER_STEP else None
+    for count, path in enumerate(paths, 1):
+        try:
+            contents.append(read_bytes(path))
+        except OSError as problem:
+            contents.append(b"")
+            failures.append(f"{path}: skipped, as it cannot be read: {problem.strerror}.")
+        size, lines = size + len(contents[-1]), lines + contents[-1].count(b"\n")
+        check_file_size(f"{path}, with the files before it,", size)
+        check_box_count(path, lines)
+        if stage and count % FILES_PER_STEP == 0:
+            stage.advance(FILES_PER_STEP)
+    return decode_all(contents, paths), failures
+
+
+def tidy_row(row: str) -> str | None:
+    """A row with other separators, quotes or decimal commas as a plain row; None if it is not all numbers."""
+    row = unicodedata.normalize("NFKC", row)  # full-width digits, no-break spaces
+    row = row.partition("#")[0].replace("\N{MINUS SIGN}", "-").replace('"', "").strip().rstrip(",;\t ")
+    if ";" in row:
+        cells = row.split(";")
+    elif "\t" in row and " " not in row:
+        cells = row.split("\t")  # an empty cell must not let the later columns slide left
+    elif "," in row and (len(row.split()) < 5 or re.search(r",\s", row)):
+        cells = row.split(",")
+    else:
+        cells = row.split()
+    cells = [cell.strip().replace(",", ".") for cell in cells]
+    return " ".join(cells) if cells and all(re.fullmatch(FINITE, cell) for cell in cells) else None

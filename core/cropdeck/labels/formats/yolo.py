@@ -1,25 +1,29 @@
-"""From files to a box table: parse the rows, decide the columns, check the result."""
+"""YOLO text, with one file for each frame or image, as Ultralytics, YOLOv5, YOLOv7 and CVAT write it."""
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from cropdeck._util.arrays import Floats
+from cropdeck._util.names import on_one_line
 from cropdeck._util.wording import counted
-from cropdeck.boxes.table import NO_TRACK, XYXY, box_table
-from cropdeck.labels.formats.yolo.extras import read_extras
-from cropdeck.labels.formats.yolo.shapes import (
+from cropdeck.boxes.table import NO_TRACK, XYXY, ClassNames, box_table, corners_of
+from cropdeck.errors import CropdeckError
+from cropdeck.labels.formats.writing import Files, VideoBoxes, class_list
+from cropdeck.labels.formats.yolo_columns import (
     BOX_COLUMNS,
     CENTRED,
     NEARLY_ALL,
     Hints,
     Shapes,
     leaves_frame,
+    read_extras,
     read_shapes,
 )
 from cropdeck.labels.limits import MAX_CLASS_ID
+from cropdeck.labels.matching.names import PICTURE_SUFFIX, folded, parts_of
 from cropdeck.labels.parsing.dataset_notes import read_dataset_notes, read_root_notes
-from cropdeck.labels.parsing.number_rows import NumberRows, tidy_row
-from cropdeck.labels.parsing.rows import is_whole
+from cropdeck.labels.parsing.rows import NumberRows, is_whole, tidy_row
 from cropdeck.labels.report import ImportReport
 from cropdeck.labels.types import FrameFiles, Labels, LabelTarget
 
@@ -143,3 +147,34 @@ def _without_repeats(boxes: pd.DataFrame, rows: NumberRows) -> pd.DataFrame:
             "folder, run the detector again into an empty one.",
         )
     return boxes
+
+
+def write(video: VideoBoxes, class_names: ClassNames) -> Files:
+    """Frames are named as CVAT names them, which leaves no doubt about where the count starts."""
+    boxes, images = video.boxes, video.target.images
+    corners = corners_of(boxes) / np.tile(video.target.frame_sizes(boxes["frame"]), 2)
+    shapes = np.hstack([(corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]])
+    rows: dict[int, list[str]] = {frame: [] for frame in range(len(images) or int(boxes.empty))}
+    for frame, class_id, (x, y, w, h) in zip(
+        boxes["frame"].tolist(), boxes["class_id"].tolist(), shapes.tolist(), strict=True
+    ):
+        rows.setdefault(frame, []).append(f"{class_id} {x:.8f} {y:.8f} {w:.8f} {h:.8f}\n")
+    if not images and min(rows) >= 10**6:
+        rows[0] = []  # seven digits alone would not show the scheme
+
+    files: Files = {}
+    seen: dict[str, str] = {}
+    for frame, lines in rows.items():
+        name = f"frame_{frame:06}"
+        if images:
+            name = PICTURE_SUFFIX.sub("", "/".join(parts_of(images[frame].name)))
+            if (other := seen.setdefault(folded(name), images[frame].name)) != images[frame].name:
+                raise CropdeckError(f"{other} and {images[frame].name} would share a YOLO file. Rename one of them.")
+        files[f"labels/{name}.txt"] = "".join(lines)
+    notes: dict[str, object] = {"names": dict(enumerate(class_list(class_names, 0)))}
+    if video.name:
+        notes["video"] = on_one_line(video.name)
+    # The reader takes a bare no-break space for a pasted plain one, so a name that has one is escaped.
+    is_plain = "\N{NO-BREAK SPACE}" not in "".join([*class_names.values(), video.name or ""])
+    files["data.yaml"] = yaml.safe_dump(notes, allow_unicode=is_plain)
+    return files

@@ -8,11 +8,10 @@ import pandas as pd
 
 from cropdeck._util.arrays import Floats
 from cropdeck.errors import CropdeckError
-from cropdeck.labels.formats.table.cells import as_text, four_numbers, numbers
-from cropdeck.labels.formats.table.columns import BOX_NAMES, EXAMPLE, PLACES, meaning
-from cropdeck.labels.formats.table.sheet import Sheet
 from cropdeck.labels.matching.names import PICTURE_SUFFIX, VIDEO_SUFFIX
 from cropdeck.labels.parsing.rows import is_whole
+from cropdeck.labels.table.columns import BOX_NAMES, EXAMPLE, PLACES, meaning
+from cropdeck.labels.table.sheet import Sheet, as_text, four_numbers, numbers
 
 ROWS_STUDIED = 500
 MAX_CELLS_SHOWN, MAX_CELL_LENGTH = 24, 40

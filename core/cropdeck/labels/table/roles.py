@@ -7,12 +7,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from cropdeck._util.wording import some_of
-from cropdeck.labels.formats.table.cells import numbers, words
-from cropdeck.labels.formats.table.columns import Roles, match_roles, plain, prefixed
-from cropdeck.labels.formats.table.geometry import Shape, find_shape
-from cropdeck.labels.formats.table.layouts.keyed import find_layout
-from cropdeck.labels.formats.table.owners import settle_name_columns
-from cropdeck.labels.formats.table.sheet import Layout, Sheet
+from cropdeck.labels.table.columns import Roles, match_roles, plain, prefixed
+from cropdeck.labels.table.frames import settle_name_columns
+from cropdeck.labels.table.geometry import Shape, find_shape
+from cropdeck.labels.table.sheet import Layout, Sheet, numbers, words
+from cropdeck.labels.table.tools import find_layout
 
 
 def find_roles(sheet: Sheet, mapping: Mapping[str, str]) -> tuple[Roles, Shape | None]:

@@ -13,11 +13,10 @@ from pyarrow import csv as arrow_csv
 
 from cropdeck._util.arrays import Ints, Mask, as_slice
 from cropdeck._util.wording import counted
-from cropdeck.labels.formats.table.cells import NUMBER, unnested
-from cropdeck.labels.formats.table.columns import NO_COLUMN, meaning, plain, position_of, prefixed
-from cropdeck.labels.formats.table.layouts import viame
-from cropdeck.labels.formats.table.layouts.headerless import count_rows, find_row_form, read_rows, spaced
-from cropdeck.labels.formats.table.sheet import Cells, Sheet
+from cropdeck.labels.table import viame
+from cropdeck.labels.table.columns import NO_COLUMN, meaning, plain, position_of, prefixed
+from cropdeck.labels.table.headerless import count_rows, find_row_form, read_known_rows, spaced
+from cropdeck.labels.table.sheet import NUMBER, Cells, Sheet, unnested
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 LINES_SEARCHED = 60
@@ -61,7 +60,7 @@ def read_delimited(
     if not (named or by_position or (dialect.has_header and all(dialect.names))):
         start = spaced(pa.array(top), dialect.separator)
         if form := find_row_form(start, PurePath(source).name, is_whole_video=is_whole_video):
-            return read_rows(spaced(lines, dialect.separator), form, source, place)
+            return read_known_rows(spaced(lines, dialect.separator), form, source, place)
     if not (named or must_be_table):
         return None
     sheet = _split_rows(lines, dialect, source, place)

@@ -14,11 +14,11 @@ from defusedxml.ElementTree import fromstring
 
 from cropdeck.boxes.table import XYXY
 from cropdeck.errors import CropdeckError
-from cropdeck.labels.formats.table.sheet import Layout
 from cropdeck.labels.matching.names import VIDEO_SUFFIX
 from cropdeck.labels.parsing.entries import BadValueError, Record, listed, number, record, text_of, turned
 from cropdeck.labels.parsing.files import read_side_file
 from cropdeck.labels.parsing.lenient_json import parse_json
+from cropdeck.labels.table.sheet import Layout
 
 LABELME = Layout("LabelMe", has_file_a_frame=True)
 VOC = Layout("Pascal VOC", has_file_a_frame=True)

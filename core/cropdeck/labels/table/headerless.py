@@ -10,11 +10,10 @@ import pyarrow.compute as pc
 
 from cropdeck._util.arrays import Mask
 from cropdeck._util.wording import counted
-from cropdeck.labels.formats.table.cells import to_cells
-from cropdeck.labels.formats.table.columns import ORDER
-from cropdeck.labels.formats.table.sheet import Cells, Layout, Sheet
+from cropdeck.labels.table.columns import ORDER
+from cropdeck.labels.table.sheet import Cells, Layout, Sheet, to_cells
 
-NUMBER = r"(?:[+-]?[0-9]*[.,]?[0-9]+\.?(?:[eE][+-]?[0-9]+)?|(?i:nan))"
+ANY_NUMBER = r"(?:[+-]?[0-9]*[.,]?[0-9]+\.?(?:[eE][+-]?[0-9]+)?|(?i:nan))"
 WORD = r"(?:[^0-9 .,;+-][^ ]*|[0-9]+[^0-9 .,+eE-][^ ]*)"
 WHOLE = r"-?[0-9]+(?:[.,]0*)?"
 # What a cell must look like. Any other is a number, and a role's name makes it a column.
@@ -32,7 +31,7 @@ CELLS = {
     "0-1": "[01](?:[.,]0*)?",
 }
 # Above the first good row, this tells a damaged one from a title.
-DAMAGED_ROW = rf"^{NUMBER}$|(?:^| ){NUMBER}(?: [^ ]+)? {NUMBER}(?: [^ ]+)? {NUMBER}(?: |$)"
+DAMAGED_ROW = rf"^{ANY_NUMBER}$|(?:^| ){ANY_NUMBER}(?: [^ ]+)? {ANY_NUMBER}(?: [^ ]+)? {ANY_NUMBER}(?: |$)"
 PIXELS = r"(?:[2-9]|[1-9][0-9]+)(?:[.,][0-9]*)?"
 
 
@@ -57,7 +56,7 @@ ONE_OBJECT = Layout("one object's box a line", has_row_a_frame=True)
 
 # Of two that fit equally many rows, the first holds.
 LAYOUTS = (
-    RowForm(DEEPSTREAM, f"class_name track 0 0 0 {KITTI_BOX} confidence", rest=f"(?: {NUMBER})*"),
+    RowForm(DEEPSTREAM, f"class_name track 0 0 0 {KITTI_BOX} confidence", rest=f"(?: {ANY_NUMBER})*"),
     RowForm(DEEPSTREAM, f"class_name 0 0 0 {KITTI_BOX} confidence"),
     RowForm(DEEPSTREAM, f"class_name track 0 0 0 {KITTI_BOX}"),
     RowForm(KITTI, f"class_name - - - {KITTI_BOX}"),
@@ -89,7 +88,7 @@ def find_row_form(lines: Cells, file_name: str, *, is_whole_video: bool) -> RowF
     return best
 
 
-def read_rows(lines: Cells, form: RowForm, source: str, place: Callable[[int], str]) -> Sheet:
+def read_known_rows(lines: Cells, form: RowForm, source: str, place: Callable[[int], str]) -> Sheet:
     """Spaced lines as a table whose columns are named after their roles. `place` names a line by its index."""
     found = pc.extract_regex(lines, pattern(form))
     fits = np.array(found.is_valid(), np.bool_)
@@ -128,11 +127,11 @@ def _are_rows(lines: Cells, first_good: int) -> Mask:
     return are_rows
 
 
-def pattern(rows: RowForm, size: str = NUMBER) -> str:
+def pattern(rows: RowForm, size: str = ANY_NUMBER) -> str:
     """A row's regular expression, with a group for each role."""
     cells = CELLS | {"w": size, "h": size}
     parts = (
-        f"(?P<{word}>{cells.get(word, NUMBER)})" if word.isidentifier() else cells.get(word, NUMBER)
+        f"(?P<{word}>{cells.get(word, ANY_NUMBER)})" if word.isidentifier() else cells.get(word, ANY_NUMBER)
         for word in rows.cells.split()
     )
     return f"^{' '.join(parts)}{rows.rest}$"

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from cropdeck.labels.formats.table.cells import four_numbers
-from cropdeck.labels.formats.table.sheet import Layout, Sheet
+from cropdeck.labels.table.sheet import Layout, Sheet, four_numbers
 
 FIFTYONE = Layout(
     "FiftyOne", {"frame": "frame_number", "track": "index", "class": "label"}, box_form="ltwhn", first_frame=1

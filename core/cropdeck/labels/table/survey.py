@@ -7,16 +7,14 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 
 from cropdeck.errors import CancelledError, CropdeckError
-from cropdeck.labels.formats.table.cells import as_text
-from cropdeck.labels.formats.table.columns import BOX_NAMES, PLACES, Columns, parse_mapping
-from cropdeck.labels.formats.table.layouts.unknown import ColumnsError, first_rows, guess_roles, unknown_layout
-from cropdeck.labels.formats.table.loading.delimited import read_delimited
-from cropdeck.labels.formats.table.loading.files import load_files
-from cropdeck.labels.formats.table.loading.load import ARRAY, load
-from cropdeck.labels.formats.table.loading.records import is_document
-from cropdeck.labels.formats.table.roles import find_roles
-from cropdeck.labels.formats.table.sheet import Sheet
 from cropdeck.labels.parsing.files import read_head, size_of_file
+from cropdeck.labels.table.columns import BOX_NAMES, PLACES, Columns, parse_mapping
+from cropdeck.labels.table.delimited import read_delimited
+from cropdeck.labels.table.load import ARRAY, load, load_files
+from cropdeck.labels.table.records import is_document
+from cropdeck.labels.table.roles import find_roles
+from cropdeck.labels.table.sheet import Sheet, as_text
+from cropdeck.labels.table.unknown import ColumnsError, first_rows, guess_roles, unknown_layout
 
 MAX_FRAME_FILE_BYTES = 32 * 2**20  # LabelMe's files hold their pictures
 FILES_STUDIED = 200
@@ -42,7 +40,7 @@ class TableColumns(NamedTuple):
     is_guess: bool
 
 
-def recognises(path: Path, *, is_whole_video: bool) -> bool:
+def is_table(path: Path, *, is_whole_video: bool) -> bool:
     """Whether a text file starts as JSON, with a header, or with rows of a known layout."""
     head = read_head(path)
     return is_document(head) or bool(
@@ -73,7 +71,7 @@ def frame_kind(path: Path, columns: Columns, box_form: str | None) -> FrameKind 
     return FrameKind(has_one_frame, states_frame, sheet.layout is not None, is_drawn)
 
 
-def describe(paths: Sequence[str], columns: Columns, *, has_frames: bool) -> TableColumns | None:
+def describe_table(paths: Sequence[str], columns: Columns, *, has_frames: bool) -> TableColumns | None:
     """The columns of one table, or of a file a frame. None if there are no rows and columns."""
     mapping = parse_mapping(columns)
     if (sheet := _sample(paths, mapping, has_frames=has_frames)) is None:

@@ -10,9 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from cropdeck.boxes.attributes import PREFIX
-from cropdeck.labels.formats.table.cells import NUMBER
-from cropdeck.labels.formats.table.sheet import Layout, Sheet
 from cropdeck.labels.matching.names import PICTURE_SUFFIX, VIDEO_SUFFIX
+from cropdeck.labels.table.sheet import NUMBER, Layout, Sheet
 
 VIAME = Layout("VIAME", first_frame=0, is_exact=True, may_skip_frames=True)
 FIXED = ("id", "", "frame", "x1", "y1", "x2", "y2", "confidence", "")

@@ -182,7 +182,7 @@ def match_roles(names: Sequence[str], mapping: Mapping[str, str], source: str) -
     return Roles(candidates | chosen, set(chosen))
 
 
-def listed(names: Sequence[str]) -> str:
+def column_list(names: Sequence[str]) -> str:
     """A table's columns, for a message."""
     return ", ".join(name[:30] for name in names[:20]) + (", ..." if len(names) > 20 else "")
 
@@ -198,5 +198,5 @@ def _locate(wanted: str, names: Sequence[str], source: str) -> int:
         return alike[0]
     raise CropdeckError(
         f"{source} has no column {wanted!r}. Give --columns a position from 1 to {len(names)}, "
-        f"or one of: {listed(names)}."
+        f"or one of: {column_list(names)}."
     )

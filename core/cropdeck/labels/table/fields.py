@@ -8,11 +8,10 @@ from cropdeck._util.wording import some_of
 from cropdeck.boxes.attributes import PREFIX
 from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK
 from cropdeck.labels.attributes import Found, attribute_table
-from cropdeck.labels.formats.table.cells import is_mostly_text, numbers, words
-from cropdeck.labels.formats.table.columns import IDENTITY, Roles, plain
-from cropdeck.labels.formats.table.sheet import Sheet
 from cropdeck.labels.limits import MAX_CLASS_ID, MAX_TRACK_ID
 from cropdeck.labels.parsing.rows import is_whole
+from cropdeck.labels.table.columns import IDENTITY, Roles, plain
+from cropdeck.labels.table.sheet import Sheet, is_mostly_text, numbers, words
 
 YES = {"1", "1.0", "true", "yes", "y"}
 MAX_IDENTITY = 10**9

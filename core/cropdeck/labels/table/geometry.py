@@ -9,11 +9,10 @@ from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck._util.wording import counted
 from cropdeck.boxes.forms import FORMS, FORMS_EXPLAINED
 from cropdeck.errors import CropdeckError
-from cropdeck.labels.formats.table.cells import four_numbers, numbers, words
-from cropdeck.labels.formats.table.columns import BOX_NAMES, Roles, meaning, plain
-from cropdeck.labels.formats.table.sheet import Sheet
 from cropdeck.labels.limits import MAX_COORDINATE
 from cropdeck.labels.parsing.rows import is_whole
+from cropdeck.labels.table.columns import BOX_NAMES, Roles, meaning, plain
+from cropdeck.labels.table.sheet import Sheet, four_numbers, numbers, words
 
 PACKED_FORMS = {"xyxy": "xyxy", "ltrb": "xyxy", "ltwh": "ltwh", "tlwh": "ltwh", "cxcywh": "cxcywh", "xywh": "xywh"}
 MAX_FRACTION = 2.0

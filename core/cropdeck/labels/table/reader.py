@@ -17,9 +17,13 @@ from cropdeck.boxes.forms import BOX_FORMS, FORMS_EXPLAINED
 from cropdeck.boxes.groups import grouped
 from cropdeck.boxes.table import DISPLAY_COLUMNS, XYXY, box_table
 from cropdeck.errors import CropdeckError
-from cropdeck.labels.formats.table.cells import find_decimal_mark
-from cropdeck.labels.formats.table.columns import ORDER, PLACES, POSITION, Columns, Roles, listed, parse_mapping, plain
-from cropdeck.labels.formats.table.fields import (
+from cropdeck.labels.limits import MAX_FRAME
+from cropdeck.labels.numbering import Numbering
+from cropdeck.labels.parsing.dataset_notes import read_dataset_notes
+from cropdeck.labels.parsing.entries import fitted
+from cropdeck.labels.report import ImportReport
+from cropdeck.labels.table.columns import ORDER, PLACES, POSITION, Columns, Roles, column_list, parse_mapping, plain
+from cropdeck.labels.table.fields import (
     read_attributes,
     read_classes,
     read_confidence,
@@ -27,23 +31,16 @@ from cropdeck.labels.formats.table.fields import (
     read_rejected,
     read_tracks,
 )
-from cropdeck.labels.formats.table.frames import read_frames
-from cropdeck.labels.formats.table.geometry import read_values, to_corners
-from cropdeck.labels.formats.table.layouts.unknown import unknown_layout
-from cropdeck.labels.formats.table.loading.files import load_files
-from cropdeck.labels.formats.table.loading.load import ARRAY, load
-from cropdeck.labels.formats.table.owners import UNKNOWN, Owners, find_owners
-from cropdeck.labels.formats.table.roles import apply_markers, find_roles
-from cropdeck.labels.formats.table.sheet import Sheet
-from cropdeck.labels.limits import MAX_FRAME
-from cropdeck.labels.numbering import Numbering
-from cropdeck.labels.parsing.dataset_notes import read_dataset_notes
-from cropdeck.labels.parsing.entries import fitted
-from cropdeck.labels.report import ImportReport
+from cropdeck.labels.table.frames import UNKNOWN, Owners, find_owners, read_frames
+from cropdeck.labels.table.geometry import read_values, to_corners
+from cropdeck.labels.table.load import ARRAY, load, load_files
+from cropdeck.labels.table.roles import apply_markers, find_roles
+from cropdeck.labels.table.sheet import Sheet, find_decimal_mark
+from cropdeck.labels.table.unknown import unknown_layout
 from cropdeck.labels.types import FrameFiles, Labels, LabelTarget, PairedLabels
 
 
-def read(
+def read_table(
     source: Path | pd.DataFrame | npt.NDArray[Any],
     targets: Sequence[LabelTarget],
     *,
@@ -60,7 +57,7 @@ def read(
     return _read_sheet(sheet, targets, mapping, box_form, None)
 
 
-def read_files(
+def read_frame_tables(
     files: FrameFiles,
     target: LabelTarget,
     report: ImportReport,
@@ -218,5 +215,5 @@ def _finish_report(sheet: Sheet, roles: Roles, target: LabelTarget) -> None:
     else:
         used = (names[at] if names[at] == role else f"{names[at]} as {role}" for at, role in sorted(roles.used.items()))
         unused = [name for at, name in enumerate(names) if at not in roles.used and name not in (POSITION, ORDER)]
-        columns = ", ".join(used) + (f". Not used: {listed(unused)}" if unused else "")
+        columns = ", ".join(used) + (f". Not used: {column_list(unused)}" if unused else "")
     sheet.report_format(f"{sheet.layout.name}, {sheet.format}" if sheet.layout else sheet.format, columns)

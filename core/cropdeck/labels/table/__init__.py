@@ -1,0 +1,1 @@
+"""Boxes from any table: delimited text, JSON, XML, Parquet, a DataFrame or an array."""
