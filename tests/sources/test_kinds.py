@@ -12,7 +12,7 @@ import cropdeck
 from cropdeck import CropdeckError
 from cropdeck.project import OpenOptions, open_for_reading
 from cropdeck.project.ingest import videos as videos_module
-from cropdeck.project.ingest.renumber import renumber
+from cropdeck.project.ingest.stride import renumber
 from support.sources import said, small_video, write_tar, write_yolo
 
 

@@ -15,7 +15,7 @@ from cropdeck.project import open_for_reading
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.ingest import find_labels as label_sources
 from cropdeck.project.ingest.labels import DifferentLabelsError
-from cropdeck.project.ingest.renumber import renumber
+from cropdeck.project.ingest.stride import renumber
 from support import numbered
 from support.footage import encode
 from support.sources import said, small_video, write_yolo

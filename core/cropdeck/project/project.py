@@ -25,11 +25,11 @@ from cropdeck.project.edits import Edits
 from cropdeck.project.exporting import protect_inputs, saved_settings, take_snapshot
 from cropdeck.project.filtering import save_filter, visible_ids
 from cropdeck.project.ingest.add import GivenLabels, PathLike, Sources, add_sources, source_paths
-from cropdeck.project.ingest.change_video import relink_video, remove_video
 from cropdeck.project.ingest.detect import detect
 from cropdeck.project.ingest.merge import new_box_ids
 from cropdeck.project.ingest.notices import project_notices
 from cropdeck.project.ingest.options import OpenOptions
+from cropdeck.project.ingest.videos import relink_video, remove_video
 from cropdeck.project.keywords import (
     CropsKeywords,
     DetectKeywords,

@@ -6,7 +6,7 @@ import pytest
 
 import cropdeck
 from cropdeck.project.ingest.notices import video_notices
-from cropdeck.project.ingest.renumber import renumber
+from cropdeck.project.ingest.stride import renumber
 from support.sources import small_video
 
 

@@ -6,7 +6,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.project.classes import all_classes, class_names_of, resolve_class, set_class_names
 from cropdeck.project.edits.base import BaseEdits, count_boxes
 from cropdeck.project.filtering import filter_after_merge
-from cropdeck.project.ingest.class_map import follow_merge
+from cropdeck.project.ingest.labels import follow_merge
 
 
 class ClassEdits(BaseEdits):

@@ -21,10 +21,9 @@ from cropdeck.errors import CropdeckError
 from cropdeck.project.catalog import Catalog, DraftCatalog
 from cropdeck.project.ingest.find_labels import LabelFinder
 from cropdeck.project.ingest.labels import import_labels
-from cropdeck.project.ingest.notices import MAX_WARNINGS, as_notices, shortened
+from cropdeck.project.ingest.notices import MAX_WARNINGS, as_notices, edits_elsewhere, shortened
 from cropdeck.project.ingest.options import OpenOptions
-from cropdeck.project.ingest.other_projects import edits_elsewhere
-from cropdeck.project.ingest.renumber import CONFIRMED, renumber
+from cropdeck.project.ingest.stride import CONFIRMED, renumber
 from cropdeck.project.ingest.videos import VideoMatcher
 from cropdeck.project.storage.database import is_project_file
 from cropdeck.project.storage.label_imports import LabelImport, label_import

@@ -19,8 +19,7 @@ from cropdeck.analysis.detect.settings import DetectSettings
 from cropdeck.boxes.table import box_table
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.ingest.class_map import ClassMerger
-from cropdeck.project.ingest.labels import stand_in_videos
+from cropdeck.project.ingest.labels import ClassMerger, stand_in_videos
 from cropdeck.project.ingest.merge import BoxMerger, detectors_of, set_detectors
 from cropdeck.project.ingest.notices import shortened
 from cropdeck.project.storage.cache import (

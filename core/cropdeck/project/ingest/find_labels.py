@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import hashlib
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
@@ -10,8 +12,8 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from cropdeck._util.access import confined_to
-from cropdeck._util.paths import printable
+from cropdeck._util.access import check_allowed, confined_to
+from cropdeck._util.paths import VIDEO_SUFFIXES, printable
 from cropdeck._util.progress import tracked
 from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_CLASS, box_table, check_box_total
@@ -19,11 +21,11 @@ from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.labels import ImportReport, Labels, LabelTarget, Numbering, read_labels, read_labels_for
 from cropdeck.labels.matching.names import valid_name
 from cropdeck.labels.read import renumbered
-from cropdeck.project.catalog import Catalog
+from cropdeck.project.catalog import Catalog, stamp_of
 from cropdeck.project.ingest.labels import Incoming, prepare
 from cropdeck.project.ingest.options import OpenOptions
-from cropdeck.project.ingest.signature import signature_of
 from cropdeck.project.ingest.stride import choose_strides
+from cropdeck.project.storage.database import SUFFIX
 from cropdeck.project.storage.label_imports import Kind, label_import
 from cropdeck.project.storage.store import Store
 from cropdeck.sources.source_video import SourceVideo
@@ -214,3 +216,48 @@ def _read_own(video: SourceVideo, path: Path, target: LabelTarget, how: dict[str
             raise type(problem)(in_shard(str(problem))) from None
     labels.report.reword(in_shard)
     return dataclasses.replace(labels, source=in_shard(labels.source))
+
+
+_NOT_LABELS = (".jpg", ".jpeg", ".png", SUFFIX, f"{SUFFIX}-journal", *VIDEO_SUFFIXES)
+
+
+def signature_of(path: Path) -> str:
+    """A hash of the names, sizes and times of a file, or of the files under a folder. Refuses links that lead out."""
+    check_allowed(path)
+    digest = hashlib.sha256(os.fsencode(path.resolve()))
+    if not path.is_dir():
+        digest.update(stamp_of(path).encode())
+    folders, seen = [path] * path.is_dir(), set()
+    while folders:
+        if (folder := folders.pop().resolve()) not in seen:
+            seen.add(folder)
+            files, children = _listing(folder)
+            digest.update(os.fsencode("\0".join([str(folder), *sorted(files)] if files else [])))
+            folders += sorted(children)
+    return digest.hexdigest()
+
+
+def _listing(folder: Path) -> tuple[list[str], list[Path]]:
+    """Plain strings throughout: a Path for each of 100,000 files takes longer than the disk does."""
+    files, children, descriptor = [], [], None
+    try:
+        # Through a descriptor, the system does not walk the folder's path again for each file.
+        descriptor = os.open(folder, os.O_RDONLY) if os.scandir in os.supports_fd else None
+        with os.scandir(folder if descriptor is None else descriptor) as entries:
+            for entry in entries:
+                name = entry.name
+                if entry.is_symlink():
+                    check_allowed(folder / name)
+                if name[0] == ".":
+                    continue
+                if entry.is_dir():
+                    children.append(folder / name)
+                elif not name.endswith(_NOT_LABELS) and entry.is_file():
+                    stat = entry.stat()
+                    files.append(f"{name}/{stat.st_size}/{stat.st_mtime_ns}")
+    except OSError as problem:  # The reader reports what it cannot read.
+        files.append(f"/{problem.errno}")
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
+    return files, children

@@ -1,16 +1,30 @@
-"""Label files do not record their stride. Find the one in force, and hold back labels that may have another."""
+"""The stride and offset of a video's labels, which label files do not record.
+
+When they change, an imported box goes where its label says, and a drawn box stays on its picture. A box that filled a
+gap goes with the boxes around it, and a gap that changes its length is filled again.
+"""
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from cropdeck._util.wording import some_of
+import numpy as np
+import pandas as pd
+
+from cropdeck._util.arrays import Mask
+from cropdeck._util.wording import counted, some_of
+from cropdeck.boxes.table import NO_TRACK, Origin
 from cropdeck.errors import CropdeckError
-from cropdeck.labels import Labels
-from cropdeck.project.catalog import Catalog
+from cropdeck.labels import Labels, Numbering
+from cropdeck.project.catalog import VIDEOS, Catalog
 from cropdeck.project.ingest.options import OpenOptions
 from cropdeck.project.storage.label_imports import LabelImport, label_import
+from cropdeck.project.storage.records import NO_LABEL_FRAME, Ids
+from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
+from cropdeck.tracks.motion import GEOMETRY, gap_boxes
+from cropdeck.tracks.ops import PLACE, among, in_track_order, is_placed
 
 
 class Stride(NamedTuple):
@@ -114,3 +128,103 @@ def check_mergeable(name: str, old: LabelImport | None, new: LabelImport) -> Non
             )
     elif new.lacks_stride:
         raise CropdeckError(f"Nothing was merged, since {new.name} needs its stride. {stride_question(new)}")
+
+
+CONFIRMED = "Confirm the stride"
+_COLUMNS = [*PLACE, "class_id", "confidence", "origin", "rejected", "label_frame", *GEOMETRY]
+
+
+def renumber(store: Store, video_id: int | Iterable[int] | None, numbering: dict[str, Any]) -> str | None:
+    """Move the boxes, edits and all, to the frames that another stride or offset gives, and say what was done.
+
+    It is one undo step for one video, several, or all (None). Returns None if nothing changes. The first stride that
+    one video is given holds for the others of its run.
+    """
+    with store.step("Change the stride or offset") as step:
+        videos = store.document(VIDEOS, [])
+        wanted = range(len(videos)) if video_id is None else video_id if isinstance(video_id, Iterable) else [video_id]
+        if isinstance(video_id, int) and "vid_stride" in numbering:
+            wanted = waiting_with(store, video_id, range(len(videos)))
+        changed: dict[tuple[Numbering, Numbering], list[int]] = defaultdict(list)
+        for one in wanted:
+            known = label_import(store, one)
+            if known is None or known.kind == "frames":
+                continue
+            new, has_stride = dataclasses.replace(known.numbering, **numbering), "vid_stride" in numbering
+            if new == known.numbering and not (has_stride and known.lacks_stride):
+                continue
+            if new != known.numbering and known.frame_range:
+                raise CropdeckError(
+                    "Only the boxes between the file list's start and end were taken, so they cannot be moved. "
+                    "Open the list again with its labels and the new stride and offset."
+                )
+            if new != known.numbering:
+                changed[known.numbering, new].append(one)
+            step.documents[f"labels/{one}"] = (
+                store.document(f"labels/{one}")
+                | dataclasses.replace(known, numbering=new, has_stride=has_stride or known.has_stride).to_json()
+            )
+        rejected = sum(_move_boxes(step, store.columns.in_videos(ids), *pair) for pair, ids in changed.items())
+        if rejected:
+            step.label += f", and reject {counted(rejected, 'box')} that landed where their track has one of yours"
+        if not changed:
+            step.label = CONFIRMED
+    return step.label if step.changed else None
+
+
+def _move_boxes(step: Step, ids: Ids, old: Numbering, new: Numbering) -> int:
+    """Returns how many boxes were rejected because their track has another where they land."""
+    label_frames = step.columns["label_frame"][ids]
+    if (label_frames != NO_LABEL_FRAME).all():
+        step.assign(ids, frame=new.frames(label_frames))
+        return 0
+    boxes = in_track_order(step.columns.table(ids, _COLUMNS))
+    frames, origins = boxes["frame"].to_numpy(), boxes["origin"].to_numpy()
+    imported = boxes["label_frame"].to_numpy() != NO_LABEL_FRAME
+    drawn = ~imported & np.isin(origins, (Origin.DRAWN, Origin.FOLLOWED))
+    filled = ~imported & ~drawn
+
+    # For each box, whether the nearest imported or drawn box of its track on either side moves: 1, 0 or NaN for none.
+    is_end = ~filled & ~boxes["rejected"] & (boxes["track"] != NO_TRACK)
+    ends = pd.Series(imported, boxes.index, float).where(is_end).groupby([boxes["video"], boxes["track"]])
+    before, after = ends.ffill().to_numpy(), ends.bfill().to_numpy()
+    stays = drawn | (filled & (np.fmax(before, after) == 0))
+    stretched = (before + after == 1) | ((before + after == 2) & (old.vid_stride != new.vid_stride))
+    stale = filled & stretched & (origins == Origin.INTERPOLATED) & ~boxes["rejected"].to_numpy()
+
+    scaled = np.rint((frames - old.frames(0)) / old.vid_stride * new.vid_stride).astype(np.int64) + new.frames(0)
+    scaled[imported] = new.frames(boxes["label_frame"][imported])
+    boxes = boxes.assign(frame=np.where(stays, frames, scaled), old_frame=frames)
+    step.assign(boxes.index.to_numpy(), frame=boxes["frame"].to_numpy())
+
+    doubles = _doubles(boxes[~stale & ~boxes["rejected"]]).reindex(boxes.index, fill_value=False).to_numpy()
+    dropped = stale | (doubles & filled & (origins == Origin.INTERPOLATED))
+    step.assign(boxes.index[dropped].to_numpy(), present=False)
+    step.assign(boxes.index[doubles & ~dropped].to_numpy(), rejected=True)
+    _fill_again(step, boxes, stale, kept=~dropped & ~doubles & ~boxes["rejected"].to_numpy())
+    return int((doubles & ~dropped).sum())
+
+
+def _doubles(boxes: pd.DataFrame) -> "pd.Series[bool]":
+    """True for the boxes that have landed on a better one of their track: drawn, then placed, then imported."""
+    boxes = boxes[boxes["track"] != NO_TRACK]
+    keys = boxes["label_frame"] == NO_LABEL_FRAME, ~is_placed(boxes), boxes["origin"] != Origin.DRAWN
+    ranked = boxes.take(np.lexsort(keys))
+    return ranked["old_frame"] != ranked.groupby(PLACE)["old_frame"].transform("first")
+
+
+def _fill_again(step: Step, boxes: pd.DataFrame, stale: Mask, *, kept: Mask) -> None:
+    """Fill the gaps next to the boxes that stood around stale ones, except where the track's box was rejected."""
+    rows = np.flatnonzero(kept)
+    following = np.searchsorted(rows, np.flatnonzero(stale))
+    following = np.unique(following[(following > 0) & (following < len(rows))])
+    if not len(following):
+        return
+    track = in_track_order(boxes[kept])
+    # A gap is filled if it lies between the same two boxes as before, or on the path from one to the other.
+    ends = np.sort([track.index.get_indexer(boxes.index[rows[side]]) for side in (following - 1, following)], axis=0)
+    depth = np.bincount(ends[0], minlength=len(track)) - np.bincount(ends[1], minlength=len(track))
+    starts_gap = np.cumsum(depth) > 0
+    new = gap_boxes(track[starts_gap | np.roll(starts_gap, 1)], np.iinfo(np.int64).max)
+    new = new[new.index.isin(track.index[starts_gap])]
+    step.add_computed(new[~among(new, boxes[boxes["rejected"]])])

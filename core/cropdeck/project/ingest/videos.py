@@ -1,12 +1,14 @@
-"""Bring a source's videos into a draft of the catalog: recognise known ones, follow moved ones, index the rest."""
+"""Match a source's videos to the project's, and remove or relink one."""
 
 import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from cropdeck._util.access import check_allowed
+from cropdeck._util.notices import Notice, info
 from cropdeck._util.paths import printable
 from cropdeck._util.progress import tracked
 from cropdeck._util.wording import counted, some_of
@@ -14,7 +16,9 @@ from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.project.catalog import Catalog, DraftCatalog, content_of, stamp_of
 from cropdeck.project.entry import Place, VideoEntry
 from cropdeck.project.ingest.options import OpenOptions
+from cropdeck.project.storage.store import Store
 from cropdeck.sources.file_list import explain_spans
+from cropdeck.sources.finding import find_videos
 from cropdeck.sources.source_video import Found, SourceVideo
 from cropdeck.video import Video, open_images, open_video, probe
 from cropdeck.video.video import recorded_forms
@@ -241,3 +245,35 @@ def readable_content(video: SourceVideo) -> str | None:
         return content_of(video.path, video.member)
     except CropdeckError:
         return None  # Indexing it gives the reason.
+
+
+def remove_video(store: Store, catalog: Catalog, video: int | str) -> Notice:
+    """One undo step."""
+    with store.step("Remove a video") as step:
+        video_id = catalog.id_of(video)
+        boxes = step.columns.find(video=video_id)
+        step.assign(boxes, present=False)
+        step.documents[f"labels/{video_id}"] = None
+        catalog.mark_removed(step, video_id)
+        kept = int((~step.columns["rejected"][boxes]).sum())
+        what = f"{catalog.entry(video_id).name} with {counted(kept, 'box')}"
+        step.label = f"Remove {what}"
+    return info("video_removed", f"Removed {what}. Undo brings it back.")
+
+
+def relink_video(store: Store, catalog: Catalog, video: int | str, path: Path) -> None:
+    """Point a video at the file with its content: `path` itself, or one in that folder or tar."""
+    old = catalog.entry(catalog.id_of(video))
+    videos = find_videos([path]).videos
+    found = next((one for one in videos if old.fingerprint in recorded_forms(readable_content(one))), None)
+    if found is None:
+        raise CropdeckError(
+            f"{path} does not have the content of {old.name}, so its boxes would land on the wrong pictures. "
+            "Choose the original file, or a folder that holds it."
+        )
+    with store.transaction("Relink a video"):
+        entries = list(catalog.entries())
+        for video_id, entry in enumerate(entries):  # Lines of a file list may share the file.
+            if (entry.path, entry.member, entry.fingerprint) == (old.path, old.member, old.fingerprint):
+                entries[video_id] = dataclasses.replace(entry, **location_of(catalog, found))
+        catalog.save(entries, {})

@@ -14,7 +14,7 @@ from cropdeck.project.edits.follow import FollowEdits
 from cropdeck.project.edits.keyframes import KeyframeEdits
 from cropdeck.project.filtering import save_filter
 from cropdeck.project.ingest.options import LabelOptions
-from cropdeck.project.ingest.renumber import renumber
+from cropdeck.project.ingest.stride import renumber
 from cropdeck.project.project import Project
 from cropdeck.project.queries.overview import State, revision, state
 from cropdeck.project.storage.history import Replayed
