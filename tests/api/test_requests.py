@@ -111,8 +111,8 @@ def test_no_malformed_request_is_a_server_error(post, project):
 def test_each_showing_of_the_export_tab_gets_the_gpu_workers_ready(post, project, monkeypatch):
     prepared = []
     monkeypatch.setattr(runner, "usable_gpus", lambda: ["A GPU"])
-    monkeypatch.setattr(standby, "prepare", lambda video, pixels: prepared.append(video.name))
+    monkeypatch.setattr(standby, "prepare", prepared.append)
     for decoder in "cpu", "gpu", "gpu":
         queries.save_settings(project.store, {"decoder": decoder})
         assert post("export_plan").json()["samples"] == len(project.boxes)
-    assert prepared == ["walkers.mp4"] * 2
+    assert len(prepared) == 2

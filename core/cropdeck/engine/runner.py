@@ -65,7 +65,7 @@ def prepare_workers(video: Video, workload: Workload, settings: EngineSettings) 
     """Start now the NVDEC workers of a job that is likely to come, and would begin with `video`."""
     with suppress(CropdeckError):  # The job says what is wrong with its settings.
         if not (settings.ray or settings.workers or video.why_not_nvdec) and local_method(settings, workload)[0].nvdec:
-            standby.prepare(None if video.member else video.path, workload.largest_frame_pixels)
+            standby.prepare(workload.largest_frame_pixels)
 
 
 def _check_decoder(settings: EngineSettings) -> None:

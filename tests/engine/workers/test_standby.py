@@ -1,11 +1,9 @@
 """Workers that start ahead of their job: real processes, on a machine that claims to have a GPU."""
 
-import shutil
 import subprocess
 import sys
 import threading
 import time
-from dataclasses import replace
 
 import pandas as pd
 import psutil
@@ -16,11 +14,7 @@ from cropdeck.engine import runner, task
 from cropdeck.engine.cutter import Method
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.engine.workers import standby
-from cropdeck.video import open_video
-from cropdeck.video.decoding import ahead
-from cropdeck.video.decoding.demuxer import Demuxer
-from cropdeck_ui.cli.head_start import may_repay_workers
-from support import engine, numbered
+from support import engine
 
 
 @pytest.fixture
@@ -30,8 +24,8 @@ def waiting(monkeypatch):
     monkeypatch.setattr(cuda, "free_bytes", lambda ordinal: 80e9)
     monkeypatch.setattr(standby, "nvdec_places", lambda *_: [0, 0])
 
-    def start(video=None):
-        standby.prepare(video)
+    def start():
+        standby.prepare()
         assert len(standby._current) == 2
         return [process.pid for _, process in standby._current._waiting]
 
@@ -57,7 +51,7 @@ def run(video):
 def test_a_job_takes_the_workers_that_stand_by_and_ends_them(waiting, video, monkeypatch):
     monkeypatch.setattr(runner, "_first_method", lambda *_, **__: Method(device="cpu", nvdec=True))
     monkeypatch.setattr(runner, "worker_places", lambda *_, **__: [0])
-    dead, living = waiting(video.path)
+    dead, living = waiting()
     assert waiting() == [dead, living]
     psutil.Process(dead).kill()
     while psutil.Process(dead).status() != psutil.STATUS_ZOMBIE:
@@ -91,52 +85,6 @@ def test_the_export_command_loads_no_library_that_it_may_not_need():
     assert not {"cv2", "scipy", "nvidia.dali", "chardet", "gradio"} & set(loaded)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "expected"),
-    [
-        ("long.mp4 --out new", True),
-        ("long.mp4 --device gpu --labels .", True),
-        (". --out new", True),
-        ("short.mp4 --labels .", False),
-        ("absent.mp4", False),
-        ("--help", False),
-        ("long.mp4 --device cpu", False),
-        ("long.mp4 --format=png", False),
-        ("long.mp4 --workers=2", False),
-    ],
-)
-def test_the_command_starts_workers_only_for_what_may_be_a_long_gpu_export(tmp_path, monkeypatch, arguments, expected):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "long.mp4").write_bytes(bytes(5_000_000))
-    (tmp_path / "short.mp4").write_bytes(bytes(500_000))
-    assert may_repay_workers(arguments.split()) == expected
-
-
-@pytest.mark.parametrize(("changes", "expected"), [({}, 1), ({"decoder": "cpu"}, 0), ({"ray": "auto"}, 0)])
-def test_only_a_job_for_nvdec_gets_workers_ahead(video, monkeypatch, changes, expected):
-    prepared, workload = [], replace(engine.workload_of([engine.make_task(video, [0])]), pixels=10**11)
-    monkeypatch.setattr(runner, "usable_gpus", lambda: ["A GPU"])
-    monkeypatch.setattr(standby, "prepare", lambda *arguments: prepared.append(arguments))
-    runner.prepare_workers(video, workload, EngineSettings(**changes))
-    assert prepared == [(video.path, video.width * video.height)] * expected
-
-
-@pytest.mark.parametrize("first", [0, 7, 100])
-@pytest.mark.parametrize("is_replaced", [False, True])
-def test_a_decoder_made_ahead_serves_only_the_file_as_it_was(video, tmp_path, monkeypatch, first, is_replaced):
-    made, path = [], tmp_path / "clip.mp4"
-    monkeypatch.setattr(ahead, "Demuxer", lambda file, **_: made.append(file) or Demuxer(file, threads=1))
-    shutil.copy(numbered.FIXTURES / "numbered/hevc.mp4" if is_replaced else video.path, path)
-    ahead.open_ahead(path)
-    if is_replaced:
-        shutil.copy(video.path, tmp_path / "new.mp4").replace(path)
-    with open_video(path).nvdec_reader() as reader:
-        for frame in reader.read_many(range(first, first + 9)):
-            left, top, right, bottom = map(int, numbered.tag_box(frame.number))
-            assert numbered.read_tag(frame.rgb()[top:bottom, left:right]) == frame.number
-    assert len(made) == 1 + is_replaced
-
-
 @pytest.mark.gpu
 def test_an_export_by_workers_that_stood_by_resumes_to_the_same_files(export, tags, video, out, monkeypatch):
     monkeypatch.setattr(standby, "nvdec_places", lambda *_: [0, 0])
@@ -145,7 +93,7 @@ def test_an_export_by_workers_that_stood_by_resumes_to_the_same_files(export, ta
     boxes, cancel = pd.concat([tags()] * 20, ignore_index=True), threading.Event()
 
     def exported(**options):
-        standby.prepare(video.path)
+        standby.prepare()
         report = export(boxes, device="gpu", decoder="gpu", format="jpg", size=96, fit="letterbox", **options)
         assert (report.warnings, set(report.decoders.values())) == ([], {"NVDEC on the GPU"})
         return report, {path: path.read_bytes() for path in [*out.glob("manifest.csv"), *out.glob("tag/*")]}

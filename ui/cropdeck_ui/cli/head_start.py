@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from itertools import pairwise, takewhile
 from pathlib import Path
 
-from cropdeck._util.paths import VIDEO_SUFFIXES
 from cropdeck.engine.workers import standby
 
 # A smaller video is seldom long enough for NVDEC.
@@ -23,8 +22,7 @@ _NOT_FOR_NVDEC = {
 def head_start(arguments: Sequence[str]) -> Iterator[None]:
     """The flags cannot be parsed until those libraries are there, so this guesses. A wrong guess costs only time."""
     if may_repay_workers(arguments):
-        first = _sources(arguments)[0]
-        standby.prepare(first.absolute() if first.suffix.lower() in VIDEO_SUFFIXES else None)
+        standby.prepare()
         # As NumPy loads, a BLAS thread for each core would spin on the cores that the workers need.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 Process = subprocess.Popen[bytes]
 
@@ -21,11 +20,8 @@ main()
 """
 
 
-def launch(device: str, cores: int, gpu: int | None, video: Path | None = None) -> Process:
-    """`gpu` is a place among the visible GPUs, and `video` the likely first, for which it gets NVDEC ready.
-
-    On Linux the process dies with the thread that calls this.
-    """
+def launch(device: str, cores: int, gpu: int | None) -> Process:
+    """`gpu` is an index into the visible GPUs. On Linux the process dies with the thread that calls this."""
     # No worker does linear algebra, and a BLAS thread for each core slows its start.
     # With one queue to the GPU, not eight, its context takes less than half as long to make and to end.
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "CUDA_DEVICE_MAX_CONNECTIONS": "1"}
@@ -33,7 +29,7 @@ def launch(device: str, cores: int, gpu: int | None, video: Path | None = None) 
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         environment["CUDA_VISIBLE_DEVICES"] = visible.split(",")[gpu].strip() if visible else str(gpu)
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", _PROGRAM, json.dumps(list(map(str, sys.path))), device, str(cores), video or ""],
+        [sys.executable, "-P", "-c", _PROGRAM, json.dumps(list(map(str, sys.path))), device, str(cores)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=environment,

@@ -6,7 +6,6 @@ The command line imports this before anything slow, so it must not import NumPy 
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 
 from cropdeck._util import cuda
 from cropdeck.engine.capacity import Machine, cores_each, nvdec_places
@@ -20,12 +19,12 @@ MAX_IDLE_S = 120.0
 class Standby:
     """Waiting processes, and the `machine` as it was before they took their memory. That is None without a GPU."""
 
-    def __init__(self, video: Path | None, frame_pixels: int) -> None:
+    def __init__(self, frame_pixels: int) -> None:
         self.machine: Machine | None = None
         self.deadline = time.monotonic() + MAX_IDLE_S
         self._waiting: list[tuple[int | None, Process]] = []
         self._launched, self._closed = threading.Event(), threading.Event()
-        threading.Thread(target=self._keep, args=(video, frame_pixels), name="cropdeck-standby", daemon=True).start()
+        threading.Thread(target=self._keep, args=(frame_pixels,), name="cropdeck-standby", daemon=True).start()
 
     def __len__(self) -> int:
         self._launched.wait()
@@ -46,14 +45,14 @@ class Standby:
         discard(*(process for _, process in waiting))
         self._closed.set()
 
-    def _keep(self, video: Path | None, frame_pixels: int) -> None:
+    def _keep(self, frame_pixels: int) -> None:
         global _current
         try:
             with suppress(CropdeckError, OSError):  # The job meets the same failure, and reports it.
                 self.machine = Machine.here(len(cuda.gpu_names()))
                 places = nvdec_places(self.machine, frame_pixels)
                 for gpu in places:
-                    self._waiting.append((gpu, launch("auto", cores_each(self.machine, len(places)), gpu, video)))
+                    self._waiting.append((gpu, launch("auto", cores_each(self.machine, len(places)), gpu)))
             processes = [process for _, process in self._waiting]
         finally:
             self._launched.set()
@@ -70,12 +69,12 @@ _lock = threading.Lock()
 _current: Standby | None = None
 
 
-def prepare(video: Path | None = None, frame_pixels: int = 1920 * 1080) -> None:
-    """Have workers ready for the next job, which likely begins with `video`. It returns at once, and needs no GPU."""
+def prepare(frame_pixels: int = 1920 * 1080) -> None:
+    """Have workers ready for the next job. It returns at once, and needs no GPU."""
     global _current
     with _lock:
         if _current is None:
-            _current = Standby(video, frame_pixels)
+            _current = Standby(frame_pixels)
         _current.deadline = time.monotonic() + MAX_IDLE_S
 
 

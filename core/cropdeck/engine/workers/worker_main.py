@@ -9,13 +9,11 @@ import signal
 import sys
 import threading
 import traceback
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from cropdeck.engine.cutter import Backend, Cutter
 from cropdeck.engine.task import Task
-from cropdeck.video.decoding.ahead import open_ahead
 
 _PR_SET_PDEATHSIG = 1
 
@@ -42,10 +40,7 @@ def main() -> None:
         return not cancel.is_set()
 
     try:
-        with ThreadPoolExecutor(1) as meanwhile:
-            if likely_video := sys.argv[4]:
-                meanwhile.submit(open_ahead, Path(likely_video))
-            cutter, video = Cutter(cast(Backend, sys.argv[2]), int(sys.argv[3])), None
+        cutter, video = Cutter(cast(Backend, sys.argv[2]), int(sys.argv[3])), None
         gc.freeze()
         gc.enable()
         reply("ready", None)

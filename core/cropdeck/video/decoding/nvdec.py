@@ -21,7 +21,6 @@ _TRUSTED = {
     ("hevc", "yuv420p10le"),
     ("vp9", "yuv420p"),
 }
-TRUSTED_CODECS = {codec for codec, _ in _TRUSTED}
 _MIN_SIDE = 144
 _MAX_SIDE = {"h264": 4096, "hevc": 8192, "vp9": 8192}
 _PATCHES, _PATCH_SIDE = 32, 8

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import av
 
-from cropdeck.video.decoding.ahead import nvdec_source
 from cropdeck.video.decoding.demuxer import Demuxer
 from cropdeck.video.decoding.run import DecodeRun
 from cropdeck.video.file import VideoFile
@@ -59,7 +58,7 @@ class _StreamReader(FrameReader):
         self._stamp: tuple[int, int, int] | None = None
         self.check_unchanged()
         if on_gpu:
-            self._source = nvdec_source(file)
+            self._source = Demuxer(file, threads=1, on_gpu=True)
         else:
             self._source = Demuxer(
                 file, threads=threads, is_strict=index.is_strict, is_rough=is_rough, holds_back=holds_back
