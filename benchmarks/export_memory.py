@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from cropdeck.boxes.table import box_table
-from cropdeck.export import ExportSettings, export_dataset
+from cropdeck.export.dataset import export_dataset
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import open_video
 
 VIDEO = Path(__file__).parent.parent / "tests/fixtures/numbered/h264.mp4"

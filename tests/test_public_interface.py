@@ -11,10 +11,12 @@ import pytest
 
 import cropdeck
 import cropdeck_ui
-from cropdeck.export import ExportReport, ExportSettings, Progress
+from cropdeck._util.progress import Progress
+from cropdeck.export.report import ExportReport
 from cropdeck.labels import WRITTEN_FORMATS
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.project.ingest.options import OpenOptions
-from cropdeck.training.batch import Batch
+from cropdeck.training.loader import Batch
 from cropdeck.training.settings import LoaderSettings
 from cropdeck.training.triton import TritonSettings
 from cropdeck_ui.cli import main
@@ -28,14 +30,10 @@ REPORT = ("out", "crops", "crops_by_class", "crops_by_split", "cancelled", "warn
 RELEASED_EXPORTS = {
     "cropdeck": "CropdeckError Project open triton_inputs",
     "cropdeck.crop": "CropSettings Cropper Device Image ImageFormat Windows encode_image make_cropper plan_windows",
-    "cropdeck.export": "BoxFilter ExportPreview ExportReport ExportSettings Progress VideoDetails export_dataset "
-    "preview_export zip_chunks",
     "cropdeck.labels": "WRITTEN_FORMATS ImportReport LabelImage LabelTarget Labels Numbering PairedLabels read_labels "
     "read_labels_for write_labels",
     "cropdeck.project": "OpenOptions Project is_project_file open_for_reading open_project",
     "cropdeck.project.locations": "sample_folder",
-    "cropdeck.video": "Frame FrameCache FrameReader FrameUnreadableError Header Member Video fingerprint image_files "
-    "open_images open_video probe",
 }
 
 

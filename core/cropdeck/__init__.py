@@ -12,12 +12,11 @@ from cropdeck.errors import CancelledError, CropdeckError
 if TYPE_CHECKING:
     from cropdeck._util.notices import Notice
     from cropdeck._util.progress import Progress
-    from cropdeck.export import ExportReport
+    from cropdeck.export.report import ExportReport
     from cropdeck.project import Project
     from cropdeck.project import open_project as open
-    from cropdeck.training.batch import Batch
-    from cropdeck.training.loader import Crops
-    from cropdeck.training.triton_inputs import triton_inputs
+    from cropdeck.training.loader import Batch, Crops
+    from cropdeck.training.triton import triton_inputs
 
     __version__: str
 
@@ -38,14 +37,14 @@ if not TYPE_CHECKING:
     _load = lazy_getattr(
         __name__,
         {
-            "Batch": "cropdeck.training.batch:Batch",
+            "Batch": "cropdeck.training.loader:Batch",
             "Crops": "cropdeck.training.loader:Crops",
             "ExportReport": "cropdeck.export.report:ExportReport",
             "Notice": "cropdeck._util.notices:Notice",
             "Progress": "cropdeck._util.progress:Progress",
             "Project": "cropdeck.project:Project",
             "open": "cropdeck.project:open_project",
-            "triton_inputs": "cropdeck.training.triton_inputs:triton_inputs",
+            "triton_inputs": "cropdeck.training.triton:triton_inputs",
         },
     )
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from cropdeck.analysis.follow.correlation import CorrelationTracker
-from cropdeck.analysis.follow.meetings import Meetings
-from cropdeck.analysis.follow.run import joined
+from cropdeck.analysis.follow.run import Meetings, joined
 from cropdeck.analysis.follow.sam import mask_corners
 from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.table import box_table

@@ -9,7 +9,7 @@ import simplejpeg
 from PIL import Image
 
 import cropdeck
-from cropdeck.export import ExportSettings
+from cropdeck.plan.settings import ExportSettings
 from cropdeck_ui.api.views import Spot, tiles_view
 from cropdeck_ui.security.places import Places
 from cropdeck_ui.state.workspace import Workspace

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import cropdeck
-from cropdeck.export import ExportSettings
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.project.exporting import save_settings
 from cropdeck.project.ingest.options import LabelOptions, OpenOptions
 from cropdeck.training.triton import TritonSettings

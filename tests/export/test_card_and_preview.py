@@ -14,8 +14,10 @@ from PIL import Image
 
 from cropdeck.crop import encode_image
 from cropdeck.errors import CropdeckError
-from cropdeck.export import ExportSettings, estimate, preview_export
-from cropdeck.plan.splits.earlier import RECORD
+from cropdeck.export import estimate
+from cropdeck.export.estimate import preview_export
+from cropdeck.plan.settings import ExportSettings
+from cropdeck.plan.splits.record import RECORD
 from cropdeck.project import open_for_reading
 from cropdeck.project.exporting import save_settings
 from support import numbered

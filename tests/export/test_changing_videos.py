@@ -10,9 +10,9 @@ from PIL import Image
 from cropdeck.boxes.table import box_table
 from cropdeck.engine import task
 from cropdeck.errors import CropdeckError
-from cropdeck.export import ExportSettings
 from cropdeck.export.previews import Previews
 from cropdeck.plan.plan import plan_export
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.training.loader import Crops
 from cropdeck.training.settings import LoaderSettings
 from cropdeck.video import fingerprint, open_video

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cropdeck.export import zip_chunks
+from cropdeck.export.zip import zip_chunks
 from support.datasets import read_with_dali, tracked_tags
 
 NAMES = {0: "Zebra", 1: "ant", 2: "émeu"}

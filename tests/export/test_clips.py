@@ -14,10 +14,10 @@ from PIL import Image
 
 from cropdeck.boxes.table import box_table
 from cropdeck.errors import CropdeckError
-from cropdeck.export import ExportSettings
-from cropdeck.export.samples import tasks
+from cropdeck.export import tasks
 from cropdeck.plan.clips import clip_window, find_clips
 from cropdeck.plan.plan import plan_export
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import open_images, open_video
 from support import numbered
 from support.datasets import NAMES, read_with_dali, tracked_tags

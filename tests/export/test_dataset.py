@@ -15,9 +15,9 @@ from cropdeck.crop import encode_image, make_cropper, plan_windows
 from cropdeck.engine import task
 from cropdeck.engine.runner import run_tasks
 from cropdeck.errors import CropdeckError
-from cropdeck.export import ExportSettings
-from cropdeck.export.samples.tasks import sample_tasks, workload
+from cropdeck.export.tasks import sample_tasks, workload
 from cropdeck.plan.plan import plan_export
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import open_video
 from support import numbered
 

@@ -9,8 +9,8 @@ import pytest
 
 from cropdeck._util.paths import EXPORT_MARKER
 from cropdeck.errors import CropdeckError
-from cropdeck.export import zip_chunks
 from cropdeck.export.folder import claimed
+from cropdeck.export.zip import zip_chunks
 from cropdeck.plan.sample_names import CARD, CONTACT_SHEET
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links or resource limits")

@@ -13,9 +13,11 @@ from PIL import Image
 
 from cropdeck.boxes.table import Origin
 from cropdeck.errors import CropdeckError
-from cropdeck.export import ExportSettings, preview_export, zip_chunks
+from cropdeck.export.estimate import preview_export
+from cropdeck.export.zip import zip_chunks
 from cropdeck.plan.frames import plan_frames
 from cropdeck.plan.plan import plan_export
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.training.loader import Crops
 from cropdeck.training.settings import LoaderSettings
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cropdeck.export import VideoDetails
+from cropdeck.plan.inputs import VideoDetails
 from cropdeck.video import open_images, open_video
 from support import numbered
 from support.footage import encode

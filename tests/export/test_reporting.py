@@ -10,7 +10,7 @@ import pytest
 
 from cropdeck._util.flags import as_flags, command_line
 from cropdeck._util.progress import watching
-from cropdeck.export import ExportSettings
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.training.settings import LoaderSettings
 from cropdeck.video import open_video
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from cropdeck.errors import CropdeckError
-from cropdeck.export.resume import measure_cache
+from cropdeck.export import resume
 from cropdeck.project.exporting import save_settings, saved_settings
 from cropdeck.video import open_video
 from support.datasets import contents, export_in_child, export_tags
@@ -95,10 +95,10 @@ def test_finished_crops_are_left_alone_and_damaged_ones_made_again(export, tags,
 
 
 def test_a_resume_does_not_measure_again(export, tags, monkeypatch):
-    measured, measure = [], measure_cache.measure_boxes
-    monkeypatch.setattr(measure_cache, "BOXES_AT_ONCE", 50)
+    measured, measure = [], resume.measure_boxes
+    monkeypatch.setattr(resume, "BOXES_AT_ONCE", 50)
     monkeypatch.setattr(
-        measure_cache, "measure_boxes", lambda boxes, *a, **k: measured.append(len(boxes)) or measure(boxes, *a, **k)
+        resume, "measure_boxes", lambda boxes, *a, **k: measured.append(len(boxes)) or measure(boxes, *a, **k)
     )
     boxes = tags(track=1)
     assert export(boxes, best_per_track=5, **cancelling(after=51)).cancelled

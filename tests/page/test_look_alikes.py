@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from cropdeck.analysis.look_alikes import LookAlikes
+from cropdeck.export.look_alikes import LookAlikes
 from cropdeck.project.appearance import similarity
 from support.passing import passing
 

@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 
 import cropdeck
 from cropdeck.boxes.table import box_table
-from cropdeck.export import ExportSettings
 from cropdeck.export.previews import Previews
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.project import queries
 from cropdeck.project.appearance.embeddings import analyze
 

@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cropdeck._util.progress import watching
-from cropdeck.analysis.measure import measure_boxes
-from cropdeck.analysis.quality import LOOK_COLUMNS, describe, new_looks
+from cropdeck.analysis.quality import LOOK_COLUMNS, describe, measure_boxes, new_looks
 from cropdeck.boxes.table import NO_TRACK, Origin, box_table
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.errors import CancelledError

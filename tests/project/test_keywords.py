@@ -6,7 +6,8 @@ import pytest
 
 import cropdeck
 from cropdeck.analysis.detect.settings import DetectSettings
-from cropdeck.export import BoxFilter, ExportSettings
+from cropdeck.boxes.filter import BoxFilter
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.project import OpenOptions
 from cropdeck.training.settings import LoaderSettings
 from cropdeck.training.triton import TritonSettings

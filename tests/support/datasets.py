@@ -12,7 +12,8 @@ import numpy as np
 from cropdeck.boxes.table import box_table
 from cropdeck.engine import task
 from cropdeck.errors import CropdeckError
-from cropdeck.export import ExportSettings, export_dataset
+from cropdeck.export.dataset import export_dataset
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import open_video
 from support import numbered
 
@@ -55,7 +56,7 @@ def export_in_child(out, changes, *, kill_at=None, full_at=None):
     It is killed as it is about to make change number `kill_at`. From change `full_at` on, no file can be created.
     """
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["cropdeck.export.crops", "cv2", "cropdeck.crop.dali.pipeline", "PIL.ImageFont"])
+    context.set_forkserver_preload(["cropdeck.export.dataset", "cv2", "cropdeck.crop.dali", "PIL.ImageFont"])
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(target=_export, args=(out, changes, kill_at, full_at, sender))
     child.start()

@@ -13,7 +13,7 @@ from cropdeck.crop import CropSettings, plan_windows
 from cropdeck.engine.task import Sink, Task, Workload
 from cropdeck.errors import CropdeckError
 from cropdeck.video import Frame, open_video
-from cropdeck.video.decoding.stream import IndexedStream, _StreamReader
+from cropdeck.video.stream import IndexedStream, _StreamReader
 from support import numbered
 
 NATIVE = CropSettings(size="native", pad=0)

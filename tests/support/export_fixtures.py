@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from cropdeck.boxes.table import box_table
-from cropdeck.export import ExportSettings, export_dataset
+from cropdeck.export.dataset import export_dataset
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import open_video
 from support import numbered
 

@@ -11,8 +11,9 @@ import cropdeck
 from cropdeck.boxes.table import box_table
 from cropdeck.engine import task
 from cropdeck.errors import CropdeckError
-from cropdeck.export import ExportSettings, export_dataset
-from cropdeck.export.samples import tasks
+from cropdeck.export import tasks
+from cropdeck.export.dataset import export_dataset
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import open_video
 from support import detectors, engine, numbered
 

@@ -23,7 +23,7 @@ import cropdeck
 from cropdeck import CropdeckError
 from cropdeck.engine.capacity import Machine
 from cropdeck.project.exporting import save_settings
-from cropdeck.training import loader, worker_stream, workers
+from cropdeck.training import loader, worker_stream
 from support import footage, numbered
 from support.batches import TAGS, damage_mjpeg, pixels, shown, tagged
 
@@ -91,7 +91,7 @@ def shared_bytes():
 def test_workers_give_the_same_batches_as_threads(tmp_path, monkeypatch, device, settings, can_share):
     monkeypatch.setattr(worker_stream, "_CAN_SHARE", can_share and worker_stream._CAN_SHARE)
     # Small pieces split the keyframe groups, and every slot is used again.
-    monkeypatch.setattr(workers, "_MAX_PIECE_BYTES", 33 * 40 * 3 * 24)
+    monkeypatch.setattr(worker_stream, "_MAX_PIECE_BYTES", 33 * 40 * 3 * 24)
     monkeypatch.setattr(loader, "_ROWS_AT_ONCE", 30)
     settings = settings | {"size": "33x40", "fit": "letterbox", "device": device}
     with all_tagged(tmp_path, [footage.numbered("h264.mp4"), footage.numbered("mjpeg.avi")]) as project:
@@ -103,7 +103,7 @@ def test_workers_give_the_same_batches_as_threads(tmp_path, monkeypatch, device,
 
 @on_linux
 def test_workers_outlast_passes_and_a_crash_but_not_the_crops(tags, monkeypatch):
-    monkeypatch.setattr(workers, "_MAX_PIECE_BYTES", 96 * 32 * 3 * 4)
+    monkeypatch.setattr(worker_stream, "_MAX_PIECE_BYTES", 96 * 32 * 3 * 4)
     monkeypatch.setattr(loader, "_ROWS_AT_ONCE", 1)
     others, crops = children(), tags.crops(workers=2, batch_size=4, **TAGS)
     peak = max(shared_bytes() for _ in crops)
@@ -198,7 +198,7 @@ def test_a_long_job_takes_the_workers_that_leave_room_for_the_model(tags, monkey
     here = Machine(cores=cores, free_bytes=free_bytes, gpu_free_bytes=gpu_free_bytes)
     started = []
     monkeypatch.setattr(Machine, "here", lambda gpu_count: here)
-    monkeypatch.setattr(workers, "useful_workers", lambda workload: 100)
+    monkeypatch.setattr(worker_stream, "useful_workers", lambda workload: 100)
     monkeypatch.setattr("cropdeck.engine.workers.executor.Executor._drive", lambda *runner: started.append(runner))
     tags.crops(**settings)
     assert eventually(lambda: len(started) == count)

@@ -14,10 +14,10 @@ import simplejpeg
 
 import cropdeck
 from cropdeck import CropdeckError
-from cropdeck.export import ExportSettings
 from cropdeck.export.folder import recorded_recipe
 from cropdeck.export.previews import Previews
-from cropdeck.export.samples.encode import decode_sample
+from cropdeck.export.sink import decode_sample
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import open_video
 from cropdeck.video.indexing.serialize import pack, unpack
 from support import pictures
@@ -172,6 +172,6 @@ def test_an_export_of_other_pixels_is_not_resumed(tmp_path, monkeypatch):
             project.export(out, resume=True, resizer="simd")
         older = json.loads(recorded_recipe(out))
         del older["settings"]["as_stored"]
-        monkeypatch.setattr("cropdeck.export.resume.recipe.recorded_recipe", lambda _: json.dumps(older))
+        monkeypatch.setattr("cropdeck.export.resume.recorded_recipe", lambda _: json.dumps(older))
         with pytest.raises(CropdeckError, match="a release that did not tone-map"):
             project.export(out, resume=True, resizer="simd")

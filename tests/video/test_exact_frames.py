@@ -11,7 +11,7 @@ import simplejpeg
 
 from cropdeck.errors import CropdeckError
 from cropdeck.video import open_video
-from cropdeck.video.decoding.demuxer import Demuxer
+from cropdeck.video.demuxer import Demuxer
 from support.footage import encode, numbered, remux, shown_number, write_field_coded
 from support.numbered import EXTRA_VIDEOS, FRAMES, PATCH_RGB, VIDEOS, draw, frame_size
 

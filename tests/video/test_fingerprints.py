@@ -8,8 +8,7 @@ import pytest
 from PIL import Image
 
 import cropdeck
-from cropdeck.video import fingerprint, open_images, open_video
-from cropdeck.video.images import folder as image_folder
+from cropdeck.video import fingerprint, image_folder, open_images, open_video
 from support import pictures
 
 

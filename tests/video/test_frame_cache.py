@@ -9,7 +9,7 @@ import av
 import pytest
 
 from cropdeck.video import FrameCache, open_video
-from cropdeck.video.decoding.demuxer import Demuxer
+from cropdeck.video.demuxer import Demuxer
 from support.footage import numbered, shown_number
 from support.numbered import FRAMES
 

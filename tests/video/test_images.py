@@ -13,7 +13,7 @@ import simplejpeg
 from PIL import Image, ImageFile
 
 from cropdeck.errors import CropdeckError
-from cropdeck.video import FrameCache, FrameUnreadableError, fingerprint, image_files, open_images, open_video
+from cropdeck.video import FrameCache, FrameUnreadableError, fingerprint, open_images, open_video
 from support.footage import numbered
 
 SCENE = np.random.default_rng(0).integers(0, 256, (3, 5, 3), np.uint8).repeat(16, 0).repeat(16, 1)
@@ -35,7 +35,7 @@ def test_images_come_in_natural_order_without_stray_files(tmp_path):
         (tmp_path / name).write_bytes(encoded())
     (tmp_path / "folder.jpg").mkdir()
     video = open_images(tmp_path, fps=4)
-    assert list(video.image_names) == [path.name for path in image_files(tmp_path)] == names
+    assert list(video.image_names) == names
     assert (video.name, video.frame_count, video.duration_s, video.times_s[2]) == (tmp_path.name, 7, 1.75, 0.5)
 
 
@@ -47,7 +47,7 @@ def test_every_exif_orientation(tmp_path, kind):
         (tmp_path / f"{orientation}.{kind}").write_bytes(encoded(kind=kind, exif=exif))
     video = open_images(tmp_path)
     assert video.frame_sizes(range(8)).tolist() == [[80, 48]] * 4 + [[48, 80]] * 4
-    for pixels, path in zip(frames(video), image_files(tmp_path), strict=True):
+    for pixels, path in zip(frames(video), (tmp_path / name for name in video.image_names), strict=True):
         expected = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)
         assert np.abs(pixels - expected.astype(int)).mean() < 1, path.name
     cache = FrameCache(video)
@@ -132,7 +132,7 @@ def test_opening_decodes_nothing_and_a_saved_index_spares_the_headers(tmp_path, 
         patch.setattr(Image.Image, "load", None)
         video = open_images(tmp_path, saved_index=open_video(numbered("h264.mp4")).saved_index())
     assert video.warnings == ()
-    monkeypatch.delattr("cropdeck.video.images.folder.read_header")
+    monkeypatch.delattr("cropdeck.video.image_folder.read_header")
     again = pickle.loads(pickle.dumps(open_images(tmp_path, saved_index=video.saved_index())))
     assert [pixels.shape for pixels in frames(again)] == [SCENE.shape] * 3
 

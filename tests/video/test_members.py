@@ -7,7 +7,7 @@ import pytest
 
 from cropdeck.errors import CropdeckError
 from cropdeck.video import Member, fingerprint, open_video, probe
-from cropdeck.video.decoding.demuxer import Demuxer
+from cropdeck.video.demuxer import Demuxer
 from support.footage import numbered, shown_number
 from support.numbered import FRAMES
 

@@ -7,7 +7,7 @@ from cropdeck import CropdeckError
 from cropdeck._util.options import Settings
 from cropdeck._util.paths import printable
 from cropdeck.analysis.detect.settings import DetectSettings
-from cropdeck.export import ExportSettings
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.project import OpenOptions
 
 _LABELS = {

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from cropdeck.crop.cropper import Cropper, Image
+from cropdeck.crop.settings import TensorForm
 from cropdeck.crop.simd import SimdCropper
-from cropdeck.crop.tensor_form import TensorForm
 from cropdeck.crop.windows import Windows
 
 
@@ -27,7 +27,7 @@ def make_batcher(
     """One that cuts as `cropper` does, and where it does. With `from_host` it stacks finished crops instead."""
     if isinstance(cropper, SimdCropper):
         return _NumpyBatcher(cropper, form)
-    from cropdeck.crop.dali.batcher import DaliBatcher
+    from cropdeck.crop.dali import DaliBatcher
 
     return DaliBatcher(cropper, form, size_wh, max_pictures, from_host=from_host)
 

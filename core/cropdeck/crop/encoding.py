@@ -1,14 +1,25 @@
 """The one encoder, so that a previewed crop and its exported file are the same bytes."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 import simplejpeg
 
 from cropdeck.crop.cropper import Image
-from cropdeck.crop.planes import Planes
+
+Plane = npt.NDArray[np.uint8]
+"""One channel, as [height, width]."""
 
 ImageFormat = Literal["jpg", "png"]
+
+
+class Planes(NamedTuple):
+    """Upright, bars included, in full-range BT.601. `u` and `v` have half the width and height of `y`."""
+
+    y: Plane
+    u: Plane
+    v: Plane
 
 
 def encode_image(picture: Image | Planes, format: ImageFormat, quality: int = 95) -> bytes:

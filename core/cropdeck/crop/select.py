@@ -66,7 +66,7 @@ def _cpu_cropper(reason: str, threads: int) -> Cropper:
 
 def _dali_cropper(gpu_name: str | None, reason: str, threads: int) -> Cropper:
     try:
-        from cropdeck.crop.dali.pipeline import DaliCropper
+        from cropdeck.crop.dali import DaliCropper
     except Exception as error:  # A broken native package can raise anything.
         raise CropdeckError(f"DALI is installed but does not load ({error}).") from error
     return _tested(DaliCropper(gpu_name=gpu_name, reason=reason, threads=threads))

@@ -10,7 +10,7 @@ import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
 from cropdeck.crop.cropper import Cropper, Image
-from cropdeck.crop.planes import Plane
+from cropdeck.crop.encoding import Plane
 from cropdeck.crop.windows import Windows
 
 # Bilinear is a triangle that widens as it shrinks, as DALI's does. The others give the same bytes on every processor.

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import numpy.typing as npt
 
-from cropdeck.crop.planes import Plane, Planes
+from cropdeck.crop.encoding import Plane, Planes
 from cropdeck.crop.simd import scale_plane
 
 _RGB_TO_JPEG = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])

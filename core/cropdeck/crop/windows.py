@@ -6,7 +6,7 @@ import numpy as np
 import numpy.typing as npt
 
 from cropdeck._util.arrays import Floats, Ints
-from cropdeck._util.pixel_shape import stretch_of
+from cropdeck._util.pixels import stretch_of
 from cropdeck.crop.settings import CropSettings
 
 # Far beyond any frame, and small enough that no later step overflows.

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cropdeck._util.arrays import Ints
+from cropdeck._util.threads import read_ahead
 from cropdeck.crop import Windows
-from cropdeck.engine.read_ahead import read_ahead
 from cropdeck.errors import CropdeckError
 from cropdeck.video import Frame, FrameReader, FrameUnreadableError, Video
 

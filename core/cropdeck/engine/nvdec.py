@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from cropdeck._util.threads import read_ahead
 from cropdeck.crop import Cropper, Image, Planes, Windows
-from cropdeck.crop.dali.yuv import BATCH_SAMPLES, Surface, SurfaceCropper, SurfaceKind, Turn, planes_of
+from cropdeck.crop.dali_yuv import BATCH_SAMPLES, Surface, SurfaceCropper, SurfaceKind, Turn, planes_of
 from cropdeck.engine.crop_pass import CropPass, KeptReader
-from cropdeck.engine.read_ahead import read_ahead
 from cropdeck.engine.task import CuttingError, Task
 from cropdeck.video import Frame
-from cropdeck.video.decoding.nvdec import chroma_shift, colour_matrix
+from cropdeck.video.nvdec import chroma_shift, colour_matrix
 
 # In levels of 255, from the crop that the preview shows.
 MAX_DIFFERENCE = 4

@@ -5,11 +5,11 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from cropdeck._util.orientation import upright
+from cropdeck._util.pixels import upright
 from cropdeck.crop import Cropper, Image, Planes, Windows
 from cropdeck.crop.simd_yuv import YuvPicture, crop_planes, jpeg_matrix
 from cropdeck.video import Frame
-from cropdeck.video.decoding.nvdec import colour_matrix
+from cropdeck.video.nvdec import colour_matrix
 
 
 class LazyPicture:

@@ -14,10 +14,10 @@ from cropdeck._util.wording import counted, some_of
 from cropdeck.errors import CropdeckError
 from cropdeck.export.folder import SAMPLE_SUFFIXES, exported_paths, record_sums, recorded_sums
 from cropdeck.export.metadata.manifest import in_portions
-from cropdeck.export.resume.ledger import Ledger
+from cropdeck.export.resume import Ledger
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.sample_names import CARD, CONTACT_SHEET, LABEL_CACHES, MANIFEST, SHARD_FILE
-from cropdeck.plan.splits.earlier import SPLITS
+from cropdeck.plan.splits.record import SPLITS
 
 _CHUNK_BYTES = 1 << 20
 _BYTES_PER_REPORT = 1 << 23

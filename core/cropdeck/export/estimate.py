@@ -14,20 +14,19 @@ import pandas as pd
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.options import as_typed
-from cropdeck.analysis.look_alikes import LookAlikes
 from cropdeck.boxes.table import ClassNames, class_label
 from cropdeck.engine.crop_pass import CropPass, KeptReader
 from cropdeck.engine.runner import prepare_workers
 from cropdeck.errors import CropdeckError
 from cropdeck.export.folder import exported_paths, work_files
-from cropdeck.export.look_alikes import FindLookAlikes, check_split
-from cropdeck.export.samples.encode import Encoder, check_encodable
-from cropdeck.export.samples.tasks import check_clip_memory, workload
+from cropdeck.export.look_alikes import FindLookAlikes, LookAlikes, check_split
+from cropdeck.export.sink import Encoder, check_encodable
+from cropdeck.export.tasks import check_clip_memory, workload
 from cropdeck.plan.frames import FramePlan, planner
+from cropdeck.plan.inputs import VideoDetails
 from cropdeck.plan.labels import by_label
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.settings import ExportSettings, Unit
-from cropdeck.plan.video_details import VideoDetails
 from cropdeck.video import Video
 
 _TRIED_CROPS, _TRIED_CLIPS = 12, 3

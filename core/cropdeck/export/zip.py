@@ -12,7 +12,7 @@ from cropdeck._util.paths import is_export
 from cropdeck.errors import CropdeckError
 from cropdeck.export.folder import exported_folders, exported_paths
 from cropdeck.plan.sample_names import LABEL_CACHES, MANIFEST
-from cropdeck.plan.splits.earlier import RECORD
+from cropdeck.plan.splits.record import RECORD
 
 _CHUNK_BYTES = 1 << 20
 _COMPRESSIBLE = (".csv", ".idx", ".md", ".txt")

@@ -1,8 +1,9 @@
-"""The boxes that a plan chooses from: kept, in order, labelled, and with pixels to cut."""
+"""The boxes that a plan chooses from: kept, in order, labelled and with pixels to cut. Warnings tell of the others."""
 
 from collections.abc import Mapping
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints
@@ -12,14 +13,15 @@ from cropdeck.boxes.groups import identities_of
 from cropdeck.boxes.table import XYXY, ClassNames, corners_of
 from cropdeck.crop.windows import is_visible
 from cropdeck.errors import CropdeckError
+from cropdeck.plan.inputs import VideoDetails
 from cropdeck.plan.labels import CONFIRMED, labels_of
-from cropdeck.plan.left_out import left_out, skipped
 from cropdeck.plan.selection import surroundings
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.plan.video_details import VideoDetails
 from cropdeck.video import Video
 
 BOX_COLUMNS = ["video", "frame", "track", "class_id", "confidence", *XYXY, "origin", "rejected"]
+
+_MAX_LISTED = 20
 
 
 def candidates(
@@ -82,3 +84,19 @@ def with_pixels(
     if box_problems and not wanted.any():
         box_problems.append("Check that the labels belong to the video.")
     return boxes[wanted], video_problems + box_problems
+
+
+def left_out(video_name: str, frames: npt.NDArray[np.int64], why: str) -> str:
+    """A warning about boxes that gave no crop; `frames` has the frame of each."""
+    numbers = np.unique(frames)
+    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
+    listed = ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs[:_MAX_LISTED])
+    if unlisted := sum(map(len, runs[_MAX_LISTED:])):
+        listed += f" and {unlisted:,} more"
+    where = f"frame {listed}" if len(numbers) == 1 else f"frames {listed}"
+    return f"{video_name}: left out {counted(len(frames), 'box')} {why} ({where})."
+
+
+def skipped(video_name: str, box_count: int, problem: str) -> str:
+    """A warning about a video that could not be read, or no longer."""
+    return f"{video_name}: skipped, with {counted(box_count, 'box')}. {problem}"

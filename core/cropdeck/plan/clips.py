@@ -9,7 +9,7 @@ import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints
 from cropdeck._util.options import Option, setting
-from cropdeck._util.pixel_shape import stretch_of
+from cropdeck._util.pixels import stretch_of
 from cropdeck.boxes.geometry import sizes
 from cropdeck.boxes.groups import changes
 from cropdeck.boxes.table import XYXY, Origin, corners_of

@@ -18,6 +18,7 @@ from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, ClassNames, Or
 from cropdeck.crop.windows import whole_frame_windows
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.candidates import as_shown, candidates, frame_sizes, pixel_aspects, rows_by_video, with_pixels
+from cropdeck.plan.inputs import VideoDetails, details_for
 from cropdeck.plan.labels import NO_LABEL, by_label, require_confirmed
 from cropdeck.plan.plan import Plan, plan_export
 from cropdeck.plan.sample_names import frame_names
@@ -26,7 +27,6 @@ from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.assign import assign_splits
 from cropdeck.plan.splits.keeping import split_to_keep
 from cropdeck.plan.splits.settings import show_split
-from cropdeck.plan.video_details import VideoDetails, details_for
 from cropdeck.video import Video
 
 SHAPE = ["centre_x", "centre_y", "width", "height"]

@@ -10,12 +10,13 @@ import pandas as pd
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.paths import printable
-from cropdeck.analysis.measure import measure_boxes
+from cropdeck.analysis.quality import measure_boxes
 from cropdeck.boxes.table import NO_TRACK, ClassNames, corners_of
 from cropdeck.crop import Windows, plan_windows
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.candidates import as_shown, candidates, frame_sizes, pixel_aspects, with_pixels
 from cropdeck.plan.clips import clip_windows, find_clips
+from cropdeck.plan.inputs import VideoDetails, details_for
 from cropdeck.plan.labels import IDENTITY, NO_LABEL, by_label, require_confirmed
 from cropdeck.plan.market import arrange_market
 from cropdeck.plan.sample_names import class_folders, sample_names, track_folders
@@ -24,7 +25,6 @@ from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.assign import assign_splits
 from cropdeck.plan.splits.keeping import split_to_keep
 from cropdeck.plan.splits.recall import Recall
-from cropdeck.plan.video_details import VideoDetails, details_for
 from cropdeck.video import Video
 
 

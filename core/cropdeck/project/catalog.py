@@ -27,7 +27,7 @@ from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
 from cropdeck.video import Member, Video, fingerprint, open_images, open_video
 from cropdeck.video.file import VideoFile
-from cropdeck.video.indexing.picture_notices import has_own_matrix
+from cropdeck.video.indexing.first_picture import has_own_matrix
 from cropdeck.video.video import has_content, recorded_forms
 
 # The list of videos only grows, and is no part of the undo history, so that no undo takes back a relink or frees

@@ -8,9 +8,9 @@ import pandas as pd
 
 from cropdeck._util.paths import printable
 from cropdeck.errors import CancelledError, CropdeckError
+from cropdeck.plan.inputs import VideoDetails
 from cropdeck.plan.labels import CONFIRMED
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.plan.video_details import VideoDetails
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.filtering import saved_filter

@@ -13,7 +13,8 @@ from cropdeck._util.progress_bar import progress_bar
 from cropdeck.analysis.detect.models import GivenModel
 from cropdeck.analysis.detect.settings import DetectSettings
 from cropdeck.errors import CropdeckError
-from cropdeck.export import ExportReport, export_dataset
+from cropdeck.export.dataset import export_dataset
+from cropdeck.export.report import ExportReport
 from cropdeck.plan.plan import measured_plan
 from cropdeck.project.appearance.embeddings import analyze
 from cropdeck.project.appearance.similarity import look_alike_finder, similar_tracks

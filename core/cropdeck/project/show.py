@@ -10,7 +10,7 @@ import pandas as pd
 
 from cropdeck._util.arrays import evenly
 from cropdeck._util.display import COLUMNS, Tile, as_html, in_rows, sheet, thumbnail
-from cropdeck._util.pixel_shape import stretch_of
+from cropdeck._util.pixels import stretch_of
 from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_TRACK, class_label, corners_of
 from cropdeck.crop import make_cropper, plan_windows

@@ -7,8 +7,7 @@ from pathlib import Path
 from cropdeck._util.access import check_allowed
 from cropdeck.errors import CropdeckError
 from cropdeck.sources.file_list import find_listed, is_file_list
-from cropdeck.sources.folder import find_in_folder
-from cropdeck.sources.images import SEQUENCE_INFO
+from cropdeck.sources.folder import SEQUENCE_INFO, find_in_folder
 from cropdeck.sources.source_video import Found, SourceVideo
 from cropdeck.sources.tar import find_in_shard, is_shard_name
 

@@ -1,5 +1,6 @@
 """A folder of videos, shards, MOT sequences or images, at any depth."""
 
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -10,8 +11,7 @@ from cropdeck._util.access import check_allowed
 from cropdeck._util.paths import EXPORT_MARKER, IMAGE_SUFFIXES, is_folder, natural_key
 from cropdeck._util.wording import counted, some_of
 from cropdeck.errors import CropdeckError
-from cropdeck.labels.parsing.files import is_system_file
-from cropdeck.sources.images import MOT_IMAGES, is_sequence, labels_near, sequence_video
+from cropdeck.labels.parsing.files import is_system_file, read_sequence_info
 from cropdeck.sources.source_video import Found, SourceVideo, is_video_name
 from cropdeck.sources.tar import find_in_shard, is_shard_name
 from cropdeck.sources.unread import Unread, UnreadFiles, is_hidden_footage, kind_of
@@ -19,6 +19,9 @@ from cropdeck.sources.unread import Unread, UnreadFiles, is_hidden_footage, kind
 # Folders with these names arrange a dataset. They say nothing of what a video shows.
 NAMES_NO_LABEL = re.compile(r"train(ing)?|val(id|idation)?|test(ing)?|videos?|videos?|images?|frames?", re.IGNORECASE)
 YOLO_TASKS = {"detect", "segment", "pose", "obb", "track"}
+
+SEQUENCE_INFO = "seqinfo.ini"
+MOT_IMAGES = "img1"
 
 
 def find_in_folder(root: Path, prefix: str, found: Found) -> None:
@@ -132,3 +135,42 @@ def _label(folders: tuple[str, ...]) -> str | None:
 
 def _in_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=lambda name: (natural_key(name), name))
+
+
+def is_sequence(folder: Path) -> bool:
+    """Whether this is a MOT sequence: a folder with img1/ or seqinfo.ini."""
+    return (folder / MOT_IMAGES).is_dir() or (folder / SEQUENCE_INFO).is_file()
+
+
+def sequence_video(folder: Path, name: str, found: Found) -> SourceVideo:
+    """Ground truth is taken before detections."""
+    info = read_sequence_info(folder / SEQUENCE_INFO)
+    try:
+        fps = float(info.get("framerate", "nan"))
+    except ValueError:
+        fps = math.nan
+    if "framerate" in info and not 0 < fps < math.inf:
+        found.warnings.append(f"{folder / SEQUENCE_INFO}: frameRate is not a number above 0, so it was not used.")
+    return SourceVideo(
+        path=folder / Path(info.get("imdir") or MOT_IMAGES).name,
+        name=name,
+        is_images=True,
+        fps=fps if 0 < fps < math.inf else None,
+        labels=next(filter(Path.is_file, [folder / "gt/gt.txt", folder / "det/det.txt"]), None),
+    )
+
+
+def labels_near(folder: Path, image_names: list[str]) -> Path | None:
+    """The nearest folder that has a label file named like one of the images."""
+    stems = [name.rpartition(".")[0].lower() for name in image_names]
+    places = [folder, folder / "labels"]
+    # As Ultralytics does, put labels/ in place of the last images/ in the path.
+    if images := next((one for one in (folder, *folder.parents) if one.name.lower() == "images"), None):
+        places.append(images.with_name("labels") / folder.relative_to(images))
+    # Text goes first, since an image's .xml or .json may hold only its metadata.
+    for suffixes, above in [([".txt"], "labels"), ([".xml", ".json"], "Annotations")]:
+        wanted = {stem + suffix for stem in stems for suffix in suffixes}
+        for place in [*places, folder.parent / above]:
+            if place.is_dir() and any(name.lower() in wanted for name in os.listdir(place)):  # noqa: PTH208 (a Path each is slow)
+                return place
+    return None

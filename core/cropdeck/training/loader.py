@@ -7,26 +7,30 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import dataclass, field
 from itertools import cycle, islice, takewhile
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Ints
+from cropdeck._util.arrays import Ints, evenly
+from cropdeck._util.display import COLUMNS, as_html, in_rows, sheet, thumbnail
+from cropdeck._util.threads import read_ahead
 from cropdeck._util.wording import counted
 from cropdeck.crop import make_cropper
 from cropdeck.crop.batcher import Batcher, make_batcher
-from cropdeck.engine.read_ahead import read_ahead
+from cropdeck.crop.settings import TensorForm
 from cropdeck.errors import CropdeckError
 from cropdeck.export.metadata.manifest import manifest_rows
-from cropdeck.export.samples.tasks import check_clip_memory
+from cropdeck.export.tasks import check_clip_memory
 from cropdeck.plan.plan import Plan
-from cropdeck.training.batch import Batch
 from cropdeck.training.order import in_order, shard_of, shuffled
 from cropdeck.training.settings import LoaderSettings
 from cropdeck.training.stream import Sample, ThreadStream
-from cropdeck.training.worker_stream import WorkerStream
-from cropdeck.training.workers import start_workers
+from cropdeck.training.worker_stream import WorkerStream, start_workers
+
+MAX_SHOWN_ROWS = 4
 
 _BATCHES_AHEAD = 2
 _ROWS_AT_ONCE = 2048
@@ -34,6 +38,36 @@ _ROWS_AT_ONCE = 2048
 _STACKERS = 3
 
 _Stream = ThreadStream | WorkerStream
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Batch:
+    """One batch. `images` is [n, height, width, 3], or [n, frames, height, width, 3] for clips.
+
+    It is a NumPy array, or a DALI tensor on the GPU, and supports DLPack. `labels` index `Crops.label_names`. `rows`
+    are the manifest's.
+    """
+
+    images: Any
+    labels: Ints
+    rows: pd.DataFrame
+    _form: TensorForm = field(default=TensorForm(), repr=False)
+    _label_names: list[str] = field(default_factory=list, repr=False)
+
+    def _repr_html_(self) -> str:
+        images = self.images if isinstance(self.images, np.ndarray) else np.asarray(self.images.as_cpu())
+        heading, is_clip = f"{images.dtype} {list(images.shape)}", images.ndim == 5
+        shown = images[: MAX_SHOWN_ROWS if is_clip else MAX_SHOWN_ROWS * COLUMNS]
+        shown = np.moveaxis(shown, -3, -1) if self._form.channels_first else shown
+        if self._form.is_float:
+            mean, std = self._form.levels()
+            shown = (shown * std + mean).round().clip(0, 255).astype(np.uint8)
+        names = [self._label_names[label] if self._label_names else str(label) for label in self.labels]
+        if is_clip:
+            places = evenly(np.arange(shown.shape[1]), COLUMNS)
+            rows = [[("" if at else names[n], thumbnail(clip[at])) for at in places] for n, clip in enumerate(shown)]
+            return as_html(heading, sheet(rows), self.rows)
+        return as_html(heading, sheet(in_rows(list(zip(names, map(thumbnail, shown), strict=False)))), self.rows)
 
 
 class Crops:

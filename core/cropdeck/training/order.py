@@ -8,7 +8,7 @@ import numpy as np
 
 from cropdeck._util.arrays import Ints
 from cropdeck.engine.task import task_spans
-from cropdeck.export.samples.tasks import clip_groups
+from cropdeck.export.tasks import clip_groups
 from cropdeck.plan.candidates import rows_by_video
 from cropdeck.plan.plan import Plan
 

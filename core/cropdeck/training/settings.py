@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from cropdeck._util.options import Option, setting
-from cropdeck.crop.tensor_form import TensorForm
+from cropdeck.crop.settings import TensorForm
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.plan.splits.earlier import SPLITS
+from cropdeck.plan.splits.record import SPLITS
 
 _GROUP = "Batches"
 

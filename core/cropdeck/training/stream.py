@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cropdeck._util.arrays import Ints
+from cropdeck._util.threads import read_ahead
 from cropdeck._util.wording import counted
 from cropdeck.crop.batcher import Batcher
 from cropdeck.engine.crop_pass import CropPass, KeptReader
-from cropdeck.engine.read_ahead import read_ahead
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.plan import Plan
 from cropdeck.training.order import Lane, in_turn

@@ -7,11 +7,9 @@ from typing import Any
 from nvidia.dali import Pipeline, fn, math, types
 from nvidia.dali._utils import dali_trace
 
-from cropdeck.crop.dali.pipeline import scaled
-from cropdeck.crop.dali.tensors import in_form, on_black
-from cropdeck.crop.settings import CropSettings
-from cropdeck.crop.tensor_form import TensorForm
-from cropdeck.training.triton_inputs import WINDOW_INPUTS
+from cropdeck.crop.dali import in_form, on_black, scaled
+from cropdeck.crop.settings import CropSettings, TensorForm
+from cropdeck.training.triton import WINDOW_INPUTS
 
 
 def serialized_model(settings: CropSettings, form: TensorForm, *, on_gpu: bool, batch_size: int) -> bytes:

@@ -9,13 +9,20 @@ import simplejpeg
 from av.video.reformatter import Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
-from cropdeck._util.orientation import upright
-from cropdeck._util.pixel_shape import stretch_of
+from cropdeck._util.pixels import stretch_of, upright
 from cropdeck.errors import CropdeckError
 from cropdeck.video.correction import UNSPECIFIED, Correction, tone_mapped
 from cropdeck.video.indexing.index import FrameLayout
 
+MAX_SIDE = 16_384
+MAX_PIXELS = 8192 * 8192
+SIZE_LIMIT = f"The limit is {MAX_SIDE:,} pixels a side and {MAX_PIXELS:,} in all"
+
 Pixels = NDArray[np.uint8]
+
+
+def is_too_large(width: int, height: int) -> bool:
+    return max(width, height) > MAX_SIDE or width * height > MAX_PIXELS
 
 
 class _Converters(threading.local):

@@ -1,22 +1,27 @@
-"""A video that has been opened: its facts and its index, with no open handle."""
+"""Opening a video: `probe` reads its header, and `open_video` or `open_images` indexes its frames."""
 
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
+import av
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.notices import Notice
-from cropdeck.video.decoding.nvdec import why_not_nvdec
-from cropdeck.video.decoding.stream import IndexedStream
+from cropdeck.video.demuxer import Demuxer
 from cropdeck.video.file import Member, VideoFile
-from cropdeck.video.images.folder import ImageFolder, images_fingerprint, list_images, short_fingerprint
+from cropdeck.video.frame import layout_of
+from cropdeck.video.image_folder import ImageFolder, images_fingerprint, list_images, short_fingerprint
 from cropdeck.video.indexing.index import FrameIndex
 from cropdeck.video.indexing.scan import scan, with_correction
+from cropdeck.video.nvdec import why_not_nvdec
 from cropdeck.video.reader import FrameReader
+from cropdeck.video.stream import IndexedStream
 
 _IMAGES_FPS = 30.0
 
@@ -168,7 +173,7 @@ def open_video(path: Path, *, member: Member | None = None, saved_index: bytes |
 
 
 def open_images(folder: Path, *, saved_index: bytes | None = None, fps: float | None = None) -> Video:
-    """A folder's `image_files` as frames, each with its own size. Only headers are read. `fps` is 30 unless given."""
+    """A folder's images as frames, each with its own size. Only headers are read. `fps` is 30 unless given."""
     images = ImageFolder.read(Path(folder), saved_index)
     numbers, fps = np.arange(len(images.names)), fps if fps and 0 < fps < np.inf else _IMAGES_FPS
     name = images.path.resolve().name if images.path.name == ".." else images.path.name
@@ -187,3 +192,33 @@ def open_images(folder: Path, *, saved_index: bytes | None = None, fps: float | 
         _sizes=images.upright_sizes(),
         _frames=images,
     )
+
+
+@dataclass(frozen=True)
+class VideoHeader:
+    """The size is that of the upright picture. `duration_s` is None where no header gives it, as in a raw stream."""
+
+    width: int
+    height: int
+    fps: float
+    duration_s: float | None
+    codec: str
+
+
+def probe(path: Path, member: Member | None = None) -> VideoHeader:
+    """The header's claims, at a cost that does not grow with the video. `open_video` measures them."""
+    with closing(Demuxer(VideoFile(Path(path), member), threads=1)) as source:
+        stream, decoder = source.stream, source.decoder
+        width, height = decoder.width, decoder.height
+        # PyAV shows the header's rotation only on a picture.
+        if picture := next(filter(None, source.decode(enumerate(islice(source.packets(), 1)))), None):
+            layout = layout_of(picture)
+            width, height = layout.width, layout.height
+        if stream.duration and stream.time_base:
+            duration_s = float(stream.duration * stream.time_base)
+        else:
+            duration_s = (source.container.duration or 0) / av.time_base
+        rate = stream.guessed_rate if source.is_byte_stream else stream.average_rate or stream.guessed_rate
+        return VideoHeader(
+            width, height, float(rate or 25), duration_s if duration_s > 0 else None, decoder.codec.canonical_name
+        )

@@ -21,7 +21,7 @@ from cropdeck.engine.settings import EngineSettings
 from cropdeck.engine.task import task_spans
 from cropdeck.engine.workers import worker
 from cropdeck.errors import CropdeckError
-from cropdeck.video.decoding.demuxer import Demuxer
+from cropdeck.video.demuxer import Demuxer
 from support import engine
 from support.engine import Faulty, make_task
 
@@ -54,7 +54,7 @@ def test_one_worker_and_many_write_the_same_files(export, tags, out, monkeypatch
 
 
 def test_a_worker_of_an_export_loads_no_table_library():
-    program = "import sys, cropdeck.engine.workers.worker_main, cropdeck.export.samples.sink; print(*sys.modules)"
+    program = "import sys, cropdeck.engine.workers.worker_main, cropdeck.export.sink; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pandas", "pyarrow", "scipy", "cv2"} & set(loaded)
 

@@ -10,10 +10,11 @@ import pytest
 
 from cropdeck import CropdeckError
 from cropdeck.boxes.table import XYXY
-from cropdeck.export import ExportSettings, export_dataset
-from cropdeck.export.metadata.rounds import write_sides
+from cropdeck.export.dataset import export_dataset
+from cropdeck.export.metadata.sides import write_sides
 from cropdeck.plan.frames import planner
-from cropdeck.plan.splits.earlier import RECORD, has_split
+from cropdeck.plan.settings import ExportSettings
+from cropdeck.plan.splits.record import RECORD, has_split
 from cropdeck.video import open_video
 from support.datasets import contents
 from support.sources import small_video

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from cropdeck import CropdeckError
 from cropdeck._util.options import Plain, as_typed
 from cropdeck.boxes.filter import GROUP as FILTER_GROUP
-from cropdeck.export import ExportSettings
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.project import queries
 from cropdeck_ui.state.workspace import OpenProject
 from cropdeck_ui.wording import check_fields

@@ -12,14 +12,14 @@ from starlette.responses import Response, StreamingResponse
 
 from cropdeck import CropdeckError, Project
 from cropdeck._util.paths import EXPORT_MARKER, is_export, printable
-from cropdeck.export import ExportPreview, zip_chunks
 from cropdeck.export.changes import ChangedFilesError
-from cropdeck.export.estimate import show_bytes
+from cropdeck.export.estimate import ExportPreview, show_bytes
+from cropdeck.export.zip import zip_chunks
 from cropdeck.labels import WRITTEN_FORMATS, OverwriteError
 from cropdeck.plan.labels import UnconfirmedError
 from cropdeck.plan.sample_names import CARD, CONTACT_SHEET, MANIFEST
-from cropdeck.plan.splits.earlier import has_split
 from cropdeck.plan.splits.keeping import is_split_alike
+from cropdeck.plan.splits.record import has_split
 from cropdeck.project import queries
 from cropdeck_ui.api.views import Index
 from cropdeck_ui.security.places import Places, uploads_folder

@@ -8,10 +8,10 @@ import pydantic
 from starlette.responses import Response
 
 from cropdeck import CropdeckError
-from cropdeck._util.pixel_shape import stretch_of
+from cropdeck._util.pixels import stretch_of
 from cropdeck.crop import Windows, plan_windows
-from cropdeck.export import ExportSettings
 from cropdeck.export.previews import MAX_CROPS, FrameCrops
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.project import queries
 from cropdeck_ui.state.workspace import OpenProject
 

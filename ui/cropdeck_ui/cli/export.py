@@ -11,7 +11,8 @@ import click
 
 from cropdeck._util.flags import as_flags, command_line
 from cropdeck._util.progress_bar import progress_bar
-from cropdeck.export import BoxFilter, ExportSettings
+from cropdeck.boxes.filter import BoxFilter
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.project import OpenOptions, Project, open_for_reading, queries
 from cropdeck_ui.cli import INTERRUPTED
 from cropdeck_ui.cli.flags import PATH, given_flags, labels_flag, project_flag, setting_flags

@@ -5,7 +5,7 @@ from typing import Any
 import gradio as gr
 
 from cropdeck._util.options import Option, Plain, as_typed
-from cropdeck.export import ExportSettings
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.project import queries
 from cropdeck_ui.page.widgets import QUIET, REFRESH_JS, toasting_errors
 from cropdeck_ui.state.workspace import Workspace

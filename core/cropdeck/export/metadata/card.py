@@ -12,15 +12,14 @@ from cropdeck._util.arrays import Ints
 from cropdeck._util.atomic import text_written_whole
 from cropdeck._util.flags import as_flags, command_line
 from cropdeck._util.wording import counted, some_of
-from cropdeck.analysis.look_alikes import LookAlikes
 from cropdeck.export.estimate import count_samples
-from cropdeck.export.look_alikes import pair_lines
-from cropdeck.export.metadata.rounds import UNCHANGED, change_notices
-from cropdeck.export.resume.recipe import Recipe
+from cropdeck.export.look_alikes import LookAlikes, pair_lines
+from cropdeck.export.metadata.sides import UNCHANGED, change_notices
+from cropdeck.export.resume import Recipe
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.sample_names import CARD, CONTACT_SHEET, MANIFEST
-from cropdeck.plan.splits.earlier import SPLITS
 from cropdeck.plan.splits.kept_sides import CONFLICT
+from cropdeck.plan.splits.record import SPLITS
 
 _MAX_ROWS = 100
 _LAYOUTS = {

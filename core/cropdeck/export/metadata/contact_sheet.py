@@ -7,8 +7,8 @@ import numpy as np
 from cropdeck._util.arrays import Ints, evenly
 from cropdeck._util.atomic import written_whole
 from cropdeck._util.display import COLUMNS, Tile, sheet, thumbnail
-from cropdeck.export.resume.ledger import Ledger
-from cropdeck.export.samples.encode import decode_sample
+from cropdeck.export.resume import Ledger
+from cropdeck.export.sink import decode_sample
 from cropdeck.plan.frames import SHAPE, FramePlan
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.sample_names import CONTACT_SHEET

@@ -1,22 +1,37 @@
 """The files that an export will have, and the tables and lists that describe its samples."""
 
 from collections.abc import Callable, Generator, Iterator
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from cropdeck._util.arrays import Ints
-from cropdeck._util.atomic import text_written_whole
+from cropdeck._util.atomic import text_written_whole, write_files
 from cropdeck._util.spreadsheet import write_csv
 from cropdeck.export.folder import work_file
 from cropdeck.export.metadata.manifest import clip_frame_rows, in_portions, manifest_rows
-from cropdeck.export.metadata.yolo import write_yolo_files, yolo_files
-from cropdeck.export.samples.shards import assign_shards, shard_files, with_shards
-from cropdeck.plan.frames import FramePlan
+from cropdeck.export.shards import assign_shards, shard_files, with_shards
+from cropdeck.plan.frames import DECIMALS, SHAPE, FramePlan
 from cropdeck.plan.market import GALLERY, QUERY, TRAIN
 from cropdeck.plan.plan import Plan
-from cropdeck.plan.sample_names import CARD, CLIP_FRAMES, CLIP_LISTS, CONTACT_SHEET, LABEL_CACHES, LABELS, MANIFEST
+from cropdeck.plan.sample_names import (
+    CARD,
+    CLIP_FRAMES,
+    CLIP_LISTS,
+    CONTACT_SHEET,
+    DATA_YAML,
+    LABEL_CACHES,
+    LABELS,
+    MANIFEST,
+    label_file,
+)
+from cropdeck.plan.splits.record import SPLITS
+
+_LINE = "{}" + f" {{:.{DECIMALS}f}}" * len(SHAPE) + "\n"
 
 
 def planned_files(plan: Plan) -> Iterator[str]:
@@ -134,3 +149,20 @@ def _named_frames(plan: Plan, samples: Ints) -> pd.DataFrame:
         names = [name.rpartition(".")[0] for name in names]
     rows.insert(0, "key" if plan.settings.is_sharded else "path", np.repeat(np.array(names, object), plan.length))
     return rows
+
+
+def yolo_files(plan: FramePlan) -> Iterator[str]:
+    yield DATA_YAML
+    yield from map(label_file, plan.paths(np.arange(len(plan.samples))))
+
+
+def write_yolo_files(out: Path, plan: FramePlan, made: Ints) -> None:
+    for some in in_portions(plan, made):
+        boxes = plan.boxes_of(some)
+        lines = map(_LINE.format, *(boxes[name].tolist() for name in ("yolo_id", *SHAPE)))
+        by_image = groupby(zip(plan.paths(boxes["sample"].to_numpy()), lines, strict=True), itemgetter(0))
+        write_files(out, ((label_file(image), "".join(row[1] for row in rows).encode()) for image, rows in by_image))
+    # With no `path`, Ultralytics looks beside this file, wherever the folder has been moved.
+    sides = {split: f"images/{split}" for split in SPLITS if (plan.samples["split"].iloc[made] == split).any()}
+    with text_written_whole(out / DATA_YAML) as file:
+        yaml.safe_dump({**sides, "names": dict(enumerate(plan.yolo_names))}, file, sort_keys=False)

@@ -13,9 +13,9 @@ from cropdeck.boxes.attributes import attribute_columns
 from cropdeck.boxes.table import DISPLAY_COLUMNS, XYXY, display_arrays, shown_identities
 from cropdeck.crop import Windows
 from cropdeck.plan.frames import FramePlan
+from cropdeck.plan.inputs import VideoDetails
 from cropdeck.plan.labels import CONFIRMED, label_column
 from cropdeck.plan.plan import Plan
-from cropdeck.plan.video_details import VideoDetails
 from cropdeck.video import Video
 
 _ROWS_AT_ONCE = 20_000

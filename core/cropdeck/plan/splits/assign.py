@@ -11,9 +11,9 @@ from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.groups import components, group_numbers, identities_of, scrambled
 from cropdeck.boxes.table import NO_IDENTITY, NO_TRACK, ClassNames, class_label
 from cropdeck.plan.splits.balance import UNASSIGNED, assign_groups
-from cropdeck.plan.splits.earlier import SPLITS
 from cropdeck.plan.splits.kept_sides import conflicts, kept_sides
 from cropdeck.plan.splits.recall import Recall
+from cropdeck.plan.splits.record import SPLITS
 from cropdeck.plan.splits.settings import SplitSettings, show_split
 from cropdeck.video import Video
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from cropdeck.plan.inputs import VideoDetails
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.plan.splits.earlier import FOLLOWED, has_split, recorded_settings
 from cropdeck.plan.splits.recall import Recall, recall
-from cropdeck.plan.video_details import VideoDetails
+from cropdeck.plan.splits.record import FOLLOWED, has_split, recorded_settings
 from cropdeck.video import Video
 
 

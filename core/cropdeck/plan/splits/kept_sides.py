@@ -8,8 +8,8 @@ from cropdeck._util.wording import counted
 from cropdeck.boxes.groups import group_numbers, identities_of
 from cropdeck.boxes.table import NO_IDENTITY, XYXY
 from cropdeck.plan.splits.balance import UNASSIGNED
-from cropdeck.plan.splits.earlier import SPLITS
 from cropdeck.plan.splits.recall import Recall
+from cropdeck.plan.splits.record import SPLITS
 from cropdeck.tracks.ops import NO_ROW, neighbours
 
 CONFLICT = "Split conflict: "

@@ -15,8 +15,8 @@ from cropdeck._util.paths import printable
 from cropdeck.boxes.groups import group_numbers, identities_of
 from cropdeck.boxes.table import NO_IDENTITY, XYXY, corners_of
 from cropdeck.errors import CropdeckError
-from cropdeck.plan.splits.earlier import FOLLOWED, SPLITS, read_earlier
-from cropdeck.plan.video_details import VideoDetails
+from cropdeck.plan.inputs import VideoDetails
+from cropdeck.plan.splits.record import FOLLOWED, SPLITS, read_earlier
 from cropdeck.tracks.ops import NO_ROW, neighbours
 from cropdeck.tracks.overlap import MIN_IOU, match_boxes
 from cropdeck.video import Video, fingerprint

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal, Self, get_args
 
 from cropdeck._util.options import Option, Settings, setting
-from cropdeck.plan.splits.earlier import SPLITS
 from cropdeck.plan.splits.recall import Recall
+from cropdeck.plan.splits.record import SPLITS
 
 GROUP = "Split"
 SplitBy = Literal["track", "video"]

@@ -20,7 +20,7 @@ from cropdeck.analysis.model import ImageModel
 from cropdeck.boxes.groups import grouped
 from cropdeck.boxes.table import XYXY
 from cropdeck.errors import CancelledError, CropdeckError
-from cropdeck.plan.left_out import left_out, skipped
+from cropdeck.plan.candidates import left_out, skipped
 from cropdeck.project.appearance.coverage import UNREADABLE, missing_pairs, project_vectors
 from cropdeck.project.appearance.footage import FOLDER, project_footage
 from cropdeck.project.catalog import Catalog

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Ints
-from cropdeck.analysis.look_alikes import LookAlikes, find_look_alikes
 from cropdeck.boxes.groups import changes
 from cropdeck.boxes.table import NO_TRACK, XYXY
 from cropdeck.errors import CropdeckError
-from cropdeck.export.look_alikes import FindLookAlikes
+from cropdeck.export.look_alikes import FindLookAlikes, LookAlikes, find_look_alikes
 from cropdeck.project.appearance.embeddings import cached_embeddings, is_analyzed
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.decisions import decisions_of

@@ -12,8 +12,7 @@ from cropdeck._util.arrays import Mask
 from cropdeck._util.progress import Stage
 from cropdeck._util.progress_bar import progress_bar
 from cropdeck._util.wording import counted
-from cropdeck.analysis.follow.meetings import MIN_OVERLAP, Meetings
-from cropdeck.analysis.follow.run import Ending, Follower, Run, StartTracker
+from cropdeck.analysis.follow.run import MIN_OVERLAP, Ending, Follower, Meetings, Run, StartTracker
 from cropdeck.analysis.follow.viewer import Viewer
 from cropdeck.boxes.geometry import in_picture, iou
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, XYXY, Origin, box_table, corners_of

@@ -12,7 +12,7 @@ from cropdeck._util.arrays import Ints
 from cropdeck.boxes.groups import changes
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, PLACED_BY_HAND, XYXY, Origin, class_label
 from cropdeck.crop import Windows, plan_windows
-from cropdeck.export.tiles import Spot
+from cropdeck.export.previews import Spot
 from cropdeck.plan.clips import clip_window
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.project.attributes import UNSET, attributes_of

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cropdeck._util.options import Plain
-from cropdeck.export import ExportPreview, preview_export
+from cropdeck.export.estimate import ExportPreview, preview_export
 from cropdeck.plan.selection import SelectionSettings
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.settings import SplitSettings

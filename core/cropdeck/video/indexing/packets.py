@@ -8,10 +8,9 @@ import av
 import numpy as np
 
 from cropdeck._util.arrays import Ints
-from cropdeck.video.decoding.demuxer import Demuxer
+from cropdeck.video.demuxer import Demuxer
+from cropdeck.video.indexing.damage import HoleFinder, find_breaks
 from cropdeck.video.indexing.index import NO_TIME
-from cropdeck.video.indexing.matroska import find_breaks
-from cropdeck.video.indexing.zeroed_spans import HoleFinder
 
 _TRANSPORT_PACKET_BYTES = (188, 192, 204)
 

@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 from cropdeck._util.arrays import Ints
 from cropdeck._util.notices import Notice, info, warning
 from cropdeck.errors import CropdeckError
-from cropdeck.video.decoding.demuxer import Demuxer, check_frame_size
+from cropdeck.video.demuxer import Demuxer, check_frame_size
 from cropdeck.video.file import VideoFile
 from cropdeck.video.frame import layout_of
-from cropdeck.video.indexing.correction import find_correction
+from cropdeck.video.indexing.first_picture import find_correction, picture_notices
 from cropdeck.video.indexing.index import NO_TIME, FrameIndex
 from cropdeck.video.indexing.packets import Damage, Packets, list_packets
-from cropdeck.video.indexing.picture_notices import picture_notices
 
 _ONE_FRAME_PER_PACKET = {"h264", "hevc", "vp9", "av1", "mpeg1video", "mpeg2video", "mpeg4"}
 _CHECKED_FRAMES = 32
@@ -115,7 +114,7 @@ def _refuse_pictures(file: VideoFile) -> None:
     if name.endswith((".heic", ".heif", ".hif")):
         raise CropdeckError(f"{file} is a HEIC image, which is not read. Convert it to JPEG, and open its folder.")
     if name.endswith((".tif", ".tiff", ".webp", ".avif")):
-        from cropdeck.video.images.file import ImageError, read_header  # Pillow is slow to import.
+        from cropdeck.video.image_file import ImageError, read_header  # Pillow is slow to import.
 
         with file.open() as content, suppress(ImageError):
             if read_header(content).has_pages:

@@ -14,10 +14,8 @@ from cropdeck._util.wording import counted
 from cropdeck.engine.task import Task, TaskResult, Workload, task_spans
 from cropdeck.errors import CropdeckError
 from cropdeck.export.folder import work_file
-from cropdeck.export.samples.encode import Encoder
-from cropdeck.export.samples.sink import SampleSink
-from cropdeck.plan.candidates import rows_by_video
-from cropdeck.plan.left_out import left_out, skipped
+from cropdeck.export.sink import Encoder, SampleSink
+from cropdeck.plan.candidates import left_out, rows_by_video, skipped
 from cropdeck.plan.plan import Plan
 
 # A clip's frames wait in memory until its last is cut.

@@ -1,9 +1,10 @@
-"""Everything that decides an export's bytes, so that a resume can tell whether it is the same export."""
+"""What lets an interrupted export go on: its recipe, the ledger of its samples, and its boxes' measures."""
 
 import dataclasses
 import hashlib
 import json
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
@@ -13,13 +14,18 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.atomic import text_written_whole
+from cropdeck._util.arrays import Ints
+from cropdeck._util.atomic import text_written_whole, written_whole
 from cropdeck._util.options import Plain, as_typed
+from cropdeck._util.progress import Stage
+from cropdeck.analysis.quality import measure_boxes
 from cropdeck.boxes.attributes import attribute_columns
 from cropdeck.boxes.groups import identities_of
 from cropdeck.crop.select import usable_gpus
 from cropdeck.errors import CropdeckError
-from cropdeck.export.folder import recorded_recipe, work_file
+from cropdeck.export.folder import recorded_recipe, work_file, work_files
+from cropdeck.export.metadata.manifest import in_portions
+from cropdeck.export.sink import RECORD
 from cropdeck.plan.candidates import BOX_COLUMNS
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.settings import ExportSettings
@@ -27,10 +33,13 @@ from cropdeck.video import Video, fingerprint
 
 _PACKAGES = ("cropdeck", "av", "nvidia-dali-cuda120", "nvidia-dali-cuda130", "opencv-python-headless", "simplejpeg")
 
+# The most that a kill can cost. Fewer would not repay starting the workers.
+BOXES_AT_ONCE = 100_000
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """What an export is made from. `boxes`, `classes` and `videos` are digests."""
+    """Everything that decides an export's bytes. `boxes`, `classes` and `videos` are digests."""
 
     boxes: str
     classes: str
@@ -140,3 +149,87 @@ def _versions() -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     return versions
+
+
+class Ledger:
+    """The size, checksum and place of each sample that has been made, read from the tasks' logs.
+
+    Each task has a numbered log, with a record for each sample. A sample's bytes go to its own file or, for shards, to
+    the task's spool. A resume takes a sample only if its bytes match its record, so a kill may come at any time.
+    """
+
+    def __init__(self, out: Path, plan: Plan, *, resume: bool) -> None:
+        """With `resume`, it takes in what earlier runs have left in `out`."""
+        self._out, self._plan = out, plan
+        self.sizes, self.checksums, self._offsets, self._logs = np.zeros((4, len(plan.samples)), np.int64)
+        self.next_log = 0
+        if resume:
+            self.catch_up()
+        for samples in in_portions(plan, self.made()):
+            sound = list(map(self._is_sound, samples.tolist(), plan.paths(samples)))
+            self.sizes[samples[np.logical_not(sound)]] = 0
+
+    def made(self) -> Ints:
+        return np.flatnonzero(self.sizes)
+
+    def missing(self) -> Ints:
+        return np.flatnonzero(self.sizes == 0)
+
+    def catch_up(self) -> None:
+        """Read the logs that were begun since the last call."""
+        numbers = (path.suffixes[-2][1:] for path in work_files(self._out, "log") if len(path.suffixes) > 1)
+        for number in sorted(int(text) for text in numbers if text.isdecimal() and int(text) >= self.next_log):
+            data = work_file(self._out, f"{number}.log").read_bytes()
+            records = np.frombuffer(data, RECORD, len(data) // RECORD.itemsize)
+            sound = (records["sample"] >= 0) & (records["sample"] < len(self.sizes)) & (records["size"] > 0)
+            if self._plan.settings.is_sharded:
+                sound &= records["offset"] + records["size"] <= _size_of(work_file(self._out, f"{number}.spool"))
+            samples = records["sample"][sound]
+            self.sizes[samples], self._offsets[samples] = records["size"][sound], records["offset"][sound]
+            self.checksums[samples] = records["checksum"][sound]
+            self._logs[samples], self.next_log = number, number + 1
+
+    def read(self, samples: Ints) -> Iterator[bytes]:
+        """The bytes of each of these samples, which have been made."""
+        if self._plan.settings.is_sharded:
+            return map(self._spooled, samples.tolist())
+        return ((self._out / path).read_bytes() for path in self._plan.paths(samples))
+
+    def _is_sound(self, sample: int, path: str) -> bool:
+        if self._plan.settings.is_sharded:
+            return bool(zlib.crc32(self._spooled(sample)) == self.checksums[sample])
+        with suppress(OSError):
+            if _size_of(self._out / path) == self.sizes[sample]:
+                return bool(zlib.crc32((self._out / path).read_bytes()) == self.checksums[sample])
+        return False
+
+    def _spooled(self, sample: int) -> bytes:
+        with work_file(self._out, f"{self._logs[sample]}.spool").open("rb") as spool:
+            spool.seek(self._offsets[sample])
+            return spool.read(self.sizes[sample])
+
+
+def _size_of(path: Path) -> int:
+    try:
+        return path.lstat().st_size
+    except OSError:
+        return 0
+
+
+def cached_measures(
+    boxes: pd.DataFrame, *, out: Path, recipe: Recipe, videos: Mapping[int, Video], settings: ExportSettings
+) -> pd.DataFrame:
+    """As `measure_boxes`, a part at a time."""
+    stage, parts = Stage("Measuring", len(boxes), "box"), []
+    for start in range(0, len(boxes), BOXES_AT_ONCE):
+        part = boxes.iloc[start : start + BOXES_AT_ONCE]
+        name = hashlib.sha256(recipe.line().encode() + part.index.to_numpy().tobytes()).hexdigest()[:16]
+        path = work_file(out, f"{name}.measures")
+        if settings.resume and path.is_file():
+            parts.append(pd.read_parquet(path))
+            stage.advance(len(part))
+        else:
+            parts.append(measure_boxes(part, videos, settings, stage))
+            with written_whole(path) as file:
+                file.write(parts[-1].to_parquet())
+    return pd.concat(parts)

@@ -18,7 +18,7 @@ from cropdeck._util.atomic import remove_files, text_written_whole, written_whol
 from cropdeck._util.progress import Stage
 from cropdeck.export.folder import work_file
 from cropdeck.export.metadata.manifest import clip_frame_rows, in_portions, manifest_rows
-from cropdeck.export.resume.ledger import Ledger
+from cropdeck.export.resume import Ledger
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.sample_names import shard_name
 

@@ -18,9 +18,9 @@ from cropdeck._util.paths import IMAGE_SUFFIXES, is_folder, natural_key, printab
 from cropdeck._util.progress import Stage
 from cropdeck._util.wording import some_of
 from cropdeck.errors import CropdeckError
+from cropdeck.video.contrast import deep_levels
 from cropdeck.video.frame import Frame
-from cropdeck.video.images.contrast import deep_levels
-from cropdeck.video.images.file import ImageError, Levels, read_header, read_pixels, upright_layout
+from cropdeck.video.image_file import ImageError, Levels, read_header, read_pixels, upright_layout
 from cropdeck.video.indexing.serialize import pack, unpack
 from cropdeck.video.reader import FrameReader, FrameUnreadableError
 
@@ -34,12 +34,8 @@ Listing = dict[str, int]
 """Each image's name and its size in bytes, in frame order."""
 
 
-def image_files(folder: Path) -> list[Path]:
-    """The images directly in a folder, in natural order (2 before 10), without hidden files. Image i is frame i."""
-    return [Path(folder, entry.name) for entry in _entries(folder)]
-
-
 def list_images(folder: Path) -> Listing:
+    """The images directly in a folder, in natural order (2 before 10), without hidden files. Image i is frame i."""
     listing = {}
     for entry in _entries(folder):
         try:

@@ -1,8 +1,11 @@
-"""Stand a stored picture upright."""
+"""Rotation and pixel shape, which both decoding and cropping apply."""
 
 from typing import Any
 
+import numpy as np
 import numpy.typing as npt
+
+from cropdeck._util.arrays import Floats
 
 
 def upright(pixels: npt.NDArray[Any], transpose: bool, flip_x: bool, flip_y: bool) -> npt.NDArray[Any]:
@@ -15,3 +18,9 @@ def upright(pixels: npt.NDArray[Any], transpose: bool, flip_x: bool, flip_y: boo
         if flip_x or flip_y:
             pixels = cv2.flip(pixels, -1 if flip_x and flip_y else int(flip_x))
     return pixels
+
+
+def stretch_of(pixel_aspect: npt.ArrayLike) -> Floats:
+    """The factors across and down, along a new last axis. One is always 1, so that no detail is lost."""
+    aspect = np.asarray(pixel_aspect, np.float64)
+    return np.asarray(np.maximum(np.stack([aspect, 1 / aspect], axis=-1), 1))

@@ -13,10 +13,10 @@ from av.stream import Disposition
 
 from cropdeck._util.progress import Stage
 from cropdeck.errors import CropdeckError
-from cropdeck.video.decoding.nvdec import accelerator
 from cropdeck.video.file import VideoFile
+from cropdeck.video.frame import MAX_PIXELS, SIZE_LIMIT, is_too_large
 from cropdeck.video.indexing.index import NO_TIME, FrameIndex
-from cropdeck.video.limits import MAX_PIXELS, SIZE_LIMIT, is_too_large
+from cropdeck.video.nvdec import accelerator
 
 VideoPacket: TypeAlias = "av.Packet[av.VideoStream]"
 

@@ -1,17 +1,19 @@
-"""Finds what a stream's pictures need, from its header and its first picture."""
+"""What a stream's header and first picture tell: the correction that it needs, and whether it is mirrored."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import islice
 
 import av
 import numpy as np
 
-from cropdeck._util.notices import Notice, warning
+from cropdeck._util.notices import Notice, info, warning
+from cropdeck.video.contrast import narrow_levels
 from cropdeck.video.correction import UNSPECIFIED, Correction, deep_greys
-from cropdeck.video.decoding.demuxer import Demuxer
+from cropdeck.video.demuxer import Demuxer
 from cropdeck.video.file import VideoFile
 from cropdeck.video.frame import Frame, layout_of
-from cropdeck.video.images.contrast import narrow_levels
-from cropdeck.video.images.file import Levels
+from cropdeck.video.image_file import Levels
 
 # Scaling a video to even sides leaves ratios such as 1280:1281, which are not worth resampling for.
 _MAX_UNSEEN_STRETCH = 1.01
@@ -51,3 +53,22 @@ def _levels(file: VideoFile, first: av.VideoFrame) -> tuple[Levels | None, list[
     with closing(Demuxer(file)) as source:
         pictures = filter(None, source.decode(enumerate(source.tracked_packets("Measuring contrast"))))
         return narrow_levels([deep_greys(first)], map(deep_greys, pictures))
+
+
+def picture_notices(source: Demuxer, first: av.VideoFrame) -> Iterator[Notice]:
+    layout = layout_of(first)
+    is_turned = layout.transpose or layout.flip_x or layout.flip_y
+    if layout.transpose ^ layout.flip_x ^ layout.flip_y or (is_turned and has_own_matrix(source.file)):
+        # Reading labels goes by this code.
+        yield info("mirrored", "It says to mirror or turn its picture. Players do that, and OpenCV does not.")
+
+
+def has_own_matrix(file: VideoFile) -> bool:
+    """Whether the codec's bytes give the first picture a display matrix. A bare decoder sees no container."""
+    with closing(Demuxer(file, threads=1)) as source, suppress(av.FFmpegError):
+        decoder = av.CodecContext.create(source.decoder.name, "r")
+        assert isinstance(decoder, av.VideoCodecContext)
+        decoder.extradata = source.decoder.extradata
+        pictures = (picture for packet in [*islice(source.packets(), 1), None] for picture in decoder.decode(packet))
+        return any(picture.side_data.get("DISPLAYMATRIX") for picture in pictures)
+    return False

@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 from cropdeck._util.notices import Notice, info, warning
 from cropdeck._util.progress import tracked
-from cropdeck.video.images.file import ImageError, Levels, read_deep
+from cropdeck.video.image_file import ImageError, Levels, read_deep
 
 _SAMPLED_IMAGES = 8
 # Of the 256 that the upper bits of a 16-bit picture can have.

@@ -12,11 +12,10 @@ from nvidia.dali.tensors import TensorGPU, TensorListGPU
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.cuda import use_context
-from cropdeck._util.orientation import upright
+from cropdeck._util.pixels import upright
 from cropdeck.crop.cropper import Image, with_bars
-from cropdeck.crop.dali.pipeline import Graph, scaled
-from cropdeck.crop.dali.tensors import on_black
-from cropdeck.crop.planes import Planes
+from cropdeck.crop.dali import Graph, on_black, scaled
+from cropdeck.crop.encoding import Planes
 from cropdeck.crop.windows import Windows, crop_position
 
 BATCH_SAMPLES = 128

@@ -1,14 +1,18 @@
-"""The DALI pipeline, on a GPU or on DALI's CPU operators. Importing this module loads DALI, which is slow."""
+"""Cropping and stacking with DALI, on a GPU or on the CPU. Importing this module loads DALI, which is slow."""
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 from nvidia.dali import Pipeline, fn, types
+from nvidia.dali.tensors import TensorCPU, TensorListCPU
 
+from cropdeck._util.cuda import use_context
 from cropdeck.crop.cropper import Cropper, Image
+from cropdeck.crop.settings import TensorForm
 from cropdeck.crop.windows import Windows, crop_position
 from cropdeck.errors import CropdeckError
 
@@ -145,3 +149,53 @@ def _inputs(frames: Sequence[Image], windows: Windows) -> dict[str, Any]:
         "crop_h": windows.h.astype(np.float32),
         "size": np.column_stack([windows.scaled_h, windows.scaled_w]).astype(np.float32),
     }
+
+
+def on_black(pictures: Any, width: int, height: int) -> Any:
+    """Centre each picture on black. Truncating puts an odd bar's extra pixel right or below, as every cropper does."""
+    return fn.crop(pictures, crop=(height, width), out_of_bounds_policy="pad", fill_values=0, rounding="truncate")
+
+
+def in_form(crops: Any, form: TensorForm) -> Any:
+    """Bars must be there already: crop_mirror_normalize would pad with the mean colour, not with black."""
+    layout = "CHW" if form.channels_first else "HWC"
+    if form.is_float:
+        mean, std = form.levels()
+        return fn.crop_mirror_normalize(crops, mean=mean, std=std, dtype=types.FLOAT, output_layout=layout)
+    return fn.crop_mirror_normalize(crops, dtype=types.UINT8, output_layout=layout) if form.channels_first else crops
+
+
+class DaliBatcher:
+    """On the GPU a batch is a DALI tensor; on the CPU it is a NumPy array."""
+
+    def __init__(
+        self, cropper: Cropper, form: TensorForm, size_wh: tuple[int, int], max_pictures: int, *, from_host: bool
+    ) -> None:
+        self._cropper, self._from_host, on_gpu = cropper, from_host, cropper.on_gpu
+
+        def stacking() -> Any:
+            source = {"no_copy": True} if from_host else {"device": "gpu" if on_gpu else "cpu"}
+            pictures = fn.external_source(name="pictures", dtype=types.UINT8, layout="HWC", **source)
+            return in_form(on_black(pictures.gpu() if on_gpu else pictures, *size_wh), form)
+
+        graph = partial(Graph, on_gpu=on_gpu, threads=4, stays=True)
+        self._cutting = graph(lambda: define_crop(on_gpu), batch_size=BATCH_SAMPLES)
+        self._stacking = graph(stacking, batch_size=max_pictures)
+
+    def cut(self, frames: Sequence[Image], windows: Windows) -> list[Any]:
+        outputs = [self._run(self._cutting, inputs) for inputs in crop_inputs(frames, windows)]
+        return [output[sample] for output in outputs for sample in range(len(output))]
+
+    def stack(self, pictures: list[Any], shape: list[int]) -> Any:
+        batch: Any = pictures
+        if self._from_host:  # DALI's own conversion of a list takes twice as long.
+            batch = TensorListCPU([TensorCPU(picture, "HWC") for picture in pictures], contiguous=False)
+        output = self._run(self._stacking, {"pictures": batch})
+        # DALI's CPU operators may give each sample memory of its own.
+        return output.as_reshaped_tensor(shape) if self._cropper.on_gpu else np.stack(list(output)).reshape(shape)
+
+    def _run(self, graph: Graph, inputs: Mapping[str, Any]) -> Any:
+        if self._cropper.on_gpu:
+            use_context()
+        with explained_failures(self._cropper):
+            return graph.run(inputs)

@@ -12,8 +12,8 @@ from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.attributes import PREFIX, attribute_columns
 from cropdeck.boxes.table import XYXY, corners_of
 from cropdeck.plan.plan import Plan
-from cropdeck.plan.splits.earlier import COLUMNS, FOLLOWED, SETTINGS, write_record
 from cropdeck.plan.splits.recall import content_of
+from cropdeck.plan.splits.record import COLUMNS, FOLLOWED, SETTINGS, write_record
 
 UNCHANGED = "same_boxes"
 # A manifest rounds its corners.

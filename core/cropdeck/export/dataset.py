@@ -15,34 +15,37 @@ from cropdeck._util.notices import Notice, info, warning
 from cropdeck._util.paths import printable
 from cropdeck._util.progress import Listener, Stage, watching
 from cropdeck._util.wording import counted
-from cropdeck.analysis.look_alikes import LookAlikes
 from cropdeck.boxes.table import ClassNames
 from cropdeck.engine.runner import run_tasks
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.export.changes import find_changes, write_sums
 from cropdeck.export.estimate import check_room
 from cropdeck.export.folder import claimed, make_room, match_sides, remove_work_files
-from cropdeck.export.look_alikes import FindLookAlikes, check_split, pair_lines
+from cropdeck.export.look_alikes import FindLookAlikes, LookAlikes, check_split, pair_lines
 from cropdeck.export.metadata.card import write_card
 from cropdeck.export.metadata.contact_sheet import write_contact_sheet
-from cropdeck.export.metadata.listings import ManifestDraft, other_files, planned_files, planned_folders, write_lists
+from cropdeck.export.metadata.listings import (
+    ManifestDraft,
+    other_files,
+    planned_files,
+    planned_folders,
+    write_lists,
+    yolo_files,
+)
 from cropdeck.export.metadata.manifest import in_portions
-from cropdeck.export.metadata.rounds import change_notices, keep_earlier, write_sides
-from cropdeck.export.metadata.yolo import yolo_files
+from cropdeck.export.metadata.sides import change_notices, keep_earlier, write_sides
 from cropdeck.export.report import ExportReport
-from cropdeck.export.resume.ledger import Ledger
-from cropdeck.export.resume.measure_cache import cached_measures
-from cropdeck.export.resume.recipe import Recipe, fingerprints_of
-from cropdeck.export.samples.encode import check_encodable
-from cropdeck.export.samples.shards import pack
-from cropdeck.export.samples.tasks import Outcome, check_clip_memory, sample_tasks, workload
+from cropdeck.export.resume import Ledger, Recipe, cached_measures, fingerprints_of
+from cropdeck.export.shards import pack
+from cropdeck.export.sink import check_encodable
+from cropdeck.export.tasks import Outcome, check_clip_memory, sample_tasks, workload
 from cropdeck.plan.frames import FramePlan, planner
+from cropdeck.plan.inputs import VideoDetails
 from cropdeck.plan.labels import NO_LABEL, label_column
 from cropdeck.plan.plan import Plan, empty_folder_warnings
 from cropdeck.plan.sample_names import MANIFEST, class_folders
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.plan.splits.earlier import SPLITS
-from cropdeck.plan.video_details import VideoDetails
+from cropdeck.plan.splits.record import SPLITS
 from cropdeck.video import Video
 
 

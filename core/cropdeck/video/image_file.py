@@ -12,9 +12,8 @@ import numpy.typing as npt
 import simplejpeg
 from PIL import Image
 
-from cropdeck.video.frame import Pixels
+from cropdeck.video.frame import SIZE_LIMIT, Pixels, is_too_large
 from cropdeck.video.indexing.index import FrameLayout
-from cropdeck.video.limits import SIZE_LIMIT, is_too_large
 
 # Pillow would try others too, some of which start programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "AVIF")
@@ -35,7 +34,7 @@ Levels = tuple[int, int]
 """The 16-bit values that become black and white."""
 
 
-class Header(NamedTuple):
+class ImageHeader(NamedTuple):
     stored: Stored
     is_deep: bool = False  # 16 bits a sample.
     has_pages: bool = False
@@ -52,15 +51,17 @@ def upright_layout(stored: Stored) -> FrameLayout:
     return FrameLayout(width, height, transpose, flip_x=orientation in (2, 3, 6, 7), flip_y=orientation in (3, 4, 7, 8))
 
 
-def read_header(file: BinaryIO) -> Header:
+def read_header(file: BinaryIO) -> ImageHeader:
     with _explained():
-        header = Header(stored) if (stored := _jpeg_header(file)) else _png_header(file)
+        header = ImageHeader(stored) if (stored := _jpeg_header(file)) else _png_header(file)
         if header is None:
             with Image.open(file, formats=_FORMATS) as image:
                 is_deep = image.mode.startswith("I;16") or any(";16" in str(tile.args) for tile in image.tile[:1])
                 # A JPEG's further pictures are previews and depth maps.
                 has_pages = image.format != "MPO" and getattr(image, "is_animated", False)
-                header = Header((*image.size, _orientation_of(image)), is_deep and image.format != "BMP", has_pages)
+                header = ImageHeader(
+                    (*image.size, _orientation_of(image)), is_deep and image.format != "BMP", has_pages
+                )
     width, height, _ = header.stored
     if is_too_large(width, height):
         raise ImageError(f"it is {width}x{height}. {SIZE_LIMIT}. Scale it down")
@@ -142,7 +143,7 @@ def _jpeg_header(file: BinaryIO) -> Stored | None:
             exif = segment
 
 
-def _png_header(file: BinaryIO) -> Header | None:
+def _png_header(file: BinaryIO) -> ImageHeader | None:
     """None unless it is a still PNG with no EXIF."""
     file.seek(0)
     if file.read(16) != b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR":
@@ -151,7 +152,7 @@ def _png_header(file: BinaryIO) -> Header | None:
     while True:
         length, kind = struct.unpack(">I4s", file.read(8))
         if kind == b"IDAT":
-            return Header((width, height, 1), is_deep=bits == 16)
+            return ImageHeader((width, height, 1), is_deep=bits == 16)
         if kind in (b"eXIf", b"acTL") or not kind.isalpha():
             return None
         file.seek(length + 4, io.SEEK_CUR)

@@ -1,16 +1,26 @@
-"""A sample's pictures as the bytes of its file, and back."""
+"""The sink that encodes a task's crops as samples, stores them, and logs each for the ledger.
+
+Every worker imports this module, so it must not import pandas.
+"""
 
 import io
+import threading
+import zlib
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import av
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
+from cropdeck._util.arrays import Ints
+from cropdeck._util.atomic import explained_export_errors, new_file, write_files
 from cropdeck.crop import Image, ImageFormat, encode_image
+from cropdeck.engine.task import Sink
 from cropdeck.errors import CropdeckError
 
 if TYPE_CHECKING:
@@ -19,6 +29,8 @@ if TYPE_CHECKING:
 # One thread, no macroblock tree and no processor-specific shortcuts, so that the same frames give the same bytes.
 _X264 = "threads=1:mbtree=0:cpu-independent=1:bframes=0:scenecut=0:keyint=infinite"
 _SMPTE_170M = 6
+
+RECORD = np.dtype([("sample", "<i8"), ("offset", "<i8"), ("size", "<i8"), ("checksum", "<i8")])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,3 +110,74 @@ def _encode_mp4(pictures: Sequence[Image], rate: Fraction, quality: int) -> byte
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return file.getvalue()
+
+
+@dataclass(kw_only=True, eq=False)
+class SampleSink(Sink[None]):
+    """Stores samples. `samples` are the plan's, and `paths` their files; with no paths they go to `spool`.
+
+    `slots` says where each of the task's rows belongs: its sample's position in `samples`, times the length of a
+    sample, plus its position within that sample.
+    """
+
+    out: Path
+    log: Path
+    spool: Path
+    samples: Ints
+    paths: list[str] | None
+    slots: Ints
+    fps: float
+    encoder: Encoder
+
+    @property
+    def takes_planes(self) -> bool:
+        return self.encoder.takes_planes
+
+    def begin(self) -> None:
+        self._files, self._lock = ExitStack(), threading.Lock()
+        self._partial: dict[int, dict[int, Image]] = {}
+        with explained_export_errors(self.out):
+            self._log = self._files.enter_context(new_file(self.log))
+            if self.paths is None:
+                self._spool = self._files.enter_context(new_file(self.spool))
+
+    def prepare(self, rows: list[int], crops: list[Image]) -> None:
+        completed = filter(None, map(self._complete, self.slots[rows].tolist(), crops))
+        encoded = {position: self.encoder.encode(pictures, self.fps) for position, pictures in completed}
+        records = np.zeros(len(encoded), RECORD)
+        records["sample"], records["size"] = self.samples[list(encoded)], list(map(len, encoded.values()))
+        records["checksum"] = list(map(zlib.crc32, encoded.values()))
+        if self.paths is not None:
+            with explained_export_errors(self.out):
+                write_files(self.out, ((self.paths[position], data) for position, data in encoded.items()))
+        with self._lock, explained_export_errors(self.out):
+            if self.paths is None:
+                records["offset"] = self._spool.tell() + np.cumsum(records["size"]) - records["size"]
+            self._log.write(records.tobytes())
+            self._log.flush()
+            if self.paths is None:  # After the log, so that a batch that is cut short counts as far as it got.
+                self._spool.writelines(encoded.values())
+                self._spool.flush()
+
+    def finish(self) -> None:
+        """A clip that lacks a frame is never stored, and so is missing from the log."""
+
+    def close(self) -> None:
+        self._partial.clear()
+        with suppress(OSError):  # Each batch was flushed, so this can only repeat a failure that has been raised.
+            self._files.close()
+
+    def _complete(self, slot: int, crop: Image) -> tuple[int, list[Image]] | None:
+        """The sample's position and pictures, if this was the last that it lacked."""
+        length = self.encoder.clip_length or 1
+        if length == 1:
+            return slot, [crop]
+        position, within = divmod(slot, length)
+        with self._lock:
+            pictures = self._partial.setdefault(position, {})
+            # A view would keep its whole batch alive for as long as the clip waits.
+            pictures[within] = crop if crop.base is None else crop.copy()
+            if len(pictures) < length:
+                return None
+            del self._partial[position]
+        return position, [pictures[within] for within in range(length)]

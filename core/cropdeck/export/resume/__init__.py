@@ -1,1 +1,0 @@
-"""What lets an interrupted export go on where it stopped."""

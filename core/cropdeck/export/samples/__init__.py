@@ -1,1 +1,0 @@
-"""From crops to the files of samples."""

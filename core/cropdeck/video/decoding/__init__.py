@@ -1,1 +1,0 @@
-"""From a video's packets to its pictures."""

@@ -1,1 +1,0 @@
-"""A folder of images as the frames of a video."""
