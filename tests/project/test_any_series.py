@@ -17,10 +17,8 @@ from cropdeck import CropdeckError
 from cropdeck.boxes.geometry import sizes
 from cropdeck.boxes.table import XYXY, corners_of
 from cropdeck.project.decisions import decisions_of
-from cropdeck.project.edits import Edits
 from cropdeck.project.filtering import visible_ids
-from cropdeck.project.queries.commands import Commands
-from support.edits import ARGUMENTS, assert_identities_are_sound, assert_views_are_fresh, state
+from support.edits import ARGUMENTS, PageEdits, assert_identities_are_sound, assert_views_are_fresh, state
 from support.sources import small_video
 from support.tracks import walk
 
@@ -70,7 +68,7 @@ class Series(RuleBasedStateMachine):
             before, boxes = state(self.project), self.project.boxes.index
             if "box" in arguments and len(boxes):
                 arguments = arguments | {"box": boxes[arguments["box"] % len(boxes)]}
-            page = Edits(self.project.store, self.project.catalog, self.project.store.revision)
+            page = PageEdits(self.project, self.project.store.revision)
             if self.attempt(lambda: getattr(page, method)(**arguments)):  # noqa: B023
                 assert page.notices or state(self.project) != before
             self.the_boxes_are_sound()
@@ -90,7 +88,7 @@ class Series(RuleBasedStateMachine):
     @rule(choice=st.integers(0, 99), drawn=st.fixed_dictionaries(ARGUMENTS["draw"]))
     def place_keyframes(self, choice, drawn):
         """No other box that was placed or detected moves."""
-        page = Commands(self.project.store, self.project.catalog, self.project.store.revision)
+        page = PageEdits(self.project, self.project.store.revision)
         self.attempt(lambda: page.draw_keyframe(**drawn))
         if len(boxes := self.project.boxes):
             box = boxes.index[choice % len(boxes)]

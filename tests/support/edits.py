@@ -3,6 +3,8 @@
 from hypothesis import strategies as st
 
 from cropdeck.project import queries
+from cropdeck.project.edits.context import EditContext
+from cropdeck.project.edits.following import follow
 from cropdeck.project.queries.rows import shared_identities
 from cropdeck.project.queries.videos import label_report, videos_by_boxes
 from cropdeck.project.storage.decisions import DISMISSIBLE
@@ -54,6 +56,22 @@ ARGUMENTS = {
     "rename_value": {"name": attribute, "value": value, "new_value": value},
     "remove_attribute": setting,
 }
+
+
+class PageEdits:
+    """The page's commands as methods, from a tab that shows the revision `seen`."""
+
+    def __init__(self, project, seen=None):
+        self.project, self.seen, self.notices = project, seen, []
+
+    def __getattr__(self, name):
+        def command(*arguments, **keywords):
+            edit = EditContext(self.project.store, self.project.catalog, self.seen)
+            result = (queries.COMMANDS | {"follow": follow})[name](edit, *arguments, **keywords)
+            self.notices = edit.final_notices()
+            return result
+
+        return command
 
 
 def state(project):

@@ -14,13 +14,13 @@ from cropdeck.plan.settings import ExportSettings
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.filtering import saved_filter
-from cropdeck.project.identities import confirmed_identities
 from cropdeck.project.ingest.merge import detectors_of
 from cropdeck.project.ingest.stride import require_strides
 from cropdeck.project.storage.database import is_project_file
 from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.store import Store
 from cropdeck.project.tables import copy_kept
+from cropdeck.project.unconfirmed import confirmed_identities
 from cropdeck.video import Video
 
 # All but the last are about one folder, once. And no project file may make the app connect to anything.

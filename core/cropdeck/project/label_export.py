@@ -10,11 +10,11 @@ from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.exporting import protect_inputs
 from cropdeck.project.filtering import saved_filter
-from cropdeck.project.identities import confirmed_identities, unconfirmed_identities
 from cropdeck.project.ingest.stride import require_strides
 from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.store import Store
 from cropdeck.project.tables import copy_kept, in_frame_order
+from cropdeck.project.unconfirmed import confirmed_identities, unconfirmed_identities
 
 
 def export_labels(

@@ -13,8 +13,7 @@ from cropdeck.analysis.follow.sam import SamTracker, load_sam
 from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.table import XYXY, corners_of
 from cropdeck.project.queries import follow, revision
-from cropdeck.project.queries.commands import Commands
-from support.edits import state
+from support.edits import PageEdits, state
 from support.footage import encode
 from support.scenes import SIZE, gliding, picture
 from support.tracks import add_boxes, walk
@@ -201,7 +200,7 @@ def test_a_correction_and_its_following_are_one_step_unless_an_edit_came_between
     project = scene(12)
     project.edit.follow(project.edit.draw(0, gliding(0)), 11)
     box, before = project.boxes.query("frame == 5").index[0], state(project)
-    lasts = Commands(project.store, project.catalog).move_keyframe(box, gliding(5) + 2)
+    lasts = PageEdits(project).move_keyframe(box, gliding(5) + 2)
     follow(project, box, lasts, None, None, corrected := revision(project))
     after = state(project)
     assert project.undo() == "Move a box, and follow track 1 through 10 frames"
@@ -249,7 +248,7 @@ def test_refusals(scene, tmp_path):
 
 
 def test_keyframes_keep_straight_lines_between_them_and_leave_other_boxes_alone(blank):
-    page = Commands(blank.store, blank.catalog)
+    page = PageEdits(blank)
 
     def lefts():
         return blank.boxes.query("track == 1").sort_values("frame")["x1"].tolist()
@@ -276,7 +275,7 @@ def test_a_corrected_box_names_the_followed_boxes_beside_it(scene):
     project = scene(12)
     project.edit.follow(project.edit.draw(9, gliding(9)), 2)
     box = project.boxes.query("frame == 5").index[0]
-    assert Commands(project.store, project.catalog).move_keyframe(box, gliding(5) + 1) == [2, 9]
+    assert PageEdits(project).move_keyframe(box, gliding(5) + 1) == [2, 9]
 
 
 @pytest.mark.model

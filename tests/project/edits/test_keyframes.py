@@ -5,14 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cropdeck.project.queries.commands import Commands
-from support.edits import state
+from support.edits import PageEdits, state
 from support.tracks import add_boxes, track_of, walk
 
 
 @pytest.fixture
 def page(blank):
-    return Commands(blank.store, blank.catalog)
+    return PageEdits(blank)
 
 
 def place(page, frame, left, **more):

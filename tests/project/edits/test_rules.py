@@ -9,7 +9,7 @@ from cropdeck import CropdeckError
 from cropdeck._util.progress import watching
 from cropdeck.boxes.table import XYXY
 from cropdeck.errors import CancelledError
-from cropdeck.project.edits import Edits
+from support.edits import PageEdits
 from support.tracks import add_boxes, track_of, walk
 
 RIGHT = np.array([1, 0, 1, 0])
@@ -99,7 +99,7 @@ def test_a_correction_is_not_carried_out_of_the_picture(blank):
 
 def test_the_page_cannot_make_a_nameless_class(project):
     project.edit.merge_classes(project.edit.add_class("van"), "car")
-    page = Edits(project.store, project.catalog, project.store.revision)
+    page = PageEdits(project, project.store.revision)
     for edit in (lambda: page.draw(0, (1, 1, 9, 9), label=80), lambda: page.relabel_track(1, 85)):
         with pytest.raises(CropdeckError, match="There is no class 8"):
             edit()

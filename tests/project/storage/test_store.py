@@ -10,11 +10,10 @@ import pytest
 
 import cropdeck
 from cropdeck import CropdeckError
-from cropdeck.project.edits import Edits
 from cropdeck.project.exporting import save_settings, saved_settings
 from cropdeck.project.storage.database import StorageError, file_uri
 from cropdeck.project.storage.store import EditConflictError
-from support.edits import state
+from support.edits import PageEdits, state
 
 
 def several_edits(project):
@@ -69,10 +68,10 @@ def test_a_backup_put_over_the_open_project_is_loaded(project, edits_in_backup, 
     seen = project.store.revision
     replace(backup, project.path)
     with pytest.raises(EditConflictError):
-        Edits(project.store, project.catalog, seen).reject(3)
+        PageEdits(project, seen).reject(3)
     assert project.boxes.equals(expected)
     assert project.store.revision > seen
-    Edits(project.store, project.catalog, project.store.revision).reject(3)
+    PageEdits(project, project.store.revision).reject(3)
     with cropdeck.open(project.path) as again:
         assert again.boxes.equals(expected.drop(3))
         assert len(list(iter(again.undo, None))) == edits_in_backup + 1

@@ -7,131 +7,122 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Ints
-from cropdeck._util.notices import info
 from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_BOX, NO_TRACK, PLACED_BY_HAND, XYXY, Origin
-from cropdeck.project.edits.base import COLUMNS, QUESTION, BoxIds
-from cropdeck.project.edits.boxes import BoxEdits
-from cropdeck.project.edits.motion import MotionEdits, is_in_between
+from cropdeck.project.edits.boxes import draw, move, reject, restore
+from cropdeck.project.edits.context import COLUMNS, QUESTION, BoxIds, EditContext
+from cropdeck.project.edits.motion import inside_picture, is_in_between, move_computed
 from cropdeck.project.storage.records import BoxColumns, Ids
-from cropdeck.project.storage.step import Step
 from cropdeck.tracks.motion import boxes_between, interpolated
 from cropdeck.tracks.ops import best_per_frame, is_placed
 
 
-class KeyframeEdits(BoxEdits, MotionEdits):
-    def draw_keyframe(
-        self,
-        frame: int,
-        xyxy: Sequence[float],
-        *,
-        label: int | None = None,
-        track: int | None = None,
-        video: int = 0,
-        max_fill: int | None = None,
-    ) -> int | None:
-        """Start a track with a box, or add one to `track` and fill the frames up to its boxes on either side.
+def draw_keyframe(
+    edit: EditContext,
+    frame: int,
+    xyxy: Sequence[float],
+    *,
+    label: int | None = None,
+    track: int | None = None,
+    video: int = 0,
+    max_fill: int | None = None,
+) -> int | None:
+    """Start a track with a box, or add one to `track` and fill the frames up to its boxes on either side.
 
-        Returns the box's id. `label` is for a new track: a keyframe has the class of its track's nearest box.
-        If over `max_fill` frames would be filled, it only asks, and returns None.
-        """
-        with self._store.transaction() as transaction:
-            columns, frame = self._store.columns, self._frame(frame, video)
-            if track is None or not len(ids := columns.find(video=video, track=track, rejected=False)):
-                track = int(self._catalog.next_track_ids()[video])
-                transaction.label = f"Draw a box, which starts track {track}"
-                return self.draw(frame, xyxy, label=label, track=track, video=video)
-            distances = columns["frame"][ids] - frame
-            nearest = int(ids[np.abs(distances).argmin()])
-            if columns["frame"][nearest] == frame:
-                self.move_keyframe(nearest, xyxy)
-                return nearest
-            gap = sum(
-                int(side.min()) - 1 for side in (distances[distances > 0], -distances[distances < 0]) if len(side)
-            )
-            if max_fill is not None and gap > max_fill:
-                text = f"As a keyframe of track {track}, this box fills {counted(gap, 'frame')} on a straight line."
-                self.notices = [info(QUESTION, text)]
-                return None
-            box = self.draw(frame, xyxy, label=int(columns["class_id"][nearest]), track=track, video=video)
-            with self._further_step("Fill") as step:
-                boxes = best_per_frame(self._tracked_boxes(track, video))
-                row = int(np.searchsorted(boxes["frame"], frame))
-                near = boxes.iloc[max(row - 1, 0) : row + 2]
-                new = boxes_between(near.iloc[:-1], near.iloc[1:])
-                new = self._inside(new, new)
-                step.add_computed(new)
-                rejected = columns["frame"][columns.find(video=video, track=track, rejected=True)]
-                if again := int(new["frame"].isin(rejected).sum()):
-                    self._say("rejected_frames", f"That includes {counted(again, 'frame')} whose box was rejected.")
-            fill = f", and fill {counted(len(new), 'frame')}" if len(new) else ""
-            transaction.label = f"Add a keyframe to track {track}{fill}"
-            return box
+    Returns the box's id. `label` is for a new track: a keyframe has the class of its track's nearest box.
+    If over `max_fill` frames would be filled, it only asks, and returns None.
+    """
+    with edit.store.transaction() as transaction:
+        columns, frame = edit.store.columns, edit.frame(frame, video)
+        if track is None or not len(ids := columns.find(video=video, track=track, rejected=False)):
+            track = edit.new_track(video)
+            transaction.label = f"Draw a box, which starts track {track}"
+            return draw(edit, frame, xyxy, label=label, track=track, video=video)
+        distances = columns["frame"][ids] - frame
+        nearest = int(ids[np.abs(distances).argmin()])
+        if columns["frame"][nearest] == frame:
+            move_keyframe(edit, nearest, xyxy)
+            return nearest
+        gap = sum(int(side.min()) - 1 for side in (distances[distances > 0], -distances[distances < 0]) if len(side))
+        if max_fill is not None and gap > max_fill:
+            text = f"As a keyframe of track {track}, this box fills {counted(gap, 'frame')} on a straight line."
+            edit.say(QUESTION, text)
+            return None
+        box = draw(edit, frame, xyxy, label=int(columns["class_id"][nearest]), track=track, video=video)
+        with edit.step("Fill") as step:
+            boxes = best_per_frame(edit.tracked_boxes(track, video))
+            row = int(np.searchsorted(boxes["frame"], frame))
+            near = boxes.iloc[max(row - 1, 0) : row + 2]
+            new = boxes_between(near.iloc[:-1], near.iloc[1:])
+            new = inside_picture(edit, new, new)
+            step.add_computed(new)
+            rejected = columns["frame"][columns.find(video=video, track=track, rejected=True)]
+            if again := int(new["frame"].isin(rejected).sum()):
+                edit.say("rejected_frames", f"That includes {counted(again, 'frame')} whose box was rejected.")
+        fill = f", and fill {counted(len(new), 'frame')}" if len(new) else ""
+        transaction.label = f"Add a keyframe to track {track}{fill}"
+        return box
 
-    def reject(self, boxes: BoxIds) -> None:
-        """Reject boxes. What was interpolated up to a keyframe among them follows the keyframes that are left."""
-        with self._keeping_lines(boxes) as ids:
-            super().reject(ids)
 
-    def restore(self, boxes: BoxIds) -> None:
-        """Bring boxes back. What is interpolated across a keyframe among them passes through it again."""
-        with self._keeping_lines(boxes) as ids:
-            super().restore(ids)
+def reject_keyframes(edit: EditContext, boxes: BoxIds) -> None:
+    """Reject boxes. What was interpolated up to a keyframe among them follows the keyframes that are left."""
+    with _keeping_lines(edit, boxes) as ids:
+        reject(edit, ids)
 
-    def move_keyframe(self, box: int, xyxy: Sequence[float]) -> list[int]:
-        """Move a box, and with it the boxes that were interpolated between it and the keyframes on either side.
 
-        Returns the frames up to which followed boxes adjoin it, the open end first. They want following again.
-        """
-        with self._store.transaction() as transaction:
-            box, video, track, frame = self._box(box, "video", "track", "frame")
-            columns = self._store.columns
-            in_track = track != NO_TRACK and not columns["rejected"][box]
-            ids = columns.find(video=video, track=track, rejected=False) if in_track else None
-            if ids is None or not _has_computed_neighbour(columns, ids, frame):
-                self.move(box, xyxy)
-                return []
-            boxes = best_per_frame(columns.table(ids, COLUMNS))
-            sides = [boxes[boxes["frame"] > frame], boxes[boxes["frame"] < frame][::-1]]
-            lines = _lines(boxes, box, sides)
-            self.move(box, xyxy)
-            if lines and not self.notices:
-                with self._further_step("Move") as step:
-                    for line in lines:
-                        span = pd.concat([columns.table(np.array([box]), COLUMNS), line])
-                        self._move(step, line.iloc[:-1], interpolated(span))
-                transaction.label = f"Move a keyframe of track {track}"
-            ends = [end for side in sides if (end := _end_of_followed(side, frame))]
-            return [last for _, last in sorted(ends)]
+def restore_keyframes(edit: EditContext, boxes: BoxIds) -> None:
+    """Bring boxes back. What is interpolated across a keyframe among them passes through it again."""
+    with _keeping_lines(edit, boxes) as ids:
+        restore(edit, ids)
 
-    @contextmanager
-    def _further_step(self, label: str) -> Iterator[Step]:
-        """A later step of one edit. It adds to the notices, and need not change anything."""
-        earlier = self.notices
-        with self._step(label) as step:
-            yield step
-        self.notices = earlier + [notice for notice in self.notices if notice.code != "unchanged"]
 
-    @contextmanager
-    def _keeping_lines(self, boxes: BoxIds) -> Iterator[Ids]:
-        """After a block that rejects or restores these boxes, put right the straight lines that ended on them."""
-        with self._store.transaction() as transaction:
-            columns, ids = self._store.columns, self._ids(boxes)
-            tracks = _keyframed_tracks(columns, ids)
-            before = [_kept_boxes(columns, *track) for track in tracks]
-            yield ids
-            if not tracks:
-                return
-            lines = pd.concat(
-                [_redrawn(old, _kept_boxes(columns, *track)) for old, track in zip(before, tracks, strict=True)]
-            )
-            with self._further_step(transaction.step_label) as step:
-                step.is_automatic = True
-                if moved := self._move(step, lines.iloc[:0], lines[XYXY].dropna()):
-                    self._say("moved", f"Moved {counted(moved, 'box')} onto the line between the keyframes.")
-                if len(loose := lines.index[lines["x1"].isna()].to_numpy()):
-                    step.assign(loose, rejected=True)
-                    self._say("rejected", f"Also rejected {counted(len(loose), 'box')} that led to no other keyframe.")
+def move_keyframe(edit: EditContext, box: int, xyxy: Sequence[float]) -> list[int]:
+    """Move a box, and with it the boxes that were interpolated between it and the keyframes on either side.
+
+    Returns the frames up to which followed boxes adjoin it, the open end first. They want following again.
+    """
+    with edit.store.transaction() as transaction:
+        box, video, track, frame = edit.box(box, "video", "track", "frame")
+        columns = edit.store.columns
+        in_track = track != NO_TRACK and not columns["rejected"][box]
+        ids = columns.find(video=video, track=track, rejected=False) if in_track else None
+        if ids is None or not _has_computed_neighbour(columns, ids, frame):
+            move(edit, box, xyxy)
+            return []
+        boxes = best_per_frame(columns.table(ids, COLUMNS))
+        sides = [boxes[boxes["frame"] > frame], boxes[boxes["frame"] < frame][::-1]]
+        lines = _lines(boxes, box, sides)
+        move(edit, box, xyxy)
+        if lines and edit.changed:
+            with edit.step("Move") as step:
+                for line in lines:
+                    span = pd.concat([columns.table(np.array([box]), COLUMNS), line])
+                    move_computed(edit, step, line.iloc[:-1], interpolated(span))
+            transaction.label = f"Move a keyframe of track {track}"
+        ends = [end for side in sides if (end := _end_of_followed(side, frame))]
+        return [last for _, last in sorted(ends)]
+
+
+@contextmanager
+def _keeping_lines(edit: EditContext, boxes: BoxIds) -> Iterator[Ids]:
+    """After a block that rejects or restores these boxes, put right the straight lines that ended on them."""
+    with edit.store.transaction() as transaction:
+        columns, ids = edit.store.columns, edit.box_ids(boxes)
+        tracks = _keyframed_tracks(columns, ids)
+        before = [_kept_boxes(columns, *track) for track in tracks]
+        yield ids
+        if not tracks:
+            return
+        lines = pd.concat(
+            [_redrawn(old, _kept_boxes(columns, *track)) for old, track in zip(before, tracks, strict=True)]
+        )
+        with edit.step(transaction.step_label) as step:
+            step.is_automatic = True
+            if moved := move_computed(edit, step, lines.iloc[:0], lines[XYXY].dropna()):
+                edit.say("moved", f"Moved {counted(moved, 'box')} onto the line between the keyframes.")
+            if len(loose := lines.index[lines["x1"].isna()].to_numpy()):
+                step.assign(loose, rejected=True)
+                edit.say("rejected", f"Also rejected {counted(len(loose), 'box')} that led to no other keyframe.")
 
 
 def _kept_boxes(columns: BoxColumns, video: int, track: int) -> pd.DataFrame:

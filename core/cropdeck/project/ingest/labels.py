@@ -138,8 +138,8 @@ def import_labels(
         if merged:
             notices += merger.finish(records[min(merged)].name)
         classes.save(step)
-    if step.parted:
-        tracks = some_of([f"track {track}" for track in step.parted])
+    if step.separated:
+        tracks = some_of([f"track {track}" for track in step.separated])
         text = f"Separated {tracks} from the other tracks of the same identity in the labels, as they share a frame."
         notices.append(warning("separated", text))
     return records, notices

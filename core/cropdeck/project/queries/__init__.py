@@ -7,7 +7,7 @@ Every function takes the project's lock for itself, and returns values that late
 # mypy: implicit-reexport
 
 from cropdeck.project.appearance.embeddings import is_analyzed
-from cropdeck.project.edits.base import QUESTION
+from cropdeck.project.edits.context import QUESTION
 from cropdeck.project.exporting import NEVER_SAVED, save_settings, saved_settings
 from cropdeck.project.label_export import export_labels
 from cropdeck.project.locations import default_project_path, sample_folder

@@ -1,17 +1,25 @@
-"""Changes by name, for a caller that may be looking at an older revision."""
+"""The changes that the page makes, by name. Its user may be looking at an older revision."""
 
-import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from cropdeck._util.notices import Notice
 from cropdeck._util.progress import watching
 from cropdeck.analysis.follow.viewer import Viewer
-from cropdeck.project.edits import Edits
-from cropdeck.project.edits.base import BoxIds, count_boxes
-from cropdeck.project.edits.follow import FollowEdits
-from cropdeck.project.edits.keyframes import KeyframeEdits
+from cropdeck.project.edits import (
+    attributes,
+    boxes,
+    classes,
+    following,
+    identities,
+    keyframes,
+    linking,
+    motion,
+    proposals,
+    tracks,
+)
+from cropdeck.project.edits.context import BoxIds, EditContext, count_boxes
 from cropdeck.project.filtering import save_filter
 from cropdeck.project.ingest.options import LabelOptions
 from cropdeck.project.ingest.stride import renumber
@@ -29,34 +37,81 @@ class Outcome(NamedTuple):
     state: State
 
 
-class Commands(Edits, KeyframeEdits):
-    """The edits, and the other changes that the page makes."""
-
-    def undo(self) -> dict[str, Any] | None:
-        return _describe(self._store.undo(seen=self._seen))
-
-    def redo(self) -> dict[str, Any] | None:
-        return _describe(self._store.redo(seen=self._seen))
-
-    def filter(self, /, **limits: object) -> None:
-        save_filter(self._store, limits)
-
-    def confirm_labels(self, attribute: str | None, labels: list[tuple[int | str, BoxIds]]) -> None:
-        """Give each set of boxes its value of an attribute, or its class, in one undo step."""
-        ids = self._ids([box for _, boxes in labels for box in self._ids(boxes).tolist()])
-        with self._store.transaction(f"Confirm the {attribute or 'class'} of {count_boxes(ids)}"):
-            for value, boxes in labels:
-                if attribute is None:
-                    self.relabel(boxes, value)
-                else:
-                    self.set_attribute(boxes, attribute, str(value))
-
-    def renumber(self, video: int | None, vid_stride: int | None = None, frame_offset: int | None = None) -> None:
-        renumber(self._store, video, LabelOptions(vid_stride=vid_stride, frame_offset=frame_offset).numbering)
+def _undo(edit: EditContext) -> dict[str, Any] | None:
+    return _replayed_as_json(edit.store.undo(seen=edit.seen))
 
 
-COMMANDS = {name: call for name, call in inspect.getmembers(Commands, inspect.isfunction) if not name.startswith("_")}
-del COMMANDS["follow"]  # It has a route of its own, which checks the model's path.
+def _redo(edit: EditContext) -> dict[str, Any] | None:
+    return _replayed_as_json(edit.store.redo(seen=edit.seen))
+
+
+def _filter(edit: EditContext, /, **limits: object) -> None:
+    save_filter(edit.store, limits)
+
+
+def _confirm_labels(edit: EditContext, attribute: str | None, labels: list[tuple[int | str, BoxIds]]) -> None:
+    """Give each set of boxes its value of an attribute, or its class, in one undo step."""
+    ids = edit.box_ids([box for _, some in labels for box in edit.box_ids(some).tolist()])
+    with edit.store.transaction(f"Confirm the {attribute or 'class'} of {count_boxes(ids)}"):
+        for value, some in labels:
+            if attribute is None:
+                classes.relabel(edit, some, value)
+            else:
+                attributes.set_attribute(edit, some, attribute, str(value))
+
+
+def _renumber(
+    edit: EditContext, video: int | None, vid_stride: int | None = None, frame_offset: int | None = None
+) -> None:
+    renumber(edit.store, video, LabelOptions(vid_stride=vid_stride, frame_offset=frame_offset).numbering)
+
+
+# `follow` is not here: it has a route of its own, which checks the model's path.
+COMMANDS: dict[str, Callable[..., Any]] = {
+    "draw": boxes.draw,
+    "move": boxes.move,
+    "paste": boxes.paste,
+    "reject": keyframes.reject_keyframes,
+    "restore": keyframes.restore_keyframes,
+    "merge": tracks.merge,
+    "split": tracks.split,
+    "swap": tracks.swap,
+    "set_track": tracks.set_track,
+    "reject_track": tracks.reject_track,
+    "restore_track": tracks.restore_track,
+    "link": linking.link,
+    "same_object": identities.same_object,
+    "separate": identities.separate,
+    "confirm_identity": identities.confirm_identity,
+    "carry": motion.carry,
+    "interpolate": motion.interpolate,
+    "fill_gaps": motion.fill_gaps,
+    "smooth": motion.smooth,
+    "relabel": classes.relabel,
+    "relabel_track": classes.relabel_track,
+    "use_majority_class": classes.use_majority_class,
+    "add_class": classes.add_class,
+    "rename_class": classes.rename_class,
+    "merge_classes": classes.merge_classes,
+    "add_attribute": attributes.add_attribute,
+    "set_attribute": attributes.set_attribute,
+    "set_track_attribute": attributes.set_track_attribute,
+    "set_identity_attribute": attributes.set_identity_attribute,
+    "rename_attribute": attributes.rename_attribute,
+    "rename_value": attributes.rename_value,
+    "remove_attribute": attributes.remove_attribute,
+    "clean_up": proposals.clean_up,
+    "accept": proposals.accept,
+    "accept_all": proposals.accept_all,
+    "dismiss": proposals.dismiss,
+    "draw_keyframe": keyframes.draw_keyframe,
+    "move_keyframe": keyframes.move_keyframe,
+    "undo": _undo,
+    "redo": _redo,
+    "filter": _filter,
+    "confirm_labels": _confirm_labels,
+    "renumber": _renumber,
+}
 
 
 def run_command(project: Project, name: str, arguments: Mapping[str, Any], *, seen: int, exclusive: bool) -> Outcome:
@@ -65,14 +120,26 @@ def run_command(project: Project, name: str, arguments: Mapping[str, Any], *, se
     An `exclusive` command holds the project throughout, so that the outcome shows its change and no other.
     Long work must not, and checks for itself that no edit came between.
     """
-    commands = Commands(project.store, project.catalog, seen)
+    edit = EditContext(project.store, project.catalog, seen)
     with project.store.reading() if exclusive else nullcontext():
         before = revision(project)
-        result = COMMANDS[name](commands, **arguments)
-        return Outcome(result, commands.notices, before, state(project))
+        result = COMMANDS[name](edit, **arguments)
+        return Outcome(result, edit.final_notices(), before, state(project))
 
 
-def _describe(replayed: Replayed | None) -> dict[str, Any] | None:
+def follow(
+    project: Project, box: int, lasts: list[int], model: str | None, viewer: Viewer | None, corrected: int | None
+) -> Outcome:
+    """Follow while the page watches. The result has the track and the last frame that got a box, or is None."""
+    edit, before = EditContext(project.store, project.catalog), revision(project)
+    with watching(cancel=viewer.gone if viewer else None):
+        frames = following.follow_to(edit, box, lasts, model, viewer, corrected)
+    with project.store.reading():
+        result = {"frame": frames[-1], "track": edit.box(box, "track")[1]} if frames else None
+    return Outcome(result, edit.final_notices(), before, state(project))
+
+
+def _replayed_as_json(replayed: Replayed | None) -> dict[str, Any] | None:
     """What was undone or redone and on which frames, so that the page can show it."""
     if replayed is None:
         return None
@@ -86,21 +153,3 @@ def _describe(replayed: Replayed | None) -> dict[str, Any] | None:
         "video": video,
         "frames": [int(frames.min()), int(frames.max())],
     }
-
-
-class _Watched(FollowEdits):
-    def run(
-        self, box: int, lasts: list[int], model: str | None, viewer: Viewer | None, corrected: int | None
-    ) -> dict[str, int] | None:
-        with watching(cancel=viewer.gone if viewer else None):
-            frames = self._follow(box, lasts, model, viewer, corrected)
-        with self._store.reading():
-            return {"frame": frames[-1], "track": self._box(box, "track")[1]} if frames else None
-
-
-def follow(
-    project: Project, box: int, lasts: list[int], model: str | None, viewer: Viewer | None, corrected: int | None
-) -> Outcome:
-    """The result has the track and the last frame that got a box, or is None if none did."""
-    edits, before = _Watched(project.store, project.catalog), revision(project)
-    return Outcome(edits.run(box, lasts, model, viewer, corrected), edits.notices, before, state(project))

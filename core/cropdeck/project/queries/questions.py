@@ -11,7 +11,7 @@ from cropdeck._util.notices import Notice
 from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_BOX, NO_TRACK
 from cropdeck.project.appearance import embeddings
-from cropdeck.project.edits.cleanup import attempts
+from cropdeck.project.edits.proposals import attempts
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import boxes_as_json, count_hidden

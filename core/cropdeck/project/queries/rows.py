@@ -12,9 +12,9 @@ from cropdeck.boxes.groups import group_numbers
 from cropdeck.boxes.table import NO_TRACK, corners_of
 from cropdeck.errors import CropdeckError
 from cropdeck.project.appearance.similarity import embeddings_of
-from cropdeck.project.identities import unconfirmed_identities
 from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import boxes_as_json, frames_to_decode
+from cropdeck.project.unconfirmed import unconfirmed_identities
 
 # How far from its even place a crop may be taken, as a share of the distance to the next.
 LEEWAY = 0.3

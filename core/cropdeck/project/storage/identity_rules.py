@@ -17,7 +17,7 @@ NEW_IDENTITY = -1
 
 
 def settle_identities(step: Step) -> None:
-    """Add to the step the identities that must change with it. `step.parted` gets the tracks that lose theirs."""
+    """Add to the step the identities that must change with it. `step.separated` gets the tracks that lose theirs."""
     named, given = step.named("track", "frame", "present", "rejected", "identity"), step.named("identity")
     if not named.any():
         return
@@ -42,7 +42,7 @@ def settle_identities(step: Step) -> None:
     rows = np.flatnonzero(shared[tracks] & ~rejected[ids])
     frames = step.after("frame")[ids[rows]]
     rows = rows[repeats(numbers[tracks[rows]], videos[rows], frames, tracks[rows], rank[rows])]
-    step.parted = pd.unique(track[ids[rows]]).tolist()
+    step.separated = pd.unique(track[ids[rows]]).tolist()
     numbers[tracks[rows]] = NO_IDENTITY
 
     is_new = numbers <= NO_IDENTITY

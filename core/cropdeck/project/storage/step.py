@@ -34,7 +34,7 @@ class Step:
 
     `by_hand` marks the boxes that it changes as touched: the user's work, which an import must not replace unasked.
     What such a step sets is marked as a person's decision, unless it `is_automatic`, as linking is.
-    Once the step is written, `changed` tells whether it made any difference, and `parted` has the tracks that had to
+    Once the step is written, `changed` tells whether it made any difference, and `separated` has the tracks that had to
     leave their identity.
     """
 
@@ -44,7 +44,7 @@ class Step:
     by_hand: bool = False
     is_automatic: bool = False
     changed: bool = False
-    parted: list[int] = field(default_factory=list)
+    separated: list[int] = field(default_factory=list)
     _added: int = 0
     _changes: list[tuple[Ids, dict[str, npt.NDArray[Any]]]] = field(default_factory=list)
 
