@@ -37,6 +37,8 @@ NOT_RUN = {
 # Blocks that run only under the marker `model`, named in the same way.
 NEEDS_MODELS = {("training-loop.md", "import torch")}
 NEEDS_DALI = {"training.md"}  # writes a Triton model
+# Files that a page's text promises, where its example could also run without writing them.
+PROMISED_FILES = {"classifier.md": "jackets/val/dark/*.jpg"}
 OTHER_PROGRAMS_FLAGS = {"--save-format", "--shm-size"}
 # Members of Project that only Cropdeck's own page and commands use.
 INTERNAL_MEMBERS = {"store", "catalog", "kept_boxes", "opened_with"}
@@ -179,6 +181,8 @@ def follow(page, chosen, monkeypatch):
 @each(page for page in PAGES if runnable_blocks(page))
 def test_commands_and_snippets_run(page, stand_ins, monkeypatch):
     follow(page, runnable_blocks(page), monkeypatch)
+    if page.name in PROMISED_FILES:
+        assert any(Path().glob(PROMISED_FILES[page.name]))
 
 
 @pytest.mark.model
