@@ -147,7 +147,7 @@ def test_a_project_that_was_indexed_before_corrections_gets_them_with_no_second_
         path = project.path
     with closing(sqlite3.connect(path)) as file, file:
         index = unpack(file.execute("SELECT saved FROM frame_indexes").fetchone()[0])
-        del index["correction"]
+        index["correction"] = None
         index["notices"] = [{"level": "info", "code": "pixel_shape", "text": "Its pixels are not square."}]
         file.execute("UPDATE frame_indexes SET saved = ?", [pack(index)])
     monkeypatch.setattr("cropdeck.video.video.scan", pytest.fail)

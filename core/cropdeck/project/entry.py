@@ -1,18 +1,14 @@
 """What a project remembers of one video."""
 
 from dataclasses import dataclass, field, fields
-from pathlib import Path
 from typing import Any, Self
 
 from cropdeck._util.notices import Notice
 from cropdeck._util.options import Plain
-from cropdeck._util.paths import printable
 from cropdeck.sources.source_video import Span
 from cropdeck.video import Member
-from cropdeck.video.indexing.index import format_1_notice
 
 Place = tuple[str, str | None, Span | None]
-_DROPPED = "Its line is no longer in the file list."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,19 +47,12 @@ class VideoEntry:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        """JSON has no tuples, and an early project of one video has only its path, size and rate."""
-        name = Path(saved["path"]).name
-        values = {"name": name, "source_name": name, "duration_s": saved["frame_count"] / saved["fps"], **saved}
+        """Turns JSON's lists back into tuples."""
+        values = dict(saved)
         for key, kind in (("member", Member), ("span", Span)):
             values[key] = values.get(key) and kind(*values[key])
         values["frame_range"] = values.get("frame_range") and tuple(values["frame_range"])
-        notices = (Notice(one["level"], one["code"], one["text"]) for one in values.get("notices", ()))
-        notices = (one for one in notices if one.code != "pixel_shape")  # From before shapes were corrected.
-        values["name"] = printable(values["name"])
-        values["label"] = values.get("label") and printable(values["label"])
-        # Format 1 kept plain sentences. The filter's verdict is worked out again at every opening.
-        values["notices"] = (*notices, *map(format_1_notice, values.pop("warnings", ())))
-        values.setdefault("dropped_from_list", values.pop("left_out", None) == _DROPPED)
+        values["notices"] = tuple(Notice(one["level"], one["code"], one["text"]) for one in values["notices"])
         unknown = {key: values.pop(key) for key in values.keys() - _SAVED}
         return cls(**values, unknown=unknown)
 
@@ -76,7 +65,7 @@ class VideoEntry:
     def left_out(self) -> str | None:
         """Why exports skip the video."""
         if self.dropped_from_list:
-            return _DROPPED
+            return "Its line is no longer in the file list."
         return self.failed_limit and f"Left out by the filter {self.failed_limit}."
 
     @property

@@ -1,5 +1,6 @@
 """A project file as the first release wrote it. Every later release must pass these: never make the file again."""
 
+import json
 import os
 import random
 import sqlite3
@@ -17,6 +18,7 @@ from cropdeck.project.decisions import decisions_of
 from cropdeck.project.exporting import saved_settings
 from cropdeck.project.storage import migrations
 from cropdeck.project.storage.database import ProjectFile
+from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.store import Store
 from support.edits import assert_identities_are_sound
 from support.formats import assert_undoes_as_released, copy_project
@@ -71,6 +73,26 @@ def test_it_opens_whole(file):
         assert project.suspects.query("reason == 'short_track' and video == 1").empty
         project.edit.restore(3)
         assert project.boxes.loc[3, ["frame", "track", "x1"]].tolist() == [10, 2, 111]
+
+
+def test_its_sentences_become_notices_and_no_video_is_scanned_again(file, monkeypatch):
+    with closing(sqlite3.connect(file)) as connection, connection:
+        saved = {name: json.loads(text) for name, text in connection.execute("SELECT name, json FROM documents")}
+        saved["videos"][0] |= {
+            "warnings": ["It is a raw stream."],
+            "left_out": "Its line is no longer in the file list.",
+        }
+        connection.execute("UPDATE documents SET json = ? WHERE name = 'videos'", [json.dumps(saved["videos"])])
+        earlier = json.dumps({"labels/0": saved["labels/0"] | {"warnings": ["Skipped a row."]}})
+        connection.execute("UPDATE history SET documents_before = ? WHERE label = ?", (earlier, STEPS[0]))
+    monkeypatch.setattr("cropdeck.video.video.scan", pytest.fail)
+    with cropdeck.open(file) as project:
+        entry = project.catalog.entry(0)
+        assert ([one.code for one in entry.notices], entry.dropped_from_list) == (["raw_stream"], True)
+        assert project.catalog.video(0).frame_count == 120
+        assert label_import(project.store, 0).notices == saved["labels/0"]["report"]
+        project.undo()
+        assert label_import(project.store, 0).notices[-1] == "Warning: Skipped a row."
 
 
 def test_its_history_goes_back_to_the_import_and_forward_again(file):

@@ -9,6 +9,7 @@ import pytest
 
 import cropdeck
 from cropdeck.project.decisions import decisions_of
+from cropdeck.project.queries import is_cleaned
 from cropdeck.project.unconfirmed import unconfirmed_identities
 from support.edits import assert_identities_are_sound, state
 from support.formats import assert_undoes_as_released, copy_project
@@ -100,6 +101,8 @@ def test_a_join_by_its_clean_up_is_unconfirmed_also_when_it_is_redone(tmp_path, 
         with cropdeck.open(file) as project:
             while project.undo() != join:
                 pass
+        with closing(sqlite3.connect(file)) as connection:
+            connection.execute("ALTER TABLE history DROP COLUMN kind")
     # The file has no Clean up, so its one join is made to look like one: no answer goes with it.
     with closing(sqlite3.connect(file)) as connection, connection:
         connection.execute("PRAGMA user_version = 2")
@@ -113,6 +116,7 @@ def test_a_join_by_its_clean_up_is_unconfirmed_also_when_it_is_redone(tmp_path, 
             assert not len(unconfirmed_identities(project.store))
             assert project.redo() == "Clean up"
         assert unconfirmed_identities(project.store).tolist() == [1]
+        assert is_cleaned(project) == undone  # Otherwise a later step has merged labels.
         with pytest.raises(cropdeck.CropdeckError, match="confirm"):
             project.export(tmp_path / "out", label_by="identity")
         if not undone:

@@ -66,7 +66,7 @@ def _save_plan(edit: EditContext, planned: Planned, fixes: list[str]) -> bool:
     with store.transaction("Clean up"):
         if store.revision != planned.revision:
             return False
-        with store.step("Clean up") as step:
+        with store.step("Clean up", kind="clean_up") as step:
             step.by_hand = step.is_automatic = True
             _apply(store, step, planned)
         if not step.changed:

@@ -200,7 +200,7 @@ def _record(model: Model, settings: DetectSettings, confidence: float) -> str:
 def _save(
     store: Store, model: Model, found: Mapping[int, pd.DataFrame], names: dict[int, str], record: str
 ) -> list[Notice]:
-    with store.step(f"Detect with {model.name}") as step:
+    with store.step(f"Detect with {model.name}", kind="import") as step:
         tables = {video: boxes for video, boxes in found.items() if len(boxes)}
         stand_ins = stand_in_videos(store, tables)
         step.assign(replaced := store.columns.in_videos(stand_ins), present=False)

@@ -104,7 +104,7 @@ def import_labels(
         return {}, notices
     for video_id in sorted(merged):
         check_mergeable(catalog.entry(video_id).name, known.get(video_id), records[video_id])
-    with store.step("Import labels") as step:
+    with store.step("Import labels", kind="import") as step:
         notices += _start_filter(store, step, records.values())
         earlier = store.columns.in_videos((records.keys() & known.keys() | detected) - merged)
         if len(earlier):

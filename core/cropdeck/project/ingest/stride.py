@@ -140,7 +140,7 @@ def renumber(store: Store, video_id: int | Iterable[int] | None, numbering: dict
     It is one undo step for one video, several, or all (None). Returns None if nothing changes. The first stride that
     one video is given holds for the others of its run.
     """
-    with store.step("Change the stride or offset") as step:
+    with store.step("Change the stride or offset", kind="import") as step:
         videos = store.document(VIDEOS, [])
         wanted = range(len(videos)) if video_id is None else video_id if isinstance(video_id, Iterable) else [video_id]
         if isinstance(video_id, int) and "vid_stride" in numbering:

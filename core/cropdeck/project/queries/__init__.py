@@ -31,12 +31,19 @@ from cropdeck.project.queries.export import (
     save_last_export,
 )
 from cropdeck.project.queries.grid import GridQuery, Listing, make_listing, suggested_labels
-from cropdeck.project.queries.overview import State, anothers_step, earlier_steps, highest_confidence, revision, state
+from cropdeck.project.queries.overview import (
+    State,
+    anothers_step,
+    earlier_steps,
+    highest_confidence,
+    is_cleaned,
+    revision,
+    state,
+)
 from cropdeck.project.queries.questions import (
     FIX_WORDS,
     analyze,
     describe_fix,
-    is_cleaned,
     list_questions,
     preview_clean_up,
     question_rows,

@@ -50,9 +50,7 @@ def estimate_export(project: Project, *, split_like: Path | None = None) -> Expo
 def last_export(project: Project, goal: str) -> dict[str, Any]:
     """What the page noted about its last export for this goal. It is no part of the undo history."""
     with project.store.reading():
-        only = project.store.document("last_export", {})  # A project of format 2 has one note for all goals.
-        is_for_goal = only.get("purpose", ["classifier"])[0] == goal
-        return dict(project.store.document(f"last_export/{goal}", only if is_for_goal else {}))
+        return dict(project.store.document(f"last_export/{goal}", {}))
 
 
 def save_last_export(project: Project, goal: str, note: dict[str, Any]) -> None:

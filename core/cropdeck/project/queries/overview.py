@@ -1,4 +1,4 @@
-"""A project as a whole: its revision, settings, videos and labels."""
+"""A project as a whole: its revision, its state and its undo history."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -40,6 +40,11 @@ def state(project: Project) -> State:
         return State(project.store.revision, undo, redo, saved_settings(project.store), *named)
 
 
+def is_cleaned(project: Project) -> bool:
+    with project.store.file.transaction(write=False) as connection:
+        return history.is_cleaned(connection)
+
+
 def earlier_steps(project: Project) -> history.Authors:
     with project.store.file.transaction(write=False) as connection:
         return history.earlier_steps(connection)
@@ -47,7 +52,7 @@ def earlier_steps(project: Project) -> history.Authors:
 
 @contextmanager
 def anothers_step(project: Project, *, undo: bool) -> Iterator[tuple[str, str] | None]:
-    """The mark and label of what undo or redo would take, if someone else did that. It stays so for the block."""
+    """The mark and label of what undo or redo would take, if someone else did it. The block holds the project."""
     with project.store.reading():
         with project.store.file.transaction(write=False) as connection:
             step = history.next_if_anothers(connection, undo=undo)

@@ -128,13 +128,3 @@ def analyze(project: Project, model: str | None) -> tuple[list[Notice], str]:
     notices = embeddings.analyze(project.store, project.catalog, embeddings.NO_MODEL if model == "" else model)
     with project.store.reading():
         return notices, (project.store.document(embeddings.MODEL_DOCUMENT, {}) or {}).get("name", "")
-
-
-def is_cleaned(project: Project) -> bool:
-    """Whether a Clean up has been done and not undone, and no labels or detections have come in since."""
-    query = (
-        "SELECT label LIKE 'Clean up%' FROM history WHERE undone = 0 AND (label LIKE 'Clean up%' "
-        "OR label LIKE 'Detect with %' OR documents_after LIKE '%\"labels/%') ORDER BY step DESC"
-    )
-    with project.store.reading(), project.store.file.transaction(write=False) as connection:
-        return bool(connection.execute(query).fetchone() == (1,))

@@ -1,4 +1,7 @@
-"""The undo history in the project file: for each step, the fields that changed, before and after."""
+"""The undo history in the project file: for each step, the fields that changed, before and after.
+
+Who made each step is known only to this process, which asks a tab before it undoes another's step.
+"""
 
 import json
 import sqlite3
@@ -6,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,11 +17,13 @@ from cropdeck.project.storage.records import FIELDS, Ids, Records, packed
 from cropdeck.project.storage.step import Step, differs
 
 Documents = dict[str, Any]
+# What code needs to know of a step, whose label is only for people. An import brings in or renumbers boxes.
+StepKind = Literal["edit", "import", "clean_up"]
 
 _LAST_DONE = "FROM history WHERE undone = 0 ORDER BY step DESC LIMIT 1"
 _FIRST_UNDONE = "FROM history WHERE undone = 1 ORDER BY step LIMIT 1"
 
-# The numbers of steps change and are used again, so a step is known by its label and the start of what it writes.
+# Step numbers change and are used again, so a step's mark is a hash of its label and the start of what it writes.
 _STEPS = """
 SELECT undone, label, substr(documents_after, 1, 256), (
     SELECT hex(substr(box_ids, 1, 64)) || hex(substr(values_after, 1, 64))
@@ -46,12 +51,12 @@ def begin_entry(connection: sqlite3.Connection, *, keep_redo: bool) -> int:
     """Add a step after the last one that is done, and return its number."""
     (entry,) = connection.execute(f"SELECT coalesce((SELECT step {_LAST_DONE}), 0) + 1").fetchone()
     for table in ("history", "history_boxes"):
-        if keep_redo:  # By way of negative numbers, so that no two steps share one.
+        if keep_redo:  # Shift the later steps up, through negative numbers so that no two collide.
             connection.execute(f"UPDATE {table} SET step = -step - 1 WHERE step >= ?", (entry,))
             connection.execute(f"UPDATE {table} SET step = -step WHERE step < 0")
         else:
             connection.execute(f"DELETE FROM {table} WHERE step >= ?", (entry,))
-    connection.execute("INSERT INTO history VALUES (?, 0, '', '{}', '{}')", (entry,))
+    connection.execute("INSERT INTO history VALUES (?, 0, '', '{}', '{}', 'edit')", (entry,))
     return int(entry)
 
 
@@ -61,11 +66,13 @@ def entry_to_continue(connection: sqlite3.Connection) -> tuple[int, str] | None:
     return (row[0], row[1]) if row and row[2] == "{}" else None
 
 
-def finish_entry(connection: sqlite3.Connection, entry: int, label: str, before: Documents, after: Documents) -> None:
-    """Give a step its label and its documents. Steps that can still be redone no longer change those documents."""
+def finish_entry(
+    connection: sqlite3.Connection, entry: int, label: str, kind: StepKind, before: Documents, after: Documents
+) -> None:
+    """Give a step its label, kind and documents. Steps that can still be redone no longer change those documents."""
     _set_documents(connection, entry, _patches(after, before), _patches(before, after))
-    connection.execute("UPDATE history SET label = ? WHERE step = ?", (label, entry))
-    claim(connection, entry)
+    connection.execute("UPDATE history SET label = ?, kind = ? WHERE step = ?", (label, kind, entry))
+    _claim(connection, entry)
     query = "SELECT step, documents_before, documents_after FROM history WHERE step > ?"
     for step, *texts in connection.execute(query, (entry,)).fetchall():
         sides = [{name: patch for name, patch in json.loads(text).items() if name not in after} for text in texts]
@@ -91,7 +98,7 @@ def replay_into(connection: sqlite3.Connection, step: Step, documents: Documents
         return None
     entry, label, patches = row
     connection.execute("UPDATE history SET undone = ? WHERE step = ?", (undo, entry))
-    claim(connection, entry)
+    _claim(connection, entry)
     step.documents = {name: _patched(documents.get(name), patch) for name, patch in json.loads(patches).items()}
     touched = [np.zeros((3, 0), np.int64)]
     order = "DESC" if undo else "ASC"
@@ -112,10 +119,19 @@ def next_labels(connection: sqlite3.Connection) -> tuple[str | None, str | None]
     return undo, redo
 
 
+def is_cleaned(connection: sqlite3.Connection) -> bool:
+    """Whether a Clean up has been done and not undone, and no labels or detections have come in since."""
+    query = "SELECT kind FROM history WHERE undone = 0 AND kind != 'edit' ORDER BY step DESC"
+    return bool(connection.execute(query).fetchone() == ("clean_up",))
+
+
 def next_if_anothers(connection: sqlite3.Connection, *, undo: bool) -> tuple[str, str] | None:
     """The mark and the label of the step that undo or redo would take, if it is someone else's."""
     row = connection.execute(f"SELECT step, label {_LAST_DONE if undo else _FIRST_UNDONE}").fetchone()
-    return (mark, row[1]) if row and (mark := mark_if_anothers(connection, row[0])) else None
+    if not row or not (current := _acting.get()):
+        return None
+    (authors, author), mark = current, _mark(_row(connection, row[0]))
+    return None if mark in authors and authors[mark] in (None, author) else (mark, row[1])
 
 
 def _set_documents(connection: sqlite3.Connection, step: int, before: Documents, after: Documents) -> None:
@@ -143,7 +159,7 @@ def _patched(value: Any, patch: dict[str, Any]) -> Any:
 
 
 def _place(name: str, now: Ids, replayed: Records) -> Ids:
-    """A box whose creation is undone becomes a blank record, so it is placed where it was."""
+    """The video or frame of replayed boxes. A box whose creation is undone keeps the one that it had."""
     names = replayed.dtype.names or ()
     if name not in names:
         return now
@@ -168,20 +184,12 @@ def acting(authors: Authors, author: str) -> Iterator[None]:
         _acting.reset(token)
 
 
-def claim(connection: sqlite3.Connection, step: int) -> None:
-    """Note that a step has just been done, undone or redone."""
+def _claim(connection: sqlite3.Connection, step: int) -> None:
+    """Make the acting author the owner of a step that has just been done, undone or redone."""
     if current := _acting.get():
         (authors, author), (undone, *content) = current, _row(connection, step)
         authors.pop(_mark((1 - undone, *content)), None)
         authors[_mark((undone, *content))] = author
-
-
-def mark_if_anothers(connection: sqlite3.Connection, step: int) -> str | None:
-    """A name for the step, unless the acting author may take it back unasked."""
-    if not (current := _acting.get()):
-        return None
-    (authors, author), mark = current, _mark(_row(connection, step))
-    return None if mark in authors and authors[mark] in (None, author) else mark
 
 
 def _row(connection: sqlite3.Connection, step: int) -> tuple[int, str, str, str | None]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from cropdeck._util.notices import Notice
-from cropdeck.labels import ImportReport, Numbering
+from cropdeck.labels import Numbering
 from cropdeck.project.storage.store import Store
 
 # Labels that the user gave, labels that the source keeps with the video, or whole frames in place of labels.
@@ -53,12 +53,7 @@ def label_import(store: Store, video_id: int) -> LabelImport | None:
     if not saved:
         return None
     numbering = Numbering(**_known(saved["numbering"], Numbering))
-    if "notices" in saved:
-        notices = [Notice(one["level"], one["code"], one["text"]) for one in saved["notices"]]
-    else:  # Format 1 kept plain sentences.
-        notices = ImportReport(
-            [line for line in saved["report"] if line not in numbering.explain()], saved["warnings"]
-        ).notices
+    notices = [Notice(one["level"], one["code"], one["text"]) for one in saved["notices"]]
     return LabelImport(**_known({**saved, "numbering": numbering, "notices": notices}, LabelImport))
 
 

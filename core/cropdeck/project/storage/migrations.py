@@ -10,7 +10,12 @@ import sqlite3
 
 import numpy as np
 
-from cropdeck.project.storage.backfill import backfill, mark_automatic_joins
+from cropdeck.project.storage.old_formats import (
+    add_identities_and_decisions,
+    convert_documents,
+    convert_indexes,
+    mark_automatic_joins,
+)
 from cropdeck.project.storage.records import RECORD
 
 APPLICATION_ID = int.from_bytes(b"CRDK")
@@ -66,9 +71,19 @@ def _to_format_2(connection: sqlite3.Connection) -> None:
 
 
 def _to_format_3(connection: sqlite3.Connection) -> None:
-    """Clean up's joins wait to be confirmed. An older release would also ignore `cleaned`, `declined` and ALONE."""
+    """Clean up's joins wait to be confirmed, each undo step has a kind, and documents have one shape each.
+
+    An older release would also ignore the documents `cleaned` and `declined`, and the decision ALONE.
+    """
     _add_fields(connection)
     mark_automatic_joins(connection)
+    convert_documents(connection)
+    convert_indexes(connection)
+    connection.execute("ALTER TABLE history ADD COLUMN kind TEXT NOT NULL DEFAULT 'edit'")
+    connection.execute("UPDATE history SET kind = 'clean_up' WHERE label = 'Clean up'")
+    connection.execute(
+        "UPDATE history SET kind = 'import' WHERE label LIKE 'Detect with %' OR documents_after LIKE '%\"labels/%'"
+    )
 
 
 # Format 2 is released too. Once a format is, leave its function as it is, and add one for the next.
@@ -110,7 +125,7 @@ def _add_fields(connection: sqlite3.Connection) -> None:
         connection.execute("UPDATE box_pages SET records = ? WHERE page = ?", (new.tobytes(), page))
     connection.execute("UPDATE project SET record = ?", (json.dumps(RECORD.descr),))
     if "identity" not in (stored.names or ()):
-        backfill(connection)
+        add_identities_and_decisions(connection)
 
 
 def _record_of(connection: sqlite3.Connection) -> np.dtype[np.void]:

@@ -17,7 +17,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.project.storage import history
 from cropdeck.project.storage.database import ProjectFile, StorageError
 from cropdeck.project.storage.decisions import PAIRS, drop_outdated_pairs, mark_decisions
-from cropdeck.project.storage.history import Documents, Replayed
+from cropdeck.project.storage.history import Documents, Replayed, StepKind
 from cropdeck.project.storage.identity_rules import settle_identities
 from cropdeck.project.storage.records import PAGE_SIZE, BoxColumns
 from cropdeck.project.storage.step import Step, differs
@@ -40,6 +40,7 @@ class Transaction:
     label: str | None
     first_revision: int
     undoable: bool = True
+    kind: StepKind = "edit"
     step_label: str = ""
     entry: int | None = None
     before: Documents = field(default_factory=dict)
@@ -50,12 +51,15 @@ class Store:
     """Hold `reading()`, `step()` or `transaction()` while using `columns` or `document`.
 
     `revision` grows with every change, even when an older copy replaces the file, so it can key a cache.
+    `memo` holds slow results by name for as long as the project is open. Unlike the values of `cached` they outlast
+    edits, so whoever keeps one there must check that it still holds.
     """
 
     def __init__(self, file: ProjectFile) -> None:
         self.file = file
         self.columns = BoxColumns()
         self.revision = -1
+        self.memo: dict[str, Any] = {}
         self._documents: Documents = {}
         self._cache: dict[Hashable, Any] = {}
         # The file's revision that memory holds, with the random token that tells it from a copy's of the same number.
@@ -76,7 +80,7 @@ class Store:
         So it must not depend on corners, on origins, or on what a person has touched or decided.
         """
         with self.reading():
-            cache = self._cache  # If a change comes before the value is ready, this is no longer the one in use.
+            cache = self._cache  # A change during `compute` replaces the dict, and so discards the stale value.
         if key not in cache:
             cache[key] = compute()
         return cast("T", cache[key])
@@ -115,7 +119,9 @@ class Store:
                         raise
                     if not outer and current.entry is not None:
                         name = current.label or current.step_label
-                        history.finish_entry(connection, current.entry, name, current.before, current.after)
+                        history.finish_entry(
+                            connection, current.entry, name, current.kind, current.before, current.after
+                        )
             except BaseException:
                 if self._loaded != loaded:
                     self._loaded, self.revision, self._is_stale = loaded, revision, True
@@ -127,7 +133,13 @@ class Store:
 
     @contextmanager
     def step(
-        self, label: str, *, seen: int | None = None, undoable: bool = True, keep_redo: bool = False
+        self,
+        label: str,
+        *,
+        kind: StepKind = "edit",
+        seen: int | None = None,
+        undoable: bool = True,
+        keep_redo: bool = False,
     ) -> Iterator[Step]:
         """One change, and outside a `transaction` one undo step. With `seen`, refuse to change a box written since.
 
@@ -144,6 +156,8 @@ class Store:
             settle_identities(step)
             drop_outdated_pairs(step, self.document(PAIRS, {}))
             self._write(transaction, step, seen, undoable=undoable and transaction.undoable, keep_redo=keep_redo)
+            if step.changed and kind != "edit":
+                transaction.kind = kind
 
     def undo(self, *, seen: int | None = None) -> Replayed | None:
         """Take back the last action, if there is one."""
@@ -173,7 +187,7 @@ class Store:
         documents = {name: value for name, value in step.documents.items() if value != self.document(name)}
 
         def begin(connection: sqlite3.Connection) -> None:
-            """A step that changes nothing leaves no trace, so this waits for the first real change."""
+            """Open the undo step at the first real change, so that a step without any leaves no trace."""
             step.changed = True
             if undoable and transaction.entry is None:
                 transaction.entry = history.begin_entry(connection, keep_redo=keep_redo)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cropdeck._util.arrays import Ints
-from cropdeck._util.notices import Notice, info, warning
+from cropdeck._util.notices import Notice
 from cropdeck.video.correction import Correction
 from cropdeck.video.indexing.serialize import pack, unpack
 
@@ -75,21 +75,9 @@ class FrameIndex:
     def from_bytes(cls, saved: bytes) -> "FrameIndex | None":
         """None if `saved` is damaged, from another version or not a video file's."""
         values = unpack(saved) or {}
-        if "warnings" in values:  # Saved by a project of format 1.
-            values["notices"] = [format_1_notice(text).plain() for text in values.pop("warnings")]
-            values["packet_checksums"] = np.zeros(0, np.int64)
-        if found := values.setdefault("correction", None):
+        if found := values.get("correction"):
             values["correction"] = Correction(**found | {"levels": found["levels"] and tuple(found["levels"])})
         if values.keys() != {field.name for field in fields(cls)}:
             return None
         values.update(layout=FrameLayout(**values["layout"]), notices=tuple(Notice(**one) for one in values["notices"]))
         return cls(**values)
-
-
-def format_1_notice(text: str) -> Notice:
-    """A video's warning as projects of format 1 saved it, with its words alone."""
-    if text.startswith("Frames were numbered by decoding"):
-        return info("decoded_in_full", text)
-    if text.startswith("It is decoded in sequence"):
-        return info("no_seeking", text)
-    return warning("raw_stream" if text.startswith("It is a raw stream") else "damaged", text)

@@ -1,16 +1,23 @@
-"""What older formats did not store, worked out from a project's boxes and its history."""
+"""Bring the contents of a file of format 1 or 2 up to date. No other module knows how those formats stored things.
+
+What they did not store is worked out from the boxes and the undo history.
+"""
 
 import json
 import sqlite3
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Ints
+from cropdeck._util.notices import info, warning
+from cropdeck._util.paths import printable
 from cropdeck.boxes.table import NO_IDENTITY, NO_TRACK
 from cropdeck.project.storage.decisions import PAIRS, Decided, pair_key
 from cropdeck.project.storage.records import PAGE_SIZE, RECORD, Ids, Records, packed
+from cropdeck.video.indexing.serialize import pack, unpack
 
 EVERYTHING = Decided.KEEPING | Decided.CLASS | Decided.TRACK
 # How format 1 began the label of each step in which a person decided something.
@@ -31,8 +38,8 @@ class Change(NamedTuple):
     sides: dict[str, tuple[Ints, Ints]]
 
 
-def backfill(connection: sqlite3.Connection) -> None:
-    """Identities and decisions for format 1, in its boxes and at every step of its history."""
+def add_identities_and_decisions(connection: sqlite3.Connection) -> None:
+    """Format 1 had neither. They are added to its boxes, and to every step of its history."""
     if not len(boxes := _read_boxes(connection)):
         return
     changes = _read_history(connection)
@@ -66,8 +73,78 @@ def mark_automatic_joins(connection: sqlite3.Connection) -> None:
     _write_boxes(connection, boxes)
 
 
+def convert_documents(connection: sqlite3.Connection) -> None:
+    """Give the documents today's shapes, also in the history. A file of format 2 may still hold those of format 1."""
+    for name, revision, text in connection.execute("SELECT name, revision, json FROM documents").fetchall():
+        if not (value := json.loads(text)):
+            continue
+        if name == "videos":
+            value = list(map(_video_entry, value))
+        elif name.startswith("labels/"):
+            value = _label_import(value)
+        elif name == "last_export":  # Each goal now has its own note.
+            connection.execute("DELETE FROM documents WHERE name = ?", (name,))
+            name = f"last_export/{value.get('purpose', ['classifier'])[0]}"
+        connection.execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", (name, revision, json.dumps(value)))
+    for side in ("documents_before", "documents_after"):
+        for step, text in connection.execute(f"SELECT step, {side} FROM history").fetchall():
+            patches = json.loads(text)
+            patches |= {name: _label_patch(patch) for name, patch in patches.items() if name.startswith("labels/")}
+            connection.execute(f"UPDATE history SET {side} = ? WHERE step = ?", (json.dumps(patches), step))
+
+
+def convert_indexes(connection: sqlite3.Connection) -> None:
+    """Add the fields that the saved frame indexes lack, so that no video is scanned again."""
+    for fingerprint, saved in connection.execute("SELECT fingerprint, saved FROM frame_indexes").fetchall():
+        index = unpack(saved)
+        if not index or "packet_sizes" not in index:  # It is unreadable, or a folder's.
+            continue
+        if "warnings" in index:
+            index["notices"] = list(map(_video_notice, index.pop("warnings")))
+            index["packet_checksums"] = np.zeros(0, np.int64)
+        index.setdefault("correction", None)  # Opening the video works it out.
+        connection.execute("UPDATE frame_indexes SET saved = ? WHERE fingerprint = ?", (pack(index), fingerprint))
+
+
+def _video_entry(saved: dict[str, Any]) -> dict[str, Any]:
+    # An early project of one video has only its path, size and rate.
+    name = Path(saved["path"]).name
+    entry = {"name": name, "source_name": name, "duration_s": saved["frame_count"] / saved["fps"], **saved}
+    entry["name"], entry["label"] = printable(entry["name"]), entry.get("label") and printable(entry["label"])
+    # Pixels that are not square are now corrected, and no longer worth a notice.
+    entry["notices"] = [notice for notice in entry.get("notices", ()) if notice["code"] != "pixel_shape"]
+    entry["notices"] += map(_video_notice, entry.pop("warnings", ()))
+    # Any other reason to leave a video out is found again at every opening.
+    entry.setdefault("dropped_from_list", entry.pop("left_out", None) == "Its line is no longer in the file list.")
+    return entry
+
+
+def _video_notice(text: str) -> dict[str, str]:
+    """Format 1 saved a video's warnings as sentences, without a level or a code."""
+    if text.startswith("Frames were numbered by decoding"):
+        return info("decoded_in_full", text).plain()
+    if text.startswith("It is decoded in sequence"):
+        return info("no_seeking", text).plain()
+    return warning("raw_stream" if text.startswith("It is a raw stream") else "damaged", text).plain()
+
+
+def _label_import(saved: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 saved the report on a video's labels as sentences. The one about the stride is now made when asked."""
+    if "report" not in saved:
+        return saved
+    notices = [info("other", line) for line in saved.pop("report") if not line.startswith("With stride ")]
+    notices += [warning("other", line) for line in saved.pop("warnings", ())]
+    return {"notices": [notice.plain() for notice in notices], **saved}
+
+
+def _label_patch(patch: dict[str, Any]) -> dict[str, Any]:
+    if "value" in patch:
+        return {"value": patch["value"] and _label_import(patch["value"])}
+    return {"set": _label_import(patch["set"]), "drop": [key for key in patch["drop"] if key != "notices"]}
+
+
 def _read_boxes(connection: sqlite3.Connection) -> Records:
-    """The pages have today's fields already."""
+    """Call it once the pages have today's fields."""
     pages = connection.execute("SELECT records FROM box_pages ORDER BY page")
     return np.frombuffer(bytearray().join(blob for (blob,) in pages), RECORD)
 
@@ -92,7 +169,7 @@ def _read_history(connection: sqlite3.Connection) -> list[Change]:
 
 
 def _number_tracks(boxes: Records, changes: list[Change]) -> None:
-    """Every track there ever was gets a number, the present ones first."""
+    """Give an identity to each track that the boxes or the history have, the present tracks first."""
     videos = boxes["video"].copy()
     for change in changes:
         if "video" in change.sides:  # A box whose creation is undone is blank.
