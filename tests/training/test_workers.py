@@ -139,7 +139,7 @@ def test_a_killed_loop_leaves_no_worker(tags):
 
 @on_linux
 def test_ctrl_c_ends_the_wait_for_workers(tags, monkeypatch):
-    monkeypatch.setattr("cropdeck.engine.workers.executor.Executor._drive", lambda *runner: None)
+    monkeypatch.setattr("cropdeck.engine.workers.pool.Pool._drive", lambda *runner: None)
     monkeypatch.setattr(worker_stream, "wait", lambda *waiting: (wait(*waiting), interrupt())[0])
     interrupt = functools.cache(lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT))
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
@@ -150,7 +150,7 @@ def test_ctrl_c_ends_the_wait_for_workers(tags, monkeypatch):
 
 def test_work_goes_on_with_a_warning_if_no_worker_can_start(tags, monkeypatch):
     monkeypatch.setattr(sys, "executable", os.devnull)
-    with pytest.warns(UserWarning, match="done in this process, because a worker could not start"):
+    with pytest.warns(UserWarning, match="done in one process, because a worker could not start"):
         assert shown(tags.crops(workers=2, **TAGS)) == list(range(120))
 
 
@@ -199,7 +199,7 @@ def test_a_long_job_takes_the_workers_that_leave_room_for_the_model(tags, monkey
     started = []
     monkeypatch.setattr(Machine, "here", lambda gpu_count: here)
     monkeypatch.setattr(worker_stream, "useful_workers", lambda workload: 100)
-    monkeypatch.setattr("cropdeck.engine.workers.executor.Executor._drive", lambda *runner: started.append(runner))
+    monkeypatch.setattr("cropdeck.engine.workers.pool.Pool._drive", lambda *runner: started.append(runner))
     tags.crops(**settings)
     assert eventually(lambda: len(started) == count)
 

@@ -1,5 +1,7 @@
-"""How each task is tried, and tried again: NVDEC first, then the CPU decoder, then the CPU alone."""
+"""How a task is tried, wherever it runs: first as planned, then with the CPU decoder, then on the CPU alone."""
 
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Generic
@@ -7,75 +9,82 @@ from typing import Generic
 import numpy as np
 
 from cropdeck._util.progress import Stage
-from cropdeck.engine.cutter import Backend, Method
+from cropdeck.engine.cutter import Backend, KeepGoing, Method
 from cropdeck.engine.task import CuttingError, R, Task, TaskResult, WorkerLostError
 from cropdeck.errors import CropdeckError
 from cropdeck.video import Video
+
+RunTask = Callable[[Task[R], Method, KeepGoing], TaskResult[R]]
 
 _MAX_TRIES = 3
 
 
 @dataclass(eq=False)
-class Attempt(Generic[R]):
-    """A task on its way through its tries. `rows_reported` is the most progress that any of them has reported."""
+class PendingTask(Generic[R]):
+    """A task that has no result yet, and what its tries have come to. A pool puts the result in `future`."""
 
     task: Task[R]
+    future: Future[TaskResult[R]] = field(default_factory=Future)
     failures: list[str] = field(default_factory=list)
-    rows_reported: int = 0
+    rows_done: int = 0  # The furthest that any try has come.
+    _units_reported: int = 0
 
-    def report(self, rows: int, stage: Stage) -> None:
-        """Count each row once, however often the task is tried."""
-        per_unit, before = self.task.rows_per_unit, self.rows_reported
-        self.rows_reported = max(rows, before)
-        if units := self.rows_reported // per_unit - before // per_unit:
-            stage.report(units)
-
-    def with_notes(self, result: TaskResult[R]) -> TaskResult[R]:
-        if not self.failures:
-            return result
-        frames, causes = self.task.frames, "; then ".join(dict.fromkeys(self.failures))
-        note = (
-            f"{self.task.video.name}: frames {frames[0]} to {frames[-1]} were done again with CPU decoding: {causes}."
-        )
-        return replace(result, notes=[*result.notes, note])
+    def report(self, stage: Stage) -> None:
+        """Add the progress made since the last call to `stage`. A row counts once, however often it is tried."""
+        units = self.rows_done // self.task.rows_per_unit
+        if units > self._units_reported:
+            stage.report(units - self._units_reported)
+            self._units_reported = units
 
 
-class Methods:
-    """Selects each try's method. Once NVDEC has failed on a video, it is not used for the rest of that video."""
+class Retrier:
+    """Chooses each try's method. Once NVDEC has failed on a video, it is not used for the rest of that video."""
 
     def __init__(self, first: Method) -> None:
         self._first = first
-        self._distrusted: set[Video] = set()
+        self._failed_videos: set[Video] = set()
 
-    def select(self, attempt: Attempt[R]) -> Method:
-        first, video = self._first, attempt.task.video
-        device: Backend = "cpu" if len(attempt.failures) > 1 and first.device == "auto" else first.device
+    def try_once(self, pending: PendingTask[R], run: RunTask[R], is_wanted: Callable[[], bool]) -> TaskResult[R] | None:
+        """The task's result, or None if it must be tried again. `is_wanted` is asked after each batch of rows."""
+
+        def keep_going(rows: int) -> bool:
+            pending.rows_done = max(rows, pending.rows_done)
+            return is_wanted()
+
+        task = pending.task
+        try:
+            result = run(task, self._method(pending), keep_going)
+        except CuttingError as error:
+            self._failed_videos.add(task.video)
+            pending.failures.append(str(error).rstrip("."))
+            if len(pending.failures) < _MAX_TRIES:
+                return None
+            pending.rows_done = len(task.frames)
+            return _given_up(task, error)
+        if result.done:
+            pending.rows_done = len(task.frames)
+        if pending.failures:
+            frames, causes = f"{task.frames[0]} to {task.frames[-1]}", "; then ".join(dict.fromkeys(pending.failures))
+            result.notes.append(f"{task.video.name}: frames {frames} were done again with CPU decoding: {causes}.")
+        return result
+
+    def _method(self, pending: PendingTask[R]) -> Method:
+        first, video = self._first, pending.task.video
+        device: Backend = "cpu" if len(pending.failures) > 1 and first.device == "auto" else first.device
         if first.nvdec and (kind := video.why_not_nvdec):
             return Method(device=device, nvdec=False, why_cpu=f"NVDEC is not used for {kind}")
-        if first.nvdec and video in self._distrusted:
+        if first.nvdec and video in self._failed_videos:
             return Method(device=device, nvdec=False, why_cpu="after a failure with NVDEC")
         return replace(first, device=device)
 
-    def failed(self, attempt: Attempt[R], error: CuttingError) -> TaskResult[R] | None:
-        """None if the task is to be tried again. One that kills every worker is given up, so that the rest go on."""
-        task, cause = attempt.task, str(error).rstrip(".")
-        self._distrusted.add(task.video)
-        attempt.failures.append(cause)
-        if len(attempt.failures) < _MAX_TRIES:
-            return None
-        problem = f"Frames {task.frames[0]} to {task.frames[-1]} failed {_MAX_TRIES} times: {cause}."
-        if not isinstance(error, WorkerLostError):
-            raise CropdeckError(f"{task.video.name}: {problem} Try fewer workers, or the device cpu.") from error
-        with closing(task.sink):
-            task.sink.begin()
-            value = task.sink.finish()
-        return TaskResult(
-            key=task.key,
-            value=value,
-            done=True,
-            unreadable=np.arange(len(task.frames)),
-            problem=f"{problem} Check that the video plays there, and that memory is not short.",
-            decoder="",
-            cropper="",
-            cropper_reason="",
-        )
+
+def _given_up(task: Task[R], error: CuttingError) -> TaskResult[R]:
+    """A task that kills every worker is left out, so that the others go on. Any other failure ends the job."""
+    problem = f"Frames {task.frames[0]} to {task.frames[-1]} failed {_MAX_TRIES} times: {str(error).rstrip('.')}."
+    if not isinstance(error, WorkerLostError):
+        raise CropdeckError(f"{task.video.name}: {problem} Try fewer workers, or the device cpu.") from error
+    with closing(task.sink):
+        task.sink.begin()
+        value = task.sink.finish()
+    problem += " Check that the video plays there, and that memory is not short."
+    return TaskResult(key=task.key, value=value, done=True, unreadable=np.arange(len(task.frames)), problem=problem)

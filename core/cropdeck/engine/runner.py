@@ -1,11 +1,12 @@
 """Run a job's tasks: in this process, in workers, or on Ray."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, suppress
+from concurrent.futures import FIRST_COMPLETED, wait
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain, cycle, islice
-from typing import Any, Generic
+from itertools import cycle, islice
+from typing import Any
 
 from cropdeck._util.progress import Stage
 from cropdeck.crop.select import check_dali, usable_gpus
@@ -19,9 +20,9 @@ from cropdeck.engine.capacity import (
     worker_places,
 )
 from cropdeck.engine.cutter import Cutter, Method
-from cropdeck.engine.retry import Attempt, Methods
+from cropdeck.engine.retry import PendingTask, Retrier
 from cropdeck.engine.settings import EngineSettings
-from cropdeck.engine.task import CuttingError, R, Task, TaskResult, Workload
+from cropdeck.engine.task import R, Task, TaskResult, Workload
 from cropdeck.engine.workers import standby
 from cropdeck.engine.workers.pool import Pool, WorkerHandle
 from cropdeck.engine.workers.worker import Worker
@@ -29,6 +30,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.video import Video
 
 _WORKERS_STARTING: Any = object()
+_POLL_S = 0.05
 
 
 def run_tasks(
@@ -41,17 +43,21 @@ def run_tasks(
     """
     _check_decoder(settings)
     _check_resizer(settings)
-    job: _Job[R] = _Job(tasks, stage or Stage("Cutting", workload.crops, "crop"))
+    stage = stage or Stage("Cutting", workload.crops, "crop")
     if settings.ray:
         from cropdeck.engine.workers.ray import Cluster
 
         cluster = Cluster(settings, workload)
         method = _first_method(settings, workload, has_gpu=cluster.has_gpu)
-        return _started(job.on_cluster(cluster.workers(method), method))
-    method, gpu_count = local_method(settings, workload)
-    if workers := _local_workers(settings, workload, method, gpu_count):
-        return _started(job.in_workers(workers, method))
-    return job.in_line(Cutter(method.device, usable_cores()), method)
+        results = _in_workers(tasks, cluster.workers(method), method, stage, on_ray=True)
+    else:
+        method, gpu_count = local_method(settings, workload)
+        if not (workers := _local_workers(settings, workload, method, gpu_count)):
+            return _in_this_process(tasks, Cutter(method.device, usable_cores()), method, stage)
+        results = _in_workers(tasks, nullcontext(workers), method, stage)
+    # The workers start while the caller makes ready, and closing the results stops them even if none was asked for.
+    next(results)
+    return results
 
 
 def local_method(settings: EngineSettings, workload: Workload) -> tuple[Method, int]:
@@ -71,12 +77,6 @@ def prepare_workers(video: Video, workload: Workload, settings: EngineSettings) 
 def _check_decoder(settings: EngineSettings) -> None:
     if settings.decoder == "gpu" and settings.device == "cpu":
         raise CropdeckError("The decoder cannot be gpu while the device is cpu. Set one of them to auto.")
-
-
-def _started(results: Generator[TaskResult[R]]) -> Generator[TaskResult[R]]:
-    """Workers start while the caller makes ready, and closing the results stops them even if none was asked for."""
-    next(results)
-    return results
 
 
 def _check_resizer(settings: EngineSettings) -> None:
@@ -131,7 +131,7 @@ def _local_workers(settings: EngineSettings, workload: Workload, method: Method,
     ready, is_simd = standby.take() if method.nvdec else None, method.device == "simd"
     machine = (ready and ready.machine) or Machine.here(0 if is_simd else gpu_count)
     places = worker_places(machine, workload, nvdec=method.nvdec, simd=is_simd)
-    # One that is ready has no start to repay.
+    # Workers that stand by have started already, so even a short job uses them all.
     places = list(islice(cycle(places), count)) if settings.workers else places[: max(count, len(ready or ()))]
     if len(places) == 1 and not method.nvdec:
         return []
@@ -142,53 +142,54 @@ def _local_workers(settings: EngineSettings, workload: Workload, method: Method,
         return [make(gpu=gpu, standing_by=ready.claim(gpu)) for gpu in places]
 
 
-class _Job(Generic[R]):
-    def __init__(self, tasks: Iterable[Task[R]], stage: Stage) -> None:
-        self._attempts: Iterator[Attempt[R]] = map(Attempt, tasks)
-        self._stage = stage
+def _in_this_process(
+    tasks: Iterable[Task[R]], cutter: Cutter, method: Method, stage: Stage
+) -> Generator[TaskResult[R]]:
+    def is_wanted() -> bool:
+        assert pending
+        pending.report(stage)
+        return not stage.cancelled
 
-    def in_line(self, cutter: Cutter, method: Method) -> Generator[TaskResult[R]]:
-        methods = Methods(method)
-        with closing(cutter):
-            while not self._stage.cancelled and (attempt := next(self._attempts, None)):
-                result = None
-                while result is None:
-                    try:
-                        result = cutter.run(attempt.task, methods.select(attempt), partial(self._keep_going, attempt))
-                    except CuttingError as error:
-                        result = methods.failed(attempt, error)
-                if result.done:
-                    attempt.report(len(attempt.task.frames), self._stage)
-                yield attempt.with_notes(result)
+    retrier, to_do = Retrier(method), map(PendingTask, tasks)
+    with closing(cutter):
+        while not stage.cancelled and (pending := next(to_do, None)):
+            result = None
+            while result is None:
+                result = retrier.try_once(pending, cutter.run, is_wanted)
+            pending.report(stage)
+            yield result
 
-    def in_workers(self, workers: Sequence[WorkerHandle], method: Method) -> Generator[TaskResult[R]]:
-        if why := (yield from self._pooled(workers, method)):
-            method = replace(method, nvdec=False, why_cpu="no worker could start" if method.nvdec else method.why_cpu)
-            notes = [f"The work was done in one process, because {why}."]
-            with closing(self.in_line(Cutter(method.device, usable_cores()), method)) as results:
-                for result in results:
-                    yield replace(result, notes=result.notes + notes)
-                    notes = []
 
-    def on_cluster(
-        self, workers: AbstractContextManager[Sequence[WorkerHandle]], method: Method
-    ) -> Generator[TaskResult[R]]:
-        with workers as started:
-            if why := (yield from self._pooled(started, method)):
-                raise CropdeckError(f"Ray could not do the work: {why}. Install the same Cropdeck on every node.")
+def _in_workers(
+    tasks: Iterable[Task[R]],
+    workers: AbstractContextManager[Sequence[WorkerHandle]],
+    method: Method,
+    stage: Stage,
+    *,
+    on_ray: bool = False,
+) -> Generator[TaskResult[R]]:
+    """The first item is no result: it only says that the workers are starting."""
+    to_do, submitted = iter(tasks), list[PendingTask[R]]()
+    with workers as handles, closing(Pool(handles, method, on_ray=on_ray)) as pool:
+        yield _WORKERS_STARTING
+        while not stage.cancelled:
+            # Tasks are made only a little ahead of the workers, since a long job's would fill the memory.
+            submitted += map(pool.submit, islice(to_do, 2 * pool.size - len(submitted)))
+            if not submitted:
+                return
+            if len(submitted) < 2 * pool.size:
+                pool.drain()
+            wait([pending.future for pending in submitted], _POLL_S, FIRST_COMPLETED)
+            yield from _take_finished(submitted, stage)
+        pool.close()
+        yield from _take_finished(submitted, stage)
 
-    def _pooled(self, workers: Sequence[WorkerHandle], method: Method) -> Generator[TaskResult[R], None, str | None]:
-        """Returns why, if work is left because no worker could start."""
-        reported = 0
-        with Pool[R](workers, Methods(method), self._stage) as pool:
-            yield _WORKERS_STARTING
-            for result in pool.results(self._attempts):
-                notes = [f"Fewer workers ran, because {why}." for why in dict.fromkeys(pool.start_failures[reported:])]
-                reported = len(pool.start_failures)
-                yield replace(result, notes=result.notes + notes)
-        self._attempts = chain(pool.unfinished, self._attempts)
-        return pool.start_failures[-1] if pool.unfinished and not self._stage.cancelled else None
 
-    def _keep_going(self, attempt: Attempt[R], rows: int) -> bool:
-        attempt.report(rows, self._stage)
-        return not self._stage.cancelled
+def _take_finished(submitted: list[PendingTask[R]], stage: Stage) -> Iterator[TaskResult[R]]:
+    """Report every task's progress, and take those that have a result out of the list."""
+    for pending in list(submitted):
+        is_finished = pending.future.done()
+        pending.report(stage)
+        if is_finished:
+            submitted.remove(pending)
+            yield pending.future.result()

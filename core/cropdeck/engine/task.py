@@ -95,9 +95,9 @@ class TaskResult(Generic[R]):
     done: bool
     unreadable: Ints
     problem: str | None
-    decoder: str
-    cropper: str
-    cropper_reason: str
+    decoder: str = ""
+    cropper: str = ""
+    cropper_reason: str = ""
     notes: list[str] = field(default_factory=list)
 
 

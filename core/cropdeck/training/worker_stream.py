@@ -19,7 +19,7 @@ from cropdeck._util.wording import counted
 from cropdeck.engine.capacity import Machine, useful_workers, worker_places
 from cropdeck.engine.runner import local_method
 from cropdeck.engine.task import Task, TaskResult, Workload, task_spans
-from cropdeck.engine.workers.executor import Executor
+from cropdeck.engine.workers.pool import Pool
 from cropdeck.engine.workers.worker import Worker
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.candidates import rows_by_video
@@ -45,17 +45,17 @@ _POLL_S = 0.1
 class Workers:
     """Workers that last for as long as this object. `held` samples wait in the loader, beside those of the lanes."""
 
-    def __init__(self, plan: Plan, samples: Ints, executor: Executor, *, piece_size: int, held: int) -> None:
-        self.plan, self.executor, self.piece_size, self.held = plan, executor, piece_size, held
+    def __init__(self, plan: Plan, samples: Ints, pool: Pool, *, piece_size: int, held: int) -> None:
+        self.plan, self.pool, self.piece_size, self.held = plan, pool, piece_size, held
         self.shape = _crop_shape(plan, samples)
-        self.description = f"{executor.method.decoder} in {counted(executor.size, 'worker')}"
-        keys = np.unique(plan.samples["video"].to_numpy()[samples]).tolist() if executor.method.nvdec else []
+        self.description = f"{pool.method.decoder} in {counted(pool.size, 'worker')}"
+        keys = np.unique(plan.samples["video"].to_numpy()[samples]).tolist() if pool.method.nvdec else []
         kinds = {kind: plan.details[key].name for key in reversed(keys) if (kind := plan.videos[key].why_not_nvdec)}
         self.warnings = [
             f"NVDEC is not used for {kind}, as in {name}, so the CPU decodes that." for kind, name in kinds.items()
         ]
         self._process = os.getpid()
-        weakref.finalize(self, executor.close)
+        weakref.finalize(self, pool.stop)
 
     @property
     def are_ours(self) -> bool:
@@ -93,8 +93,8 @@ def start_workers(plan: Plan, samples: Ints, settings: LoaderSettings, *, held: 
             f"and {whole.free_bytes / 1e9:.1f} GB is free. Lower shuffle_buffer, batch_size or the size."
         )
     workers = [Worker(device=method.device, cores=max(machine.cores // count, 2)) for _ in range(count)]
-    executor = Executor(workers, replace(method, why_cpu=None))
-    return Workers(plan, samples, executor, piece_size=piece_size, held=held)
+    pool = Pool(workers, replace(method, why_cpu=None))
+    return Workers(plan, samples, pool, piece_size=piece_size, held=held)
 
 
 def _crop_shape(plan: Plan, samples: Ints) -> tuple[int, int, int]:
@@ -126,7 +126,7 @@ class WorkerStream:
         self._workers, self._plan, self._stop = workers, workers.plan, stop
         self._frames = self._plan.crops["frame"].to_numpy()
         self._videos = self._plan.samples["video"].to_numpy()
-        pieces = max(pieces_held(workers.executor.size, lanes) for lanes in range(1, LANES + 1))
+        pieces = max(pieces_held(workers.pool.size, lanes) for lanes in range(1, LANES + 1))
         samples = min(pieces * workers.piece_size, len(self._videos)) + workers.held
         self._shared = SharedCrops(samples * self._plan.length, workers.shape) if _CAN_SHARE else None
 
@@ -134,7 +134,7 @@ class WorkerStream:
         pieces = [map(self._submit, self._pieces(lane)) for lane in lanes]
         coming: list[deque[_Piece]] = [deque() for _ in lanes]
         try:
-            for _ in range(pieces_ahead(self._workers.executor.size, len(lanes))):
+            for _ in range(pieces_ahead(self._workers.pool.size, len(lanes))):
                 for of_lane, waiting in zip(pieces, coming, strict=True):
                     waiting.extend(islice(of_lane, 1))
             yield from in_turn(map(self._lane, pieces, coming))
@@ -192,7 +192,7 @@ class WorkerStream:
                 windows=plan.windows[rows[places]],
                 sink=SharedSink(shared.path, slots[places]) if shared else ReturningSink(),
             )
-            results.append(self._workers.executor.submit(task))
+            results.append(self._workers.pool.submit(task).future)
         return _Piece(samples, slots, results)
 
     def _finished(self, piece: _Piece) -> list[Sample]:

@@ -1,18 +1,18 @@
 """Shares tasks among workers, here or on a cluster, and replaces those that fail."""
 
-import queue
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
-from typing import Any, Generic, Protocol, Self
+from typing import Any, Protocol
 
-from cropdeck._util.progress import Stage
-from cropdeck.engine.cutter import KeepGoing, Method
-from cropdeck.engine.retry import Attempt, Methods
-from cropdeck.engine.task import CuttingError, R, Task, TaskResult, WorkerLostError
-
-_POLL_S = 0.05
+from cropdeck.engine.capacity import usable_cores
+from cropdeck.engine.cutter import Cutter, KeepGoing, Method
+from cropdeck.engine.retry import PendingTask, Retrier, RunTask
+from cropdeck.engine.task import R, Task, TaskResult, WorkerLostError
+from cropdeck.errors import CropdeckError
 
 
 class WorkerHandle(Protocol):
@@ -25,109 +25,134 @@ class WorkerHandle(Protocol):
     def close(self) -> None: ...
 
 
-class Pool(Generic[R]):
-    """A thread drives each worker. All decisions are made on the thread that asks for results.
+class Pool:
+    """Starts the workers at once, each driven by a thread, and gives them tasks in the order submitted.
 
-    If no worker can start, the results end early, with the tasks taken so far in `unfinished`.
+    If no worker can start, the last of those threads does the tasks itself. On Ray they fail instead.
     """
 
-    def __init__(self, workers: Sequence[WorkerHandle], methods: Methods, stage: Stage) -> None:
-        self.unfinished: list[Attempt[R]] = []
-        self.start_failures: list[str] = []
-        self._methods, self._stage = methods, stage
-        self._waiting: queue.SimpleQueue[Attempt[R] | None] = queue.SimpleQueue()
-        self._events: queue.SimpleQueue[tuple[Attempt[R] | None, Any]] = queue.SimpleQueue()
-        self._stop = threading.Event()
-        self._is_ending = False
+    def __init__(self, workers: Sequence[WorkerHandle], method: Method, *, on_ray: bool = False) -> None:
+        self.size, self.method = len(workers), method
+        self._on_ray = on_ray
+        self._retrier = Retrier(method)
+        self._changed = threading.Condition()
+        self._waiting: deque[PendingTask[Any]] = deque()
+        self._notes: list[str] = []  # They go out with the next result.
+        self._active = len(workers)
+        self._is_draining = self._is_stopped = False
         self._threads = [threading.Thread(target=self._drive, args=(worker,), daemon=True) for worker in workers]
-
-    def __enter__(self) -> Self:
         for thread in self._threads:
             thread.start()
-        return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._end()
+    def submit(self, task: Task[R]) -> PendingTask[R]:
+        self._enqueue(pending := PendingTask(task))
+        return pending
+
+    def drain(self) -> None:
+        """Say that no more tasks will come. Ending a process on a GPU is slow, so all but one then end when idle."""
+        with self._changed:
+            self._is_draining = True
+            self._changed.notify_all()
+
+    def stop(self) -> None:
+        """Cut the running tasks short and end the workers, without waiting. Tasks that wait get no result."""
+        with self._changed:
+            self._is_stopped = True
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        """As `stop`, and wait until no worker can write any more."""
+        self.stop()
         for thread in self._threads:
-            thread.join()  # No worker may write once the export has returned.
-
-    def results(self, attempts: Iterator[Attempt[R]]) -> Iterator[TaskResult[R]]:
-        while any(thread.is_alive() for thread in self._threads) or not self._events.empty():
-            if self._stage.cancelled:
-                self._end()
-            else:
-                while len(self.unfinished) < 2 * len(self._threads) and (attempt := next(attempts, None)):
-                    self.unfinished.append(attempt)
-                    self._waiting.put(attempt)
-                if len(self.unfinished) < 2 * len(self._threads):
-                    self._dismiss_spare_workers()
-            if not self.unfinished:
-                return
-            try:
-                attempt, event = self._events.get(timeout=_POLL_S)
-            except queue.Empty:
-                continue
-            if result := self._handle(attempt, event):
-                yield result
-
-    def _dismiss_spare_workers(self) -> None:
-        """No task is left to come. Ending a process on a GPU is slow, so all but one end as soon as they are idle."""
-        if not self._is_ending:
-            self._is_ending = True
-            for _ in range(sum(thread.is_alive() for thread in self._threads) - 1):
-                self._waiting.put(None)
-
-    def _end(self) -> None:
-        if not self._stop.is_set():
-            self._stop.set()
-            for _ in self._threads:
-                self._waiting.put(None)
-
-    def _handle(self, attempt: Attempt[R] | None, event: Any) -> TaskResult[R] | None:
-        if attempt is None:
-            if not isinstance(event, WorkerLostError):
-                raise event
-            self.start_failures.append(str(event))
-            return None
-        if isinstance(event, int):
-            attempt.report(event, self._stage)
-            return None
-        if isinstance(event, CuttingError):
-            result = None if self._stop.is_set() else self._methods.failed(attempt, event)
-            if result is None:
-                self._waiting.put(attempt)
-                return None
-        else:
-            result = attempt.with_notes(event)
-        self.unfinished.remove(attempt)
-        if result.done:
-            attempt.report(len(attempt.task.frames), self._stage)
-        return result
+            thread.join()
 
     def _drive(self, worker: WorkerHandle) -> None:
         try:
-            while not self._stop.is_set():
-                with closing(worker):
-                    worker.start(lambda: not self._stop.is_set())
-                    failure = self._work(worker)
-                if not failure:
-                    return
-                self._events.put(failure)  # Only now that the process is dead, so that two tries never write at once.
-        except Exception as error:
-            self._events.put((None, error))
-        finally:
-            worker.close()  # One that never started may hold a process that stood by.
+            if why := self._feed(worker):
+                self._go_on_without_worker(why)
+        except Exception as error:  # The caller meets it in the result of a task.
+            while pending := self._next():
+                if _claim(pending):
+                    pending.future.set_exception(error)
 
-    def _work(self, worker: WorkerHandle) -> tuple[Attempt[R], CuttingError] | None:
-        while (attempt := self._waiting.get()) and not self._stop.is_set():
-            try:
-                result = worker.run(attempt.task, self._methods.select(attempt), partial(self._keep_going, attempt))
-            except CuttingError as error:
-                return attempt, error
-            self._events.put((attempt, result))
+    def _feed(self, worker: WorkerHandle) -> str | None:
+        """Give a worker tasks, and start it again after each failure. If it cannot start, return why."""
+        try:
+            worker.start(self._is_wanted)
+            while pending := self._next():
+                if not self._try(pending, self._retrier, partial(_run_or_close, worker)) and self._is_wanted():
+                    worker.close()
+                    worker.start(self._is_wanted)
+        except WorkerLostError as error:
+            return str(error)
+        finally:
+            worker.close()
         return None
 
-    def _keep_going(self, attempt: Attempt[R], rows: int) -> bool:
-        if rows > attempt.rows_reported:
-            self._events.put((attempt, rows))
-        return not self._stop.is_set()
+    def _go_on_without_worker(self, why: str) -> None:
+        with self._changed:
+            if self._active > 1:
+                self._active -= 1
+                self._notes.append(f"Fewer workers ran, because {why}.")
+                return
+            self._notes = [f"The work was done in one process, because {why}."]
+        if self._on_ray:
+            raise CropdeckError(f"Ray could not do the work: {why}. Install the same Cropdeck on every node.")
+        method = (
+            replace(self.method, nvdec=False, why_cpu="no worker could start") if self.method.nvdec else self.method
+        )
+        retrier = Retrier(method)
+        with closing(Cutter(method.device, usable_cores())) as cutter:
+            while pending := self._next():
+                self._try(pending, retrier, cutter.run)
+
+    def _try(self, pending: PendingTask[R], retrier: Retrier, run: RunTask[R]) -> bool:
+        """Try a task once, and settle its future or queue it again. Returns False if the try failed."""
+        if not _claim(pending):
+            return True
+        failures = len(pending.failures)
+        try:
+            result = retrier.try_once(pending, run, self._is_wanted)
+        except Exception as error:
+            pending.future.set_exception(error)
+            return False
+        if result is None:
+            self._enqueue(pending)
+            return False
+        with self._changed:
+            result.notes.extend(dict.fromkeys(self._notes))
+            self._notes = []
+        pending.future.set_result(result)
+        return len(pending.failures) == failures
+
+    def _enqueue(self, pending: PendingTask[R]) -> None:
+        with self._changed:
+            self._waiting.append(pending)
+            self._changed.notify()
+
+    def _next(self) -> PendingTask[Any] | None:
+        """Wait for a task. None tells the calling thread to end."""
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self._is_stopped or self._waiting or (self._is_draining and self._active > 1)
+            )
+            if self._waiting and not self._is_stopped:
+                return self._waiting.popleft()
+            self._active -= 1
+            return None
+
+    def _is_wanted(self) -> bool:
+        return not self._is_stopped
+
+
+def _claim(pending: PendingTask[R]) -> bool:
+    """Mark a task as running, unless the caller has cancelled its future."""
+    return pending.future.running() or pending.future.set_running_or_notify_cancel()
+
+
+def _run_or_close(worker: WorkerHandle, task: Task[R], method: Method, keep_going: KeepGoing) -> TaskResult[R]:
+    try:
+        return worker.run(task, method, keep_going)
+    except Exception:
+        worker.close()  # Before the task's next try, so that two never write at once.
+        raise
