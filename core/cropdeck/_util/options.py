@@ -2,30 +2,31 @@
 
 import dataclasses
 import difflib
+import inspect
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeVar
+from types import NoneType, UnionType
+from typing import Any, ClassVar, Literal, Self, TypedDict, TypeVar, Union, Unpack, get_args, get_origin
 
 from cropdeck.errors import CropdeckError
 
 T = TypeVar("T")
 Plain = str | int | float | bool | None
+Kind = Literal["integer", "number", "flag", "choice", "text"]
+
+_KINDS: dict[type, Kind] = {int: "integer", float: "number", bool: "flag", str: "text"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Option:
-    """How a setting is named, explained and checked.
-
-    `kind` is its type as people type it. A `text` setting with a richer value gives `parse`, which takes the
-    text or the value itself and raises ValueError with what is allowed, and `show`, which gives the text back.
-    """
+    """How a setting is named, explained and checked. `kind` is its type as people type it."""
 
     label: str
     help: str
     group: str
-    kind: Literal["integer", "number", "flag", "choice", "text"]
+    kind: Kind
     choices: tuple[str, ...] = ()
     minimum: float = -math.inf
     maximum: float = math.inf
@@ -63,20 +64,50 @@ class Option:
         raise ValueError(f"{allowed} of {self.minimum:.15g} or more" if math.isfinite(self.minimum) else allowed)
 
 
+class _Details(TypedDict, total=False):
+    """`parse` takes a text or the value itself, and raises ValueError with what is allowed. `show` gives the text."""
+
+    minimum: float
+    maximum: float
+    parse: Callable[[Any], Any]
+    show: Callable[[Any], Plain]
+    group: str
+
+
+def _option(annotation: Any, given: dict[str, Any]) -> Option:
+    types = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+    optional = NoneType in types
+    if "parse" in given:
+        return Option(kind="text", optional=optional, **given)
+    if get_origin(types[0]) is Literal:
+        return Option(kind="choice", choices=get_args(types[0]), optional=optional, **given)
+    return Option(kind=_KINDS[types[0]], optional=optional, **given)
+
+
 def as_typed(value: Plain) -> str:
     """A value as a field or --help shows it: 500, not 500.0."""
     text = "" if value is None else str(value)
     return text.removesuffix(".0") if isinstance(value, float) else text
 
 
-def setting(default: T, option: Option) -> T:
-    """Declare a field of a `Settings` dataclass."""
-    return dataclasses.field(default=default, metadata={"option": option})
+def setting(default: T, label: str, help: str, **details: Unpack[_Details]) -> T:
+    """Declare a field of a `Settings` dataclass. Its kind, its choices and whether it is optional follow its type."""
+    return dataclasses.field(default=default, metadata={"label": label, "help": help, **details})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """A frozen dataclass of `setting` fields, each checked and brought to its proper type on construction."""
+    """A frozen dataclass of `setting` fields, each checked and brought to its proper type on construction.
+
+    A subclass names the heading of its own fields, as in `class EngineSettings(Settings, group="Speed")`.
+    """
+
+    _options: ClassVar[dict[str, Option]] = {}
+
+    def __init_subclass__(cls, group: str = "") -> None:
+        cls._options = {name: one for base in reversed(cls.__bases__) for name, one in vars(base)["_options"].items()}
+        for name, annotation in inspect.get_annotations(cls).items():
+            cls._options[name] = _option(annotation, {"group": group, **vars(cls)[name].metadata})
 
     def __post_init__(self) -> None:
         for name, option in self.options().items():
@@ -89,7 +120,7 @@ class Settings:
     @classmethod
     def options(cls) -> dict[str, Option]:
         """Each setting's definition, by name."""
-        return {field.name: field.metadata["option"] for field in dataclasses.fields(cls)}
+        return cls._options
 
     @classmethod
     def restored(cls, saved: Mapping[str, object]) -> Self:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Mask
-from cropdeck._util.options import Option, Settings, setting
+from cropdeck._util.options import Settings, setting
 from cropdeck.boxes.attributes import PREFIX, AttributeLimits, failing, limits_text, parse_limits
 from cropdeck.boxes.forms import ClassId, parse_classes
 from cropdeck.boxes.table import ClassNames, classes_called
@@ -34,42 +34,28 @@ class ClassChoice(NamedTuple):
         return ",".join(labels) or None
 
 
-def _limit(label: str, help: str, minimum: float = -np.inf) -> Option:
-    return Option(label=label, help=help, group=GROUP, kind="number", minimum=minimum, optional=True)
-
-
 @dataclass(frozen=True, kw_only=True)
-class BoxFilter(Settings):
+class BoxFilter(Settings, group=GROUP):
     """A box's size is its longer side. A box with no confidence passes any confidence limit."""
 
     classes: tuple[str, ...] | None = setting(
         None,
-        Option(
-            label="Classes",
-            help="Only these classes, by name or id, such as person,car. !car means all but car.",
-            group=GROUP,
-            kind="text",
-            optional=True,
-            parse=parse_classes,
-            show=lambda classes: classes and ",".join(classes),
-        ),
+        "Classes",
+        "Only these classes, by name or id, such as person,car. !car means all but car.",
+        parse=parse_classes,
+        show=lambda classes: classes and ",".join(classes),
     )
-    min_confidence: float | None = setting(None, _limit("Lowest confidence", "Only boxes at least this confident."))
+    min_confidence: float | None = setting(None, "Lowest confidence", "Only boxes at least this confident.")
     min_size: float | None = setting(
-        None, _limit("Smallest size", "Only boxes with a side of this many pixels or more.", 0)
+        None, "Smallest size", "Only boxes with a side of this many pixels or more.", minimum=0
     )
-    max_size: float | None = setting(None, _limit("Largest size", "Only boxes with no side longer than this.", 0))
+    max_size: float | None = setting(None, "Largest size", "Only boxes with no side longer than this.", minimum=0)
     attributes: AttributeLimits | None = setting(
         None,
-        Option(
-            label="Attributes",
-            help="Only boxes with these values, such as jacket=dark,light;hat=unset. unset means no value.",
-            group=GROUP,
-            kind="text",
-            optional=True,
-            parse=parse_limits,
-            show=limits_text,
-        ),
+        "Attributes",
+        "Only boxes with these values, such as jacket=dark,light;hat=unset. unset means no value.",
+        parse=parse_limits,
+        show=limits_text,
     )
 
     def class_choice(self, class_names: ClassNames) -> ClassChoice:

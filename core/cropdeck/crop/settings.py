@@ -3,16 +3,18 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
-from cropdeck._util.options import Option, Settings, setting
+from cropdeck._util.options import Settings, setting
 
 Size = tuple[int, int] | Literal["native"]
 Fit = Literal["expand", "letterbox", "stretch", "window"]
 
 MAX_SIDE = 4096
+AS_STORED_HELP = "No tone mapping, deinterlacing or correction of pixel shape."
 
 Channels = tuple[float, float, float]
 
@@ -33,90 +35,64 @@ def show_size(size: Size) -> str:
     return size if size == "native" else f"{size[0]}x{size[1]}"
 
 
-def as_stored_option(group: str) -> Option:
-    return Option(
-        label="As stored",
-        help="No tone mapping, deinterlacing or correction of pixel shape.",
-        group=group,
-        kind="flag",
-    )
-
-
 @dataclass(frozen=True, kw_only=True)
-class CropSettings(Settings):
+class CropSettings(Settings, group="Crop"):
     """How a box becomes a crop."""
 
     size: Size = setting(
         (224, 224),
-        Option(
-            label="Size",
-            help="Output width x height, such as 224 or 224x128; native keeps the window's pixels.",
-            group="Crop",
-            kind="text",
-            parse=parse_size,
-            show=show_size,
-        ),
+        "Size",
+        "Output width x height, such as 224 or 224x128; native keeps the window's pixels.",
+        parse=parse_size,
+        show=show_size,
     )
-    pad: float = setting(
-        0.1,
-        Option(
-            label="Padding",
-            help="Context added on each side, as a fraction of the box.",
-            group="Crop",
-            kind="number",
-            minimum=0,
-            maximum=5,
-        ),
-    )
+    pad: float = setting(0.1, "Padding", "Context added on each side, as a fraction of the box.", minimum=0, maximum=5)
     fit: Fit = setting(
         "expand",
-        Option(
-            label="Fit",
-            help="expand grows the window to the output's shape with real pixels; letterbox adds bars; "
-            "stretch distorts; window cuts exactly the size around the centre, unscaled.",
-            group="Crop",
-            kind="choice",
-            choices=get_args(Fit),
-        ),
+        "Fit",
+        "expand grows the window to the output's shape with real pixels; letterbox adds bars; "
+        "stretch distorts; window cuts exactly the size around the centre, unscaled.",
     )
 
 
-def _channels(label: str, help: str, *, may_be_zero: bool) -> Option:
-    def parse(value: Any) -> Channels:
-        try:
-            numbers = np.array(value.split(",") if isinstance(value, str) else value, np.float64)
-            red, green, blue = np.broadcast_to(numbers.ravel(), 3).tolist()
-        except (TypeError, ValueError):
-            red = green = blue = math.nan
-        if all(0 <= number <= 1 and (number or may_be_zero) for number in (red, green, blue)):
-            return red, green, blue
-        limits = "from 0 to 1" if may_be_zero else "above 0 and up to 1"
-        raise ValueError(f"one number or three (red, green, blue), {limits}, where 1 stands for the level 255")
+def _parse_channels(value: Any, *, may_be_zero: bool) -> Channels:
+    try:
+        numbers = np.array(value.split(",") if isinstance(value, str) else value, np.float64)
+        red, green, blue = np.broadcast_to(numbers.ravel(), 3).tolist()
+    except (TypeError, ValueError):
+        red = green = blue = math.nan
+    if all(0 <= number <= 1 and (number or may_be_zero) for number in (red, green, blue)):
+        return red, green, blue
+    limits = "from 0 to 1" if may_be_zero else "above 0 and up to 1"
+    raise ValueError(f"one number or three (red, green, blue), {limits}, where 1 stands for the level 255")
 
-    return Option(
-        label=label,
-        help=help,
-        group="Tensor",
-        kind="text",
-        optional=True,
-        parse=parse,
-        show=lambda numbers: numbers and ",".join(map(str, numbers)),
-    )
+
+_parse_mean, _parse_std = partial(_parse_channels, may_be_zero=True), partial(_parse_channels, may_be_zero=False)
+
+
+def _show_channels(numbers: Channels | None) -> str | None:
+    return numbers and ",".join(map(str, numbers))
 
 
 @dataclass(frozen=True, kw_only=True)
-class TensorForm(Settings):
+class TensorForm(Settings, group="Tensor"):
     """uint8 as it was cut, or with `mean` or `std`, float32 as (level / 255 - mean) / std."""
 
     mean: Channels | None = setting(
-        None, _channels("Mean", "Give float32 with this taken away, such as 0.485,0.456,0.406.", may_be_zero=True)
+        None,
+        "Mean",
+        "Give float32 with this taken away, such as 0.485,0.456,0.406.",
+        parse=_parse_mean,
+        show=_show_channels,
     )
     std: Channels | None = setting(
-        None, _channels("Deviation", "Give float32 divided by this, such as 0.229,0.224,0.225.", may_be_zero=False)
+        None,
+        "Deviation",
+        "Give float32 divided by this, such as 0.229,0.224,0.225.",
+        parse=_parse_std,
+        show=_show_channels,
     )
-    channels_first: bool = setting(
-        False, Option(label="Channels first", help="Give CHW in place of HWC.", group="Tensor", kind="flag")
-    )
+    channels_first: bool = setting(False, "Channels first", "Give CHW in place of HWC.")
 
     @property
     def is_float(self) -> bool:

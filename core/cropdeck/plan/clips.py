@@ -1,14 +1,14 @@
 """Tracks as clips: which frames each clip has, and the steady window that follows the object through them."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints
-from cropdeck._util.options import Option, setting
+from cropdeck._util.options import setting
 from cropdeck._util.pixels import stretch_of
 from cropdeck.boxes.geometry import sizes
 from cropdeck.boxes.groups import changes
@@ -21,49 +21,30 @@ from cropdeck.video import Video
 
 ClipFormat = Literal["mp4", "npy"]
 
-GROUP = "Clips"
 # Overlapping clips multiply the table, which has a row for each frame of each clip.
 MAX_CLIP_FRAMES = 10_000_000
 
 
-def _frames(label: str, help: str, minimum: int, maximum: int, *, optional: bool = False) -> Option:
-    return Option(
-        label=label, help=help, group=GROUP, kind="integer", minimum=minimum, maximum=maximum, optional=optional
-    )
-
-
 @dataclass(frozen=True, kw_only=True)
-class ClipSettings(CropSettings):
+class ClipSettings(CropSettings, group="Clips"):
     clip_length: int | None = setting(
-        None, _frames("Clip length", "Export clips of this many frames, not single crops.", 2, 1000, optional=True)
+        None, "Clip length", "Export clips of this many frames, not single crops.", minimum=2, maximum=1000
     )
     clip_stride: int | None = setting(
         None,
-        _frames(
-            "Clip stride",
-            "Frames from one clip's start to the next; else they do not overlap.",
-            1,
-            100_000,
-            optional=True,
-        ),
+        "Clip stride",
+        "Frames from one clip's start to the next; else they do not overlap.",
+        minimum=1,
+        maximum=100_000,
     )
-    clip_step: int = setting(1, _frames("Clip step", "Take every Nth frame of the video into a clip.", 1, 1000))
+    clip_step: int = setting(1, "Clip step", "Take every Nth frame of the video into a clip.", minimum=1, maximum=1000)
     clip_gap: int = setting(
-        10, _frames("Longest gap", "Follow a track through this many frames without a box.", 0, 1000)
+        10, "Longest gap", "Follow a track through this many frames without a box.", minimum=0, maximum=1000
     )
     clip_smoothing: int = setting(
-        5, _frames("Smoothing", "Smooth the window's path over this many frames on each side.", 0, 30)
+        5, "Smoothing", "Smooth the window's path over this many frames on each side.", minimum=0, maximum=30
     )
-    clip_format: ClipFormat = setting(
-        "mp4",
-        Option(
-            label="Clip format",
-            help="mp4 is H.264, and small; npy is a lossless array.",
-            group=GROUP,
-            kind="choice",
-            choices=get_args(ClipFormat),
-        ),
-    )
+    clip_format: ClipFormat = setting("mp4", "Clip format", "mp4 is H.264, and small; npy is a lossless array.")
 
     @property
     def writes_mp4(self) -> bool:

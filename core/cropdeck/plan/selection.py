@@ -9,65 +9,74 @@ import numpy.typing as npt
 import pandas as pd
 
 from cropdeck._util.arrays import Ints, Mask
-from cropdeck._util.options import Option, Settings, setting
+from cropdeck._util.options import Settings, setting
 from cropdeck._util.wording import counted
 from cropdeck.analysis.quality import BLANK_CONTRAST, LOOK_COLUMNS, new_looks
 from cropdeck.boxes.groups import group_numbers, places_in_runs, scrambled
 from cropdeck.boxes.table import NO_TRACK, Origin, corners_of
 from cropdeck.tracks.overlap import occlusion_of
 
-GROUP = "Selection"
 Measure = Callable[[pd.DataFrame], pd.DataFrame]
 
 _MAX_COUNT = 1_000_000_000
 
 
-def _count(label: str, help: str) -> Option:
-    return Option(label=label, help=help, group=GROUP, kind="integer", minimum=1, maximum=_MAX_COUNT, optional=True)
-
-
-def _flag(label: str, help: str) -> Option:
-    return Option(label=label, help=help, group=GROUP, kind="flag")
-
-
-def _threshold(label: str, help: str, *, optional: bool = False) -> Option:
-    return Option(label=label, help=help, group=GROUP, kind="number", minimum=0, maximum=1, optional=optional)
-
-
 @dataclass(frozen=True, kw_only=True)
-class SelectionSettings(Settings):
+class SelectionSettings(Settings, group="Selection"):
     """The rules that thin out boxes, in the order that they apply."""
 
-    min_track_length: int | None = setting(None, _count("Shortest track", "Leave out tracks of fewer than N boxes."))
+    min_track_length: int | None = setting(
+        None, "Shortest track", "Leave out tracks of fewer than N boxes.", minimum=1, maximum=_MAX_COUNT
+    )
     max_overlap: float | None = setting(
         None,
-        _threshold(
-            "Most overlap", "Leave out boxes of which another covers more than this share, from 0 to 1.", optional=True
-        ),
+        "Most overlap",
+        "Leave out boxes of which another covers more than this share, from 0 to 1.",
+        minimum=0,
+        maximum=1,
     )
-    every_nth: int | None = setting(None, _count("Every Nth frame", "Keep one labelled frame in every N of the video."))
+    every_nth: int | None = setting(
+        None, "Every Nth frame", "Keep one labelled frame in every N of the video.", minimum=1, maximum=_MAX_COUNT
+    )
     max_per_track: int | None = setting(
-        None, _count("Most per track", "Keep at most N boxes of each track, spread evenly along it.")
+        None,
+        "Most per track",
+        "Keep at most N boxes of each track, spread evenly along it.",
+        minimum=1,
+        maximum=_MAX_COUNT,
     )
-    drop_blank: bool = setting(False, _flag("Drop blank", "Drop boxes that are all but one flat shade."))
-    drop_blurred: bool = setting(False, _flag("Drop blurred", "Drop boxes that are out of focus or smeared by motion."))
+    drop_blank: bool = setting(False, "Drop blank", "Drop boxes that are all but one flat shade.")
+    drop_blurred: bool = setting(False, "Drop blurred", "Drop boxes that are out of focus or smeared by motion.")
     blur_threshold: float = setting(
-        0.35, _threshold("Blur threshold", "When dropping blurred boxes, the lowest sharpness kept. Higher drops more.")
+        0.35,
+        "Blur threshold",
+        "When dropping blurred boxes, the lowest sharpness kept. Higher drops more.",
+        minimum=0,
+        maximum=1,
     )
     drop_duplicates: bool = setting(
-        False, _flag("Drop near-duplicates", "Drop boxes that look like one already kept from the same track.")
+        False, "Drop near-duplicates", "Drop boxes that look like one already kept from the same track."
     )
     duplicate_threshold: float = setting(
         0.15,
-        _threshold(
-            "Duplicate threshold", "When dropping near-duplicates, the least difference kept. Higher drops more."
-        ),
+        "Duplicate threshold",
+        "When dropping near-duplicates, the least difference kept. Higher drops more.",
+        minimum=0,
+        maximum=1,
     )
     best_per_track: int | None = setting(
-        None, _count("Best per track", "Keep the N best boxes of each track, by sharpness, size and confidence.")
+        None,
+        "Best per track",
+        "Keep the N best boxes of each track, by sharpness, size and confidence.",
+        minimum=1,
+        maximum=_MAX_COUNT,
     )
     max_per_class: int | None = setting(
-        None, _count("Most per class", "Keep at most N boxes of each class, spread evenly over its tracks and videos.")
+        None,
+        "Most per class",
+        "Keep at most N boxes of each class, spread evenly over its tracks and videos.",
+        minimum=1,
+        maximum=_MAX_COUNT,
     )
 
     @property

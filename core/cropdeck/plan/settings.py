@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import Literal, Self
 
 from cropdeck._util.names import composed
 from cropdeck._util.notices import Notice, warning
-from cropdeck._util.options import Option, Plain, Settings, setting
+from cropdeck._util.options import Plain, Settings, setting
 from cropdeck.boxes.filter import BoxFilter
 from cropdeck.crop import ImageFormat
-from cropdeck.crop.settings import as_stored_option
+from cropdeck.crop.settings import AS_STORED_HELP
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.plan.clips import ClipSettings
 from cropdeck.plan.labels import IDENTITY
@@ -20,7 +20,6 @@ from cropdeck.plan.splits.settings import SplitSettings, show_split
 DatasetLayout = Literal["classes", "tracks", "webdataset", "yolo", "market1501"]
 Unit = Literal["crop", "clip", "frame"]
 
-GROUP = "Files"
 # These layouts are of no use without two sides.
 _DEFAULT_SPLITS = {"yolo": (80.0, 20.0, 0.0), "market1501": (50.0, 0.0, 50.0)}
 _NOT_FOR_LAYOUT = {
@@ -30,81 +29,26 @@ _NOT_FOR_LAYOUT = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileSettings(Settings):
+class FileSettings(Settings, group="Files"):
     layout: DatasetLayout = setting(
         "classes",
-        Option(
-            label="Layout",
-            help="A folder for each class or track, WebDataset shards, whole frames for YOLO, or Market-1501.",
-            group=GROUP,
-            kind="choice",
-            choices=get_args(DatasetLayout),
-        ),
+        "Layout",
+        "A folder for each class or track, WebDataset shards, whole frames for YOLO, or Market-1501.",
     )
     label_by: str | None = setting(
         None,
-        Option(
-            label="Label by",
-            help="Make folders and labels from this attribute, or from identity, in place of the class.",
-            group=GROUP,
-            kind="text",
-            optional=True,
-            parse=lambda name: composed(str(name)),
-        ),
+        "Label by",
+        "Make folders and labels from this attribute, or from identity, in place of the class.",
+        parse=lambda name: composed(str(name)),
     )
-    format: ImageFormat = setting(
-        "jpg",
-        Option(
-            label="Format",
-            help="jpg is small and fast; png is lossless.",
-            group=GROUP,
-            kind="choice",
-            choices=get_args(ImageFormat),
-        ),
-    )
-    quality: int = setting(
-        95,
-        Option(label="Quality", help="JPEG or MP4 quality.", group=GROUP, kind="integer", minimum=1, maximum=100),
-    )
-    as_stored: bool = setting(False, as_stored_option(GROUP))
-    shard_size: int = setting(
-        1000,
-        Option(
-            label="Shard size",
-            help="The most samples in a WebDataset shard.",
-            group=GROUP,
-            kind="integer",
-            minimum=1,
-            maximum=100_000,
-        ),
-    )
-    max_gb: float = setting(
-        500.0,
-        Option(
-            label="Size limit (GB)",
-            help="Refuse an export that is estimated to be larger.",
-            group=GROUP,
-            kind="number",
-            minimum=0,
-        ),
-    )
-    resume: bool = setting(
-        False,
-        Option(
-            label="Resume",
-            help="Finish the export that was cancelled or failed in this folder.",
-            group=GROUP,
-            kind="flag",
-        ),
-    )
+    format: ImageFormat = setting("jpg", "Format", "jpg is small and fast; png is lossless.")
+    quality: int = setting(95, "Quality", "JPEG or MP4 quality.", minimum=1, maximum=100)
+    as_stored: bool = setting(False, "As stored", AS_STORED_HELP)
+    shard_size: int = setting(1000, "Shard size", "The most samples in a WebDataset shard.", minimum=1, maximum=100_000)
+    max_gb: float = setting(500.0, "Size limit (GB)", "Refuse an export that is estimated to be larger.", minimum=0)
+    resume: bool = setting(False, "Resume", "Finish the export that was cancelled or failed in this folder.")
     overwrite: bool = setting(
-        False,
-        Option(
-            label="Overwrite",
-            help="Replace an earlier export even if its files were edited, moved or deleted since.",
-            group=GROUP,
-            kind="flag",
-        ),
+        False, "Overwrite", "Replace an earlier export even if its files were edited, moved or deleted since."
     )
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cropdeck._util.names import composed
-from cropdeck._util.options import Option, Settings, setting
+from cropdeck._util.options import Settings, setting
 
 GROUP = "Videos"
 _CONDITION = re.compile(r"\s*([^<>=!]*[^<>=!\s])\s*(<=|>=|!=|==?|<|>)\s*(.*?)\s*")
@@ -65,33 +65,24 @@ def _parse_where(value: object) -> tuple[Condition, ...]:
     return tuple(conditions)
 
 
-def _limit(label: str, help: str) -> Option:
-    return Option(label=label, help=help, group=GROUP, kind="number", minimum=0, optional=True)
-
-
 @dataclass(frozen=True, kw_only=True)
-class VideoFilter(Settings):
+class VideoFilter(Settings, group=GROUP):
     """Every limit includes its own value. Sizes are those of the upright picture."""
 
-    min_duration: float | None = setting(None, _limit("Shortest", "Only videos of at least this many seconds."))
-    max_duration: float | None = setting(None, _limit("Longest", "Only videos of at most this many seconds."))
-    min_fps: float | None = setting(None, _limit("Lowest rate", "Only videos with at least this frame rate."))
-    max_fps: float | None = setting(None, _limit("Highest rate", "Only videos with at most this frame rate."))
-    min_width: float | None = setting(None, _limit("Least width", "Only videos at least this many pixels wide."))
-    max_width: float | None = setting(None, _limit("Most width", "Only videos at most this many pixels wide."))
-    min_height: float | None = setting(None, _limit("Least height", "Only videos at least this many pixels high."))
-    max_height: float | None = setting(None, _limit("Most height", "Only videos at most this many pixels high."))
+    min_duration: float | None = setting(None, "Shortest", "Only videos of at least this many seconds.", minimum=0)
+    max_duration: float | None = setting(None, "Longest", "Only videos of at most this many seconds.", minimum=0)
+    min_fps: float | None = setting(None, "Lowest rate", "Only videos with at least this frame rate.", minimum=0)
+    max_fps: float | None = setting(None, "Highest rate", "Only videos with at most this frame rate.", minimum=0)
+    min_width: float | None = setting(None, "Least width", "Only videos at least this many pixels wide.", minimum=0)
+    max_width: float | None = setting(None, "Most width", "Only videos at most this many pixels wide.", minimum=0)
+    min_height: float | None = setting(None, "Least height", "Only videos at least this many pixels high.", minimum=0)
+    max_height: float | None = setting(None, "Most height", "Only videos at most this many pixels high.", minimum=0)
     where: tuple[Condition, ...] | None = setting(
         None,
-        Option(
-            label="Metadata",
-            help="Only videos whose label, name or metadata meet these conditions, such as label=cat|dog,score>=0.5.",
-            group=GROUP,
-            kind="text",
-            optional=True,
-            parse=_parse_where,
-            show=lambda conditions: conditions and ",".join(map("".join, conditions)),
-        ),
+        "Metadata",
+        "Only videos whose label, name or metadata meet these conditions, such as label=cat|dog,score>=0.5.",
+        parse=_parse_where,
+        show=lambda conditions: conditions and ",".join(map("".join, conditions)),
     )
 
     @property

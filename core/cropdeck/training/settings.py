@@ -1,40 +1,27 @@
 """An export's settings, and how to make batches of its samples."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from cropdeck._util.options import Option, setting
+from cropdeck._util.options import setting
 from cropdeck.crop.settings import TensorForm
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.plan.splits.record import SPLITS
-
-_GROUP = "Batches"
-
-
-def _count(label: str, help: str, minimum: int) -> Option:
-    return Option(label=label, help=help, group=_GROUP, kind="integer", minimum=minimum)
 
 
 @dataclass(frozen=True, kw_only=True)
-class LoaderSettings(TensorForm, ExportSettings):
-    batch_size: int = setting(32, _count("Batch size", "Crops or clips in a batch.", 1))
-    subset: str | None = setting(
-        None,
-        Option(label="Subset", help="Only this split.", group=_GROUP, kind="choice", choices=SPLITS, optional=True),
-    )
-    drop_last: bool = setting(
-        False, Option(label="Drop last", help="Leave out a last batch that is not full.", group=_GROUP, kind="flag")
-    )
-    shuffle: bool = setting(
-        False, Option(label="Shuffle", help="A new order for each epoch.", group=_GROUP, kind="flag")
-    )
+class LoaderSettings(TensorForm, ExportSettings, group="Batches"):
+    batch_size: int = setting(32, "Batch size", "Crops or clips in a batch.", minimum=1)
+    subset: Literal["train", "val", "test"] | None = setting(None, "Subset", "Only this split.")
+    drop_last: bool = setting(False, "Drop last", "Leave out a last batch that is not full.")
+    shuffle: bool = setting(False, "Shuffle", "A new order for each epoch.")
     # Not `seed`, which decides the splits: another order must not move val's tracks into train.
-    shuffle_seed: int = setting(0, _count("Shuffle seed", "With the epoch, it decides the order.", 0))
+    shuffle_seed: int = setting(0, "Shuffle seed", "With the epoch, it decides the order.", minimum=0)
     shuffle_buffer: int = setting(
-        2048, _count("Shuffle buffer", "How many crops, or frames of clips, are mixed at a time.", 1)
+        2048, "Shuffle buffer", "How many crops, or frames of clips, are mixed at a time.", minimum=1
     )
-    shard_id: int = setting(0, _count("Shard", "Which of the shards this process takes, from 0.", 0))
-    num_shards: int = setting(1, _count("Shards", "How many processes share each epoch, in equal lengths.", 1))
+    shard_id: int = setting(0, "Shard", "Which of the shards this process takes, from 0.", minimum=0)
+    num_shards: int = setting(1, "Shards", "How many processes share each epoch, in equal lengths.", minimum=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()

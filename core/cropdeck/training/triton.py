@@ -11,7 +11,7 @@ import numpy.typing as npt
 import pandas as pd
 
 from cropdeck._util.atomic import check_folder, explained_write_errors, written_whole
-from cropdeck._util.options import Option, setting
+from cropdeck._util.options import setting
 from cropdeck.boxes.table import XYXY
 from cropdeck.crop.settings import CropSettings, TensorForm
 from cropdeck.crop.windows import plan_windows
@@ -28,16 +28,9 @@ WINDOW_INPUTS = ("crop_pos_x", "crop_pos_y", "crop_w", "crop_h")
 
 
 @dataclass(frozen=True, kw_only=True)
-class TritonSettings(TensorForm, CropSettings):
+class TritonSettings(TensorForm, CropSettings, group="Server"):
     device: Literal["gpu", "cpu"] = setting(
-        "cpu",
-        Option(
-            label="Device",
-            help="Where the server will decode and crop. Writing the model needs no GPU.",
-            group="Server",
-            kind="choice",
-            choices=("gpu", "cpu"),
-        ),
+        "cpu", "Device", "Where the server will decode and crop. Writing the model needs no GPU."
     )
 
     @classmethod

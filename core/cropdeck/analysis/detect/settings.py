@@ -3,76 +3,60 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from cropdeck._util.options import Option, Settings, setting
+from cropdeck._util.options import Settings, setting
 from cropdeck.boxes.forms import parse_classes
-from cropdeck.crop.settings import as_stored_option
+from cropdeck.crop.settings import AS_STORED_HELP
 from cropdeck.errors import CropdeckError
 
 GROUP = "Detector"
 
 
-def _whole(label: str, help: str, minimum: int, maximum: float = float("inf")) -> Option:
-    return Option(label=label, help=help, group=GROUP, kind="integer", minimum=minimum, maximum=maximum, optional=True)
-
-
 @dataclass(frozen=True, kw_only=True)
-class DetectSettings(Settings):
+class DetectSettings(Settings, group=GROUP):
     confidence: float | None = setting(
         None,
-        Option(
-            label="Confidence",
-            help="Keep boxes at least this confident. If empty, 0.25 for YOLO and 0.5 for transformers.",
-            group=GROUP,
-            kind="number",
-            minimum=0,
-            maximum=1,
-            optional=True,
-        ),
+        "Confidence",
+        "Keep boxes at least this confident. If empty, 0.25 for YOLO and 0.5 for transformers.",
+        minimum=0,
+        maximum=1,
     )
     classes: tuple[str, ...] | None = setting(
         None,
-        Option(
-            label="Classes",
-            help="Only these of the model's classes, by name or id, such as person,car.",
-            group=GROUP,
-            kind="text",
-            optional=True,
-            parse=parse_classes,
-            show=lambda classes: classes and ",".join(classes),
-        ),
+        "Classes",
+        "Only these of the model's classes, by name or id, such as person,car.",
+        parse=parse_classes,
+        show=lambda classes: classes and ",".join(classes),
     )
-    every_nth: int | None = setting(None, _whole("Every Nth frame", "Detect on one frame in N.", 1, 10**9))
-    first_frame: int | None = setting(None, _whole("First frame", "Start at this frame, counted from 0.", 0))
-    last_frame: int | None = setting(None, _whole("Last frame", "Stop after this frame.", 0))
+    every_nth: int | None = setting(
+        None, "Every Nth frame", "Detect on one frame in N.", minimum=1, maximum=1_000_000_000
+    )
+    first_frame: int | None = setting(None, "First frame", "Start at this frame, counted from 0.", minimum=0)
+    last_frame: int | None = setting(None, "Last frame", "Stop after this frame.", minimum=0)
     image_size: int | None = setting(
-        None, _whole("Image size", "The longer side that a YOLO model sees. If empty, the model's own.", 32, 8192)
+        None,
+        "Image size",
+        "The longer side that a YOLO model sees. If empty, the model's own.",
+        minimum=32,
+        maximum=8192,
     )
-    as_stored: bool = setting(False, as_stored_option(GROUP))
+    as_stored: bool = setting(False, "As stored", AS_STORED_HELP)
     batch_size: int | None = setting(
-        None, _whole("Batch size", "How many frames the model takes at once. Fewer need less memory.", 1, 1024)
+        None, "Batch size", "How many frames the model takes at once. Fewer need less memory.", minimum=1, maximum=1024
     )
     device: Literal["auto", "gpu", "cpu"] = setting(
-        "auto",
-        Option(
-            label="Device",
-            help="Where the model runs. auto takes a GPU if there is one; gpu fails rather than fall back.",
-            group=GROUP,
-            kind="choice",
-            choices=("auto", "gpu", "cpu"),
-        ),
+        "auto", "Device", "Where the model runs. auto takes a GPU if there is one; gpu fails rather than fall back."
     )
     workers: int | None = setting(
-        None, _whole("Workers", "How many processes run the model. If empty, one, or several on a GPU.", 1, 4096)
+        None,
+        "Workers",
+        "How many processes run the model. If empty, one, or several on a GPU.",
+        minimum=1,
+        maximum=4096,
     )
     ray: str | None = setting(
         None,
-        Option(
-            label="Ray address",
-            help="Run on this Ray cluster, such as auto or host:6379. Its nodes must see the videos and the model.",
-            group=GROUP,
-            kind="text",
-            optional=True,
-        ),
+        "Ray address",
+        "Run on this Ray cluster, such as auto or host:6379. Its nodes must see the videos and the model.",
     )
 
     def __post_init__(self) -> None:

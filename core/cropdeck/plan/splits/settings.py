@@ -4,13 +4,12 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import Literal, Self
 
-from cropdeck._util.options import Option, Settings, setting
+from cropdeck._util.options import Settings, setting
 from cropdeck.plan.splits.recall import Recall
 from cropdeck.plan.splits.record import SPLITS
 
-GROUP = "Split"
 SplitBy = Literal["track", "video"]
 Percentages = tuple[float, float, float]
 
@@ -41,70 +40,34 @@ def _parse_folder(value: object) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SplitSettings(Settings):
+class SplitSettings(Settings, group="Split"):
     split: Percentages | None = setting(
         None,
-        Option(
-            label="Split",
-            help="Shares for train/val/test, such as 80/10/10, or for train/val, such as 80/20.",
-            group=GROUP,
-            kind="text",
-            optional=True,
-            parse=parse_split,
-            show=show_split,
-        ),
+        "Split",
+        "Shares for train/val/test, such as 80/10/10, or for train/val, such as 80/20.",
+        parse=parse_split,
+        show=show_split,
     )
     split_by: SplitBy = setting(
         "track",
-        Option(
-            label="Keep together",
-            help="What stays on one side: each object's tracks (a block of time for untracked boxes), or each video.",
-            group=GROUP,
-            kind="choice",
-            choices=get_args(SplitBy),
-        ),
+        "Keep together",
+        "What stays on one side: each object's tracks (a block of time for untracked boxes), or each video.",
     )
     split_seconds: float | None = setting(
         None,
-        Option(
-            label="Block length (s)",
-            help="The blocks of time that untracked boxes are split in. Unless given, 10, or less for short footage.",
-            group=GROUP,
-            kind="number",
-            minimum=0,
-            optional=True,
-        ),
+        "Block length (s)",
+        "The blocks of time that untracked boxes are split in. Unless given, 10, or less for short footage.",
+        minimum=0,
     )
-    seed: int = setting(
-        0,
-        Option(
-            label="Seed",
-            help="Another number gives another split.",
-            group=GROUP,
-            kind="integer",
-            minimum=0,
-            maximum=2**32 - 1,
-        ),
-    )
+    seed: int = setting(0, "Seed", "Another number gives another split.", minimum=0, maximum=2**32 - 1)
     split_like: str | None = setting(
         None,
-        Option(
-            label="Split like",
-            help="The folder of an earlier dataset. What was in it keeps its side, and only the rest is split.",
-            group=GROUP,
-            kind="text",
-            optional=True,
-            parse=_parse_folder,
-        ),
+        "Split like",
+        "The folder of an earlier dataset. What was in it keeps its side, and only the rest is split.",
+        parse=_parse_folder,
     )
     new_split: bool = setting(
-        False,
-        Option(
-            label="New split",
-            help="Split afresh. Otherwise the folder keeps its split, unless the shares or the seed differ.",
-            group=GROUP,
-            kind="flag",
-        ),
+        False, "New split", "Split afresh. Otherwise the folder keeps its split, unless the shares or the seed differ."
     )
 
     def following(self, earlier: Recall | None) -> Self:

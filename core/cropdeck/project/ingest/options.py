@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
-from cropdeck._util.options import Option, Settings, setting
+from cropdeck._util.options import Settings, setting
 from cropdeck.boxes.forms import FORMS_EXPLAINED, parse_size
 from cropdeck.sources.video_filter import GROUP, VideoFilter
 
@@ -23,85 +24,38 @@ def _check_encoding(name: object) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabelOptions(Settings):
+class LabelOptions(Settings, group=LABELS):
     """How labels are read."""
 
     vid_stride: int | None = setting(
-        None,
-        Option(
-            label="Stride",
-            help="The vid_stride that the detector ran with; 1 if it saw every frame.",
-            group=LABELS,
-            kind="integer",
-            minimum=1,
-            optional=True,
-        ),
+        None, "Stride", "The vid_stride that the detector ran with; 1 if it saw every frame.", minimum=1
     )
-    frame_offset: int | None = setting(
-        None,
-        Option(
-            label="Offset",
-            help="Move every box N frames later (earlier if negative).",
-            group=LABELS,
-            kind="integer",
-            optional=True,
-        ),
-    )
+    frame_offset: int | None = setting(None, "Offset", "Move every box N frames later (earlier if negative).")
     columns: Mapping[str, str] | str | None = setting(
         None,
-        Option(
-            label="Columns",
-            help="Which column of a table is which, such as frame=img,x1=left.",
-            group=LABELS,
-            kind="text",
-            optional=True,
-            parse=lambda columns: dict(columns) if isinstance(columns, Mapping) else str(columns),
-            show=_show_columns,
-        ),
+        "Columns",
+        "Which column of a table is which, such as frame=img,x1=left.",
+        parse=lambda columns: dict(columns) if isinstance(columns, Mapping) else str(columns),
+        show=_show_columns,
     )
     box_form: str | None = setting(
-        None,
-        Option(
-            label="Box form",
-            help=f"What a table's or an array's four numbers are: {FORMS_EXPLAINED}.",
-            group=LABELS,
-            kind="text",
-            optional=True,
-        ),
+        None, "Box form", f"What a table's or an array's four numbers are: {FORMS_EXPLAINED}."
     )
     label_size: tuple[int, int] | None = setting(
         None,
-        Option(
-            label="Label size",
-            help="The picture size that the labels' pixels refer to, such as 1920x1080, if it is not the video's.",
-            group=LABELS,
-            kind="text",
-            optional=True,
-            parse=parse_size,
-            show=lambda size: size and f"{size[0]}x{size[1]}",
-        ),
+        "Label size",
+        "The picture size that the labels' pixels refer to, such as 1920x1080, if it is not the video's.",
+        parse=parse_size,
+        show=lambda size: size and f"{size[0]}x{size[1]}",
     )
-    label_view: str | None = setting(
-        None,
-        Option(
-            label="Label view",
-            help="For a video that says to mirror its picture: whose picture the boxes were made on.",
-            group=LABELS,
-            kind="choice",
-            choices=("opencv", "player"),
-            optional=True,
-        ),
+    label_view: Literal["opencv", "player"] | None = setting(
+        None, "Label view", "For a video that says to mirror its picture: whose picture the boxes were made on."
     )
     encoding: str | None = setting(
         None,
-        Option(
-            label="Encoding",
-            help="The encoding of label files and file lists, such as gbk or cp1252, if it is not recognised.",
-            group=LABELS,
-            kind="text",
-            optional=True,
-            parse=_check_encoding,
-        ),
+        "Encoding",
+        "The encoding of label files and file lists, such as gbk or cp1252, if it is not recognised.",
+        parse=_check_encoding,
     )
 
     @property
@@ -112,37 +66,19 @@ class LabelOptions(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class OpenOptions(VideoFilter, LabelOptions):
+class OpenOptions(VideoFilter, LabelOptions, group=LABELS):
     """None means not given: a project then keeps what it has."""
 
-    merge_labels: bool | None = setting(
-        None,
-        Option(
-            label="Merge",
-            help="Merge these labels with the project's boxes. Your edits stay.",
-            group=LABELS,
-            kind="flag",
-            optional=True,
-        ),
-    )
+    merge_labels: bool | None = setting(None, "Merge", "Merge these labels with the project's boxes. Your edits stay.")
     whole_frames: bool | None = setting(
         None,
-        Option(
-            label="Whole frames",
-            help="Take every frame of a video that has no boxes, classed by the video's label.",
-            group=GROUP,
-            kind="flag",
-            optional=True,
-        ),
+        "Whole frames",
+        "Take every frame of a video that has no boxes, classed by the video's label.",
+        group=GROUP,
     )
-    list_units: str | None = setting(
+    list_units: Literal["seconds", "frames"] | None = setting(
         None,
-        Option(
-            label="File list units",
-            help="What a file list's start and end count; seconds unless you say otherwise, as in DALI.",
-            group=GROUP,
-            kind="choice",
-            choices=("seconds", "frames"),
-            optional=True,
-        ),
+        "File list units",
+        "What a file list's start and end count; seconds unless you say otherwise, as in DALI.",
+        group=GROUP,
     )
