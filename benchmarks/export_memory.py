@@ -12,6 +12,7 @@ import numpy as np
 
 from cropdeck.boxes.table import box_table
 from cropdeck.export.dataset import export_dataset
+from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import open_video
 
@@ -31,7 +32,9 @@ def peak_bytes(count: int, changes: dict[str, object]) -> int:
     boxes = box_table(frame=frames, xyxy=corners, track=tracks, class_id=tracks % 5).assign(video=videos)
     settings = ExportSettings(size=(SIDE, SIDE), device="cpu", workers=1).updated({"split": "80/10/10", **changes})
     with tempfile.TemporaryDirectory() as out:
-        export_dataset(boxes, dict.fromkeys(range(videos[-1] + 1), open_video(VIDEO)), {}, Path(out), settings)
+        export_dataset(
+            ExportInput(boxes, dict.fromkeys(range(videos[-1] + 1), open_video(VIDEO)), {}), Path(out), settings
+        )
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 

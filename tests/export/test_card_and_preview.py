@@ -16,6 +16,7 @@ from cropdeck.crop import encode_image
 from cropdeck.errors import CropdeckError
 from cropdeck.export import estimate
 from cropdeck.export.estimate import preview_export
+from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.record import RECORD
 from cropdeck.project import open_for_reading
@@ -98,7 +99,7 @@ def test_the_contact_sheet_shows_the_files_and_is_no_sample(export, tags, out):
 def test_the_preview_counts_exactly_and_estimates_the_size(project, out, changes):
     changes = {"size": 96, "split": "80/20", "max_per_class": 60 if "clip_length" not in changes else 8, **changes}
     videos, settings = {0: project.catalog.video(0)}, ExportSettings(**changes)
-    preview = preview_export(project.kept_boxes(), videos, project.class_names, settings)
+    preview = preview_export(ExportInput(project.kept_boxes(), videos, project.class_names), settings)
     report = project.export(out, **changes)
     assert preview.counts.groupby("class_name")["samples"].sum().to_dict() == report.crops_by_class
     assert preview.counts.groupby("split")["samples"].sum().to_dict() == report.crops_by_split
@@ -108,7 +109,9 @@ def test_the_preview_counts_exactly_and_estimates_the_size(project, out, changes
 
 
 def test_the_preview_says_when_pixel_rules_are_still_to_come(video):
-    preview = preview_export(tracked_tags(), {0: video}, NAMES, ExportSettings(drop_blurred=True, max_gb=0))
+    preview = preview_export(
+        ExportInput(tracked_tags(), {0: video}, NAMES), ExportSettings(drop_blurred=True, max_gb=0)
+    )
     assert (preview.upper_bound, preview.counts["samples"].tolist()) == (True, [60, 60])
     assert "the limit is 0 GB" in preview.warnings[0]
 

@@ -11,7 +11,8 @@ from cropdeck.boxes.table import box_table
 from cropdeck.engine import task
 from cropdeck.errors import CropdeckError
 from cropdeck.export.previews import Previews
-from cropdeck.plan.plan import plan_export
+from cropdeck.plan.frames import plan_export
+from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.training.loader import Crops
 from cropdeck.training.settings import LoaderSettings
@@ -60,7 +61,10 @@ def test_an_export_reports_the_change_and_keeps_only_earlier_crops(export, out, 
 def test_the_loader_and_the_previews_report_it_too(pair):
     video, other = pair
     settings = LoaderSettings(size="native", pad=0, device="cpu", batch_size=2)
-    batches, previews = iter(Crops(plan_export(BOXES, {0: video}, {}, settings), settings)), Previews(lambda _: video)
+    batches, previews = (
+        iter(Crops(plan_export(ExportInput(BOXES, {0: video}, {}), settings), settings)),
+        Previews(lambda _: video),
+    )
     levels = [next(batches).images.mean()]
     previews.frame(0, 0)
     assert isinstance(previews.tiles([(0, 0, (0, 0, 8, 8))], 16, settings)[0], bytes)

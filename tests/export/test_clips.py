@@ -16,7 +16,8 @@ from cropdeck.boxes.table import box_table
 from cropdeck.errors import CropdeckError
 from cropdeck.export import tasks
 from cropdeck.plan.clips import clip_window, find_clips
-from cropdeck.plan.plan import plan_export
+from cropdeck.plan.frames import plan_export
+from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import open_images, open_video
 from support import numbered
@@ -76,7 +77,7 @@ def test_clips_that_overlap_too_much_for_memory_are_shared_by_several_tasks(expo
     boxes, changes = tags(STRAIGHT, track=1), {"clip_length": 5, "clip_stride": 3, "clip_step": 4, "clip_format": "npy"}
     export(boxes, **changes)
     assert shown_clips(out) == [list(range(start, start + 17, 4)) for start in range(0, 38, 3)]
-    plan = plan_export(boxes, {0: video}, {}, ExportSettings(size="native", pad=0, **changes))
+    plan = plan_export(ExportInput(boxes, {0: video}, {}), ExportSettings(size="native", pad=0, **changes))
     assert len(list(tasks.sample_tasks(plan, np.arange(13), out, 0))) == 3
 
 
@@ -87,7 +88,9 @@ def test_the_window_keeps_its_size_and_shakes_less_than_the_box(video, fit, size
     path = np.column_stack([frames * 6 - 20, frames + 100, frames * 6 + 61, frames + 170])
     shaky = path + np.random.default_rng(0).normal(0, 4, path.shape)
     boxes = box_table(frame=frames, xyxy=shaky, track=1).assign(video=0)
-    windows = plan_export(boxes, {0: video}, {}, ExportSettings(size=size, fit=fit, clip_length=25)).windows
+    windows = plan_export(
+        ExportInput(boxes, {0: video}, {}), ExportSettings(size=size, fit=fit, clip_length=25)
+    ).windows
     for sides in (windows.w, windows.h, windows.out_w, windows.out_h):
         assert not np.ptp(sides.reshape(4, 25), axis=1).any()
     assert not (windows.out_w % 2).any()

@@ -16,7 +16,8 @@ from cropdeck.engine import task
 from cropdeck.engine.runner import run_tasks
 from cropdeck.errors import CropdeckError
 from cropdeck.export.tasks import sample_tasks, workload
-from cropdeck.plan.plan import plan_export
+from cropdeck.plan.frames import plan_export
+from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import open_video
 from support import numbered
@@ -98,7 +99,7 @@ def test_videos_of_one_name_and_different_sizes_share_an_export(export, tags, vi
 def test_tasks_hold_whole_keyframe_groups_and_run_alone_in_any_order(tags, video, out, monkeypatch):
     monkeypatch.setattr(task, "CROPS_PER_TASK", 5)
     settings, samples = ExportSettings(size="native", pad=0, device="cpu"), np.arange(120)
-    plan = plan_export(tags(), {0: video}, {0: "tag"}, settings)
+    plan = plan_export(ExportInput(tags(), {0: video}, {0: "tag"}), settings)
     tasks = pickle.loads(pickle.dumps(list(sample_tasks(plan, samples, out, 0))))
     assert len(tasks) > 1
     assert {one.frames[0] for one in tasks} <= set(video.seek_points)

@@ -15,8 +15,8 @@ from cropdeck.boxes.table import Origin
 from cropdeck.errors import CropdeckError
 from cropdeck.export.estimate import preview_export
 from cropdeck.export.zip import zip_chunks
-from cropdeck.plan.frames import plan_frames
-from cropdeck.plan.plan import plan_export
+from cropdeck.plan.frames import plan_export
+from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.training.loader import Crops
 from cropdeck.training.settings import LoaderSettings
@@ -48,7 +48,7 @@ def test_an_attribute_labels_folders_shards_and_batches(export, out, tags, video
     assert (out / "labels.txt").read_text().split() == ["_=light", "dark"]
     assert (out / "shard-000000.tar").read_bytes().count(b'"attr_jacket":"dark"') == 5
     settings = LoaderSettings(label_by="jacket", size=16, device="cpu")
-    [batch] = Crops(plan_export(boxes, {0: video}, {}, settings), settings)
+    [batch] = Crops(plan_export(ExportInput(boxes, {0: video}, {}), settings), settings)
     assert batch.labels.tolist() == [1] * 5 + [0] * 3
     assert batch.rows["attr_jacket"].tolist() == list(jackets[:8])
 
@@ -65,7 +65,7 @@ def test_yolo_is_clipped_resumed_zipped_and_replaced(export, out, tags, video):
     assert labels == [b"%d 0.250000 0.125000 0.500000 0.250000\n" % one for one in (0, 1) for _ in range(12)]
     assert Image.open(next(out.glob("images/val/*"))).size == (video.width, video.height)
     settings = ExportSettings(layout="yolo", split_seconds=0.1, clip_length=4, drop_blank=True)
-    assert preview_export(boxes, given["videos"], {}, settings).samples == 24
+    assert preview_export(ExportInput(boxes, given["videos"], {}), settings).samples == 24
 
     assert export(boxes, **given, resume=True).reused == 24
     cancel = threading.Event()
@@ -98,7 +98,7 @@ def test_yolo_is_clipped_resumed_zipped_and_replaced(export, out, tags, video):
 def test_no_frame_has_an_object_without_its_label(tags, video, other, changes, lost, rule):
     origin = [Origin.INTERPOLATED if frame % 2 and rule == "strided" else Origin.DETECTED for frame in range(11)]
     boxes = pd.concat([tags(range(11), track=1, origin=origin), tags(**other)], ignore_index=True)
-    plan = plan_frames(boxes, {0: video}, {}, ExportSettings(layout="yolo", split_seconds=0.1, **changes))
+    plan = plan_export(ExportInput(boxes, {0: video}, {}), ExportSettings(layout="yolo", split_seconds=0.1, **changes))
     assert set(plan.samples["frame"]) == set(range(11)) - lost
     assert [count for name, count in plan.dropped.items() if rule and rule in name] == [len(lost)] * bool(lost)
 
@@ -110,7 +110,9 @@ def test_every_query_has_a_match_from_another_camera(tags, video, seed):
         tags(range(random.integers(1, 4)), track=track).assign(video=random.choice(list(videos)), identity=identity)
         for track, identity in enumerate([*random.integers(1, 6, 30), 11, 12, 13, 14])
     ]
-    plan = plan_export(pd.concat(tracks, ignore_index=True), videos, {}, ExportSettings(layout="market1501"))
+    plan = plan_export(
+        ExportInput(pd.concat(tracks, ignore_index=True), videos, {}), ExportSettings(layout="market1501")
+    )
     paths = plan.paths(np.arange(len(plan.samples)))
     seen = {"bounding_box_train": set(), "query": set(), "bounding_box_test": set()}
     for path in paths:

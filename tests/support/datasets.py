@@ -13,6 +13,7 @@ from cropdeck.boxes.table import box_table
 from cropdeck.engine import task
 from cropdeck.errors import CropdeckError
 from cropdeck.export.dataset import export_dataset
+from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import open_video
 from support import numbered
@@ -32,7 +33,9 @@ def tracked_tags(frames=range(numbered.FRAMES), track_frames=20):
 
 def export_tags(out, changes, **keywords):
     settings = ExportSettings(**EXACT).updated(changes)
-    return export_dataset(tracked_tags(range(40), 8), {0: open_video(VIDEO)}, NAMES, out, settings, **keywords)
+    return export_dataset(
+        ExportInput(tracked_tags(range(40), 8), {0: open_video(VIDEO)}, NAMES), out, settings, **keywords
+    )
 
 
 def contents(folder):

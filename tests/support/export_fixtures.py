@@ -5,6 +5,7 @@ import pytest
 
 from cropdeck.boxes.table import box_table
 from cropdeck.export.dataset import export_dataset
+from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import open_video
 from support import numbered
@@ -39,7 +40,7 @@ def export(video, out):
         settings = ExportSettings(size="native", pad=0, format="png", device="cpu").updated(changes)
         videos, names = videos or {0: video}, names or {0: "tag"}
         return export_dataset(
-            boxes, videos, names, out, settings, progress=progress, cancel=cancel, details=details, warnings=warnings
+            ExportInput(boxes, videos, names, details or {}, warnings), out, settings, progress=progress, cancel=cancel
         )
 
     return export

@@ -13,6 +13,7 @@ from cropdeck.engine import task
 from cropdeck.errors import CropdeckError
 from cropdeck.export import tasks
 from cropdeck.export.dataset import export_dataset
+from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import open_video
 from support import detectors, engine, numbered
@@ -30,13 +31,17 @@ try:
     frames = range(numbered.FRAMES)
     boxes = box_table(frame=list(frames), xyxy=list(map(numbered.tag_box, frames)), class_id=0).assign(video=0)
     videos = {0: open_video(numbered.FIXTURES / "numbered/h264.mp4")}
-    export_dataset(boxes, videos, {0: "tag"}, folder / "alone", ExportSettings(device="cpu"))
+    export_dataset(ExportInput(boxes, videos, {0: "tag"}), folder / "alone", ExportSettings(device="cpu"))
 
     plain_sink = tasks.SampleSink
     tasks.SampleSink = lambda **fields: engine.KillsItsActor(plain_sink(**fields), folder / "killed")
-    report = export_dataset(boxes, videos, {0: "tag"}, folder / "ray", ExportSettings(ray=cluster.address, workers=2))
+    report = export_dataset(
+        ExportInput(boxes, videos, {0: "tag"}), folder / "ray", ExportSettings(ray=cluster.address, workers=2)
+    )
     try:
-        export_dataset(boxes, videos, {0: "tag"}, folder / "ray", ExportSettings(ray=cluster.address, device="gpu"))
+        export_dataset(
+            ExportInput(boxes, videos, {0: "tag"}), folder / "ray", ExportSettings(ray=cluster.address, device="gpu")
+        )
     except CropdeckError as error:
         (folder / "said.json").write_text(json.dumps({"warnings": report.warnings, "refusal": str(error)}))
     with cropdeck.open(videos[0].path, project=folder / "detected.cropdeck") as project:

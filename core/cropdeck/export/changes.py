@@ -17,7 +17,7 @@ from cropdeck.export.metadata.manifest import in_portions
 from cropdeck.export.resume import Ledger
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.sample_names import CARD, CONTACT_SHEET, LABEL_CACHES, MANIFEST, SHARD_FILE
-from cropdeck.plan.splits.record import SPLITS
+from cropdeck.plan.splits.settings import SPLITS
 
 _CHUNK_BYTES = 1 << 20
 _BYTES_PER_REPORT = 1 << 23

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,6 @@ from cropdeck._util.notices import Notice, info, warning
 from cropdeck._util.paths import printable
 from cropdeck._util.progress import Listener, Stage, watching
 from cropdeck._util.wording import counted
-from cropdeck.boxes.table import ClassNames
 from cropdeck.engine.runner import run_tasks
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.export.changes import find_changes, write_sums
@@ -35,29 +34,25 @@ from cropdeck.export.metadata.listings import (
 from cropdeck.export.metadata.manifest import in_portions
 from cropdeck.export.metadata.sides import change_notices, keep_earlier, write_sides
 from cropdeck.export.report import ExportReport
-from cropdeck.export.resume import Ledger, Recipe, cached_measures, fingerprints_of
+from cropdeck.export.resume import Ledger, Recipe, cached_measures
 from cropdeck.export.shards import pack
 from cropdeck.export.sink import check_encodable
 from cropdeck.export.tasks import Outcome, check_clip_memory, sample_tasks, workload
-from cropdeck.plan.frames import FramePlan, planner
-from cropdeck.plan.inputs import VideoDetails
+from cropdeck.plan.frames import FramePlan, plan_export
+from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.labels import NO_LABEL, label_column
-from cropdeck.plan.plan import Plan, empty_folder_warnings
+from cropdeck.plan.plan import Plan, empty_folder_warnings, plan_crops
 from cropdeck.plan.sample_names import MANIFEST, class_folders
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.plan.splits.record import SPLITS
-from cropdeck.video import Video
+from cropdeck.plan.splits.settings import SPLITS
+from cropdeck.video.video import fingerprint_or_empty
 
 
 def export_dataset(
-    boxes: pd.DataFrame,
-    videos: Mapping[int, Video],
-    class_names: ClassNames,
+    inputs: ExportInput,
     out: Path,
     settings: ExportSettings,
     *,
-    details: Mapping[int, VideoDetails] | None = None,
-    warnings: Sequence[str] = (),
     source: Sequence[str] = (),
     find_look_alikes: FindLookAlikes | None = None,
     progress: Listener | None = None,
@@ -66,13 +61,9 @@ def export_dataset(
     """Write the samples into `out`, and manifest.csv once everything else is there.
 
     Args:
-        boxes: A box table indexed by box id, with a `video` column of keys into `videos` and `details`.
-        videos: The open videos. One that fails is reported and skipped.
-        class_names: The name of each class id.
+        inputs: The boxes and their videos.
         out: A new or empty folder, or an earlier export. One whose files were changed needs `overwrite`.
         settings: Which boxes are exported, and how.
-        details: What the manifest says of each video.
-        warnings: The caller's own, which go into the report too.
         source: The arguments with which `cropdeck export` would open these boxes, for the card.
         find_look_alikes: Checks a split for tracks that look alike and lie on two sides.
         progress: Called on this thread during each stage: checking, measuring, cutting and packing.
@@ -83,15 +74,11 @@ def export_dataset(
     """
     started, out = time.monotonic(), out.expanduser().absolute()
     # Whatever can fail early does so before an earlier export is touched.
-    make_plan = partial(
-        planner(settings), boxes, videos, class_names, settings, details=details, warnings=warnings, out=out
-    )
-    settings = settings.resolved()
-    check_encodable(settings)
-    plan = make_plan()
+    check_encodable(settings.resolved())
+    plan = plan_export(inputs, settings, out)
     check_clip_memory(plan)
-    fingerprints = fingerprints_of(videos)
-    recipe = Recipe.of(boxes, plan, fingerprints, out)
+    fingerprints = {key: fingerprint_or_empty(video) for key, video in inputs.videos.items()}
+    recipe = Recipe.of(inputs.boxes, plan, fingerprints, out)
     report = _report(out, plan)
 
     with watching(progress, cancel), claimed(out):
@@ -106,11 +93,10 @@ def export_dataset(
                 report = replace(report, reused=report.crops, cancelled=False, seconds=time.monotonic() - started)
                 return _with_look_alikes(report, plan, check_split(plan, find_look_alikes))
             keep = keep and not (out / MANIFEST).exists()
-            if settings.needs_pixels:
+            if plan.settings.needs_pixels:
                 recipe.note_start(out)
-                plan = make_plan(
-                    measure=partial(cached_measures, out=out, recipe=recipe, videos=plan.videos, settings=settings)
-                )
+                measure = partial(cached_measures, out=out, recipe=recipe, videos=plan.videos, settings=plan.settings)
+                plan = plan_crops(inputs, settings, out=out, measure=measure)
             with closing(ManifestDraft(out, plan)) as manifest:
                 report, ledger = _make_samples(out, plan, recipe, manifest, keep=keep, strays=changes.strays)
                 if not report.cancelled:

@@ -1,7 +1,7 @@
 """What an export would hold, and how large it would be, before anything is written."""
 
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ import pandas as pd
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.options import as_typed
-from cropdeck.boxes.table import ClassNames, class_label
+from cropdeck.boxes.table import class_label
 from cropdeck.engine.crop_pass import CropPass, KeptReader
 from cropdeck.engine.runner import prepare_workers
 from cropdeck.errors import CropdeckError
@@ -22,12 +22,11 @@ from cropdeck.export.folder import exported_paths, work_files
 from cropdeck.export.look_alikes import FindLookAlikes, LookAlikes, check_split
 from cropdeck.export.sink import Encoder, check_encodable
 from cropdeck.export.tasks import check_clip_memory, workload
-from cropdeck.plan.frames import FramePlan, planner
-from cropdeck.plan.inputs import VideoDetails
+from cropdeck.plan.frames import FramePlan, plan_export
+from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.labels import by_label
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.settings import ExportSettings, Unit
-from cropdeck.video import Video
 
 _TRIED_CROPS, _TRIED_CLIPS = 12, 3
 _THREADS = 3
@@ -60,21 +59,14 @@ class ExportPreview:
 
 
 def preview_export(
-    boxes: pd.DataFrame,
-    videos: Mapping[int, Video],
-    class_names: ClassNames,
-    settings: ExportSettings,
-    *,
-    details: Mapping[int, VideoDetails] | None = None,
-    warnings: Sequence[str] = (),
-    find_look_alikes: FindLookAlikes | None = None,
+    inputs: ExportInput, settings: ExportSettings, *, find_look_alikes: FindLookAlikes | None = None
 ) -> ExportPreview:
     """Count what `export_dataset` would write, and estimate its size by decoding a few frames.
 
     The arguments are those of `export_dataset`. It fails as the export would, as when there is nothing to export.
     """
     check_encodable(settings.resolved())
-    plan = planner(settings)(boxes, videos, class_names, settings, details=details, warnings=warnings)
+    plan = plan_export(inputs, settings)
     check_clip_memory(plan)
     estimate = estimate_bytes(plan)
     return ExportPreview(

@@ -29,7 +29,7 @@ from cropdeck.export.sink import RECORD
 from cropdeck.plan.candidates import BOX_COLUMNS
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.video import Video, fingerprint
+from cropdeck.video import Video
 
 _PACKAGES = ("cropdeck", "av", "nvidia-dali-cuda120", "nvidia-dali-cuda130", "opencv-python-headless", "simplejpeg")
 
@@ -107,23 +107,12 @@ class Recipe:
             changes.append("the dataset to split like has changed")
         if then.on_gpu != self.on_gpu:
             changes.append(f"it was begun {'with' if then.on_gpu else 'without'} a GPU, which rounds differently")
-        if "as_stored" not in then.settings:
-            changes.append("it was begun by a release that did not tone-map, deinterlace or correct pixel shapes")
         earlier, now = then.settings | then.versions, self.settings | self.versions
         labels = {name: f'the setting "{option.label}"' for name, option in ExportSettings.options().items()}
         for name in earlier:
             if name in now and earlier[name] != now[name]:
                 changes.append(f"{labels.get(name, name)} was {_shown(earlier[name])} and is now {_shown(now[name])}")
         return changes or ["other packages are installed"]
-
-
-def fingerprints_of(videos: Mapping[int, Video]) -> dict[int, str]:
-    """Empty for a video that cannot be read, which the plan reports."""
-    fingerprints = dict.fromkeys(videos, "")
-    for key, video in videos.items():
-        with suppress(CropdeckError, OSError):
-            fingerprints[key] = fingerprint(video.path, video.member)
-    return fingerprints
 
 
 def _has_gpu(settings: ExportSettings) -> bool:

@@ -3,7 +3,7 @@
 A detector learns that whatever has no label is background, so a frame is written with all its objects or not at all.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,14 +18,14 @@ from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, ClassNames, Or
 from cropdeck.crop.windows import whole_frame_windows
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.candidates import as_shown, candidates, frame_sizes, pixel_aspects, rows_by_video, with_pixels
-from cropdeck.plan.inputs import VideoDetails, details_for
+from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.labels import NO_LABEL, by_label, require_confirmed
-from cropdeck.plan.plan import Plan, plan_export
+from cropdeck.plan.plan import Plan, plan_crops
 from cropdeck.plan.sample_names import frame_names
 from cropdeck.plan.selection import select
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.assign import assign_splits
-from cropdeck.plan.splits.keeping import split_to_keep
+from cropdeck.plan.splits.earlier import split_to_keep, with_earlier_shares
 from cropdeck.plan.splits.settings import show_split
 from cropdeck.video import Video
 
@@ -52,32 +52,23 @@ class FramePlan(Plan):
         return self.boxes[self.boxes["sample"].isin(samples)]
 
 
-def planner(settings: ExportSettings) -> Callable[..., Plan]:
-    """`plan_frames` or `plan_export`, as the layout needs."""
-    return plan_frames if settings.unit == "frame" else plan_export
+def plan_export(inputs: ExportInput, settings: ExportSettings, out: Path | None = None) -> Plan:
+    """The plan for any layout, before the pixel rules. `out` is the folder that it is for, whose split may be kept."""
+    return _plan_frames(inputs, settings, out) if settings.unit == "frame" else plan_crops(inputs, settings, out=out)
 
 
-def plan_frames(
-    boxes: pd.DataFrame,
-    videos: Mapping[int, Video],
-    class_names: ClassNames,
-    settings: ExportSettings,
-    *,
-    details: Mapping[int, VideoDetails] | None = None,
-    warnings: Sequence[str] = (),
-    out: Path | None = None,
-) -> FramePlan:
+def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None) -> FramePlan:
     """Find the frames that are labelled in full, thin them, and split them by video or by blocks of time."""
-    details = details_for(videos, details or {})
-    earlier = split_to_keep(settings, out, boxes, videos, details)
-    notes, settings = settings.split_notes(), settings.following(earlier).resolved()
+    boxes, videos, details, class_names = inputs.boxes, inputs.videos, inputs.details, inputs.class_names
+    earlier = split_to_keep(inputs, settings, out)
+    notes, settings = settings.split_notes(), with_earlier_shares(settings, earlier).resolved()
     kept, label_names = candidates(boxes, class_names, settings)
     if has_no_classes := settings.label_by is None and (kept["class_id"] == NO_CLASS).all():
         label_names = {NO_CLASS: "object"}
         notes.append('No box has a class, so all are labelled "object".')
     kept["wanted"] = _is_wanted(kept, class_names, settings)
     wanted, problems = with_pixels(kept[kept["wanted"]], videos, details)
-    problems = [*warnings, *problems]
+    problems = [*inputs.warnings, *problems]
 
     failures = settings.failures(wanted.__getitem__, class_names)
     unlabelled = (wanted["label"].to_numpy() == NO_LABEL) & (not has_no_classes)

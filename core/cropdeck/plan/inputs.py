@@ -1,20 +1,26 @@
-"""What the manifest says of each video, beyond its pixels."""
+"""What an export is made from."""
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
+import pandas as pd
+
+from cropdeck._util.notices import Notice
 from cropdeck._util.paths import printable
+from cropdeck.boxes.table import ClassNames
 from cropdeck.video import Video
 
 
 @dataclass(frozen=True)
 class VideoDetails:
-    """`name` tells the video from the others. `label` is for the whole video; `metadata` holds JSON values.
+    """What the manifest and the card say of a video.
 
-    `detectors` names the runs that its boxes came from, for the card.
+    `name` tells it from the others, `label` is for the whole video, and `metadata` holds JSON values. `detectors` names
+    the runs that its boxes came from.
     """
 
     name: str
@@ -23,7 +29,33 @@ class VideoDetails:
     detectors: tuple[str, ...] = ()
 
 
-def details_for(videos: Mapping[int, Video], given: Mapping[int, VideoDetails]) -> dict[int, VideoDetails]:
+@dataclass(frozen=True, eq=False)
+class ExportInput:
+    """The boxes to export, and their videos.
+
+    Attributes:
+        boxes: A box table indexed by box id, with a `video` column of keys into `videos`.
+        videos: The open videos. One that fails is reported and skipped.
+        class_names: The name of each class id.
+        given_details: What the caller knows of each video. `details` completes it.
+        warnings: The caller's own, which go into the report too.
+    """
+
+    boxes: pd.DataFrame
+    videos: Mapping[int, Video]
+    class_names: ClassNames
+    given_details: Mapping[int, VideoDetails] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+
+    @cached_property
+    def details(self) -> dict[int, VideoDetails]:
+        return _details_for(self.videos, self.given_details)
+
+    def with_warnings(self, notices: Sequence[Notice]) -> "ExportInput":
+        return replace(self, warnings=[*self.warnings, *(notice.text for notice in notices)])
+
+
+def _details_for(videos: Mapping[int, Video], given: Mapping[int, VideoDetails]) -> dict[int, VideoDetails]:
     """A video with none given is named by its path from the videos' common folder, wherever that is mounted."""
     paths = {
         key: video.path / video.member.name.lstrip("/") if video.member else video.path for key, video in videos.items()

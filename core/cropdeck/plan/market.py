@@ -13,7 +13,7 @@ from cropdeck.boxes.groups import group_numbers
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.assign import assign_splits
-from cropdeck.plan.splits.recall import Recall
+from cropdeck.plan.splits.earlier import EarlierSplit
 from cropdeck.video import Video
 
 TRAIN, QUERY, GALLERY = "bounding_box_train", "query", "bounding_box_test"
@@ -34,7 +34,7 @@ class Market(NamedTuple):
 
 
 def arrange_market(
-    boxes: pd.DataFrame, videos: Mapping[int, Video], settings: ExportSettings, earlier: Recall | None
+    boxes: pd.DataFrame, videos: Mapping[int, Video], settings: ExportSettings, earlier: EarlierSplit | None
 ) -> Market:
     """`boxes` are tracked, and in order of video and frame."""
     table = boxes[["identity", "video", "track", "frame"]].reset_index(drop=True)

@@ -1,6 +1,6 @@
 """Decide what an export holds: which boxes become samples, in which split and folder, and through which windows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,15 +16,14 @@ from cropdeck.crop import Windows, plan_windows
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.candidates import as_shown, candidates, frame_sizes, pixel_aspects, with_pixels
 from cropdeck.plan.clips import clip_windows, find_clips
-from cropdeck.plan.inputs import VideoDetails, details_for
+from cropdeck.plan.inputs import ExportInput, VideoDetails
 from cropdeck.plan.labels import IDENTITY, NO_LABEL, by_label, require_confirmed
 from cropdeck.plan.market import arrange_market
 from cropdeck.plan.sample_names import class_folders, sample_names, track_folders
 from cropdeck.plan.selection import Measure, select
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.assign import assign_splits
-from cropdeck.plan.splits.keeping import split_to_keep
-from cropdeck.plan.splits.recall import Recall
+from cropdeck.plan.splits.earlier import EarlierSplit, split_to_keep, with_earlier_shares
 from cropdeck.video import Video
 
 
@@ -45,7 +44,7 @@ class Plan:
     class_names: ClassNames
     label_names: ClassNames
     settings: ExportSettings
-    earlier: Recall | None
+    earlier: EarlierSplit | None
     dropped: dict[str, int]
     notes: list[str]
     warnings: list[str]
@@ -84,38 +83,22 @@ class Plan:
         return sample_names(rows, self.videos, suffix, spaces=self.length == 1, in_shard=self.settings.is_sharded)
 
 
-def measured_plan(
-    boxes: pd.DataFrame,
-    videos: Mapping[int, Video],
-    class_names: ClassNames,
-    settings: ExportSettings,
-    *,
-    details: Mapping[int, VideoDetails] | None = None,
-    warnings: Sequence[str] = (),
-) -> Plan:
+def measured_plan(inputs: ExportInput, settings: ExportSettings) -> Plan:
     """The plan with every rule applied. The videos are decoded to measure the boxes, if a rule needs their pixels."""
-    measure = partial(measure_boxes, videos=as_shown(videos, settings), settings=settings)
-    return plan_export(boxes, videos, class_names, settings, details=details, warnings=warnings, measure=measure)
+    measure = partial(measure_boxes, videos=as_shown(inputs.videos, settings), settings=settings)
+    return plan_crops(inputs, settings, measure=measure)
 
 
-def plan_export(
-    boxes: pd.DataFrame,
-    videos: Mapping[int, Video],
-    class_names: ClassNames,
-    settings: ExportSettings,
-    *,
-    details: Mapping[int, VideoDetails] | None = None,
-    warnings: Sequence[str] = (),
-    measure: Measure | None = None,
-    out: Path | None = None,
+def plan_crops(
+    inputs: ExportInput, settings: ExportSettings, *, out: Path | None = None, measure: Measure | None = None
 ) -> Plan:
     """Filter, make clips, select, split. Without `measure` nothing is decoded, and the pixel rules are not applied.
 
     The plan is a copy, so later edits don't reach it. `out` is the folder that it is for, whose split may be kept.
     """
-    details = details_for(videos, details or {})
-    earlier = split_to_keep(settings, out, boxes, videos, details)
-    notes, settings = settings.split_notes(), settings.following(earlier).resolved()
+    boxes, videos, details, class_names = inputs.boxes, inputs.videos, inputs.details, inputs.class_names
+    earlier = split_to_keep(inputs, settings, out)
+    notes, settings = settings.split_notes(), with_earlier_shares(settings, earlier).resolved()
     if settings.clip_length and settings.every_nth:
         raise CropdeckError("Every Nth frame is for single crops. Thin clips with the clip stride or the clip step.")
     length = settings.clip_length or 1
@@ -123,7 +106,7 @@ def plan_export(
     crops, dropped = _filtered(crops, class_names, settings)
     class_names = {class_id: printable(name) for class_id, name in class_names.items()}
     crops, problems = with_pixels(crops, videos, details)
-    problems = [*warnings, *problems]
+    problems = [*inputs.warnings, *problems]
 
     def require_some(table: pd.DataFrame, hint: str) -> None:
         if table.empty:

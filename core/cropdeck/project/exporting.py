@@ -2,13 +2,10 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
-
-import pandas as pd
 
 from cropdeck._util.paths import printable
 from cropdeck.errors import CancelledError, CropdeckError
-from cropdeck.plan.inputs import VideoDetails
+from cropdeck.plan.inputs import ExportInput, VideoDetails
 from cropdeck.plan.labels import CONFIRMED
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.project.catalog import Catalog
@@ -21,7 +18,6 @@ from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.store import Store
 from cropdeck.project.tables import copy_kept
 from cropdeck.project.unconfirmed import confirmed_identities
-from cropdeck.video import Video
 
 # All but the last are about one folder, once. And no project file may make the app connect to anything.
 NEVER_SAVED = {"resume", "overwrite", "split_like", "new_split", "ray"}
@@ -43,18 +39,8 @@ def save_settings(store: Store, changes: Mapping[str, object]) -> None:
             step.documents["settings"] = {**store.document("settings", {}), **changed}
 
 
-class Snapshot(NamedTuple):
-    """`skipped` has a warning for each video that is left out."""
-
-    settings: ExportSettings
-    boxes: pd.DataFrame
-    class_names: dict[int, str]
-    videos: dict[int, Video]
-    details: dict[int, VideoDetails]
-    skipped: list[str]
-
-
-def take_snapshot(store: Store, catalog: Catalog) -> Snapshot:
+def take_snapshot(store: Store, catalog: Catalog) -> tuple[ExportInput, ExportSettings]:
+    """The boxes and the saved settings at one moment, with a warning for each video that is left out."""
     with store.reading():
         saved, boxes, class_names = saved_settings(store), copy_kept(store), class_names_of(store)
         boxes[CONFIRMED], entries = confirmed_identities(store, boxes), catalog.entries()
@@ -77,7 +63,7 @@ def take_snapshot(store: Store, catalog: Catalog) -> Snapshot:
         raise CropdeckError(f"There is nothing to export. {skipped[0]}")
     details = {one: details[one] for one in videos}
     boxes = boxes[boxes["video"].isin(videos)] if skipped else boxes
-    return Snapshot(saved, boxes, class_names, videos, details, skipped)
+    return ExportInput(boxes, videos, class_names, details, skipped), saved
 
 
 def protect_inputs(store: Store, catalog: Catalog, out: Path) -> None:

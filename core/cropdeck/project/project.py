@@ -301,17 +301,13 @@ class Project:
         Returns:
             What was written, and any warnings.
         """
-        path, taken = self._output(out), take_snapshot(self.store, self.catalog)
-        chosen = taken.settings.updated(settings)
+        path, (inputs, saved) = self._output(out), take_snapshot(self.store, self.catalog)
+        chosen = saved.updated(settings)
         with watching(progress), progress_bar():
             return export_dataset(
-                taken.boxes,
-                taken.videos,
-                taken.class_names,
+                inputs.with_warnings(chosen.ignored(settings)),
                 path,
                 chosen,
-                details=taken.details,
-                warnings=[*taken.skipped, *(notice.text for notice in chosen.ignored(settings))],
                 source=self.opened_with,
                 find_look_alikes=look_alike_finder(self.store, self.catalog) if chosen.is_split else None,
                 cancel=cancel,
@@ -327,13 +323,10 @@ class Project:
         Returns:
             An iterable of `Batch`. Each pass over it is one epoch.
         """
-        taken = take_snapshot(self.store, self.catalog)
-        chosen = LoaderSettings().updated({**taken.settings.plain(), **settings})
-        warnings = [*taken.skipped, *(notice.text for notice in chosen.ignored(settings))]
+        inputs, saved = take_snapshot(self.store, self.catalog)
+        chosen = LoaderSettings().updated({**saved.plain(), **settings})
         with progress_bar():
-            plan = measured_plan(
-                taken.boxes, taken.videos, taken.class_names, chosen, details=taken.details, warnings=warnings
-            )
+            plan = measured_plan(inputs.with_warnings(chosen.ignored(settings)), chosen)
         # The page's decoder and workers are for its exports.
         return Crops(plan, chosen.updated({"decoder": "auto", "workers": None, **settings}))
 

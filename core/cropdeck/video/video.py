@@ -1,6 +1,6 @@
 """Opening a video: `probe` reads its header, and `open_video` or `open_images` indexes its frames."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.notices import Notice
+from cropdeck.errors import CropdeckError
 from cropdeck.video.demuxer import Demuxer
 from cropdeck.video.file import Member, VideoFile
 from cropdeck.video.frame import layout_of
@@ -131,6 +132,13 @@ def fingerprint(path: Path, member: Member | None = None) -> str:
     if member is None and path.is_dir():
         return images_fingerprint(path, list_images(path))
     return VideoFile(path, member).fingerprint()
+
+
+def fingerprint_or_empty(video: Video) -> str:
+    """Empty for a video that can no longer be read, which an export's plan reports."""
+    with suppress(CropdeckError, OSError):
+        return fingerprint(video.path, video.member)
+    return ""
 
 
 def recorded_forms(content: str | None) -> tuple[str, ...]:

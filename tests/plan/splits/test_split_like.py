@@ -12,7 +12,8 @@ from cropdeck import CropdeckError
 from cropdeck.boxes.table import XYXY
 from cropdeck.export.dataset import export_dataset
 from cropdeck.export.metadata.sides import write_sides
-from cropdeck.plan.frames import planner
+from cropdeck.plan.frames import plan_export
+from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.record import RECORD, has_split
 from cropdeck.video import open_video
@@ -46,7 +47,9 @@ def crowd(videos, tracks=8, frames=range(4)):
 
 def export(boxes, videos, out, cancel=None, progress=None, **given):
     settings = ExportSettings(size=16, workers=1, device="cpu", **given)
-    return export_dataset(boxes, dict(enumerate(videos)), NAMES, out, settings, cancel=cancel, progress=progress)
+    return export_dataset(
+        ExportInput(boxes, dict(enumerate(videos)), NAMES), out, settings, cancel=cancel, progress=progress
+    )
 
 
 def sides(out):
@@ -161,7 +164,7 @@ def test_labels_on_other_frames_keep_their_sides(videos, tmp_path, layout, split
         boxes = crowd([0, 1], frames=frames)
         boxes["identity"] %= 100
         settings = ExportSettings(layout=layout, **given)
-        plan = planner(settings)(boxes, dict(enumerate(videos[:2])), NAMES, settings)
+        plan = plan_export(ExportInput(boxes, dict(enumerate(videos[:2])), NAMES), settings)
         write_sides(tmp_path, plan)
         return plan.crops.groupby("identity")["split"].unique().map(list).to_dict()
 
@@ -210,7 +213,7 @@ def test_a_sample_changes_sides_only_towards_train_to_join_its_object(videos, tm
         given = {"split_like": tmp_path} if seen else {"split": "60/40"}
         settings = ExportSettings(every_nth=int(random.integers(1, 4)), seed=count + len(seen), **given, **form)
 
-        plan = planner(settings)(boxes, dict(enumerate(videos[:count])), NAMES, settings)
+        plan = plan_export(ExportInput(boxes, dict(enumerate(videos[:count])), NAMES), settings)
 
         now = plan.boxes_of(np.arange(len(plan.samples)))
         now = now.assign(name=boxes["sample"], split=now["split"].astype(str))

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from cropdeck.boxes.table import NO_TRACK, box_table
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.splits.assign import assign_splits
-from cropdeck.plan.splits.record import SPLITS
-from cropdeck.plan.splits.settings import SplitSettings
+from cropdeck.plan.splits.settings import SPLITS, SplitSettings
 from cropdeck.video import open_images
 
 

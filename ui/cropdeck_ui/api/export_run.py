@@ -18,7 +18,7 @@ from cropdeck.export.zip import zip_chunks
 from cropdeck.labels import WRITTEN_FORMATS, OverwriteError
 from cropdeck.plan.labels import UnconfirmedError
 from cropdeck.plan.sample_names import CARD, CONTACT_SHEET, MANIFEST
-from cropdeck.plan.splits.keeping import is_split_alike
+from cropdeck.plan.splits.earlier import is_split_alike
 from cropdeck.plan.splits.record import has_split
 from cropdeck.project import queries
 from cropdeck_ui.api.views import Index

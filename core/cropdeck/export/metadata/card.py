@@ -18,8 +18,8 @@ from cropdeck.export.metadata.sides import UNCHANGED, change_notices
 from cropdeck.export.resume import Recipe
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.sample_names import CARD, CONTACT_SHEET, MANIFEST
-from cropdeck.plan.splits.kept_sides import CONFLICT
-from cropdeck.plan.splits.record import SPLITS
+from cropdeck.plan.splits.earlier import CONFLICT
+from cropdeck.plan.splits.settings import SPLITS
 
 _MAX_ROWS = 100
 _LAYOUTS = {

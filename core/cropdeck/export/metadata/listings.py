@@ -29,7 +29,7 @@ from cropdeck.plan.sample_names import (
     MANIFEST,
     label_file,
 )
-from cropdeck.plan.splits.record import SPLITS
+from cropdeck.plan.splits.settings import SPLITS
 
 _LINE = "{}" + f" {{:.{DECIMALS}f}}" * len(SHAPE) + "\n"
 

@@ -12,8 +12,8 @@ from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.attributes import PREFIX, attribute_columns
 from cropdeck.boxes.table import XYXY, corners_of
 from cropdeck.plan.plan import Plan
-from cropdeck.plan.splits.recall import content_of
 from cropdeck.plan.splits.record import COLUMNS, FOLLOWED, SETTINGS, write_record
+from cropdeck.video.video import fingerprint_or_empty
 
 UNCHANGED = "same_boxes"
 # A manifest rounds its corners.
@@ -41,7 +41,7 @@ def write_sides(out: Path, plan: Plan) -> None:
             images[rows] = [printable(video.image_names[frame]) for frame in frames[rows].tolist()]
     table = boxes[["frame", *XYXY, "class_name", *attribute_columns(boxes).values()]].assign(
         video=keys.map({key: details.name for key, details in plan.details.items()}),
-        fingerprint=keys.map({key: content_of(video) for key, video in plan.videos.items()}),
+        fingerprint=keys.map({key: fingerprint_or_empty(video) for key, video in plan.videos.items()}),
         image=images,
         split=boxes["split"].astype(str),
         latest=True,

@@ -11,10 +11,8 @@ from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.groups import components, group_numbers, identities_of, scrambled
 from cropdeck.boxes.table import NO_IDENTITY, NO_TRACK, ClassNames, class_label
 from cropdeck.plan.splits.balance import UNASSIGNED, assign_groups
-from cropdeck.plan.splits.kept_sides import conflicts, kept_sides
-from cropdeck.plan.splits.recall import Recall
-from cropdeck.plan.splits.record import SPLITS
-from cropdeck.plan.splits.settings import SplitSettings, show_split
+from cropdeck.plan.splits.earlier import EarlierSplit, conflicts, kept_sides
+from cropdeck.plan.splits.settings import SPLITS, SplitSettings, show_split
 from cropdeck.video import Video
 
 _BLOCK_SECONDS = (10.0, 5.0, 2.0, 1.0)
@@ -30,7 +28,7 @@ def assign_splits(
     settings: SplitSettings,
     *,
     layout: str = "classes",
-    earlier: Recall | None = None,
+    earlier: EarlierSplit | None = None,
 ) -> tuple["pd.Series[str]", list[str]]:
     """Each row's split, or "" if there is none, and warnings. `boxes` is a box table with `video`.
 

@@ -24,9 +24,9 @@ from cropdeck.boxes.attributes import PREFIX, attribute_columns
 from cropdeck.boxes.table import XYXY
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.sample_names import CARD, CLIP_FRAMES, MANIFEST
+from cropdeck.plan.splits.settings import SPLITS
 
 RECORD = f"{EXPORT_MARKER}.splits"
-SPLITS = ("train", "val", "test")
 # `latest` is False for a box that only an older round had. The IDS are those that it had then, or -1.
 IDS = ("video_id", "box")
 COLUMNS = ["video", "fingerprint", "image", "class_name", "split", "frame", *XYXY, "latest", *IDS]

@@ -4,12 +4,11 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 from cropdeck._util.options import Settings, setting
-from cropdeck.plan.splits.recall import Recall
-from cropdeck.plan.splits.record import SPLITS
 
+SPLITS = ("train", "val", "test")
 SplitBy = Literal["track", "video"]
 Percentages = tuple[float, float, float]
 
@@ -69,12 +68,3 @@ class SplitSettings(Settings, group="Split"):
     new_split: bool = setting(
         False, "New split", "Split afresh. Otherwise the folder keeps its split, unless the shares or the seed differ."
     )
-
-    def following(self, earlier: Recall | None) -> Self:
-        """With no split of their own, these settings take the earlier dataset's."""
-        if earlier is None or self.split is not None:
-            return self
-        shares = earlier.table["split"][earlier.table["latest"]].value_counts(normalize=True)
-        saved = SplitSettings.restored({str(name): value for name, value in earlier.table.attrs.items()})
-        split = saved.split or [shares.get(side, 0) for side in SPLITS]
-        return self.updated({"split": split, "split_by": "video" if saved.split_by == "video" else self.split_by})

@@ -34,15 +34,11 @@ _BY_LAYOUT = {"classes": "classifier", "tracks": "reid", "market1501": "reid", "
 
 def estimate_export(project: Project, *, split_like: Path | None = None) -> ExportPreview:
     """What an export with the saved settings would write now."""
-    now = take_snapshot(project.store, project.catalog)
-    settings = now.settings.updated({"split_like": split_like})
+    inputs, saved = take_snapshot(project.store, project.catalog)
+    settings = saved.updated({"split_like": split_like})
     return preview_export(
-        now.boxes,
-        now.videos,
-        now.class_names,
+        inputs,
         settings,
-        details=now.details,
-        warnings=now.skipped,
         find_look_alikes=look_alike_finder(project.store, project.catalog) if settings.is_split else None,
     )
 
