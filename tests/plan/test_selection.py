@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cropdeck._util.progress import watching
-from cropdeck.analysis.quality import LOOK_COLUMNS, describe, measure_boxes, new_looks
+from cropdeck.analysis.quality import THUMBNAIL_COLUMNS, differs_from_kept, measure_boxes, measure_crop
 from cropdeck.boxes.table import NO_TRACK, Origin, box_table
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.errors import CancelledError
@@ -118,9 +118,9 @@ def test_a_look_that_returns_or_only_darkens_is_a_duplicate(measure_of, street):
 
 
 def test_a_slow_change_adds_up_along_a_long_track():
-    start, end = np.random.default_rng(0).integers(0, 256, (2, len(LOOK_COLUMNS)))
+    start, end = np.random.default_rng(0).integers(0, 256, (2, len(THUMBNAIL_COLUMNS)))
     looks = np.linspace(start, end, 1000).round().astype(np.uint8)
-    kept = np.flatnonzero(new_looks(looks, np.zeros(1000, np.int64), 0.15))
+    kept = np.flatnonzero(differs_from_kept(looks, np.zeros(1000, np.int64), 0.15))
     assert 6 <= len(kept) <= 9
     assert np.diff(kept).min() > 50
 
@@ -154,16 +154,16 @@ def test_measuring_stops_when_cancelled(measure_of, street):
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 500), (500, 1), (2, 3), (1080, 1920)])
 def test_any_shape_can_be_described(shape):
-    sharpness, contrast, look = describe(np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8))
+    sharpness, contrast, look = measure_crop(np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8))
     assert 0 <= sharpness <= 1
     assert 0 <= contrast <= 128
-    assert look.shape == (len(LOOK_COLUMNS),)
+    assert look.shape == (len(THUMBNAIL_COLUMNS),)
 
 
 def invented_measures(boxes):
     ids = boxes.index.to_numpy()
-    looks = np.random.default_rng(0).integers(0, 256, (4, len(LOOK_COLUMNS)), np.uint8)[ids % 4]
-    return pd.DataFrame(looks, boxes.index, LOOK_COLUMNS).assign(sharpness=ids % 5 / 4, contrast=ids % 7 * 10.0)
+    looks = np.random.default_rng(0).integers(0, 256, (4, len(THUMBNAIL_COLUMNS)), np.uint8)[ids % 4]
+    return pd.DataFrame(looks, boxes.index, THUMBNAIL_COLUMNS).assign(sharpness=ids % 5 / 4, contrast=ids % 7 * 10.0)
 
 
 COUNT = st.none() | st.integers(1, 6)

@@ -1,8 +1,9 @@
-"""One pass of the engine over some videos: boxes become vectors, and pairs of frames become the camera's steps."""
+"""One pass of the engine that computes a value from each box's pixels, and the camera's step between frame pairs."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -32,8 +33,29 @@ _WHOLE_FRAME = -1  # In place of a box's row.
 Found = tuple[list[tuple[Ints, npt.NDArray[Any]]], Steps]
 
 
+@dataclass(frozen=True, kw_only=True)
+class BoxPass:
+    """What a pass computes from each box, and how it runs.
+
+    Attributes:
+        describe: Takes crops, and gives an array with a row for each. It is sent to the workers.
+        crop: How a box becomes a crop.
+        engine: Where the pass runs.
+        exact: Whether the crops must have exactly the preview's pixels.
+        in_threads: Whether `describe` is called on several threads at once.
+        crops_per_task: The size of a task, if it is not the engine's usual one.
+    """
+
+    describe: Callable[[list[Image]], npt.NDArray[Any]]
+    crop: CropSettings
+    engine: EngineSettings
+    exact: bool = False
+    in_threads: bool = False
+    crops_per_task: int | None = None
+
+
 class Comparisons(NamedTuple):
-    """[n, 2] `pairs` of one video's frames, ascending, and by frame the corners of the boxes to look past."""
+    """[n, 2] `pairs` of one video's frames, ascending, and by frame the corners of the boxes to mask out."""
 
     pairs: Ints = np.zeros((0, 2), np.int64)
     boxes: Mapping[int, Floats] = {}
@@ -41,10 +63,11 @@ class Comparisons(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Described:
-    """What came of some boxes of one video, as rows of the table. `vectors` are for `rows`; `failed` gave no pixels.
+    """The result for some boxes of one video, which are given as positions in the box table.
 
-    `steps` are the pairs that were compared, and `failed_steps` those with a frame that gave no pixels.
-    With a `problem`, the video as a whole failed, so another try may succeed.
+    `vectors` has a row for each of `rows`, and the boxes in `failed` gave no pixels. `steps` are the frame pairs that
+    were compared, and `failed_steps` those with an unreadable frame. With a `problem`, the whole video failed, so
+    another try may succeed.
     """
 
     video: int
@@ -73,20 +96,43 @@ def embed_boxes(
     stage: Stage,
     comparisons: Mapping[int, Comparisons] | None = None,
 ) -> Generator[Described]:
-    """Parts as they finish, in any order, until a cancel. The boxes must be on frames that their videos have.
+    """`run_box_pass` with a descriptor's embeddings as the values."""
+    side = descriptor.side
+    how = BoxPass(
+        describe=partial(_embed, descriptor),
+        crop=CropSettings(size=(side, side), pad=0, fit="stretch"),
+        engine=_COLOURS_ENGINE,
+    )
+    if not isinstance(descriptor, Colours):
+        how = replace(how, engine=_MODEL_ENGINE, crops_per_task=_MODEL_CROPS_PER_TASK)
+    return run_box_pass(boxes, videos, how, stage, comparisons)
 
-    The views of the frames to compare are added to the stage's total.
+
+def _embed(descriptor: Descriptor, crops: list[Image]) -> npt.NDArray[Any]:
+    return descriptor.describe(np.stack(crops))
+
+
+def run_box_pass(
+    boxes: pd.DataFrame,
+    videos: Mapping[int, Video],
+    how: BoxPass,
+    stage: Stage,
+    comparisons: Mapping[int, Comparisons] | None = None,
+) -> Generator[Described]:
+    """Results as they finish, in any order, until a cancel. The boxes must be on frames that their videos have.
+
+    The frames to compare are added to the stage's total.
     """
     frames, corners, of_video = boxes["frame"].to_numpy(), corners_of(boxes), grouped(boxes["video"].to_numpy())
-    is_model, wanted = not isinstance(descriptor, Colours), comparisons or {}
+    wanted = comparisons or {}
     shares: list[_Share] = []
     for key, video in videos.items():
         rows = of_video.get(key, np.zeros(0, np.int64))
-        empty = _windows(video, frames[rows], corners[rows], descriptor.side).empty
+        empty = _windows(video, frames[rows], corners[rows], how.crop).empty
         stage.report(int(empty.sum()))
         yield Described(video=key, rows=rows[:0], vectors=np.zeros((0, 0)), failed=rows[empty])
         rows, pairs = rows[~empty], wanted.get(key, Comparisons()).pairs
-        shares += _shares(key, video, rows, frames[rows], pairs, _MODEL_CROPS_PER_TASK if is_model else None)
+        shares += _shares(key, video, rows, frames[rows], pairs, how.crops_per_task)
     stage.total += sum(int((share.rows == _WHOLE_FRAME).sum()) for share in shares)
 
     def tasks() -> Iterator[Task[Found]]:
@@ -95,14 +141,14 @@ def embed_boxes(
             cut = np.full((len(is_box), 4), np.nan)
             cut[is_box] = corners[share.rows[is_box]]
             masks = {frame: wanted[share.video].boxes.get(frame, cut[:0]) for frame in share.frames[~is_box].tolist()}
-            sink = _DescribingSink(descriptor, share, video.frame_sizes(share.frames), masks)
-            windows = _windows(video, share.frames, cut, descriptor.side, whole=~is_box)
+            sink = _DescribingSink(how, share, video.frame_sizes(share.frames), masks)
+            windows = _windows(video, share.frames, cut, how.crop, whole=~is_box)
             yield Task(key=share, video=video, frames=share.frames, windows=windows, sink=sink)
 
     by_video = grouped(np.array([share.video for share in shares], np.int64))
     decoded = ((videos[key], np.sort(np.concatenate([shares[n].frames for n in own]))) for key, own in by_video.items())
-    workload = Workload.of(decoded, exact=False)
-    with closing(run_tasks(tasks(), workload, _MODEL_ENGINE if is_model else _COLOURS_ENGINE, stage)) as results:
+    workload = Workload.of(decoded, exact=how.exact)
+    with closing(run_tasks(tasks(), workload, how.engine, stage)) as results:
         for result in results:
             if result.value is not None:
                 share, (batches, steps) = result.key, result.value
@@ -121,7 +167,7 @@ def embed_boxes(
 
 
 def _shares(key: int, video: Video, rows: Ints, frames: Ints, pairs: Ints, size: int | None) -> Iterator[_Share]:
-    """A pair goes with its first frame. So a task may read a little past its end, and needs nothing from another."""
+    """A pair belongs to the task of its first frame, which reads on to the second, so that tasks stay independent."""
     starts = np.concatenate([frames, pairs[:, 0]])
     order = np.argsort(starts, kind="stable")
     for span in task_spans(video, starts[order], size):
@@ -136,19 +182,19 @@ def _shares(key: int, video: Video, rows: Ints, frames: Ints, pairs: Ints, size:
         yield _Share(key, all_rows[by_frame], all_frames[by_frame], own_pairs)
 
 
-def _windows(video: Video, frames: Ints, corners: Floats, side: int, whole: npt.ArrayLike = False) -> Windows:
-    """Squares of `side` for boxes. The rows that are `whole` get a small view of their frame, in its own shape."""
+def _windows(video: Video, frames: Ints, corners: Floats, crop: CropSettings, whole: npt.ArrayLike = False) -> Windows:
+    """The boxes' windows. The rows that are `whole` get a small view of their frame instead, in its own shape."""
     sizes, is_whole = video.frame_sizes(frames), np.reshape(whole, (-1, 1))
     corners = np.where(is_whole, np.hstack([0 * sizes, sizes]), corners)
-    windows = plan_windows(corners, sizes, CropSettings(size=(side, side), pad=0, fit="stretch"))
+    windows = plan_windows(corners, sizes, crop, video.pixel_aspect)
     view = np.rint(sizes * VIEW_SIDE / sizes.max(axis=1, keepdims=True)).astype(np.int64).clip(min=1)
-    width, height = np.where(is_whole, view, side).T
+    width, height = np.where(is_whole, view, np.column_stack([windows.out_w, windows.out_h])).T
     return replace(windows, scaled_w=width, scaled_h=height, out_w=width, out_h=height)
 
 
 class _DescribingSink(Sink[Found]):
-    def __init__(self, descriptor: Descriptor, share: _Share, sizes: Ints, boxes: Mapping[int, Floats]) -> None:
-        self._descriptor, self._share, self._sizes, self._boxes = descriptor, share, sizes, boxes
+    def __init__(self, how: BoxPass, share: _Share, sizes: Ints, boxes: Mapping[int, Floats]) -> None:
+        self._how, self._share, self._sizes, self._boxes = how, share, sizes, boxes
 
     def begin(self) -> None:
         self._batches: list[tuple[Ints, npt.NDArray[Any]]] = []
@@ -156,18 +202,24 @@ class _DescribingSink(Sink[Found]):
         self._views: dict[int, View] = {}
 
     def prepare(self, rows: list[int], crops: list[Image]) -> tuple[list[int], list[Image]]:
+        if self._how.in_threads:
+            self._describe(rows, crops)
         return rows, crops
 
     def take(self, prepared: tuple[list[int], list[Image]]) -> None:
         places, crops = prepared
-        rows = self._share.rows[places]
-        if len(boxes := np.flatnonzero(rows != _WHOLE_FRAME)):
-            self._batches.append((rows[boxes], self._descriptor.describe(np.stack([crops[n] for n in boxes]))))
-        for n in np.flatnonzero(rows == _WHOLE_FRAME):
+        if not self._how.in_threads:
+            self._describe(places, crops)
+        for n in np.flatnonzero(self._share.rows[places] == _WHOLE_FRAME):
             self._compare(places[n], crops[n])
 
     def finish(self) -> Found:
         return self._batches, np.array(self._steps, STEP)
+
+    def _describe(self, places: list[int], crops: list[Image]) -> None:
+        rows = self._share.rows[places]
+        if len(boxes := np.flatnonzero(rows != _WHOLE_FRAME)):
+            self._batches.append((rows[boxes], self._how.describe([crops[n] for n in boxes])))
 
     def _compare(self, place: int, pixels: Image) -> None:
         from cropdeck.analysis.camera import View, compare  # OpenCV is slow to load.

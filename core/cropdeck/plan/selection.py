@@ -11,7 +11,7 @@ import pandas as pd
 from cropdeck._util.arrays import Ints, Mask
 from cropdeck._util.options import Settings, setting
 from cropdeck._util.wording import counted
-from cropdeck.analysis.quality import BLANK_CONTRAST, LOOK_COLUMNS, new_looks
+from cropdeck.analysis.quality import BLANK_CONTRAST, THUMBNAIL_COLUMNS, differs_from_kept
 from cropdeck.boxes.groups import group_numbers, places_in_runs, scrambled
 from cropdeck.boxes.table import NO_TRACK, Origin, corners_of
 from cropdeck.tracks.overlap import occlusion_of
@@ -222,16 +222,16 @@ def _measure_where_needed(remaining: _Remaining, settings: SelectionSettings, me
     if not len(rows):
         return None
     measures = measure(remaining.boxes.iloc[np.sort(rows)])
-    # Filling the looks with NaN would turn them into floats, eight times the size.
-    looks = measures[LOOK_COLUMNS].reindex(remaining.boxes.index, fill_value=0)
-    return looks.join(measures.drop(columns=LOOK_COLUMNS))
+    # Filling the thumbnails with NaN would turn them into floats, eight times the size.
+    thumbnails = measures[THUMBNAIL_COLUMNS].reindex(remaining.boxes.index, fill_value=0)
+    return thumbnails.join(measures.drop(columns=THUMBNAIL_COLUMNS))
 
 
 def _distinct(remaining: _Remaining, measures: pd.DataFrame, threshold: float) -> Mask:
     compared = ~remaining.untracked() & measures["contrast"].notna().to_numpy()[remaining.rows]
-    looks = measures[LOOK_COLUMNS].to_numpy()[remaining.rows[compared]]
+    thumbnails = measures[THUMBNAIL_COLUMNS].to_numpy()[remaining.rows[compared]]
     kept = ~compared
-    kept[compared] = new_looks(looks, remaining.tracks()[compared], threshold)
+    kept[compared] = differs_from_kept(thumbnails, remaining.tracks()[compared], threshold)
     return kept
 
 
