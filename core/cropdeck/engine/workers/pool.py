@@ -80,7 +80,9 @@ class Pool:
         try:
             worker.start(self._is_wanted)
             while pending := self._next():
-                if not self._try(pending, self._retrier, partial(_run_or_close, worker)) and self._is_wanted():
+                is_sound = self._try(pending, self._retrier, partial(_run_or_close, worker))
+                del pending  # An idle thread must not keep its last task's memory alive.
+                if not is_sound and self._is_wanted():
                     worker.close()
                     worker.start(self._is_wanted)
         except WorkerLostError as error:
@@ -105,6 +107,7 @@ class Pool:
         with closing(Cutter(method.device, usable_cores())) as cutter:
             while pending := self._next():
                 self._try(pending, retrier, cutter.run)
+                del pending
 
     def _try(self, pending: PendingTask[R], retrier: Retrier, run: RunTask[R]) -> bool:
         """Try a task once, and settle its future or queue it again. Returns False if the try failed."""
