@@ -29,8 +29,8 @@ def _ranks(values: npt.NDArray[np.integer]) -> Ints:
     return np.asarray((np.cumsum(occurs) - 1).take(offsets), np.int64)
 
 
-def picture_numbers(boxes: pd.DataFrame) -> Ints:
-    """Number a table's pictures from 0, by video and frame."""
+def frame_keys_of(boxes: pd.DataFrame) -> Ints:
+    """A number for each row, from 0, which the boxes on one frame of one video share."""
     return group_numbers(boxes["video"].to_numpy(), boxes["frame"].to_numpy())
 
 

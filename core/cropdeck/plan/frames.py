@@ -13,7 +13,7 @@ import pandas as pd
 from cropdeck._util.arrays import Ints, Mask
 from cropdeck._util.paths import printable
 from cropdeck._util.wording import counted
-from cropdeck.boxes.groups import group_numbers, picture_numbers
+from cropdeck.boxes.groups import frame_keys_of, group_numbers
 from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, ClassNames, Origin, class_label, corners_of
 from cropdeck.crop.windows import whole_frame_windows
 from cropdeck.errors import CropdeckError
@@ -75,7 +75,7 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
     faults = {f"frames with a box that has no {settings.label_by or 'class'}": unlabelled}
     faults |= {f"frames with a box that {name} hides": fails for name, fails in failures.items() if name != "classes"}
     faults["frames in a gap of a track"], faults["frames between strided labels"] = _lacking_boxes(kept, wanted)
-    pictures = picture_numbers(wanted)
+    pictures = frame_keys_of(wanted)
     is_whole, dropped = np.ones(pictures.max(initial=-1) + 1, np.bool_), {}
     for rule, at_fault in faults.items():
         lost = np.unique(pictures[at_fault])
@@ -89,7 +89,7 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
 
     labels = _with_shapes(select(wanted[is_whole[pictures]], settings).boxes, videos)
     require_confirmed(boxes, labels, settings.label_by)
-    labels = labels.assign(sample=picture_numbers(labels), yolo_id=group_numbers(labels["label"].to_numpy()))
+    labels = labels.assign(sample=frame_keys_of(labels), yolo_id=group_numbers(labels["label"].to_numpy()))
     untracked = by_label(labels).assign(track=NO_TRACK, identity=NO_IDENTITY)  # So that no frame is on two sides.
     splits, split_warnings = assign_splits(untracked, videos, label_names, settings, layout="yolo", earlier=earlier)
     labels["split"] = pd.Categorical(splits)

@@ -30,8 +30,8 @@ from cropdeck.video.file import VideoFile
 from cropdeck.video.indexing.first_picture import has_own_matrix
 from cropdeck.video.video import has_content, recorded_forms
 
-# The list of videos only grows, and is no part of the undo history, so that no undo takes back a relink or frees
-# an id. What can be undone is in two lists of ids: the later videos whose adding stands, and the removed ones.
+# Three documents. VIDEOS only grows and is outside the undo history, so that undo never reverts a relink or frees an
+# id. Undo changes the other two: the ids of the videos that were added after the first opening, and of removed ones.
 VIDEOS, ADDED, REMOVED = "videos", "added_videos", "removed_videos"
 
 

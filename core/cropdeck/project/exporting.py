@@ -19,19 +19,19 @@ from cropdeck.project.storage.store import Store
 from cropdeck.project.tables import copy_kept
 from cropdeck.project.unconfirmed import confirmed_identities
 
-# All but the last are about one folder, once. And no project file may make the app connect to anything.
+# The first four apply to one export only. `ray` is left out so that no project file can make the app connect anywhere.
 NEVER_SAVED = {"resume", "overwrite", "split_like", "new_split", "ray"}
 
 
 def saved_settings(store: Store) -> ExportSettings:
-    """The settings, with the filter's."""
+    """The crop and export settings, with the filter's limits."""
     with store.reading():
         saved = {**store.document("settings", {}), **saved_filter(store).plain()}
     return ExportSettings.restored({name: value for name, value in saved.items() if name not in NEVER_SAVED})
 
 
 def save_settings(store: Store, changes: Mapping[str, object]) -> None:
-    """Check and keep these settings, leaving the others as they are."""
+    """Check and keep these settings, leaving the others as they are. It is no undo step."""
     with store.step("Change settings", undoable=False) as step:
         saved = saved_settings(store)
         differing = saved.updated(changes).plain().items() - saved.plain().items()

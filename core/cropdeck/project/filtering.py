@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 def saved_filter(store: Store) -> BoxFilter:
-    """The file has the classes by id, so that the filter outlives a rename."""
+    """The filter. The file has its classes by id, so that the filter outlives a rename."""
     with store.reading():
         saved = BoxFilter.restored(store.document("filter", {}))
         if saved.classes is None:
@@ -26,7 +26,7 @@ def saved_filter(store: Store) -> BoxFilter:
 
 
 def save_filter(store: Store, changes: Mapping[str, object]) -> None:
-    """One undo step. What was undone can still be redone, unless the filter names attributes, which that may remove."""
+    """One undo step. It keeps the redo history, unless the filter names attributes, which a redo might remove."""
     with store.transaction():
         saved = saved_filter(store)
         old, new = (_as_stored(store, one) for one in (saved, saved.updated(changes)))
@@ -47,7 +47,7 @@ def _as_stored(store: Store, chosen: BoxFilter) -> dict[str, Any]:
 def filter_after_attribute_edit(
     store: Store, step: Step, name: str, new_name: str | None, fates: Mapping[str, str | None]
 ) -> None:
-    """The boxes that were in sight stay in sight. `fates` has what each value becomes, and None means removed."""
+    """Update the filter so that the same boxes pass. `fates` has each value's new name, or None if it is removed."""
     if name in (limits := dict(saved_filter(store).attributes or ())):
         limits[name] = tuple(value and fates[value] for value in limits[name])
         renamed = {new_name if one == name else one: values for one, values in limits.items()}
@@ -56,7 +56,7 @@ def filter_after_attribute_edit(
 
 
 def filter_after_merge(store: Store, step: Step, class_id: int, into_id: int) -> None:
-    """The boxes that were in sight stay in sight, and the filter forgets an id that another class may take."""
+    """Update the filter so that visible boxes stay visible, and drop the merged id, which a new class may take."""
     ids, only = choice = saved_filter(store).class_choice(class_names_of(store))
     if (class_id in ids) == only:
         ids = ids | {into_id} if only else ids - {into_id}

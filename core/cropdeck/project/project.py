@@ -204,7 +204,7 @@ class Project:
             return detect(self.store, self.catalog, model, ids, chosen)
 
     def analyze(self, model: PathLike | None = None) -> list[Notice]:
-        """Describe how the boxes look, as far as that is still to do. Whatever needs it calls it.
+        """Compute the embeddings that the boxes still lack. The calls that need them do this by themselves.
 
         Args:
             model: An image model to use beside the colours: a hub name or a folder. The project keeps to it until

@@ -42,6 +42,6 @@ def videos_table(store: Store, catalog: Catalog) -> pd.DataFrame:
 
 
 def copy_kept(store: Store) -> pd.DataFrame:
-    """In no order: sorting can wait until edits are no longer held up."""
+    """A copy of the kept boxes. It is unsorted, so that the lock is held briefly."""
     with store.reading() as columns:
         return with_attributes(store, columns.table(columns.find(rejected=False)))

@@ -11,12 +11,12 @@ from cropdeck.project.storage.store import Store
 
 
 def unconfirmed_identities(store: Store) -> Ints:
-    """Those in which Clean up joined tracks that a person's answers have not since connected."""
+    """The identities in which Clean up joined tracks that a person's answers have not since connected."""
     return store.cached("unconfirmed identities", lambda: np.unique(_unconfirmed_parts(store)["identity"].to_numpy()))
 
 
 def confirmed_identities(store: Store, boxes: pd.DataFrame) -> Ints:
-    """These kept boxes' identities without the joins that nobody has confirmed. A part that falls off gets a number."""
+    """These kept boxes' identities if no unconfirmed join counts. Each part that is then apart gets a new number."""
     identities = boxes["identity"].to_numpy(np.int64).copy()
     with store.reading() as columns:
         parts, highest = _unconfirmed_parts(store), int(columns["identity"].max(initial=0))

@@ -1,1 +1,1 @@
-"""Pure functions on box tables: link boxes into tracks, move them along a track, and find likely mistakes."""
+"""Pure functions on box tables: link boxes into tracks, move them along a track, and find their overlaps."""

@@ -16,6 +16,7 @@ MIN_OVERLAP = 0.25
 MAX_PAIRS = 16_000_000
 OTHER_CLASS_WEIGHT = 0.8  # Classes flicker, so another class counts against a match without ruling it out.
 WEIGHT_PER_MISSED_FRAME = 0.95
+# An alpha-beta filter: the shares of a prediction's error that correct the position and the velocity.
 POSITION_GAIN = 0.6
 VELOCITY_GAIN = 0.15
 # Corners times GROW are a box that is 30% larger on each side: small, fast things still overlap their prediction.
@@ -54,7 +55,7 @@ class _Tracker:
     def __init__(self, known: int, capacity: int, max_gap: int) -> None:
         self.joined = np.arange(capacity)
         self._known = self._used = known
-        self._patience = max_gap + 1 + 1e-6  # Times are quotients, so they may be a hair off.
+        self._patience = max_gap + 1 + 1e-6  # Times are frames divided by the stride, so allow for rounding.
         self._live = np.zeros(0, np.int64)
         self._corners = np.zeros((capacity, 4))
         self._velocity = np.zeros((capacity, 4))
@@ -86,7 +87,7 @@ class _Tracker:
         fit[self._classes[free][:, None] != classes] *= OTHER_CLASS_WEIGHT
         has_id = slots != NO_TRACK
         if self._known:
-            # A box with an id matches only as the first of its track, and only a new track, which then leads into it.
+            # A box that came with an id may only continue a new track, and only if it is the first box of its own.
             fit[:, has_id] *= (free >= self._known)[:, None] & (self._hits[slots[has_id]] == 0)
         rows, columns = linear_sum_assignment(fit, maximize=True)
         fits = fit[rows, columns] > 0

@@ -1,16 +1,17 @@
 """Compute where a track's boxes go: carried, interpolated, filled in or smoothed.
 
-BASE is where a box would be without the user's corrections. It starts as the detector's box, and is filled in and
-smoothed along with the corners, so that a correction can be carried at any time without counting twice. A drawn or
-pasted box corrects nothing, so it is its own BASE. START is how far from BASE a box lay when the user began to
-correct it; once that correction is `carried`, their next move begins another.
-Every table here is in track order.
+Every table here is in track order. Beside its corners, a box has two sets of columns that make carrying work:
+
+- BASE is where the box would be without the user's corrections. It starts as the detector's box, and is filled in and
+  smoothed along with the corners, so that no correction is carried twice. A drawn or pasted box is its own BASE.
+- START is the box's offset from BASE when the user began to correct it. After that correction is `carried`, their
+  next move begins a new one.
 """
 
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints
+from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.boxes.geometry import sizes
 from cropdeck.boxes.table import XYXY, Origin, check_box_total, corners_of
 from cropdeck.tracks.ops import is_placed, track_starts
@@ -21,6 +22,7 @@ START = [f"start_{corner}" for corner in XYXY]
 CORRECTION = ["origin", "carried", *GEOMETRY, *START]
 START_PRECISION = 1e-3  # It is stored in 32 bits.
 MIN_MOVE = 1e-6
+MAX_OFF_LINE = 0.02  # In pixels. Label files round their corners.
 
 
 def placed_at(boxes: pd.DataFrame, corners: Floats) -> pd.DataFrame:
@@ -55,11 +57,23 @@ def _moved_alike(corners: Floats, before: Floats, after: Floats) -> Floats:
     return np.asarray(corners + shares * np.tile(sizes(corners), 2))
 
 
+def on_lines(frames: Ints, key_frames: Ints, key_values: Floats) -> Floats:
+    """A row of values for each frame, on straight lines between the keys' rows. It is NaN outside the keys."""
+    if not len(key_frames):
+        return np.full((len(frames), key_values.shape[1]), np.nan)
+    order = np.argsort(key_frames, kind="stable")
+    columns = [np.interp(frames, key_frames[order], values, np.nan, np.nan) for values in key_values[order].T]
+    return np.column_stack(columns)
+
+
+def corners_between(boxes: pd.DataFrame, keys: pd.DataFrame) -> Floats:
+    """Where these boxes would lie on straight lines between the `keys`, which are boxes of one track."""
+    return on_lines(boxes["frame"].to_numpy(), keys["frame"].to_numpy(), corners_of(keys))
+
+
 def interpolated(boxes: pd.DataFrame) -> pd.DataFrame:
     """The corners of one track's boxes on the straight line from its first box to its last."""
-    frames, corners = boxes["frame"].to_numpy(), corners_of(boxes)
-    share = (frames - frames[0]) / (frames[-1] - frames[0])
-    return _moved(boxes, corners[0] + share[:, None] * (corners[-1] - corners[0]), XYXY)
+    return _moved(boxes, corners_between(boxes, boxes.iloc[[0, -1]]), XYXY)
 
 
 def gap_lengths(boxes: pd.DataFrame) -> Ints:
@@ -79,13 +93,14 @@ def boxes_between(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     """New boxes on every frame between each row of `before` and that of `after`, indexed as `before` is."""
     frames = before["frame"].to_numpy()
     missing = after["frame"].to_numpy() - frames - 1
-    rows = np.repeat(np.arange(len(missing)), missing)
-    offsets = np.arange(len(rows)) - np.repeat(np.cumsum(missing) - missing, missing) + 1
+    rows, places = np.repeat(np.arange(len(missing)), missing), np.arange(missing.sum())
+    # The gaps are laid end to end, each with its two keys, so that one interpolation fills them all.
+    starts, places = np.cumsum(missing + 2) - (missing + 2), places + 2 * rows + 1
+    keys = np.vstack([corners_of(before, GEOMETRY), corners_of(after, GEOMETRY)])
+    geometry = on_lines(places, np.concatenate([starts, starts + missing + 1]), keys)
     before, after = before.take(rows), after.take(rows)
-    start, end = before[GEOMETRY].to_numpy(), after[GEOMETRY].to_numpy()
-    geometry = start + (offsets / (missing[rows] + 1))[:, None] * (end - start)
     return before[["video", "track", "class_id"]].assign(
-        frame=frames[rows] + offsets,
+        frame=frames[rows] + places - starts[rows],
         confidence=np.fmin(before["confidence"].to_numpy(), after["confidence"].to_numpy()),
         origin=Origin.INTERPOLATED,
         **dict(zip(GEOMETRY, geometry.T, strict=True)),
@@ -132,3 +147,10 @@ def _moved(boxes: pd.DataFrame, values: Floats, names: list[str]) -> pd.DataFram
     for first in range(0, len(names), 4):
         wanted &= (sizes(values[:, first : first + 4]) > 0).all(axis=1)
     return pd.DataFrame(values[wanted], index=boxes.index[wanted], columns=names)
+
+
+def is_in_between(boxes: pd.DataFrame) -> Mask:
+    """True for a track's interpolated boxes that lie on a straight line between its others, as smoothed ones do not."""
+    is_computed = boxes["origin"].to_numpy() == Origin.INTERPOLATED
+    off_line = np.abs(corners_between(boxes, boxes[~is_computed]) - corners_of(boxes))
+    return np.asarray(is_computed & (off_line <= MAX_OFF_LINE).all(axis=1))

@@ -1,4 +1,4 @@
-"""Find and match the boxes that overlap on a picture, without comparing every pair."""
+"""Find and match the boxes that overlap on a frame, without comparing every pair."""
 
 import numpy as np
 import pandas as pd
@@ -9,44 +9,44 @@ from cropdeck.boxes.groups import changes
 from cropdeck.tracks.ops import NO_ROW
 
 MAX_PARTNERS = 16  # In a pile of boxes, all pairs would be too many.
-CROWD = 500  # Boxes on a picture, from which a sweep is too slow.
+CROWD = 500  # Boxes on a frame, from which a sweep is too slow.
 ROWS_AT_ONCE = 100_000
 MIN_IOU = 0.5
 
 
-def overlapping_pairs(pictures: Ints, corners: Floats) -> tuple[Ints, Ints]:
-    """The pairs of rows that have the same number in `pictures` and share some area. A pair may be listed twice."""
-    order = np.lexsort((corners[:, 0], pictures))
-    picture = np.cumsum(changes(pictures[order]), dtype=np.int64)
-    crowded = np.bincount(picture)[picture] >= CROWD
-    crowds = np.split(order[crowded], np.flatnonzero(changes(picture[crowded])))[1:]
-    order, picture = order[~crowded], picture[~crowded]
-    parts = np.searchsorted(picture, picture[ROWS_AT_ONCE::ROWS_AT_ONCE])
+def overlapping_pairs(frame_keys: Ints, corners: Floats) -> tuple[Ints, Ints]:
+    """The pairs of rows that have the same number in `frame_keys` and share some area. A pair may be listed twice."""
+    order = np.lexsort((corners[:, 0], frame_keys))
+    frame_key = np.cumsum(changes(frame_keys[order]), dtype=np.int64)
+    crowded = np.bincount(frame_key)[frame_key] >= CROWD
+    crowds = np.split(order[crowded], np.flatnonzero(changes(frame_key[crowded])))[1:]
+    order, frame_key = order[~crowded], frame_key[~crowded]
+    parts = np.searchsorted(frame_key, frame_key[ROWS_AT_ONCE::ROWS_AT_ONCE])
     found = [
         rows[_sweep(numbers, corners[rows])]
-        for rows, numbers in zip(np.split(order, parts), np.split(picture, parts), strict=True)
+        for rows, numbers in zip(np.split(order, parts), np.split(frame_key, parts), strict=True)
     ]
     first, second = np.hstack(found + [rows[_nearest(corners[rows])] for rows in crowds])
     return first, second
 
 
-def occlusion_of(pictures: Ints, corners: Floats) -> Floats:
-    """The largest share of each box's area that one other box on its picture covers."""
-    first, second = overlapping_pairs(pictures, corners)
+def occlusion_of(frame_keys: Ints, corners: Floats) -> Floats:
+    """The largest share of each box's area that one other box on its frame covers."""
+    first, second = overlapping_pairs(frame_keys, corners)
     shared, covered = shared_area(corners[first], corners[second]), np.zeros(len(corners))
     np.maximum.at(covered, first, shared)
     np.maximum.at(covered, second, shared)
     return np.asarray(covered / np.maximum(sizes(corners).prod(axis=1), 1e-9))
 
 
-def _sweep(picture: Ints, corners: Floats) -> Ints:
+def _sweep(frame_key: Ints, corners: Floats) -> Ints:
     """Rows are in order of their left edges, so once one starts beyond a box's right edge, all later ones do."""
-    rows, offset, partners = np.arange(len(picture)), 0, np.zeros(len(picture), np.int64)
+    rows, offset, partners = np.arange(len(frame_key)), 0, np.zeros(len(frame_key), np.int64)
     found = [np.zeros((2, 0), np.int64)]
     while len(rows):
         offset += 1
-        rows = rows[rows + offset < len(picture)]
-        rows = rows[(picture[rows + offset] == picture[rows]) & (corners[rows + offset, 0] < corners[rows, 2])]
+        rows = rows[rows + offset < len(frame_key)]
+        rows = rows[(frame_key[rows + offset] == frame_key[rows]) & (corners[rows + offset, 0] < corners[rows, 2])]
         touching = rows[shared_area(corners[rows], corners[rows + offset]) > 0]
         found.append(np.stack([touching, touching + offset]))
         partners[touching] += 1
@@ -55,7 +55,7 @@ def _sweep(picture: Ints, corners: Floats) -> Ints:
 
 
 def _nearest(corners: Floats) -> Ints:
-    """For one crowded picture: compare each box with those whose corners are nearest to its own."""
+    """For one crowded frame: compare each box with those whose corners are nearest to its own."""
     from scipy.spatial import KDTree
 
     points = corners + np.linspace(0, 1e-3, len(corners))[:, None]  # A tree cannot divide equal points.
@@ -65,7 +65,7 @@ def _nearest(corners: Floats) -> Ints:
 
 
 def match_boxes(
-    pictures: tuple[Ints, Ints],
+    frame_keys: tuple[Ints, Ints],
     corners: tuple[Floats, Floats],
     *,
     min_iou: float = MIN_IOU,
@@ -73,19 +73,19 @@ def match_boxes(
 ) -> Ints:
     """For each box of the first set, the row of its match in the second, or NO_ROW.
 
-    Matches are one to one on each picture, the largest overlap first. Equal `kinds` settle a tie.
+    Matches are one to one on each frame, the largest overlap first. Equal `kinds` settle a tie.
     """
-    count, matches = len(pictures[0]), np.full(len(pictures[0]), NO_ROW)
-    near = np.flatnonzero(np.concatenate([np.isin(*pictures), np.isin(*pictures[::-1])]))
+    count, matches = len(frame_keys[0]), np.full(len(frame_keys[0]), NO_ROW)
+    near = np.flatnonzero(np.concatenate([np.isin(*frame_keys), np.isin(*frame_keys[::-1])]))
     if not len(near):
         return matches
-    ends = near[np.sort(overlapping_pairs(np.concatenate(pictures)[near], np.concatenate(corners)[near]), axis=0)]
+    ends = near[np.sort(overlapping_pairs(np.concatenate(frame_keys)[near], np.concatenate(corners)[near]), axis=0)]
     ours, theirs = ends[:, (ends[0] < count) & (ends[1] >= count)] - [[0], [count]]
     overlap = iou(corners[0][ours], corners[1][theirs])
     differ = kinds[0][ours] != kinds[1][theirs] if kinds else np.zeros(len(ours))
     order = np.lexsort((theirs, ours, differ, -overlap))
     ours, theirs = (rows[order[overlap[order] >= min_iou]] for rows in (ours, theirs))
-    taken = np.zeros(len(pictures[1]), np.bool_)
+    taken = np.zeros(len(frame_keys[1]), np.bool_)
     while len(ours):
         best = ~pd.Index(ours).duplicated() & ~pd.Index(theirs).duplicated()
         matches[ours[best]], taken[theirs[best]] = theirs[best], True

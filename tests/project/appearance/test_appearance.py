@@ -19,7 +19,7 @@ from cropdeck.engine import task
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.errors import CancelledError
 from cropdeck.project.appearance import embeddings as appearance
-from cropdeck.project.appearance.embeddings import analyze, cached_embeddings, is_analyzed, undescribed_share
+from cropdeck.project.appearance.embeddings import analyze, cached_embeddings, is_analyzed, unembedded_share
 from cropdeck.project.storage import cache
 from support.footage import encode
 from support.numbered import FRAMES, HEIGHT, WIDTH, tag_box
@@ -84,7 +84,7 @@ def cut(monkeypatch):
 
 def test_sampled_boxes_get_the_vectors_of_their_own_pixels(video, cut):
     with cropdeck.open(video, pd.concat([tags(range(2, 100)), tags([31, 32, 33], track=2)])) as project:
-        assert (undescribed_share(*parts_of(project)), frames_of(project)) == (1, [])
+        assert (unembedded_share(*parts_of(project)), frames_of(project)) == (1, [])
         assert analyze(*parts_of(project)) == []
         frames, vectors = frames_of(project), cached_embeddings(*parts_of(project)).vectors.astype(float)
         assert sorted(frames) == sorted([2, *range(5, 100, 5), 32])
@@ -94,7 +94,7 @@ def test_sampled_boxes_get_the_vectors_of_their_own_pixels(video, cut):
     )
     assert np.linalg.norm(vectors[:, None] - expected, axis=2).argmin(axis=1).tolist() == list(range(len(frames)))
     with cropdeck.open(video) as project:
-        assert (analyze(*parts_of(project)), undescribed_share(*parts_of(project)), cut) == ([], 0, [21])
+        assert (analyze(*parts_of(project)), unembedded_share(*parts_of(project)), cut) == ([], 0, [21])
         assert np.array_equal(cached_embeddings(*parts_of(project)).vectors, vectors)
 
 
@@ -107,9 +107,9 @@ def test_vectors_follow_edits(video, cut):
         project.edit.reject([first])
         project.edit.move(second, np.add(tag_box(5), 2).tolist())
         assert cached_embeddings(*parts_of(project)) is before
-        assert undescribed_share(*parts_of(project)) == 0
+        assert unembedded_share(*parts_of(project)) == 0
         project.edit.move(third, [300, 200, 340, 260])
-        assert (frames_of(project), undescribed_share(*parts_of(project))) == ([5, 15, 30, 35, 40, 45], 1 / 7)
+        assert (frames_of(project), unembedded_share(*parts_of(project))) == ([5, 15, 30, 35, 40, 45], 1 / 7)
         analyze(*parts_of(project))
         changed = (cached_embeddings(*parts_of(project)).vectors != before.vectors).any(axis=1)
         assert (cut, np.flatnonzero(changed).tolist()) == ([8, 2], [1, 2])
@@ -194,7 +194,7 @@ def test_a_missing_video_costs_only_its_boxes(video, tmp_path):
         gone = video.rename(tmp_path / "gone")
         (notice,) = analyze(*parts_of(project))
         assert "tags.mp4: skipped, with 24 boxes" in notice
-        assert (frames_of(project), undescribed_share(*parts_of(project))) == ([0, 5], 0)
+        assert (frames_of(project), unembedded_share(*parts_of(project))) == ([0, 5], 0)
         gone.rename(video)
         assert (analyze(*parts_of(project)), len(frames_of(project))) == ([], 26)
 

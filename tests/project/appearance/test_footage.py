@@ -19,8 +19,8 @@ from cropdeck.engine.settings import EngineSettings
 from cropdeck.errors import CancelledError
 from cropdeck.project.appearance import embeddings
 from cropdeck.project.appearance.embeddings import analyze, cached_embeddings, is_analyzed
-from cropdeck.project.appearance.footage import FOLDER, picture_table
-from cropdeck.project.storage.cache import cache_folder
+from cropdeck.project.appearance.footage import picture_table
+from cropdeck.project.storage.cache import FOOTAGE, cache_folder
 from support.footage import encode
 
 WIDTH, HEIGHT, FRAMES = 480, 270, 46
@@ -200,7 +200,7 @@ def test_a_cancel_workers_and_a_lost_cache_all_end_in_one_table(tmp_path, passes
         assert not is_analyzed(project.store, project.catalog)
     resumed, _ = analysed(video, None)
     assert (passes[:2], passes[2] <= 25, cuts(resumed)) == ([3, 45], True, [31])
-    shutil.rmtree(cache_folder(FOLDER))
+    shutil.rmtree(cache_folder(FOOTAGE))
     monkeypatch.setattr(describe, "_COLOURS_ENGINE", EngineSettings(workers=2))
     with cropdeck.open(video) as project:
         assert not is_analyzed(project.store, project.catalog)

@@ -4,7 +4,7 @@ import pytest
 
 import cropdeck
 from cropdeck.project import queries
-from cropdeck.project.queries.suggestions import decline_suggestions
+from cropdeck.project.queries.labelling import decline_suggestions
 from support.edits import state
 from support.shapes import across, write_shapes
 

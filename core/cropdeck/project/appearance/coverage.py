@@ -1,12 +1,13 @@
-"""Which of a project's boxes should have a vector, and which do. It lives in memory, and follows the edits."""
+"""Which of a project's boxes are sampled for an embedding, and which of them the cache has one for."""
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
@@ -20,27 +21,46 @@ from cropdeck.analysis.sampling import (
     top_ups,
 )
 from cropdeck.analysis.steps import Chain
+from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.table import XYXY, Origin, corners_of
 from cropdeck.project.appearance.footage import project_footage
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.entry import VideoEntry
-from cropdeck.project.storage.cache import VectorTable, cache_key, cached_files
+from cropdeck.project.storage.cache import EMBEDDINGS, cache_key, cached_files, new_name, read_cached, write_cached
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Embeddings
 from cropdeck.tracks.ops import NO_ROW
 
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
+
 # In place of a descriptor's key, for the boxes that gave no pixels.
 UNREADABLE = "unreadable"
-MIN_MODEL_SHARE = 0.9
-_MAX_BOXES_STUDIED = 1000
+MIN_IOU = 0.7  # A box that was smoothed or nudged keeps its embedding if it overlaps its old place this much.
+MIN_MODEL_SHARE = 0.9  # A model's embeddings are used only if the cache has them for this share of the samples.
+_MAX_BOXES_STUDIED = 1000  # To tell whether a folder's images are the frames of a video.
+_MAX_COORDINATE = 1e6
+_FRAMES_APART = 10 * _MAX_COORDINATE
+
+
+class Part(NamedTuple):
+    """One file of the cache: some boxes of a video, and their embeddings."""
+
+    frames: Ints
+    corners: Floats
+    vectors: npt.NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """The boxes to describe, by id. Rejected ones are among them, so that rejecting a box changes no other's part.
+    """The boxes that should have an embedding, by rising id.
 
-    The last two are by video: the frames that have a box, and one in how many frames is sampled.
+    Rejected boxes are among them, so that rejecting one does not change which of the others are sampled.
+
+    Attributes:
+        labelled: By video, the frames that have a box.
+        intervals: By video, the number of frames from one sample to the next.
     """
 
     ids: Ints
@@ -50,83 +70,145 @@ class Samples:
     rejected: Mask
     revision: Ints
     labelled: Sequence[Ints]
-    runs: Ints
+    intervals: Ints
 
     def table(self, rows: Ints) -> pd.DataFrame:
         return pd.DataFrame(self.corners[rows], columns=XYXY).assign(video=self.video[rows], frame=self.frame[rows])
 
 
-class SampleRows:
-    """Each sample's row in one descriptor's table. Only the boxes that have changed are looked up again."""
+class EmbeddingTable:
+    """One descriptor's cached embeddings, in memory. `keys` has each video's cache key. For one thread at a time.
 
-    def __init__(self, table: VectorTable) -> None:
-        self.table, self._version = table, -1
-        self._by_id = np.zeros(0, [("revision", np.int64), ("row", np.int64), ("is_exact", np.bool_)])
+    Embeddings are found by video, frame and corners, never by box id, so that projects can share them.
+    """
 
-    def of(self, samples: Samples) -> tuple[Ints, Mask]:
-        """As `VectorTable.find`."""
-        if self._version != self.table.version:
-            self._by_id, self._version = self._by_id[:0], self.table.version
-        if (more := samples.ids.max(initial=-1) + 1 - len(self._by_id)) > 0:
-            self._by_id = np.concatenate([self._by_id, np.zeros(more, self._by_id.dtype)])
-        known = self._by_id
-        new = np.flatnonzero(known["revision"][samples.ids] != samples.revision)
-        ids = samples.ids[new]
-        known["row"][ids], known["is_exact"][ids] = self.table.find(
-            samples.video[new], samples.frame[new], samples.corners[new]
+    def __init__(self, keys: Sequence[str]) -> None:
+        self._keys = keys
+        self._numbers = {key: number for number, key in enumerate(keys)}
+        self._of_video = np.array([self._numbers[key] for key in keys], np.int64)  # Two videos may be one file.
+        self._names: set[str] = set()
+        self._points = [np.zeros((0, 6))]
+        self._vectors: list[npt.NDArray[Any]] = []
+        self._tree: KDTree | None = None
+        # By box id, its last look-up, and the revision of the box at that time.
+        self._found = np.zeros(0, [("revision", np.int64), ("row", np.int64), ("is_exact", np.bool_)])
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._vectors
+
+    def load(self) -> None:
+        """Read the files that the cache has gained, from any process."""
+        names = cached_files(EMBEDDINGS)
+        for key in self._numbers.keys() & names.keys():
+            for name in sorted(set(names[key]) - self._names):
+                self._names.add(name)
+                if part := read_cached(EMBEDDINGS, name, lambda saved: Part(*(saved[one] for one in Part._fields))):
+                    self._append(key, part)
+
+    def add(self, video: int, part: Part) -> None:
+        """Keep a part in memory, then in the cache. After an OSError it is still in memory."""
+        self._names.add(name := new_name(self._keys[video]))
+        self._append(self._keys[video], part)
+        write_cached(EMBEDDINGS, name, part._asdict())
+
+    def rows(self, samples: Samples) -> Ints:
+        """For each sample, the row of the embedding of that box or of one very near it, or NO_ROW."""
+        self._look_up(samples)
+        return np.asarray(self._found["row"][samples.ids])
+
+    def has(self, samples: Samples) -> Mask:
+        """Which samples were embedded with exactly the corners that they have now."""
+        self._look_up(samples)
+        return np.asarray(self._found["is_exact"][samples.ids])
+
+    def vectors(self, rows: Ints) -> npt.NDArray[Any]:
+        if len(self._vectors) > 1:
+            self._vectors = [np.concatenate(self._vectors)]
+        return self._vectors[0].take(rows, axis=0) if self._vectors else np.zeros((0, 0), np.uint8)
+
+    def _append(self, key: str, part: Part) -> None:
+        self._points.append(_points(np.full(len(part.frames), self._numbers[key]), part.frames, part.corners))
+        self._vectors.append(part.vectors)
+        self._tree, self._found = None, self._found[:0]
+
+    def _look_up(self, samples: Samples) -> None:
+        """Bring `_found` up to date, for the boxes that have changed."""
+        if (more := samples.ids.max(initial=-1) + 1 - len(self._found)) > 0:
+            self._found = np.concatenate([self._found, np.zeros(more, self._found.dtype)])
+        new = np.flatnonzero(self._found["revision"][samples.ids] != samples.revision)
+        ids, points = (
+            samples.ids[new],
+            _points(self._of_video[samples.video[new]], samples.frame[new], samples.corners[new]),
         )
-        known["revision"][ids] = samples.revision[new]
-        return known["row"][samples.ids], known["is_exact"][samples.ids]
+        self._found["row"][ids], self._found["is_exact"][ids] = self._nearest(points)
+        self._found["revision"][ids] = samples.revision[new]
+
+    def _nearest(self, points: Floats) -> tuple[Ints, Mask]:
+        if self.is_empty:
+            return np.full(len(points), NO_ROW), np.zeros(len(points), np.bool_)
+        if self._tree is None:
+            from scipy.spatial import KDTree
+
+            self._points = [np.concatenate(self._points)]
+            self._tree = KDTree(self._points[0], balanced_tree=False)
+        distances, rows = self._tree.query(points, distance_upper_bound=_FRAMES_APART / 2)
+        rows = np.where(np.isfinite(distances), rows, NO_ROW)
+        is_exact = np.asarray(distances == 0)
+        return np.where(is_exact | (iou(points[:, 2:], self._points[0][rows, 2:]) >= MIN_IOU), rows, NO_ROW), is_exact
 
 
-class ProjectVectors:
-    """A project's vectors. Reach it through `project_vectors`."""
+def _points(videos: Ints, frames: Ints, corners: Floats) -> Floats:
+    """Boxes as points, such that any two on one frame are nearer than any two that are not."""
+    corners = np.nan_to_num(corners).clip(-_MAX_COORDINATE, _MAX_COORDINATE)
+    return np.column_stack([videos * _FRAMES_APART, frames * _FRAMES_APART, corners])
+
+
+class EmbeddingTables:
+    """A project's tables of embeddings, one for each descriptor. Reach it through `embedding_tables`."""
 
     def __init__(self, entries: Sequence[VideoEntry]) -> None:
         self.entries, self.lock = entries, threading.Lock()
         self.samples: tuple[tuple[int, dict[int, Chain]], Samples] | None = None
-        self._matches: dict[str, SampleRows] = {}
-        self._appearance: tuple[list[SampleRows], Ints, Embeddings] | None = None
+        self._tables: dict[str, EmbeddingTable] = {}
+        self._combined: tuple[list[EmbeddingTable], Ints, Embeddings] | None = None
 
-    def matches(self, descriptor_key: str) -> SampleRows:
+    def table(self, descriptor_key: str) -> EmbeddingTable:
         """With all that the cache has now, from any process."""
-        if descriptor_key not in self._matches:
+        if descriptor_key not in self._tables:
             # A repaired copy may have the fingerprint of the damaged one, but not its stamp.
             keys = [
                 cache_key(descriptor_key, entry.fingerprint, entry.stamp if descriptor_key == UNREADABLE else "")
                 for entry in self.entries
             ]
-            self._matches[descriptor_key] = SampleRows(VectorTable(keys))
-        self._matches[descriptor_key].table.load(cached_files())
-        return self._matches[descriptor_key]
+            self._tables[descriptor_key] = EmbeddingTable(keys)
+        self._tables[descriptor_key].load()
+        return self._tables[descriptor_key]
 
-    def appearance(self, samples: Samples, model_key: str | None) -> Embeddings:
-        """The colours, and beside them the model's vectors, unless many of those are gone."""
-        used = [self.matches(key) for key in (Colours.key, model_key) if key]
-        rows = np.stack([matches.of(samples)[0] for matches in used])
+    def combined(self, samples: Samples, model_key: str | None) -> Embeddings:
+        """The embeddings of the colours and of the model side by side, or the colours' alone if it has too few."""
+        used = [self.table(key) for key in (Colours.key, model_key) if key]
+        rows = np.stack([table.rows(samples) for table in used])
         counts = ((rows != NO_ROW) & ~samples.rejected).sum(axis=1)
         if counts[-1] < MIN_MODEL_SHARE * counts[0]:
             used, rows = used[:1], rows[:1]
         chosen = np.vstack([samples.ids, rows])[:, (rows != NO_ROW).all(axis=0)]
-        if not self._appearance or self._appearance[0] != used or not np.array_equal(self._appearance[1], chosen):
-            parts = [matches.table.vectors(found) for matches, found in zip(used, chosen[1:], strict=True)]
+        if not self._combined or self._combined[0] != used or not np.array_equal(self._combined[1], chosen):
+            parts = [table.vectors(found) for table, found in zip(used, chosen[1:], strict=True)]
             vectors = np.hstack(parts) if len(parts) > 1 else parts[0]
-            self._appearance = used, chosen, Embeddings(np.ascontiguousarray(chosen[0]), vectors)
-        return self._appearance[2]
-
-
-_by_store: WeakKeyDictionary[Store, ProjectVectors] = WeakKeyDictionary()
+            self._combined = used, chosen, Embeddings(np.ascontiguousarray(chosen[0]), vectors)
+        return self._combined[2]
 
 
 @contextmanager
-def project_vectors(store: Store, catalog: Catalog) -> Iterator[tuple[ProjectVectors, Samples]]:
-    """The vectors, for this thread alone, and the samples as they are now. The block must not use the store."""
+def embedding_tables(store: Store, catalog: Catalog) -> Iterator[tuple[EmbeddingTables, Samples]]:
+    """The tables, for this thread alone, and the samples as they are now. The block must not use the store."""
     folders = [video for video, entry in catalog.present().items() if entry.is_images]
     chains = {video: footage.chain() for video, footage in project_footage(store, catalog, folders).items()}
     with store.reading() as columns:
-        entries, known = catalog.entries(), _by_store.get(store)
+        entries, known = catalog.entries(), store.memo.get("embeddings")
         if known is None or (known.entries is not entries and known.entries != entries):
-            known = _by_store[store] = ProjectVectors(entries)
+            known = store.memo["embeddings"] = EmbeddingTables(entries)
         if known.samples is None or known.samples[0] != (store.revision, chains):
             known.samples = (store.revision, chains), _samples(columns, catalog, chains)
         samples = known.samples[1]
@@ -136,9 +218,9 @@ def project_vectors(store: Store, catalog: Catalog) -> Iterator[tuple[ProjectVec
 
 def missing_pairs(store: Store, catalog: Catalog, samples: Samples) -> dict[int, Ints]:
     """By video, the [n, 2] pairs of frames that are still to be compared."""
-    videos, found = [video for video in catalog.present() if video < len(samples.runs)], {}
+    videos, found = [video for video in catalog.present() if video < len(samples.intervals)], {}
     for video, footage in project_footage(store, catalog, videos).items():
-        are_photos = footage.entry.is_images and samples.runs[video] == 1
+        are_photos = footage.entry.is_images and samples.intervals[video] == 1
         found[video] = footage.missing(
             samples.labelled[video], 1 if are_photos else frames_per_glance(footage.entry.fps)
         )
@@ -149,23 +231,23 @@ def _samples(columns: BoxColumns, catalog: Catalog, folders: Mapping[int, Chain]
     entries = catalog.entries()
     ids = catalog.on_real_frames(np.flatnonzero(columns["present"] & (columns["origin"] != Origin.INTERPOLATED)))
     video, frame = columns["video"][ids], columns["frame"][ids]
-    runs = np.array([frames_per_sample(entry.fps) for entry in entries], np.int64)
-    # A folder is sampled like a video only while all points to dense frames. Photos that the pixels then show to be
-    # unrelated join the samples.
+    intervals = np.array([frames_per_sample(entry.fps) for entry in entries], np.int64)
+    # Every image of a folder is sampled, unless the folder looks like the frames of a video. Even then, an image that
+    # turns out to be unrelated to its neighbours is sampled.
     is_alone = np.zeros(len(ids), np.bool_)
     for folder, chain in folders.items():
         rows = np.flatnonzero(video == folder)
         some = columns.table(ids[rows[:_MAX_BOXES_STUDIED]], ["frame", *XYXY])
         are_photos = chain.clock.is_real.any() or chain.clock.is_apart.any()
         if are_photos or not boxes_move_little(some["frame"].to_numpy(), corners_of(some)):
-            runs[folder] = 1
+            intervals[folder] = 1
         is_alone[rows] = chain.is_unlinked(frame[rows])
     frame_counts = np.array([entry.frame_count for entry in entries], np.int64)
-    chosen = on_sampled_frames(video, frame, frame_counts, runs) | is_alone
+    chosen = on_sampled_frames(video, frame, frame_counts, intervals) | is_alone
     kept = np.flatnonzero(~columns["rejected"][ids])
     chosen[kept[top_ups(video[kept], frame[kept], columns["track"][ids[kept]], chosen[kept])]] = True
     ids = ids[chosen]
     corners = np.column_stack([columns[name][ids] for name in XYXY])
     rejected, revision = columns["rejected"][ids], columns["revision"][ids]
     labelled = labelled_frames(video, frame, frame_counts)
-    return Samples(ids, video[chosen], frame[chosen], corners, rejected, revision, labelled, runs)
+    return Samples(ids, video[chosen], frame[chosen], corners, rejected, revision, labelled, intervals)

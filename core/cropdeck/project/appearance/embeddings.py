@@ -1,4 +1,4 @@
-"""How a project's boxes look: describe those that are missing, and read what the cache has."""
+"""The analysis of a project: embed the boxes that need it, measure the camera's motion, and read the embeddings."""
 
 import os
 from collections import Counter
@@ -21,10 +21,10 @@ from cropdeck.boxes.groups import grouped
 from cropdeck.boxes.table import XYXY
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.plan.candidates import left_out, skipped
-from cropdeck.project.appearance.coverage import UNREADABLE, missing_pairs, project_vectors
-from cropdeck.project.appearance.footage import FOLDER, project_footage
+from cropdeck.project.appearance.coverage import UNREADABLE, Part, embedding_tables, missing_pairs
+from cropdeck.project.appearance.footage import project_footage
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.storage.cache import Part, cache_folder, trim_cache
+from cropdeck.project.storage.cache import FOOTAGE, cache_folder, trim_cache
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Embeddings
 from cropdeck.tracks.ops import NO_ROW
@@ -32,53 +32,53 @@ from cropdeck.video import Video
 
 MODEL_DOCUMENT = "appearance_model"
 NO_MODEL = "colours"
-MAX_UNDESCRIBED_SHARE = 0.05
+MAX_MISSING_SHARE = 0.05
 
 
 def analyze(store: Store, catalog: Catalog, model: str | os.PathLike[str] | None = None) -> list[Notice]:
-    """Describe the boxes that have no vector yet, and follow the camera. Call it with no lock held, so edits go on.
+    """Embed the boxes that need it, and measure the camera's motion. Call it with no lock held, so that edits go on.
 
     `model` is a hub name, a folder or NO_MODEL. None keeps to the last one, but never downloads it.
     """
     name = None if model is None else os.fspath(model)
     folder = None if name is None or name == NO_MODEL else find_model(name, download=True)
-    notices = _describe_missing(store, catalog, Colours.key, Colours)
+    notices = _embed_missing(store, catalog, Colours.key, Colours)
     if name is None:
         notices += _keep_to_model(store, catalog)
     else:
         chosen = None
         if folder:
             chosen = {"name": str(folder) if Path(name).expanduser().exists() else name, "key": model_key(folder)}
-            notices += _describe_missing(store, catalog, chosen["key"], partial(ImageModel, folder))
-        # Only now, so that a model that proved too slow and was cancelled is not taken up again unasked.
+            notices += _embed_missing(store, catalog, chosen["key"], partial(ImageModel, folder))
+        # The choice is saved last, so that a model whose run was cancelled is not used again unasked.
         with store.step("Choose the model", undoable=False) as step:
             step.documents[MODEL_DOCUMENT] = chosen
     return list(dict.fromkeys([*notices, *_unreadable(store, catalog)]))
 
 
 def cached_embeddings(store: Store, catalog: Catalog) -> Embeddings:
-    """The vectors that there are, without decoding. It is the same object for as long as they stay the same.
+    """The embeddings that the cache has, without decoding. It is the same object for as long as they stay the same.
 
-    The ids ascend, and may be those of rejected boxes. A box that has moved a little keeps its vector.
+    The ids ascend, and may be those of rejected boxes. A box that has moved a little keeps its embedding.
     """
     key = _last_model(store).get("key")
-    with project_vectors(store, catalog) as (known, samples):
-        return known.appearance(samples, key)
+    with embedding_tables(store, catalog) as (known, samples):
+        return known.combined(samples, key)
 
 
-def undescribed_share(store: Store, catalog: Catalog) -> float:
-    """From 0 to 1: the sampled boxes that have no vector, and could get one."""
-    with project_vectors(store, catalog) as (known, samples):
-        wanted = ~samples.rejected & ~known.matches(UNREADABLE).of(samples)[1]
-        missing = wanted & (known.matches(Colours.key).of(samples)[0] == NO_ROW)
+def unembedded_share(store: Store, catalog: Catalog) -> float:
+    """From 0 to 1: the sampled boxes that have no embedding, and could get one."""
+    with embedding_tables(store, catalog) as (known, samples):
+        wanted = ~samples.rejected & ~known.table(UNREADABLE).has(samples)
+        missing = wanted & (known.table(Colours.key).rows(samples) == NO_ROW)
     counts = np.bincount(samples.video[missing])
     lost = sum(counts[video] for video in np.flatnonzero(counts).tolist() if catalog.problem(video))
     return float((counts.sum() - lost) / max(wanted.sum() - lost, 1))
 
 
 def uncompared_share(store: Store, catalog: Catalog) -> float:
-    """From 0 to 1: the labelled frames to which the camera has still to be followed, and could be."""
-    with project_vectors(store, catalog) as (_, samples):
+    """From 0 to 1: the labelled frames whose camera motion is not measured yet, and could be."""
+    with embedding_tables(store, catalog) as (_, samples):
         labelled = samples.labelled
     waiting = sum(
         np.diff(np.searchsorted(labelled[video], pairs, side="right")).sum()
@@ -89,8 +89,8 @@ def uncompared_share(store: Store, catalog: Catalog) -> float:
 
 
 def is_analyzed(store: Store, catalog: Catalog) -> bool:
-    """Whether enough is described to judge by. A few new boxes do not call for another analysis."""
-    return all(share(store, catalog) <= MAX_UNDESCRIBED_SHARE for share in (undescribed_share, uncompared_share))
+    """Whether enough is analysed to compare tracks. A few new boxes do not call for another analysis."""
+    return all(share(store, catalog) <= MAX_MISSING_SHARE for share in (unembedded_share, uncompared_share))
 
 
 def _last_model(store: Store) -> dict[str, str]:
@@ -99,7 +99,7 @@ def _last_model(store: Store) -> dict[str, str]:
 
 
 def _keep_to_model(store: Store, catalog: Catalog) -> list[Notice]:
-    """A project may come from anyone, so its model is loaded only if the cache shows that this user has run it."""
+    """Embed with the saved model. A project may come from anyone, so the cache must show that this user has run it."""
     if not (last := _last_model(store)):
         return []
 
@@ -108,10 +108,10 @@ def _keep_to_model(store: Store, catalog: Catalog) -> list[Notice]:
             raise CropdeckError("It has not been run here, or has changed since.")
         return ImageModel(folder)
 
-    with project_vectors(store, catalog) as (known, _):
-        was_run = known.matches(last["key"]).table.version > 0
+    with embedding_tables(store, catalog) as (known, _):
+        was_run = not known.table(last["key"]).is_empty
     try:
-        return _describe_missing(store, catalog, last["key"], load)
+        return _embed_missing(store, catalog, last["key"], load)
     except CancelledError:
         raise
     except CropdeckError as problem:
@@ -119,8 +119,8 @@ def _keep_to_model(store: Store, catalog: Catalog) -> list[Notice]:
         return [warning("model_not_used", printable(text))]
 
 
-def _describe_missing(store: Store, catalog: Catalog, key: str, load: Callable[[], Descriptor]) -> list[Notice]:
-    """The pass for the colours also compares frames, and what it finds may call for a closer look at some of them."""
+def _embed_missing(store: Store, catalog: Catalog, key: str, load: Callable[[], Descriptor]) -> list[Notice]:
+    """The pass for the colours also measures camera motion. That may ask for further passes, on more frames."""
     analysis = _Analysis(store, catalog, key, load)
     analysis.run("Analysing")
     while key == Colours.key and analysis.run("Following the camera", only_for_pairs=True):
@@ -139,12 +139,12 @@ class _Analysis:
     def run(self, name: str, *, only_for_pairs: bool = False) -> bool:
         """One pass over what is missing now. False if there was nothing to do."""
         store, catalog = self._store, self._catalog
-        with project_vectors(store, catalog) as (known, samples):
-            vectors, unreadable = known.matches(self._key), known.matches(UNREADABLE)
-            is_done = vectors.of(samples)[1] | unreadable.of(samples)[1]
+        with embedding_tables(store, catalog) as (known, samples):
+            vectors, unreadable = known.table(self._key), known.table(UNREADABLE)
+            is_done = vectors.has(samples) | unreadable.has(samples)
         missing, done = np.flatnonzero(~is_done & ~samples.rejected), int((is_done & ~samples.rejected).sum())
         pairs = missing_pairs(store, catalog, samples) if self._key == Colours.key else {}
-        counts = np.bincount(samples.video[missing], minlength=len(samples.runs))
+        counts = np.bincount(samples.video[missing], minlength=len(samples.intervals))
         wanted = {*pairs} if only_for_pairs else {*pairs, *np.flatnonzero(counts).tolist()}
         videos = self._opened(sorted(wanted - self._failed), counts)
         if not videos:
@@ -162,15 +162,15 @@ class _Analysis:
                     failures[part.video, part.problem] += len(part.failed)
                 else:
                     kept.append((unreadable, part.failed, np.zeros((len(part.failed), 0), np.uint8), part.failed_steps))
-                for matches, rows, values, steps in kept:
+                for table, rows, values, steps in kept:
                     if len(found := missing[rows]):
                         with self._caching(), known.lock:
-                            matches.table.add(part.video, Part(samples.frame[found], samples.corners[found], values))
+                            table.add(part.video, Part(samples.frame[found], samples.corners[found], values))
                     if len(steps):
                         with self._caching():
-                            footage[part.video].add(steps, failed=matches is unreadable)
+                            footage[part.video].add(steps, failed=table is unreadable)
         trim_cache()
-        trim_cache(FOLDER)
+        trim_cache(FOOTAGE)
         if stage.cancelled:
             raise CancelledError("Cancelled. The next analysis goes on from here.")
         for (video, problem), count in failures.items():
@@ -202,6 +202,7 @@ class _Analysis:
 
 
 def _with_boxes(store: Store, pairs: Mapping[int, Ints]) -> dict[int, Comparisons]:
+    """By video, the pairs of frames to compare, and the boxes on them, which are not background."""
     with store.reading() as columns:
         ids, found = columns.in_videos(pairs), {}
         for video, rows in grouped(columns["video"][ids]).items():
@@ -212,8 +213,8 @@ def _with_boxes(store: Store, pairs: Mapping[int, Ints]) -> dict[int, Comparison
 
 
 def _unreadable(store: Store, catalog: Catalog) -> list[Notice]:
-    with project_vectors(store, catalog) as (known, samples):
-        failed = known.matches(UNREADABLE).of(samples)[1] & ~known.matches(Colours.key).of(samples)[1]
+    with embedding_tables(store, catalog) as (known, samples):
+        failed = known.table(UNREADABLE).has(samples) & ~known.table(Colours.key).has(samples)
     rows = np.flatnonzero(failed & ~samples.rejected)
     videos, frames = samples.video[rows], samples.frame[rows]
     why = "from the analysis, where the video cannot be decoded or the box is outside the picture"

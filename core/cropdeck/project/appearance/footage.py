@@ -1,10 +1,8 @@
 """What is true of a project's footage: the time of each picture, its sequence, and the camera's motion."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from threading import Lock
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -15,19 +13,18 @@ from cropdeck.analysis.steps import STEP, Chain, Clock, Steps, nominal_clock
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.entry import VideoEntry
-from cropdeck.project.storage.cache import cache_folder, cache_key, cached_files, new_name, read_cached, write_cached
+from cropdeck.project.storage.cache import FOOTAGE, cache_key, cached_files, new_name, read_cached, write_cached
 from cropdeck.project.storage.store import Store
 from cropdeck.video import Video
 
-FOLDER = "footage"
-_STEPS, _TIMES = "steps-4", "times-1"  # They change whenever the measurements would.
+_STEPS, _TIMES = "steps-4", "times-1"  # Parts of cache keys. Raise a number when that measurement changes.
 
 
 def picture_table(store: Store, catalog: Catalog, video: int) -> pd.DataFrame:
     """A row for each frame of a video that has a box, by ascending frame. It never decodes.
 
     `time_s` ascends strictly. `sequence` counts from 0 the runs of pictures that are close in time, with no cut.
-    A point of the background at z = x + iy in the row before is at `zoom` * z + `shift` in this one. They are exactly
+    A background point z = x + iy of the row before lies at `zoom` * z + `shift` in this one. Those are exactly
     1 and 0 on a sequence's first row, where the motion is unknown, and where the camera is fixed.
     """
     with store.reading() as columns:
@@ -43,7 +40,7 @@ class Footage:
     """What the cache has of one video, in memory. Any thread may use it. Reach it through `project_footage`."""
 
     def __init__(self, entry: VideoEntry, clock: Clock | None) -> None:
-        """Without a `clock` it goes by the nominal rate, which serves to judge a video's steps."""
+        """`clock` has the times of photos. Without one, frames are taken to follow each other at the nominal rate."""
         self.entry, self.has_clock = entry, clock is not None
         # A repaired copy may have the fingerprint of the damaged one, but not its stamp.
         self.keys = cache_key(_STEPS, entry.fingerprint), cache_key(_STEPS, entry.fingerprint, entry.stamp)
@@ -53,7 +50,7 @@ class Footage:
         self._missing: tuple[Chain, Ints, int, Ints] | None = None
 
     def chain(self) -> Chain:
-        """It is the same object until more is known."""
+        """The camera's motion as far as it is known. It is the same object until more is loaded or added."""
         with self._lock:
             if self._chain is None:
                 self._chain = Chain(np.concatenate([np.zeros(0, STEP), *self._parts.values()]), self._clock)
@@ -69,7 +66,7 @@ class Footage:
     def load(self, names: Iterable[str]) -> None:
         with self._lock:
             for name in (one for one in names if one not in self._parts):
-                steps = read_cached(cache_folder(FOLDER) / name, lambda saved: saved["steps"].astype(STEP))
+                steps = read_cached(FOOTAGE, name, lambda saved: saved["steps"].astype(STEP))
                 self._parts[name], self._chain = np.zeros(0, STEP) if steps is None else steps, None
 
     def add(self, steps: Steps, *, failed: bool) -> None:
@@ -77,18 +74,15 @@ class Footage:
         name = new_name(self.keys[failed])
         with self._lock:
             self._parts[name], self._chain = steps, None
-        write_cached(cache_folder(FOLDER) / name, {"steps": steps})
-
-
-_by_store: WeakKeyDictionary[Store, dict[int, Footage]] = WeakKeyDictionary()
+        write_cached(FOOTAGE, name, {"steps": steps})
 
 
 def project_footage(store: Store, catalog: Catalog, videos: Collection[int]) -> dict[int, Footage]:
     """These videos' footage, with all that the cache has now, from any process."""
-    entries, known = catalog.entries(), _by_store.setdefault(store, {})
-    names: defaultdict[str, list[str]] = defaultdict(list)
-    for name in cached_files(FOLDER) if videos else ():
-        names[name.partition("-")[0]].append(name)
+    if not videos:
+        return {}
+    known: dict[int, Footage] = store.memo.setdefault("footage", {})
+    entries, names = catalog.entries(), cached_files(FOOTAGE)
     for video in videos:
         entry, footage = entries[video], known.get(video)
         if footage is None or footage.entry != entry:
@@ -109,9 +103,9 @@ def _opened(catalog: Catalog, video: int) -> Video | None:
 
 
 def _photo_clock(folder: Video, key: str, names: Mapping[str, list[str]]) -> Clock:
-    taken = read_cached(cache_folder(FOLDER) / names[key][0], lambda saved: saved["taken"]) if names[key] else None
+    taken = read_cached(FOOTAGE, names[key][0], lambda saved: saved["taken"]) if names[key] else None
     if taken is None:
         taken = exif_times(folder)
         with suppress(OSError):  # The analysis says that the cache cannot be written.
-            write_cached(cache_folder(FOLDER) / new_name(key), {"taken": taken})
+            write_cached(FOOTAGE, new_name(key), {"taken": taken})
     return photo_clock(taken, folder.frame_sizes(np.arange(folder.frame_count)), folder.fps)

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Ints
-from cropdeck.boxes.groups import changes
+from cropdeck.boxes.groups import group_numbers
 from cropdeck.boxes.table import NO_TRACK, XYXY
 from cropdeck.errors import CropdeckError
 from cropdeck.export.look_alikes import FindLookAlikes, LookAlikes, find_look_alikes
@@ -20,20 +19,20 @@ from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Vectors, parts, unit
 from cropdeck.repair.gallery import Gallery
 from cropdeck.repair.scorer import shipped_scorer
-
-_latest: WeakKeyDictionary[Store, tuple[object, Gallery]] = WeakKeyDictionary()
+from cropdeck.tracks.ops import NO_ROW, neighbours
 
 
 def gallery_of(store: Store, catalog: Catalog, *, only_visible: bool = False) -> Gallery:
-    """How each track looks. It is worked out again only after the project or its embeddings have changed."""
+    """Each track's mean embedding. It is worked out again only after the project or its embeddings have changed."""
     embeddings = cached_embeddings(store, catalog)
     with store.reading() as columns:
         ids = visible_ids(store) if only_visible else columns.find(rejected=False)
-        key, latest = (store.revision, len(ids), embeddings), _latest.get(store)
+        key = store.revision, len(ids), embeddings
+        latest: tuple[object, Gallery] | None = store.memo.get("gallery")
         if latest and latest[0] == key:
             return latest[1]
         boxes = columns.table(catalog.on_real_frames(ids), ["video", "frame", "track", "class_id", *XYXY])
-    _latest[store] = key, (gallery := Gallery.of(boxes, embeddings))
+    store.memo["gallery"] = key, (gallery := Gallery.of(boxes, embeddings))
     return gallery
 
 
@@ -51,7 +50,7 @@ def similar_tracks(store: Store, catalog: Catalog, track: int, video: int) -> pd
 
 
 def look_alike_finder(store: Store, catalog: Catalog) -> FindLookAlikes:
-    """The check of a split for one object on two sides. It judges the project as it is now, whenever it is called."""
+    """A check for objects that lie on both sides of a split. It goes by the project as it is at this moment."""
     if not is_analyzed(store, catalog):
         return lambda _: LookAlikes(why_not="the boxes are not analysed. Use Clean up, project.analyze() or --analyze.")
     gallery = gallery_of(store, catalog)
@@ -61,40 +60,34 @@ def look_alike_finder(store: Store, catalog: Catalog) -> FindLookAlikes:
 
 
 def embeddings_of(store: Store, catalog: Catalog, ids: Ints) -> tuple[Ints, Vectors]:
-    """Which of these boxes have a vector, as rows of `ids`, and those vectors."""
+    """Which of these boxes have an embedding, as rows of `ids`, and those embeddings."""
     known = cached_embeddings(store, catalog)
     rows = np.flatnonzero(np.isin(ids, known.ids))
     return rows, known.vectors[np.searchsorted(known.ids, ids[rows])].astype(np.float32)
 
 
 def similarity_to(store: Store, catalog: Catalog, examples: Sequence[int], id_count: int) -> Vectors:
-    """By box id, the similarity to the examples' mean. It is NaN where a box, or every example, has no vector."""
+    """By box id, the similarity to the examples' mean. It is NaN where a box, or every example, has no embedding."""
     gallery = gallery_of(store, catalog)
     with store.reading() as columns:
         kept = columns.find(rejected=False)
         boxes = columns.table(kept[kept < id_count], ["video", "track", "frame"])
     ids, samples = _nearest_samples(boxes, gallery.embeddings.ids)
-    likeness = np.full(id_count, np.nan, np.float32)
+    similarity = np.full(id_count, np.nan, np.float32)
     if len(chosen := samples[pd.Index(ids).isin(examples)]):
         rows = np.arange(len(gallery.embeddings.ids))
         units = np.vstack(
             [unit(gallery.whitening(gallery.embeddings.reduced(rows[part]))) for part in parts(len(rows))]
         )
-        likeness[ids] = (units @ unit(units[chosen].mean(axis=0, keepdims=True))[0])[samples]
-    return likeness
+        similarity[ids] = (units @ unit(units[chosen].mean(axis=0, keepdims=True))[0])[samples]
+    return similarity
 
 
 def _nearest_samples(boxes: pd.DataFrame, sampled: Ints) -> tuple[Ints, Ints]:
     """The boxes that are in `sampled` or share a track with one that is, and the row of the nearest there."""
-    video, track, frame = (boxes[name].to_numpy(np.int64) for name in ("video", "track", "frame"))
-    order = np.lexsort((frame, track, video))
-    ids, track = boxes.index.to_numpy()[order], track[order]
-    owner = np.cumsum(changes(video[order], track) | (track == NO_TRACK))
-    samples = pd.Index(sampled).get_indexer(pd.Index(ids))
-    if not len(rows := np.flatnonzero(samples >= 0)):
-        return rows, rows
-    # On this line, two tracks lie further apart than any two boxes of one.
-    places = owner * (2 * np.ptp(frame) + 1) + frame[order]
-    nearest = rows[np.searchsorted((places[rows[:-1]] + places[rows[1:]]) / 2, places)]
-    found = owner[nearest] == owner
-    return ids[found], samples[nearest[found]]
+    ids, video, track, frame = boxes.index.to_numpy(), *(boxes[name].to_numpy() for name in ("video", "track", "frame"))
+    groups = group_numbers(video, np.where(track == NO_TRACK, NO_TRACK - ids, track))
+    rows = pd.Index(sampled).get_indexer(pd.Index(ids))
+    known = rows != NO_ROW
+    nearest = neighbours(groups, frame, groups[known], frame[known])[2]
+    return ids[nearest != NO_ROW], rows[known][nearest[nearest != NO_ROW]]

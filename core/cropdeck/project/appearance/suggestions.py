@@ -5,7 +5,6 @@ A label is an attribute, or the class where the attribute's name is None.
 
 from dataclasses import dataclass
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -40,7 +39,7 @@ class TrackFeatures:
     rows: Ints
 
     def labels(self, codes: Ints) -> Ints:
-        """From each box's code, each track's commonest, or NO_VALUE."""
+        """Each track's commonest code, or NO_VALUE, given each box's."""
         has = codes != NO_VALUE
         return commonest(self.rows[has], codes[has], len(self.tracks))
 
@@ -64,29 +63,26 @@ class OddLabel(NamedTuple):
     chance: float
 
 
-_latest: WeakKeyDictionary[Store, tuple[Embeddings, Ints, TrackFeatures]] = WeakKeyDictionary()
-
-
 def track_features(store: Store, catalog: Catalog) -> TrackFeatures:
-    """They are worked out again when the tracks or the vectors have changed, but not when only labels have."""
+    """What suggestions are learned from. It is kept until the tracks or the embeddings change, whatever labels do."""
     while True:
-        appearance = cached_embeddings(store, catalog)
+        embeddings = cached_embeddings(store, catalog)
         with store.reading() as columns:
             revision, ids = store.revision, columns.find(rejected=False)
             ids = ids[columns["track"][ids] != NO_TRACK]
             grouping = np.stack([ids, *(columns[name][ids] for name in ("video", "track", "identity"))])
-        latest = _latest.get(store)
-        if latest and latest[0] is appearance and np.array_equal(latest[1], grouping):
+        latest: tuple[Embeddings, Ints, TrackFeatures] | None = store.memo.get("track features")
+        if latest and latest[0] is embeddings and np.array_equal(latest[1], grouping):
             return latest[2]
         gallery = gallery_of(store, catalog)
         with store.reading() as columns:
-            if store.revision == revision:  # Or else an edit came between, and the two may not match.
+            if store.revision == revision:  # Otherwise an edit came between, and the gallery is out of date.
                 identities = pd.factorize(columns["identity"][gallery.tracks["box"]])[0]
                 break
     features = Features.of(gallery, identities, np.array([entry.fps for entry in catalog.entries()]))
     order = np.argsort(gallery.ids)
     result = TrackFeatures(gallery.tracks[["video", "track"]], features, gallery.ids[order], gallery.owner[order])
-    _latest[store] = gallery.embeddings, grouping, result
+    store.memo["track features"] = gallery.embeddings, grouping, result
     return result
 
 
@@ -136,7 +132,7 @@ def is_declined(store: Store, attribute: str | None, rows: Ints, codes: Ints) ->
 
 
 def suggest(store: Store, catalog: Catalog, attribute: str | None) -> pd.DataFrame:
-    """`project.suggest`."""
+    """The table that `project.suggest` returns."""
     known = track_features(store, catalog)
     guesses, codes = track_guesses(store, known, attribute)
     with store.reading():
@@ -153,9 +149,9 @@ def suggest(store: Store, catalog: Catalog, attribute: str | None) -> pd.DataFra
 
 
 def odd_labels(store: Store, catalog: Catalog) -> list[OddLabel]:
-    """Of the attributes' values, and of the classes that a person set. A detector's classes are left out altogether.
+    """The labels that look wrong, among the attributes' values and the classes that a person set.
 
-    A box has one at most, so that it names the question.
+    A box has one at most, because a box and a reason name a proposal.
     """
     with store.reading() as columns:
         names = [None] * bool((columns["decided"] & Decided.CLASS.value).any()) + list(attributes_of(store))

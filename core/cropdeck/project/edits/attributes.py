@@ -8,7 +8,7 @@ import pandas as pd
 from cropdeck._util.names import composed
 from cropdeck.boxes.attributes import MAX_TEXT_LENGTH, NO_VALUE, RESERVED_NAMES, is_fit_text
 from cropdeck.boxes.geometry import iou
-from cropdeck.boxes.groups import group_numbers, picture_numbers
+from cropdeck.boxes.groups import frame_keys_of, group_numbers
 from cropdeck.boxes.table import NO_BOX, NO_IDENTITY, NO_TRACK, XYXY, corners_of
 from cropdeck.errors import CropdeckError
 from cropdeck.project.attributes import UNSET, Attribute, attribute_named, attributes_of, declare, save_attributes
@@ -150,9 +150,9 @@ def _redefine(
     edit: EditContext, step: Step, old: Attribute, name: str | None, changes: Mapping[str, str | None]
 ) -> None:
     """Give an attribute a new name, and some of its values too. None removes it, or them."""
-    step.by_hand = False  # It says nothing about any one box.
+    step.by_hand = False  # A rename is no decision about any one box.
     fates = {value: changes.get(value, value) for value in old.values}
-    # A value that is merged into another leaves its place, so that the other's digit stays as far as it can.
+    # A merged value drops out of the list, and the value that takes it keeps its position, and so its key.
     values = tuple(new for value, new in fates.items() if new is not None and (new == value or new not in fates))
     new = old._replace(name=name or old.name, values=values)
     others = attributes_of(edit.store).values()
@@ -188,9 +188,10 @@ def _value(value: str) -> str:
 
 
 def pass_on_attributes(store: Store, step: Step) -> None:
-    """Give the values of the boxes that the step rejects to their heirs. Call it before the step adds boxes.
+    """Copy the values of each box that the step rejects to its heir, a kept box. Call it before the step adds boxes.
 
-    An heir on the same frame takes a value unless it has as good a one, and any other only if its track has none.
+    A person's value on the heir always stays, and an imported one gives way only to a person's. An heir on another
+    frame gets a value only if its whole track has none.
     """
     columns, attributes = step.columns, attributes_of(store).values()
     if not attributes:
@@ -222,7 +223,7 @@ def _heirs(boxes: pd.DataFrame, gone: pd.DataFrame) -> "pd.Series[int]":
     nearest = pd.merge_asof(gone, kept.sort_values("frame"), on="frame", by=["video", "track"], direction="nearest")
     heirs = nearest["heir"].fillna(NO_BOX).astype(np.int64).set_axis(gone.index)
     if len(near := boxes[boxes["frame"].isin(gone["frame"][heirs == NO_BOX])]):
-        first, second = overlapping_pairs(picture_numbers(near), corners := corners_of(near))
+        first, second = overlapping_pairs(frame_keys_of(near), corners := corners_of(near))
         first, second = np.compress(iou(corners[first], corners[second]) >= PARAMETERS.double_iou, [first, second], 1)
         for own, other in ((first, second), (second, first)):
             fits = near.index[own].isin(heirs.index[heirs == NO_BOX]) & ~near["rejected"].to_numpy()[other]

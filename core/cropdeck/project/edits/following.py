@@ -19,14 +19,13 @@ from cropdeck.boxes.table import NO_CLASS, NO_TRACK, XYXY, Origin, box_table, co
 from cropdeck.errors import CropdeckError
 from cropdeck.project.attributes import UNSET, attributes_of
 from cropdeck.project.edits.context import EditContext
-from cropdeck.project.edits.motion import is_in_between
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.storage import history
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import EditConflictError
-from cropdeck.tracks.motion import BASE
+from cropdeck.tracks.motion import BASE, is_in_between
 from cropdeck.tracks.ops import best_per_frame, is_placed
 from cropdeck.video.cache import FrameCache
 
@@ -43,7 +42,7 @@ _ENDINGS = {
 
 
 class Stretch(NamedTuple):
-    """The frames from the box `start` on. `end` is the track's box on the last of them, if it has one that stays."""
+    """The frames to follow through, from the box `start`. `end` is the box on the last frame, if one stays there."""
 
     frames: range
     start: int
@@ -78,7 +77,7 @@ def follow_to(
     viewer: Viewer | None = None,
     corrected: int | None = None,
 ) -> list[int]:
-    """To one frame, or to one on either side. Returns the frames that got a box, in the order of following.
+    """Follow to one frame, or to one on each side. Returns the frames that got a box, in the order of following.
 
     `corrected` is the revision that a correction of the box made. If no edit has come since, the two are one step.
     """

@@ -46,7 +46,7 @@ def confirm_identity(edit: EditContext, identity: int) -> None:
         identity: Its number in `project.boxes`.
     """
     with edit.step(f"Confirm identity {identity}", "Nothing changed: it is confirmed already.") as step:
-        # A rejected track was not looked at, so it is asked about if it is restored.
+        # Rejected tracks stay unconfirmed, since nobody has looked at them.
         ids = step.columns.find(identity=whole_number(identity, "An identity"), rejected=False)
         if identity == NO_IDENTITY or not len(ids):
             raise CropdeckError(f"There is no identity {identity}. Use a number from project.boxes.")
@@ -107,7 +107,7 @@ def _distinct(tracks: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
 def set_identities(step: Step, ids: Ids, groups: Ints) -> None:
     """Regroup the tracks that these boxes are in after the step: tracks with one value in `groups` are one object.
 
-    A number stays with the group that has most of its boxes, and with any tracks that have no box in `ids`.
+    An existing identity goes to the group that has most of its boxes. Tracks with no box in `ids` keep theirs.
     """
     codes, labels = pd.factorize(groups)
     claims = pd.DataFrame({"group": codes, "number": step.columns.records(ids, ["identity"])["identity"]})
@@ -119,14 +119,14 @@ def set_identities(step: Step, ids: Ids, groups: Ints) -> None:
     step.assign(ids, identity=numbers[codes])
 
 
-def companions(store: Store, piece: Ids, rest: Ids) -> Ids:
-    """The boxes of the other tracks that a person has joined to this piece of a track, and not to the rest of it."""
+def companions(store: Store, tracklet: Ids, rest: Ids) -> Ids:
+    """The boxes of the other tracks that a person has joined to this tracklet, and not to the rest of its track."""
     pairs, is_same = read_pairs(store.document(PAIRS, {}))
-    if not len(piece) or not is_same.any():
-        return piece[:0]
-    ids = store.columns.find(identity=store.columns["identity"][piece[0]])
+    if not len(tracklet) or not is_same.any():
+        return tracklet[:0]
+    ids = store.columns.find(identity=store.columns["identity"][tracklet[0]])
     parts = store.columns.table(ids, ["video", "track"]).groupby(["video", "track"]).ngroup()
-    parts[parts.index.isin(piece)], parts[parts.index.isin(rest)] = (piece_part := -1), (rest_part := -2)
+    parts[parts.index.isin(tracklet)], parts[parts.index.isin(rest)] = (tracklet_part := -1), (rest_part := -2)
     pairs = pairs[is_same & np.isin(pairs, ids).all(axis=1)]
     links = parts.loc[pd.Index(pairs.ravel())].to_numpy().reshape(-1, 2)
 
@@ -136,5 +136,5 @@ def companions(store: Store, piece: Ids, rest: Ids) -> Ids:
             found = more
         return found
 
-    going = np.setdiff1d(reached(piece_part, rest_part), [piece_part, *reached(rest_part, piece_part)])
+    going = np.setdiff1d(reached(tracklet_part, rest_part), [tracklet_part, *reached(rest_part, tracklet_part)])
     return np.compress(parts.isin(going), ids)

@@ -11,9 +11,9 @@ from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_BOX, NO_TRACK, PLACED_BY_HAND, XYXY, Origin
 from cropdeck.project.edits.boxes import draw, move, reject, restore
 from cropdeck.project.edits.context import COLUMNS, QUESTION, BoxIds, EditContext
-from cropdeck.project.edits.motion import inside_picture, is_in_between, move_computed
+from cropdeck.project.edits.motion import inside_picture, move_computed
 from cropdeck.project.storage.records import BoxColumns, Ids
-from cropdeck.tracks.motion import boxes_between, interpolated
+from cropdeck.tracks.motion import boxes_between, corners_between, interpolated, is_in_between
 from cropdeck.tracks.ops import best_per_frame, is_placed
 
 
@@ -79,7 +79,8 @@ def restore_keyframes(edit: EditContext, boxes: BoxIds) -> None:
 def move_keyframe(edit: EditContext, box: int, xyxy: Sequence[float]) -> list[int]:
     """Move a box, and with it the boxes that were interpolated between it and the keyframes on either side.
 
-    Returns the frames up to which followed boxes adjoin it, the open end first. They want following again.
+    Returns the frames to follow to again: the far end of the followed boxes on each side. An end that meets no other
+    box comes first.
     """
     with edit.store.transaction() as transaction:
         box, video, track, frame = edit.box(box, "video", "track", "frame")
@@ -105,7 +106,7 @@ def move_keyframe(edit: EditContext, box: int, xyxy: Sequence[float]) -> list[in
 
 @contextmanager
 def _keeping_lines(edit: EditContext, boxes: BoxIds) -> Iterator[Ids]:
-    """After a block that rejects or restores these boxes, put right the straight lines that ended on them."""
+    """After a block that rejects or restores these boxes, interpolate again the boxes that depended on them."""
     with edit.store.transaction() as transaction:
         columns, ids = edit.store.columns, edit.box_ids(boxes)
         tracks = _keyframed_tracks(columns, ids)
@@ -143,9 +144,10 @@ def _keyframed_tracks(columns: BoxColumns, ids: Ids) -> list[tuple[int, int]]:
 
 
 def _redrawn(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
-    """A track's interpolated boxes whose line has other ends now, with their new corners, or NaN if it has only one.
+    """A track's interpolated boxes whose keyframes have changed, with new corners, or NaN if one side has none now.
 
-    A line between two detections stays. So does one that lost some of its own boxes, as that is a range being cut out.
+    Boxes between two detections are left out. So is a stretch of which some boxes were rejected too, since the user is
+    then cutting out a range.
     """
     is_between = is_in_between(before)
     between, old_keys = before[is_between], before[~is_between]
@@ -155,9 +157,7 @@ def _redrawn(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     is_changed = (ends != old_ends).any(axis=1) & np.isin(np.hstack([old_ends, ends]), placed).any(axis=1)
     is_cut = np.isin(old_ends[:, 0], old_ends[~between.index.isin(after.index), 0])
     lines: pd.DataFrame = between[is_changed & ~is_cut]
-    if keys.empty:
-        return lines.assign(**dict.fromkeys(XYXY, np.nan))
-    return lines.assign(**{name: np.interp(lines["frame"], keys["frame"], keys[name], np.nan, np.nan) for name in XYXY})
+    return lines.assign(**dict(zip(XYXY, corners_between(lines, keys).T, strict=True)))
 
 
 def _ends(keys: pd.DataFrame, frames: Ints) -> Ints:
@@ -174,7 +174,7 @@ def _has_computed_neighbour(columns: BoxColumns, ids: Ids, frame: int) -> bool:
 
 
 def _lines(boxes: pd.DataFrame, box: int, sides: list[pd.DataFrame]) -> list[pd.DataFrame]:
-    """The sides that begin with interpolated boxes, each up to the box at which that straight line ends."""
+    """On each side of a box, the interpolated boxes next to it and then the keyframe that they lead to."""
     between = boxes.index[is_in_between(boxes)]
     lines = [side.iloc[: int(side.index.isin(between).argmin()) + 1] for side in sides if len(side)]
     # Moving a box in a gap between detections says nothing about its neighbours.
@@ -184,7 +184,7 @@ def _lines(boxes: pd.DataFrame, box: int, sides: list[pd.DataFrame]) -> list[pd.
 
 
 def _end_of_followed(side: pd.DataFrame, frame: int) -> tuple[bool, int] | None:
-    """Whether the followed boxes next to `frame` end at another box, and that one's frame or else their last."""
+    """For the followed boxes next to `frame`, if any: whether they meet another box, and the frame where they end."""
     adjoining = side[np.abs(side["frame"].to_numpy() - frame) == np.arange(1, len(side) + 1)]
     count = int(np.append(adjoining["origin"] == Origin.FOLLOWED, False).argmin())
     return (count < len(adjoining), int(adjoining["frame"].iloc[: count + 1].iloc[-1])) if count else None

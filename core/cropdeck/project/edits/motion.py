@@ -5,19 +5,16 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Mask
 from cropdeck._util.wording import counted
 from cropdeck.boxes.geometry import in_picture
 from cropdeck.boxes.table import NO_TRACK, XYXY, Origin, corners_of
 from cropdeck.errors import CropdeckError
 from cropdeck.project.edits.context import EditContext, boxes_in_range, describe_range, in_range, whole_number
 from cropdeck.project.storage.step import Step
-from cropdeck.tracks.motion import CORRECTION, carried, gap_boxes, gap_lengths, interpolated, smoothed
+from cropdeck.tracks.motion import CORRECTION, carried, corners_between, gap_boxes, gap_lengths, interpolated, smoothed
 from cropdeck.tracks.ops import PLACE, among, is_placed
 
 MAX_RADIUS = 30
-# Label files round their corners.
-MAX_OFF_LINE = 0.02
 
 
 def carry(edit: EditContext, box: int, *, until: Literal["end", "next_edit"] = "end") -> int:
@@ -85,8 +82,7 @@ def interpolate(edit: EditContext, track: int, frame: int, *, video: int = 0) ->
         span = pd.concat([placed.iloc[[end - 1]], between, placed.iloc[[end]]])
         # The holes get their BASE from their neighbours, and their corners from the two placed boxes.
         holes = gap_boxes(span, last - first)
-        for corner in XYXY:
-            holes[corner] = np.interp(holes["frame"], [first, last], span[corner].iloc[[0, -1]])
+        holes[XYXY] = corners_between(holes, span.iloc[[0, -1]])
         step.label = f"Interpolate track {track} from frame {first} to {last}"
         return move_computed(edit, step, between, interpolated(span)) + len(
             step.add_computed(inside_picture(edit, holes, holes))
@@ -184,12 +180,3 @@ def inside_picture(edit: EditContext, geometry: pd.DataFrame, places: pd.DataFra
     if not (inside := in_picture(corners_of(geometry), sizes)).all():
         edit.say("outside", f"Skipped {counted(int((~inside).sum()), 'box')} that would lie outside the picture.")
     return geometry[inside]
-
-
-def is_in_between(boxes: pd.DataFrame) -> Mask:
-    """True for a track's interpolated boxes that lie on a straight line between its others, as smoothed ones do not."""
-    is_computed, frames = boxes["origin"].to_numpy() == Origin.INTERPOLATED, boxes["frame"].to_numpy()
-    if (keys := boxes[~is_computed].sort_values("frame")).empty:
-        return np.zeros(len(boxes), np.bool_)
-    line = np.column_stack([np.interp(frames, keys["frame"], keys[corner], np.inf, np.inf) for corner in XYXY])
-    return np.asarray(is_computed & (np.abs(line - corners_of(boxes)) <= MAX_OFF_LINE).all(axis=1))

@@ -77,7 +77,7 @@ def split(edit: EditContext, track: int, frame: int, *, video: int = 0) -> int:
         new_track = edit.new_track(video)
         if 2 * len(edit.unrejected(later)) <= len(edit.unrejected(ids)):
             _hand_over(edit, step, ids, later, new_track, NEW_IDENTITY)
-        else:  # The track's other passes were matched to its larger part.
+        else:  # The larger part keeps the identity, since the object's other tracks were matched to it.
             _hand_over(edit, step, ids, np.setdiff1d(ids, later), track, NEW_IDENTITY)
             step.assign(later, track=new_track, identity=step.columns["identity"][later])
     return new_track
@@ -159,12 +159,12 @@ def restore_track(
             edit.say("still_rejected", f"Left {counted(left, 'box')} rejected, where the track has another.")
 
 
-def _hand_over(edit: EditContext, step: Step, whole: Ids, piece: Ids, track: int, identity: int) -> None:
-    """A piece of a track is another object than the rest."""
-    rest = np.setdiff1d(whole, piece)
-    step.assign(companions(edit.store, piece, rest), identity=identity)
-    step.assign(piece, track=track, identity=identity)
-    record_pairs(edit.store, step, nearest_pair(step.columns, piece, rest), same=False)
+def _hand_over(edit: EditContext, step: Step, whole: Ids, tracklet: Ids, track: int, identity: int) -> None:
+    """Give a tracklet, a part of the track `whole`, a track and an identity, and note that it differs from the rest."""
+    rest = np.setdiff1d(whole, tracklet)
+    step.assign(companions(edit.store, tracklet, rest), identity=identity)
+    step.assign(tracklet, track=track, identity=identity)
+    record_pairs(edit.store, step, nearest_pair(step.columns, tracklet, rest), same=False)
 
 
 def _two_tracks(edit: EditContext, track: int, other: int, video: int) -> tuple[Ids, Ids]:

@@ -31,6 +31,7 @@ from cropdeck.project.queries.export import (
     save_last_export,
 )
 from cropdeck.project.queries.grid import GridQuery, Listing, make_listing, suggested_labels
+from cropdeck.project.queries.labelling import decline_suggestions
 from cropdeck.project.queries.overview import (
     State,
     anothers_step,
@@ -57,7 +58,6 @@ from cropdeck.project.queries.rows import (
     still_unconfirmed,
     tracks_of,
 )
-from cropdeck.project.queries.suggestions import decline_suggestions
 from cropdeck.project.queries.videos import label_report, try_detector, video_paths, videos_by_boxes
 from cropdeck.project.review.cleanup import chosen_fixes
 from cropdeck.project.review.wording import in_words

@@ -73,7 +73,7 @@ def clip_windows(
 
 
 def box_counts(project: Project) -> dict[str, Any]:
-    """Each class with its number of kept boxes, and how many pass the filter; and each value's, with unset last."""
+    """How many boxes are kept and visible, in all and by class, and how many have each value, with unset last."""
     return cached_with_filter(project.store, "counts", partial(_box_counts, project))
 
 

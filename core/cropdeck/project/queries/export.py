@@ -61,14 +61,14 @@ def goal_of(settings: ExportSettings) -> str:
 
 
 def is_chosen(project: Project) -> bool:
-    """The default settings are a classifier's, but they lack the split that choosing it gives."""
+    """Whether a goal was chosen. The default settings read as a classifier's, but have no split."""
     with project.store.reading():
         settings, has_chosen = saved_settings(project.store), project.store.document("set_aside") is not None
     return has_chosen or settings.is_split or goal_of(settings) != "classifier"
 
 
 def choose_goal(project: Project, goal: str) -> dict[str, Plain]:
-    """Set the settings for one of `PRESETS`, and return those that changed. Their old values wait for a change back."""
+    """Set the settings for one of `PRESETS`, and return those that changed. The old goal's values are kept for it."""
     store = project.store
     with store.transaction():
         before, saved = saved_settings(store), store.document("set_aside")
@@ -91,7 +91,7 @@ def choose_goal(project: Project, goal: str) -> dict[str, Plain]:
 
 
 def _evident_label(project: Project) -> str | None:
-    """One class gives a classifier nothing to learn, so the project's only attribute must be meant."""
+    """The project's only attribute, if there is only one class, from which a classifier could learn nothing."""
     counts = box_counts(project)
     is_one_class = sum(bool(one["visible"]) for one in counts["classes"]) == 1
     in_use = [name for name, by_value in counts["attributes"].items() if any(by_value[:-1])]

@@ -15,7 +15,7 @@ from cropdeck.project.filtering import visible_ids
 from cropdeck.project.ingest.merge import new_box_ids
 from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import count_classes
-from cropdeck.project.queries.suggestions import Suggestions, lacks_label, make_suggestions
+from cropdeck.project.queries.labelling import Suggestions, lacks_label, make_suggestions
 from cropdeck.project.storage.store import Store
 
 Ranges = list[tuple[int, int]]
@@ -41,11 +41,11 @@ class GridQuery:
 
 @dataclass(frozen=True, eq=False)
 class Order:
-    """By box id, its tile's position and its likeness when the grid was sorted. A box that was not listed has NaN."""
+    """By box id, its tile's position and its similarity when the grid was sorted. A box that was not listed has NaN."""
 
     query: GridQuery
     positions: npt.NDArray[np.float32]
-    likeness: npt.NDArray[np.float32] | None
+    similarity: npt.NDArray[np.float32] | None
     suggestions: Suggestions | None
 
     def has(self, ids: Ints) -> Mask:
@@ -58,9 +58,15 @@ class Order:
 class Listing:
     """The grid at one revision. It never changes, so a position in it names the boxes that the user saw there.
 
-    Tile `n` shows the box `covers[n]` and stands for `sizes[n]` boxes, which follow each other in `members`, in
-    time order. It is sorted by `values[n]`. Tracks of one identity follow each other, and share a number in `groups`,
-    which rises. `hidden` counts the boxes that the filter keeps out of it, and `new` those that the last merge added.
+    Attributes:
+        covers: By tile, the box that it shows.
+        sizes: By tile, how many boxes it stands for.
+        members: Those boxes, tile after tile, each tile's in time order.
+        mixed: By tile, whether its boxes have several classes.
+        values: By tile, what it is sorted by.
+        groups: By tile, a rising number that the tracks of one identity share.
+        hidden: How many boxes the filter keeps out.
+        new: How many boxes the last merge added.
     """
 
     revision: int
@@ -99,7 +105,7 @@ class Listing:
 
 
 def make_listing(project: Project, query: GridQuery, kept_order: Order | None = None) -> Listing:
-    """An edit may land meanwhile. The listing then has an old revision, and the page asks for another.
+    """List the grid's tiles. If an edit comes meanwhile, the listing has an old revision, and the page asks again.
 
     With `kept_order`, an earlier listing's, tiles stay where their boxes were, unless there are new boxes to place.
     """
@@ -177,7 +183,7 @@ def suggested_labels(project: Project, listing: Listing, ranges: Ranges) -> list
 
 
 def _by_identity(store: Store, rows: Ints, covers: Ints) -> tuple[Ints, Ints]:
-    """The rows with each identity's tracks moved up to its first, and a number for each identity, rising."""
+    """Reorder the rows so that an identity's tracks follow its first one, and number the identities in that order."""
     loose = _column(store, "track", covers) == NO_TRACK
     groups = pd.factorize(np.where(loose, -1 - covers, _column(store, "identity", covers))[rows])[0]
     moved = np.argsort(groups, kind="stable")
@@ -191,8 +197,8 @@ def _column(store: Store, name: str, ids: Ints) -> npt.NDArray[Any]:
 
 
 def _sort_values(store: Store, order: Order, ids_in_time: Ints) -> Floats:
-    if order.likeness is not None:
-        return order.likeness[ids_in_time].astype(np.float64)
+    if order.similarity is not None:
+        return order.similarity[ids_in_time].astype(np.float64)
     if order.suggestions:
         return order.suggestions.ranks[order.suggestions.rows[ids_in_time]]
     if (sort := order.query.sort) == "time" or not len(ids_in_time):
@@ -207,7 +213,7 @@ def _sort_values(store: Store, order: Order, ids_in_time: Ints) -> Floats:
 
 
 def _order(values: Floats, descending: bool) -> Ints:
-    """Ties stay in time order, and unknown values come last."""
+    """The rows in sorted order. Ties stay in time order, and unknown values come last."""
     return np.argsort(-values if descending else values, kind="stable")
 
 

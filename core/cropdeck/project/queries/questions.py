@@ -38,13 +38,13 @@ CONTEXT_BOXES = 40  # How far to either side of a switch or a gap its pictures r
 
 
 def describe_fix(fix: str, count: int) -> str:
-    """`12 stray boxes rejected`."""
+    """Such as "12 stray boxes rejected"."""
     _, noun, done = FIX_WORDS[fix]
     return f"{counted(count, noun)} {done}"
 
 
 def preview_clean_up(project: Project, skip: Iterable[str]) -> dict[str, Any]:
-    """As JSON. An example is two boxes, or a box and None. Clean up reuses the plan if nothing changes first."""
+    """What Clean up would do, as JSON. An example is two boxes, or a box and None. The plan is kept for reuse."""
     plans = (
         plan_project(project.store, project.catalog, chosen_fixes(skip), keep=True) for _ in attempts("No preview")
     )
@@ -78,7 +78,7 @@ class Questions(NamedTuple):
 
 
 def list_questions(project: Project, *, within_s: float = np.inf) -> Questions:
-    """If the last search took longer than `within_s`, only what is left of it."""
+    """Search again, unless the last search took over `within_s`. Then list those of its proposals that still stand."""
     store, found = project.store, questions.latest_search(project.store)
     if found is None or found.seconds <= within_s:
         found = questions.search(store, project.catalog)

@@ -18,7 +18,7 @@ from cropdeck.project.unconfirmed import unconfirmed_identities
 
 # How far from its even place a crop may be taken, as a share of the distance to the next.
 LEEWAY = 0.3
-# The boxes on either side of two crops that also show what each object looks like.
+# How many boxes beyond each of the two crops also count when a switch between them is located.
 CONTEXT = 10
 
 
@@ -33,7 +33,8 @@ class Switch(NamedTuple):
 def row_crops(project: Project, ids: Ints, slots: int) -> list[dict[str, Any]]:
     """The first and last of a track's boxes, which are in time order, and others about evenly between them.
 
-    Those are taken on a seek point, or else at the roundest distance from one, so that rows share their frames.
+    Those are moved to a seek point, or to a distance from one that a high power of two divides. Different rows then
+    pick the same frames, and fewer are decoded.
     """
     if len(ids) <= slots:
         return boxes_as_json(project, ids)
@@ -57,7 +58,7 @@ def identity_rows(project: Project, identity: int, slots: int) -> list[list[dict
 
 
 def is_unconfirmed(project: Project, box: int) -> bool:
-    """Whether the box's identity is."""
+    """Whether the box's identity is unconfirmed."""
     with project.store.reading() as columns:
         return box < len(columns) and columns["identity"][box] in unconfirmed_identities(project.store)
 
@@ -104,7 +105,7 @@ def likeliest_switch(project: Project, before: int, after: int) -> Switch:
 
 
 def _change_of_appearance(project: Project, ids: Ints, steps: slice) -> Floats:
-    """For these steps, how well the looks before and after each part the boxes: the share of variance it explains."""
+    """For each of these steps, the share of the embeddings' variance that a split there explains, scaled up to 1."""
     rows, vectors = embeddings_of(project.store, project.catalog, ids)
     shares = np.zeros(len(ids) - 1)
     if len(rows) > 1:

@@ -64,7 +64,7 @@ class ProjectFile:
         return file
 
     def check_integrity(self) -> None:
-        """A damaged page can read as rows that are simply not there, and an edit would then spread the damage."""
+        """Refuse a damaged file. A bad page can read as missing rows, and an edit would then spread the damage."""
         with self.parsing():
             if self._connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                 raise ValueError("the integrity check failed")

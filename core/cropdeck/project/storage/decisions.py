@@ -33,7 +33,7 @@ def reason_bit(reason: str) -> int:
 
 
 def mark_decisions(step: Step) -> None:
-    """Mark all that a person's step sets, even boxes that were so already: to agree is to decide too."""
+    """Mark what a person's step sets as decided, even where the value was the same already."""
     if step.named("origin").any() and not step.would_change():  # To paste or draw the same again says nothing new.
         return
     marks = step.after("decided").copy()
@@ -45,7 +45,7 @@ def mark_decisions(step: Step) -> None:
             bits[(values["class_id"] != NO_CLASS) | ("present" not in values)] |= Decided.CLASS.value
         if "track" in values:
             bits[values["track"] != NO_TRACK] |= Decided.TRACK.value
-        if "present" in values:  # A computed box only inherits.
+        if "present" in values:  # A new box is a decision only if a person placed it.
             bits *= is_placed
         marks[ids] |= bits
         step.assign(ids[bits > 0], decided=marks[ids[bits > 0]])

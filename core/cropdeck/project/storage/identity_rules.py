@@ -36,7 +36,7 @@ def settle_identities(step: Step) -> None:
 
     numbers = _inherited(tracks, identity[ids], before["track"], stayed)
     numbers[tracks[given[ids]]] = identity[ids][given[ids]]
-    # The track that is new to the identity gives way, or else the one whose box is new to the frame.
+    # Of two tracks of one identity on a frame, the one that has just joined it leaves, or else the one just edited.
     rank = np.where(stayed & (numbers[tracks] != identity[ids]), 2, named[ids])
     shared = pd.Series(numbers).duplicated(keep=False).to_numpy() & (numbers != NO_IDENTITY)
     rows = np.flatnonzero(shared[tracks] & ~rejected[ids])
@@ -54,7 +54,7 @@ def settle_identities(step: Step) -> None:
 
 
 def repeats(identities: Ints, videos: Ints, frames: Ints, tracks: Ints, rank: Ints) -> Ids:
-    """The rows whose identity is also on their frame in another track, which has no higher rank there."""
+    """Where several tracks of one identity are on a frame, the rows of all but the track with the lowest `rank`."""
     order = np.lexsort((tracks, rank, frames, videos, identities))
     is_first = changes(identities[order], videos[order], frames[order])
     first = order[is_first][np.cumsum(is_first) - 1]

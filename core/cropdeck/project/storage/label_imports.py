@@ -14,12 +14,16 @@ Kind = Literal["given", "own", "frames"]
 
 @dataclass(frozen=True, kw_only=True)
 class LabelImport:
-    """How a video's labels were read. `signature` tells cheaply that the files are the same, `digest` surely.
+    """How a video's labels were read.
 
-    `named_digest` has class names in place of ids, which may shift when other videos' labels are read with these.
-    `place` is where they lie. With a `frame_range`, the boxes on other frames were not taken.
-    `possible_stride` is the largest that the labels leave room for, if they cannot be trusted without one.
-    `min_confidence` is the detector's own threshold.
+    Attributes:
+        signature: A quick check that the label files are unchanged.
+        digest: A hash of the boxes, which is the sure check.
+        named_digest: The same with class names for ids, which may shift when other videos' labels are read too.
+        place: The labels' path.
+        frame_range: If set, boxes on other frames were not taken.
+        possible_stride: If the labels look strided, the largest stride that fits the video.
+        min_confidence: The detector's own threshold.
     """
 
     name: str

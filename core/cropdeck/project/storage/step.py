@@ -139,7 +139,7 @@ class Step:
                 after[name][np.searchsorted(ids, changed)] = values[name]
         if not (tracked := _is_tracked(after)).any():
             return
-        # Boxes with one source were together before. A box that was in no track is a source of its own.
+        # `sources` has each box's earlier track, or a number of its own. Two boxes from one source may share a frame.
         sources, after = np.where(_is_tracked(before), before["track"], NO_TRACK - ids)[tracked], after[tracked]
         frames = self.columns["frame"]
         near = np.flatnonzero((frames >= after["frame"].min()) & (frames <= after["frame"].max()))

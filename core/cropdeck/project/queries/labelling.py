@@ -26,10 +26,13 @@ MIN_SURE_SCORE = 0.7
 
 @dataclass(frozen=True, eq=False)
 class Suggestions:
-    """`rows` has each box's track by box id, and the other arrays a row for each track, and a last one for none.
+    """A suggested label for each track. The arrays but `rows` are by track, with a last row for boxes in no track.
 
-    A track like no labelled one has no code, but a group of look-alikes. `ranks` sorts by code, surest first, and
-    then by group, with the `declined` last.
+    Attributes:
+        rows: By box id, its track's row.
+        codes: The suggested value, or NO_VALUE for a track that resembles no labelled one.
+        groups: For those tracks, a number that look-alikes share.
+        ranks: The order to show: by code, surest first, then by group, with the `declined` last.
     """
 
     attribute: str | None
