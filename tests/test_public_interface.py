@@ -1,9 +1,8 @@
-"""What users' scripts rely on, against public_interface.txt: one promise a line."""
+"""The public interface is what the manual names. These tests read the names from it, and look for each in the code."""
 
-import dataclasses
-import importlib
 import inspect
 import re
+import typing
 from pathlib import Path
 
 import pandas as pd
@@ -11,122 +10,137 @@ import pytest
 
 import cropdeck
 import cropdeck_ui
-from cropdeck._util.progress import Progress
-from cropdeck.export.report import ExportReport
-from cropdeck.labels import WRITTEN_FORMATS
+from cropdeck.analysis.detect.settings import DetectSettings
+from cropdeck.boxes.filter import BoxFilter
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.project.ingest.options import OpenOptions
-from cropdeck.training.loader import Batch
+from cropdeck.project import OpenOptions
 from cropdeck.training.settings import LoaderSettings
 from cropdeck.training.triton import TritonSettings
-from cropdeck_ui.cli import main
 from cropdeck_ui.cli.commands import load_command
-from cropdeck_ui.cli.shared import COMMANDS
 from support.sources import small_video
 
-PROMISES = Path(__file__).with_name("public_interface.txt")
-INTERNAL = {"store", "catalog", "kept_boxes", "opened_with"}
-REPORT = ("out", "crops", "crops_by_class", "crops_by_split", "cancelled", "warnings", "lines")
-RELEASED_EXPORTS = {
-    "cropdeck": "CropdeckError Project open triton_inputs",
-    "cropdeck.crop": "CropSettings Cropper Device Image ImageFormat Windows encode_image make_cropper plan_windows",
-    "cropdeck.labels": "WRITTEN_FORMATS ImportReport LabelImage LabelTarget Labels Numbering PairedLabels read_labels "
-    "read_labels_for write_labels",
-    "cropdeck.project": "OpenOptions Project is_project_file open_for_reading open_project",
-    "cropdeck.project.locations": "sample_folder",
-}
+DOCS = Path(__file__).parents[1] / "docs"
 
 
-def described(name, member):
-    """A call takes a line for its positional parameters, and one for each keyword, so that a new one adds a line."""
-    if not inspect.isroutine(member):
-        yield name
-        return
-    parameters = [one.replace(annotation=one.empty) for one in inspect.signature(member).parameters.values()]
-    parameters = [one for one in parameters if one.name != "self"]
-    yield f"{name}({', '.join(str(one) for one in parameters if one.kind != one.KEYWORD_ONLY)})"
-    yield from (f"{name}(..., {one})" for one in parameters if one.kind == one.KEYWORD_ONLY)
+def table(heading, page="python.md"):
+    """The rows of the first table under a heading. A cell is the list of its code spans."""
+    section = (DOCS / page).read_text(encoding="utf-8").split(f"# {heading}\n")[1]
+    rows = re.search(r"^\|---.*\n((?:\|.*\n)+)", section, re.MULTILINE)[1].splitlines()
+    return [[re.findall(r"`([^`]+)`", cell) for cell in row.split("|")[1:-1]] for row in rows]
 
 
-def members(name, value, names=None):
-    for member in names or sorted(set(dir(value)) - INTERNAL):
-        if not member.startswith("_"):
-            yield from described(f"{name}.{member}", getattr(value, member))
+def column(number, *place):
+    return [span for row in table(*place) for span in row[number]]
 
 
-def python_api(project):
-    for package in (cropdeck, cropdeck_ui):
-        yield from members(package.__name__, package, package.__all__)
-    yield from members("project", project)
-    yield from members("project.edit", project.edit)
-    yield from members("app", cropdeck_ui.App)
-    yield from members("crops", project.crops(), ["epoch", "label_names"])
-    yield from members("report", ExportReport(out=Path(), seconds=0, cancelled=False, warnings=[]), REPORT)
-    for name, kind in [("progress", Progress), ("batch", Batch)]:
-        yield from (f"{name}.{field.name}" for field in dataclasses.fields(kind) if field.repr)
+def assert_has(owner, written):
+    """For `name` or `name(argument, keyword=...)`. The arguments must be the call's own, under those names."""
+    name, is_call, arguments = written.partition("(")
+    member = getattr(owner, name)
+    if is_call:
+        assert set(re.findall(r"(?<![=\w])\w+", arguments)) <= set(inspect.signature(member).parameters), written
 
 
-def settings():
-    """Flags take their defaults and choices from these."""
-    groups = {"open": OpenOptions, "export": ExportSettings, "crops": LoaderSettings, "triton": TritonSettings}
-    for use, group in groups.items():
-        for name, default in group().plain().items():
-            if use != "crops" or name not in ExportSettings.options():
-                yield f"{use} setting {name} = {default!r}"
-                yield from (f"{use} setting {name} may be {choice}" for choice in group.options()[name].choices)
-    yield from (f"labels may be written as {name}" for name in WRITTEN_FORMATS)
+def keywords_of(call):
+    """The types of a call's `**keywords`, as an editor offers them."""
+    (keywords,) = typing.get_args(call.__annotations__[inspect.getfullargspec(call).varkw])
+    return typing.get_type_hints(keywords)
 
 
-def flags():
-    for command in map(load_command, (None, *COMMANDS)):
-        values = command.make_context(command.name, [], resilient_parsing=True).params
-        for one in command.params:
-            value = values.get(one.name, one.to_info_dict()["default"])
-            default = " (required)" if one.required else "" if value in (None, ()) else f" = {value!r}"
-            for spelling in (*one.opts, *one.secondary_opts):
-                yield f"{command.name} {spelling if spelling.startswith('-') else spelling.upper()}{default}"
-
-
-def columns(project, out, capsys):
-    project.export(out / "crops", workers=1)
-    project.export(out / "clips", workers=1, clip_length=2)
-    try:
-        main(["convert", str(project.path), "--to", "csv"])
-    except SystemExit:
-        printed = capsys.readouterr().out
-    tables = {
-        "project.boxes": project.boxes,
-        "project.videos": project.videos,
-        "manifest.csv": pd.read_csv(out / "crops/manifest.csv"),
-        "manifest.csv of clips": pd.read_csv(out / "clips/manifest.csv"),
-        "clip_frames.csv": pd.read_csv(out / "clips/clip_frames.csv"),
-        "convert --to csv": printed.splitlines()[0].split(","),
-    }
-    for name, table in tables.items():
-        yield from (f"{name} column {number}: {column}" for number, column in enumerate(table, 1))
-
-
-def test_every_promise_is_kept_and_every_addition_is_listed(tmp_path, capsys):
+@pytest.fixture
+def small(tmp_path):
     with cropdeck.open(small_video(tmp_path / "clip.avi"), whole_frames=True) as project:
-        present = [*python_api(project), *settings(), *flags(), *columns(project, tmp_path, capsys)]
-    (tmp_path / PROMISES.name).write_text("\n".join(present) + "\n")
-    promised = [line for line in PROMISES.read_text().splitlines() if not line.startswith("#")]
-    # A call that has gained a last parameter with a default still takes what it took.
-    kept = {*present, *(re.sub(r", \w+=[^,]+\)$", ")", line) for line in present if "..." not in line)}
-    changes = [f"- {line}" for line in promised if line not in kept]
-    changes += [f"+ {line}" for line in present if line not in promised]
-    assert not changes, "\n".join(
-        [
-            "The public interface has changed.",
-            f"Additions (+) are fine: document them, and add their lines to {PROMISES.name}.",
-            "Removals (-) break the promise that users' scripts keep working: put them back.",
-            *changes,
-            f"Today's whole list is {tmp_path / PROMISES.name}.",
-        ]
-    )
+        yield project
 
 
-@pytest.mark.parametrize("module", RELEASED_EXPORTS)
-def test_released_names_still_import_from_where_they_were(module):
-    loaded = importlib.import_module(module)
-    assert [name for name in RELEASED_EXPORTS[module].split() if not hasattr(loaded, name)] == []
+def test_the_packages_and_the_project_have_their_members(small):
+    for written in column(0, "The packages"):
+        package, _, member = written.partition(".")
+        assert_has({"cropdeck": cropdeck, "cropdeck_ui": cropdeck_ui}[package], member)
+    for written in column(0, "`Project`"):
+        assert_has(small, written)
+    assert issubclass(cropdeck.CancelledError, cropdeck.CropdeckError)
+
+
+def test_each_edit_has_help_for_each_of_its_arguments(small):
+    for name in column(1, "`project.edit`"):
+        edit = getattr(small.edit, name)
+        explained = re.findall(r"^    (\w+):", inspect.getdoc(edit).partition("Returns:")[0], re.MULTILINE)
+        assert explained == list(inspect.signature(edit).parameters), name
+
+
+def test_the_tables_have_their_columns_in_order(small):
+    small.edit.add_attribute("NAME", ["value"])
+    for (name,), columns in table("The tables"):
+        assert list(getattr(small, name)) == columns
+
+
+def test_the_results_have_their_members(small, tmp_path):
+    reports, app = [], cropdeck_ui.launch(small)
+    try:
+        report, crops = small.export(tmp_path / "out", workers=1, progress=reports.append), small.crops(workers=1)
+        results = [report, reports[0], crops, next(iter(crops)), small.notices[0], app]
+        for ((name,), members), result in zip(table("The results"), results, strict=True):
+            assert isinstance(result, getattr(cropdeck_ui if name == "App" else cropdeck, name))
+            for written in members:
+                assert_has(result, written)
+    finally:
+        app.close()
+
+
+def test_the_manifest_has_its_columns(small, tmp_path):
+    small.edit.add_attribute("NAME", ["value"])
+    found = set()
+    for number, settings in enumerate(
+        [{"clip_length": 2}, {"layout": "webdataset"}, {"layout": "yolo", "split_seconds": 0.1}]
+    ):
+        out = small.export(tmp_path / str(number), workers=1, **settings).out
+        found |= set(pd.read_csv(out / "manifest.csv"))
+    # Only a video of a tar has metadata.
+    assert set(column(0, "The manifest", "export.md")) - found == {"meta_KEY"}
+
+
+@pytest.mark.parametrize(
+    ("command", "calls", "own_flags"),
+    [
+        ("export", [cropdeck.open, cropdeck.Project.export], {"analyze"}),
+        ("triton", [cropdeck.open, cropdeck.Project.export_triton], set()),
+    ],
+)
+def test_each_flag_is_a_keyword(command, calls, own_flags):
+    keywords = {name for call in calls for name in (*inspect.signature(call).parameters, *keywords_of(call))}
+    assert {flag.name for flag in load_command(command).params} - keywords == own_flags
+
+
+@pytest.mark.parametrize(
+    ("call", "settings"),
+    [
+        (cropdeck.open, OpenOptions),
+        (cropdeck.Project.add, OpenOptions),
+        (cropdeck.Project.filter, BoxFilter),
+        (cropdeck.Project.detect, DetectSettings),
+        (cropdeck.Project.export, ExportSettings),
+        (cropdeck.Project.crops, LoaderSettings),
+        (cropdeck.Project.export_triton, TritonSettings),
+    ],
+)
+def test_the_typed_keywords_match_the_settings(call, settings):
+    hints = keywords_of(call)
+    assert hints.keys() == settings.options().keys()
+    for key, option in settings.options().items():
+        if option.choices:
+            literal = typing.get_args(hints[key])[0] if option.optional else hints[key]
+            assert set(typing.get_args(literal)) == set(option.choices), key
+
+
+def test_the_defaults_are_those_in_the_manual():
+    text = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
+    rows = re.findall(r"^\| `--([\w-]+)` \| `?([a-z\d.]+)`? \|", text, re.MULTILINE)
+    stated = {flag.replace("-", "_"): value for flag, value in rows}
+    assert "size" in stated
+    assert ExportSettings().updated(stated) == ExportSettings()
+
+
+def test_a_setting_without_effect_gets_a_warning(small, tmp_path):
+    report = small.export(tmp_path / "out", workers=1, format="png", quality=50)
+    assert any(line.startswith("quality has no effect") for line in report.warnings)

@@ -80,6 +80,7 @@ def test_the_example_notebook(jupyter, page, host):
     folder = root / host
     folder.mkdir()
     shutil.copy(EXAMPLE, folder)
+    shutil.copytree(EXAMPLE.parents[1] / "sample_data", root / "sample_data", dirs_exist_ok=True)
     page.goto(f"http://{host}:{port}{BASE}lab/workspaces/{host[:3]}/tree/{host}/{EXAMPLE.name}?token={token}")
     expect(page.locator(".jp-CodeCell").first).to_be_visible(timeout=60_000)
     run_cell(page, OPEN)
