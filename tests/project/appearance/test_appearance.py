@@ -29,7 +29,7 @@ import os, signal, sys
 import cropdeck
 from cropdeck._util.progress import watching
 from cropdeck.engine import task
-from cropdeck.project.appearance.vectors import analyze
+from cropdeck.project.appearance.embeddings import analyze
 
 task.CROPS_PER_TASK = 1
 def progress(now):

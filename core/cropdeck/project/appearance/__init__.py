@@ -1,1 +1,1 @@
-"""How a project's boxes look: their vectors, how alike its tracks are, and the labels that follow."""
+"""How a project's boxes look: their embeddings, how alike its tracks are, and the labels that follow."""

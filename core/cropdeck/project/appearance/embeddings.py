@@ -140,8 +140,8 @@ class _Analysis:
         """One pass over what is missing now. False if there was nothing to do."""
         store, catalog = self._store, self._catalog
         with embedding_tables(store, catalog) as (known, samples):
-            vectors, unreadable = known.table(self._key), known.table(UNREADABLE)
-            is_done = vectors.has(samples) | unreadable.has(samples)
+            embedded, unreadable = known.table(self._key), known.table(UNREADABLE)
+            is_done = embedded.has(samples) | unreadable.has(samples)
         missing, done = np.flatnonzero(~is_done & ~samples.rejected), int((is_done & ~samples.rejected).sum())
         pairs = missing_pairs(store, catalog, samples) if self._key == Colours.key else {}
         counts = np.bincount(samples.video[missing], minlength=len(samples.intervals))
@@ -157,7 +157,7 @@ class _Analysis:
         with closing(embed_boxes(boxes, videos, descriptor, stage, comparisons)) as parts:
             for part in parts:
                 self.notices += [warning("retried", note) for note in part.notes]
-                kept = [(vectors, part.rows, part.vectors, part.steps)]
+                kept = [(embedded, part.rows, part.vectors, part.steps)]
                 if part.problem:
                     failures[part.video, part.problem] += len(part.failed)
                 else:
