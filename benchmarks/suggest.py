@@ -86,7 +86,7 @@ def seconds_for_many(features):
     """The pieces' features over and over, with half of them labelled."""
     rows = np.arange(MANY_TRACKS) % len(features.weights)
     others = tuple(vectors[rows] for vectors in features.others)
-    many = type(features)(features.likeness[rows], others, np.arange(MANY_TRACKS), features.weights[rows])
+    many = type(features)(features.whitened[rows], others, np.arange(MANY_TRACKS), features.weights[rows])
     started = time.process_time()
     guess(many, np.where(np.arange(MANY_TRACKS) % 2, features.groups[rows] % 9, NO_VALUE))
     return time.process_time() - started

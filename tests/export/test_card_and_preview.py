@@ -18,7 +18,7 @@ from cropdeck.export import estimate
 from cropdeck.export.estimate import preview_export
 from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.plan.splits.record import RECORD
+from cropdeck.plan.splits.record import SPLIT_RECORD
 from cropdeck.project import open_for_reading
 from cropdeck.project.exporting import save_settings
 from support import numbered
@@ -65,7 +65,7 @@ def test_a_dataset_names_no_folder_of_this_machine(project, sample, video, tmp_p
     for name in ("first", "second", "third"):
         for path, data in contents(tmp_path / name).items():
             assert not any(folder in (data or b"") for folder in private), path
-    assert set(pd.read_parquet(tmp_path / "third" / RECORD)["video"]) == set(
+    assert set(pd.read_parquet(tmp_path / "third" / SPLIT_RECORD)["video"]) == set(
         pd.read_csv(tmp_path / "third/manifest.csv")["video"]
     )
 

@@ -82,3 +82,7 @@ def write_field_coded(path, frames, *, fields_from):
         stream += b"".join(picture(number, field) for field in (("top", "bottom") if number >= fields_from else [None]))
     path.write_bytes(stream)
     return path
+
+
+def notice_texts(video):
+    return tuple(notice.text for notice in video.notices)

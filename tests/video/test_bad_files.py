@@ -13,7 +13,7 @@ import simplejpeg
 
 from cropdeck.errors import CropdeckError
 from cropdeck.video import FrameUnreadableError, fingerprint, open_video
-from support.footage import encode, numbered, remux, shown_number
+from support.footage import encode, notice_texts, numbered, remux, shown_number
 from support.numbered import FRAMES, draw
 
 
@@ -83,7 +83,7 @@ def test_a_truncated_file_keeps_its_whole_frames(tmp_path, name):
         (path := tmp_path / name).write_bytes(whole.read_bytes()[: int(whole.stat().st_size * share)])
         video = open_video(path)
         assert 20 < video.frame_count < FRAMES
-        assert f"truncated: only {video.frame_count} frames" in " ".join(video.warnings)
+        assert f"truncated: only {video.frame_count} frames" in " ".join(notice_texts(video))
         last = range(video.frame_count - 8, video.frame_count)
         assert outcomes(video, last) == {number: number for number in last}
 
@@ -135,8 +135,8 @@ def test_frames_lost_from_the_container_are_reported(tmp_path, name):
     (path := tmp_path / name).write_bytes(content[:start] + bytes(188 * 20) + content[start + 188 * 20 :])
     video = open_video(path)
     assert video.frame_count < FRAMES
-    assert any("Gaps in time" in warning for warning in video.warnings)
-    assert not open_video(numbered(name)).warnings
+    assert any("Gaps in time" in warning for warning in notice_texts(video))
+    assert not notice_texts(open_video(numbered(name)))
 
 
 def test_reading_out_of_range_or_after_closing():

@@ -19,8 +19,9 @@ from cropdeck.export.previews import Previews
 from cropdeck.export.sink import decode_sample
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import open_video
-from cropdeck.video.indexing.serialize import pack, unpack
+from cropdeck.video.indexing.index import pack, unpack
 from support import pictures
+from support.footage import notice_texts
 from support.pictures import FRAMES, HEIGHT, WIDTH, chart_error, combing, white_box, white_shape
 
 WHOLE = (0, 0, WIDTH, HEIGHT)
@@ -88,7 +89,7 @@ def test_a_square_is_square_at_every_fit_and_its_window_stays_in_stored_pixels(t
 @pytest.mark.parametrize(("aspect", "warnings"), [(Fraction(1280, 1281), 0), (Fraction(12), 1)])
 def test_a_trifling_or_absurd_pixel_shape_is_taken_as_square(tmp_path, aspect, warnings):
     video = open_video(pictures.anamorphic(tmp_path / "a.mp4", aspect))
-    assert (video.pixel_aspect, len(video.warnings)) == (1, warnings)
+    assert (video.pixel_aspect, len(notice_texts(video))) == (1, warnings)
 
 
 @pytest.mark.dali

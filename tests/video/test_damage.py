@@ -10,7 +10,7 @@ import pytest
 
 from cropdeck.errors import CropdeckError
 from cropdeck.video import FrameUnreadableError, open_video
-from support.footage import damage_packet, numbered, remux
+from support.footage import damage_packet, notice_texts, numbered, remux
 
 FRAMES = 48
 CLUSTERS = {"cluster_time_limit": "300"}
@@ -88,7 +88,7 @@ def test_frames_keep_their_numbers_or_the_doubt_is_reported(clip, tmp_path, name
     expected = checksums(sound)
     assert len(set(expected) - {None}) == FRAMES
     is_raw = name.startswith("raw")
-    assert [warning[:18] for warning in sound.warnings[-1:]] == (["It is a raw stream"] if is_raw else [])
+    assert [warning[:18] for warning in notice_texts(sound)[-1:]] == (["It is a raw stream"] if is_raw else [])
 
     frames_read = 0
     for kind in ("cut", "zeroed", "random"):
@@ -103,7 +103,7 @@ def test_frames_keep_their_numbers_or_the_doubt_is_reported(clip, tmp_path, name
             wrong = [found for number, found in read.items() if found not in expected[number : number + 1]]
             if video.frame_count != FRAMES or set(wrong) & set(expected):
                 # Only zeros leave a trace in a raw stream. For the rest it has its standing warning.
-                doubts = set(video.warnings) - (set() if is_raw and kind != "zeroed" else set(sound.warnings))
+                doubts = set(notice_texts(video)) - (set() if is_raw and kind != "zeroed" else set(notice_texts(sound)))
                 assert doubts or (kind == "cut" and not wrong), (kind, seed)
             if (kind == "cut" and not is_raw) or (kind == "zeroed" and name in ZEROS_ALWAYS_SHOW):
                 assert set(wrong) <= set(expected), (kind, seed)
@@ -120,7 +120,7 @@ def zero_inside_packet(source, target, ordinal, length):
 
 def test_zeros_inside_an_hevc_picture_cost_only_its_keyframe_group(clip, tmp_path):
     video = open_video(zero_inside_packet(clip("hevc.mp4"), tmp_path / "zeroed.mp4", 0, 16))
-    assert video.warnings == ("It is damaged, first near frame 0. Some frames cannot be read.",)
+    assert notice_texts(video) == ("It is damaged, first near frame 0. Some frames cannot be read.",)
     found = checksums(open_video(video.path, saved_index=video.saved_index()))
     key = video.seek_points[1]
     assert found == [None] * key + checksums(open_video(clip("hevc.mp4")))[key:]
@@ -156,11 +156,11 @@ def test_a_camera_that_puts_zeros_in_every_keyframe_is_not_refused(clip, tmp_pat
     with av.open(clip("raw.h264")) as container:
         packets = [bytes(p) + private_data * p.is_keyframe for p in container.demux(video=0)]
     (tmp_path / "camera.h264").write_bytes(b"".join(packets))
-    assert open_video(tmp_path / "camera.h264").warnings == open_video(clip("raw.h264")).warnings
+    assert notice_texts(open_video(tmp_path / "camera.h264")) == notice_texts(open_video(clip("raw.h264")))
 
 
 def test_a_live_mkv_with_padding_after_it_is_sound(tmp_path):
     path = remux(numbered("vp9.webm"), tmp_path / "live.webm", options={"live": "1"})
     path.write_bytes(path.read_bytes() + bytes(1000))
     video = open_video(path)
-    assert (video.frame_count, video.warnings) == (120, ())
+    assert (video.frame_count, notice_texts(video)) == (120, ())

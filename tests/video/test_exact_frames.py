@@ -12,7 +12,7 @@ import simplejpeg
 from cropdeck.errors import CropdeckError
 from cropdeck.video import open_video
 from cropdeck.video.demuxer import Demuxer
-from support.footage import encode, numbered, remux, shown_number, write_field_coded
+from support.footage import encode, notice_texts, numbered, remux, shown_number, write_field_coded
 from support.numbered import EXTRA_VIDEOS, FRAMES, PATCH_RGB, VIDEOS, draw, frame_size
 
 
@@ -31,7 +31,7 @@ def test_numbered_video(path):
     assert (len(video.times_s), video.times_s[0], video.seek_points[0]) == (FRAMES, 0, 0)
     assert (np.diff(video.times_s) > 0).all()
     assert (len(video.seek_points) == 1) == (path.stem in ("one_keyframe", "intra_refresh"))
-    assert not any("truncated" in warning for warning in video.warnings)
+    assert not any("truncated" in warning for warning in notice_texts(video))
 
     with open_video(path, saved_index=video.saved_index()).reader() as reader:
         in_sequence = {frame.number: frame.rgb() for frame in reader.read_many(range(FRAMES))}
@@ -158,7 +158,7 @@ def test_a_stale_index_is_rebuilt(monkeypatch):
     other = open_video(numbered("vp9.webm")).saved_index()
     for saved in (other, other[:200], b"nonsense"):
         assert open_video(numbered("h264.mp4"), saved_index=saved).codec == "h264"
-    monkeypatch.setattr("cropdeck.video.indexing.serialize.VERSION", 2**31)
+    monkeypatch.setattr("cropdeck.video.indexing.index.VERSION", 2**31)
     monkeypatch.setattr("cropdeck.video.video.scan", lambda path: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         open_video(numbered("vp9.webm"), saved_index=other)

@@ -14,7 +14,7 @@ from PIL import Image, ImageFile
 
 from cropdeck.errors import CropdeckError
 from cropdeck.video import FrameCache, FrameUnreadableError, fingerprint, open_images, open_video
-from support.footage import numbered
+from support.footage import notice_texts, numbered
 
 SCENE = np.random.default_rng(0).integers(0, 256, (3, 5, 3), np.uint8).repeat(16, 0).repeat(16, 1)
 
@@ -100,7 +100,7 @@ def test_a_bad_image_is_an_unreadable_frame_that_keeps_its_place(tmp_path, conte
     (tmp_path / "1.png").write_bytes(encoded(kind="PNG"))
     video = open_images(tmp_path, saved_index=open_images(tmp_path).saved_index())
     assert video.frame_sizes([-1, 0, 1, 2]).tolist() == [[80, 48]] * 4
-    assert [why in warning for warning in video.warnings] == [True] * shows_in_header
+    assert [why in warning for warning in notice_texts(video)] == [True] * shows_in_header
     with video.reader() as reader:
         with pytest.raises(FrameUnreadableError, match=rf"Frame 0 .* 0\.jpg: .*{why}"):
             reader.read(0)
@@ -131,7 +131,7 @@ def test_opening_decodes_nothing_and_a_saved_index_spares_the_headers(tmp_path, 
         patch.delattr(ImageFile.ImageFile, "load")
         patch.setattr(Image.Image, "load", None)
         video = open_images(tmp_path, saved_index=open_video(numbered("h264.mp4")).saved_index())
-    assert video.warnings == ()
+    assert notice_texts(video) == ()
     monkeypatch.delattr("cropdeck.video.image_folder.read_header")
     again = pickle.loads(pickle.dumps(open_images(tmp_path, saved_index=video.saved_index())))
     assert [pixels.shape for pixels in frames(again)] == [SCENE.shape] * 3

@@ -9,8 +9,8 @@ from PIL import Image
 from cropdeck._util.progress import watching
 from cropdeck.errors import CancelledError
 from cropdeck.video import open_images, open_video
-from cropdeck.video.indexing.serialize import pack, unpack
-from support.footage import encode
+from cropdeck.video.indexing.index import pack, unpack
+from support.footage import encode, notice_texts
 
 
 def test_a_long_scan_and_a_large_folder_can_be_cancelled(tmp_path):
@@ -35,7 +35,7 @@ def test_a_note_about_the_codec_is_harmless_also_in_an_index_of_format_1(tmp_pat
         if name not in ("notices", "packet_checksums")
     }
     monkeypatch.delattr("cropdeck.video.video.scan")
-    for saved in video.saved_index(), pack(old | {"warnings": video.warnings}):
+    for saved in video.saved_index(), pack(old | {"warnings": notice_texts(video)}):
         again = open_video(video.path, saved_index=saved)
         assert [notice.plain() for notice in again.notices] == [notice.plain() for notice in video.notices]
         with again.reader() as reader:

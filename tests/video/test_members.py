@@ -8,7 +8,7 @@ import pytest
 from cropdeck.errors import CropdeckError
 from cropdeck.video import Member, fingerprint, open_video, probe
 from cropdeck.video.demuxer import Demuxer
-from support.footage import numbered, shown_number
+from support.footage import notice_texts, numbered, shown_number
 from support.numbered import FRAMES
 
 NAMES = ["h264.mp4", "late_start.ts", "raw_stream.h264", "vp9.webm", "mpeg4.avi"]
@@ -39,7 +39,7 @@ def test_a_truncated_tar_keeps_what_it_can_and_names_the_rest(shard):
     path, members = shard
     cut = members["vp9.webm"]
     path.write_bytes(path.read_bytes()[: cut.offset + cut.size // 2])
-    assert "truncated" in open_video(path, member=cut).warnings[0]
+    assert "truncated" in notice_texts(open_video(path, member=cut))[0]
     with pytest.raises(CropdeckError, match=r"clips/mpeg4\.avi in .*shard\.tar is empty"):
         open_video(path, member=members["mpeg4.avi"])
 

@@ -70,7 +70,7 @@ def text_written_whole(path: Path, draft: Path | None = None) -> Iterator[TextIO
 
 
 def new_file(path: Path) -> BinaryIO:
-    """Open a path of ours, empty. Whatever is there is replaced, so a link is never written through."""
+    """Create an empty file. Whatever is there is replaced, so a link is never written through."""
     return os.fdopen(_create(str(path)), "wb")
 
 
@@ -136,7 +136,7 @@ def remove_folders(folder: Path, paths: Iterable[str]) -> None:
 
 
 def is_clutter(name: str) -> bool:
-    """What systems, and Cropdeck's own unfinished work, leave in a folder that people would call empty."""
+    """Whether this is a system file or Cropdeck's unfinished work, with which a folder still counts as empty."""
     return name in _SYSTEM_FILES or name.startswith(".cropdeck-export.") or bool(DRAFT_NAME.fullmatch(name))
 
 

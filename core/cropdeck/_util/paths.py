@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 from cropdeck._util.names import is_name
@@ -42,6 +43,14 @@ def is_export(folder: Path) -> bool:
 def is_folder(entry: os.DirEntry[str]) -> bool:
     """`entry.is_dir()` raises for a loop of links."""
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
+
+
+def common_folder(files: Iterable[Path]) -> Path | None:
+    """The deepest folder that holds them all, or None if they are on several of Windows' drives."""
+    try:
+        return Path(os.path.commonpath([file.parent for file in files]))
+    except ValueError:
+        return None
 
 
 def safe_name(text: str, *, max_bytes: int = 200) -> str:

@@ -30,7 +30,7 @@ _COLOURS_ENGINE = EngineSettings()
 # A model is loaded once, in this process, and a cancel should not cost minutes of its work.
 _MODEL_ENGINE, _MODEL_CROPS_PER_TASK = EngineSettings(workers=1, decoder="cpu"), 256
 _WHOLE_FRAME = -1  # In place of a box's row.
-Found = tuple[list[tuple[Ints, npt.NDArray[Any]]], Steps]
+_SinkResult = tuple[list[tuple[Ints, npt.NDArray[Any]]], Steps]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +80,7 @@ class Described:
     notes: list[str] = field(default_factory=list)
 
 
-class _Share(NamedTuple):
+class _TaskRows(NamedTuple):
     """A task's part of the work. `rows` and `frames` have an entry for each of its windows."""
 
     video: int
@@ -125,37 +125,37 @@ def run_box_pass(
     """
     frames, corners, of_video = boxes["frame"].to_numpy(), corners_of(boxes), grouped(boxes["video"].to_numpy())
     wanted = comparisons or {}
-    shares: list[_Share] = []
+    parts: list[_TaskRows] = []
     for key, video in videos.items():
         rows = of_video.get(key, np.zeros(0, np.int64))
         empty = _windows(video, frames[rows], corners[rows], how.crop).empty
         stage.report(int(empty.sum()))
         yield Described(video=key, rows=rows[:0], vectors=np.zeros((0, 0)), failed=rows[empty])
         rows, pairs = rows[~empty], wanted.get(key, Comparisons()).pairs
-        shares += _shares(key, video, rows, frames[rows], pairs, how.crops_per_task)
-    stage.total += sum(int((share.rows == _WHOLE_FRAME).sum()) for share in shares)
+        parts += _task_rows(key, video, rows, frames[rows], pairs, how.crops_per_task)
+    stage.total += sum(int((part.rows == _WHOLE_FRAME).sum()) for part in parts)
 
-    def tasks() -> Iterator[Task[Found]]:
-        for share in shares:
-            video, is_box = videos[share.video], share.rows != _WHOLE_FRAME
+    def tasks() -> Iterator[Task[_SinkResult]]:
+        for part in parts:
+            video, is_box = videos[part.video], part.rows != _WHOLE_FRAME
             cut = np.full((len(is_box), 4), np.nan)
-            cut[is_box] = corners[share.rows[is_box]]
-            masks = {frame: wanted[share.video].boxes.get(frame, cut[:0]) for frame in share.frames[~is_box].tolist()}
-            sink = _DescribingSink(how, share, video.frame_sizes(share.frames), masks)
-            windows = _windows(video, share.frames, cut, how.crop, whole=~is_box)
-            yield Task(key=share, video=video, frames=share.frames, windows=windows, sink=sink)
+            cut[is_box] = corners[part.rows[is_box]]
+            masks = {frame: wanted[part.video].boxes.get(frame, cut[:0]) for frame in part.frames[~is_box].tolist()}
+            sink = _DescribingSink(how, part, video.frame_sizes(part.frames), masks)
+            windows = _windows(video, part.frames, cut, how.crop, whole=~is_box)
+            yield Task(key=part, video=video, frames=part.frames, windows=windows, sink=sink)
 
-    by_video = grouped(np.array([share.video for share in shares], np.int64))
-    decoded = ((videos[key], np.sort(np.concatenate([shares[n].frames for n in own]))) for key, own in by_video.items())
+    by_video = grouped(np.array([part.video for part in parts], np.int64))
+    decoded = ((videos[key], np.sort(np.concatenate([parts[n].frames for n in own]))) for key, own in by_video.items())
     workload = Workload.of(decoded, exact=how.exact)
     with closing(run_tasks(tasks(), workload, how.engine, stage)) as results:
         for result in results:
             if result.value is not None:
-                share, (batches, steps) = result.key, result.value
-                failed = share.rows[result.unreadable]
-                unread = share.pairs[np.isin(share.pairs, share.frames[result.unreadable]).any(axis=1)]
+                part, (batches, steps) = result.key, result.value
+                failed = part.rows[result.unreadable]
+                unread = part.pairs[np.isin(part.pairs, part.frames[result.unreadable]).any(axis=1)]
                 yield Described(
-                    video=share.video,
+                    video=part.video,
                     rows=np.concatenate([rows for rows, _ in batches] or [failed[:0]]),
                     vectors=np.concatenate([vectors for _, vectors in batches] or [np.zeros((0, 0))]),
                     failed=failed[failed != _WHOLE_FRAME],
@@ -166,7 +166,7 @@ def run_box_pass(
                 )
 
 
-def _shares(key: int, video: Video, rows: Ints, frames: Ints, pairs: Ints, size: int | None) -> Iterator[_Share]:
+def _task_rows(key: int, video: Video, rows: Ints, frames: Ints, pairs: Ints, size: int | None) -> Iterator[_TaskRows]:
     """A pair belongs to the task of its first frame, which reads on to the second, so that tasks stay independent."""
     starts = np.concatenate([frames, pairs[:, 0]])
     order = np.argsort(starts, kind="stable")
@@ -179,7 +179,7 @@ def _shares(key: int, video: Video, rows: Ints, frames: Ints, pairs: Ints, size:
             np.append(frames[boxes], viewed),
         )
         by_frame = np.argsort(all_frames, kind="stable")
-        yield _Share(key, all_rows[by_frame], all_frames[by_frame], own_pairs)
+        yield _TaskRows(key, all_rows[by_frame], all_frames[by_frame], own_pairs)
 
 
 def _windows(video: Video, frames: Ints, corners: Floats, crop: CropSettings, whole: npt.ArrayLike = False) -> Windows:
@@ -192,9 +192,9 @@ def _windows(video: Video, frames: Ints, corners: Floats, crop: CropSettings, wh
     return replace(windows, scaled_w=width, scaled_h=height, out_w=width, out_h=height)
 
 
-class _DescribingSink(Sink[Found]):
-    def __init__(self, how: BoxPass, share: _Share, sizes: Ints, boxes: Mapping[int, Floats]) -> None:
-        self._how, self._share, self._sizes, self._boxes = how, share, sizes, boxes
+class _DescribingSink(Sink[_SinkResult]):
+    def __init__(self, how: BoxPass, part: _TaskRows, sizes: Ints, boxes: Mapping[int, Floats]) -> None:
+        self._how, self._part, self._sizes, self._boxes = how, part, sizes, boxes
 
     def begin(self) -> None:
         self._batches: list[tuple[Ints, npt.NDArray[Any]]] = []
@@ -210,21 +210,21 @@ class _DescribingSink(Sink[Found]):
         places, crops = prepared
         if not self._how.in_threads:
             self._describe(places, crops)
-        for n in np.flatnonzero(self._share.rows[places] == _WHOLE_FRAME):
+        for n in np.flatnonzero(self._part.rows[places] == _WHOLE_FRAME):
             self._compare(places[n], crops[n])
 
-    def finish(self) -> Found:
+    def finish(self) -> _SinkResult:
         return self._batches, np.array(self._steps, STEP)
 
     def _describe(self, places: list[int], crops: list[Image]) -> None:
-        rows = self._share.rows[places]
+        rows = self._part.rows[places]
         if len(boxes := np.flatnonzero(rows != _WHOLE_FRAME)):
             self._batches.append((rows[boxes], self._how.describe([crops[n] for n in boxes])))
 
     def _compare(self, place: int, pixels: Image) -> None:
         from cropdeck.analysis.camera import View, compare  # OpenCV is slow to load.
 
-        frame, (firsts, seconds) = int(self._share.frames[place]), self._share.pairs.T
+        frame, (firsts, seconds) = int(self._part.frames[place]), self._part.pairs.T
         view = self._views[frame] = View(pixels, int(self._sizes[place].max()), self._boxes[frame])
         for first in firsts[seconds == frame].tolist():
             if first in self._views:

@@ -10,7 +10,7 @@ from cropdeck._util.arrays import Floats
 from cropdeck.crop import Image
 
 SIDE = 32
-# Each of the three parts has this length, at which the largest possible value is 255.
+# The norm of each of the three histograms. With it, the largest possible value is 255.
 PART_LENGTH = 510
 VECTOR_LENGTH = PART_LENGTH * 3**0.5
 
@@ -71,7 +71,7 @@ def _bell(spread: float) -> Floats:
 
 
 def _histograms(codes: npt.NDArray[Any], weights: Floats, *, bins: int, stripes: int) -> Floats:
-    """A unit vector for each crop: the roots of each stripe's shares."""
+    """A unit vector for each crop: the square roots of each stripe's normalised histogram."""
     codes = codes.reshape(-1, SIDE * SIDE // stripes)
     cells = codes + np.arange(0, len(codes) * bins, bins)[:, None]
     sums = np.bincount(cells.ravel(), weights.ravel(), len(codes) * bins).reshape(-1, bins)
@@ -79,7 +79,7 @@ def _histograms(codes: npt.NDArray[Any], weights: Floats, *, bins: int, stripes:
 
 
 def _gradient(grey: npt.NDArray[np.int16]) -> npt.NDArray[np.int16]:
-    """Twice `np.gradient` along axis 1, which keeps it whole."""
+    """Twice `np.gradient` along axis 1, so that it stays an integer."""
     doubled = np.empty_like(grey)
     np.subtract(grey[:, 2:], grey[:, :-2], out=doubled[:, 1:-1])
     doubled[:, 0], doubled[:, -1] = 2 * (grey[:, 1] - grey[:, 0]), 2 * (grey[:, -1] - grey[:, -2])
@@ -88,7 +88,7 @@ def _gradient(grey: npt.NDArray[np.int16]) -> npt.NDArray[np.int16]:
 
 @cache
 def _colour_table() -> npt.NDArray[np.uint8]:
-    """For each level of L, a and b, its term of the colour's bin."""
+    """A lookup table from the levels of L, a and b to three terms whose sum is the colour's bin."""
     levels = np.arange(256)
     chroma = np.digitize(levels - 128, _CHROMA_EDGES)
     return np.dstack([np.digitize(levels, _LIGHTNESS_EDGES) * 25, chroma * 5, chroma]).astype(np.uint8)

@@ -79,7 +79,7 @@ def model_key(folder: Path) -> str:
 
 
 def _is_whole(folder: Path) -> bool:
-    """False after a download that was cut short. Other layouts are left to the hub's client to check."""
+    """Whether a model in one file is fully downloaded. The hub's client checks other layouts."""
     return (folder / "model.safetensors").is_file() and (folder / "preprocessor_config.json").is_file()
 
 

@@ -18,7 +18,7 @@ _MAX_NOISE = 1e-3
 
 
 class ImageModel:
-    """Its vectors are as long as those of `Colours`, so that side by side the two weigh the same."""
+    """Its embeddings have the norm of those of `Colours`, so that the two weigh the same when concatenated."""
 
     def __init__(self, folder: Path) -> None:
         Stage("Loading the model").advance(0)
@@ -33,7 +33,7 @@ class ImageModel:
         try:
             processor = AutoImageProcessor.from_pretrained(folder, **LOCAL_ONLY)
             network, missing = load_network(AutoModel, folder)
-            # A missing weight matters only if it is used, and then NaN shows in the result. For poolers, see below.
+            # Missing weights become NaN, which shows in the trial if they are used. `_features` skips a pooler.
             for name, weight in network.state_dict().items():
                 if name in missing and weight.is_floating_point() and "pooler." not in name:
                     weight.fill_(torch.nan)

@@ -9,7 +9,7 @@ from cropdeck.boxes.groups import changes, places_in_runs
 from cropdeck.boxes.table import NO_TRACK
 
 SAMPLES_PER_SECOND = 6
-FRAMES_PER_GLANCE = 15  # A glance at the camera costs as much as decoding a few frames.
+FRAMES_PER_GLANCE = 15  # A check for camera motion costs as much as decoding a few frames.
 MIN_DENSE_IOU, MIN_DENSE_SHARE = 0.6, 0.75
 
 
@@ -18,13 +18,16 @@ def frames_per_sample(fps: float) -> int:
 
 
 def frames_per_glance(fps: float) -> int:
-    """Between first looks at the camera: a second at most, and always from one sampled frame to another."""
+    """The gap between coarse checks for camera motion: about a second at most, in whole sampling steps."""
     run = frames_per_sample(fps)
     return run * max(round(min(fps, FRAMES_PER_GLANCE) / run), 1)
 
 
 def on_sampled_frames(video: Ints, frame: Ints, frame_counts: Ints, runs: Ints) -> Mask:
-    """True for the boxes on the first frame that has any, in each run of frames. The last two arrays are by video."""
+    """Which boxes are sampled: those on the first labelled frame of each run of frames.
+
+    `frame_counts` and `runs`, the length of a run, are by video.
+    """
     starts = np.cumsum(frame_counts) - frame_counts
     picture, is_sampled = starts[video] + frame, np.zeros(frame_counts.sum(), np.bool_)
     is_sampled[picture] = True

@@ -17,16 +17,16 @@ MAX_EXAMPLES = 600
 RIDGE = 0.1
 # A value's fit is near 1 for a track like its examples, and near 0 for one unlike them. Below this it is a guess.
 MIN_FIT = 0.25
-# The factors from fits to log odds that are weighed. The further one is from the usual one, the less likely it starts.
+# Candidate factors from fits to log odds. The prior favours those near the usual one.
 SHARPNESS, USUAL_SHARPNESS = np.array([1, 2, 3, 4, 6, 9, 14]), 6
-# The odds of a value that has no example yet that are weighed, against one whose fit is MIN_FIT.
+# Candidate odds of a value that has no example yet, against one whose fit is MIN_FIT.
 NOVELTY = np.array([0.3, 1, 3])
-# The log odds against each set of features other than likeness, before any label is seen.
-HEAD_START = 3
-# Each example both predicts and is predicted, so its evidence counts for less than a whole.
+# The prior log odds of the whitened embedding against each other set of features.
+WHITENED_PRIOR = 3
+# The weight of the leave-one-out likelihood. It is under 1, since each example both predicts and is predicted.
 EVIDENCE = 0.7
 MIN_WEIGHT = 0.01
-# However well something else predicts the labels, an object's own label keeps this chance.
+# The least probability that a track has the label of another track of its identity.
 MIN_OWN_CHANCE = 1 / 3
 STILL_SIZES_PER_SECOND = 0.3
 MAX_TRACKS_TO_CLUSTER, MIN_GROUP_SIMILARITY = 1500, 0.5
@@ -36,13 +36,13 @@ ODD_OWN_FIT, ODD_OTHER_FIT, MIN_AGREEMENT = 0.2, 0.6, 0.75
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """A row for each track, in several sets, in each of which unrelated tracks lie about 1.4 apart.
+    """Several sets of features, with a row for each track. In each set, unrelated tracks lie about 1.4 apart.
 
-    `likeness` ignores pose and direction, and is the same for all tracks of an identity. `others` are for the labels
-    that it misses: the plain appearance, the motion and the size. `weights` is 0 for a track that was never in view.
+    `whitened` is the identity's whitened embedding, which ignores pose and direction. `others` are for labels that it
+    misses: the raw embedding, the motion and the size. `weights` is 0 for a track that was never in view.
     """
 
-    likeness: Vectors
+    whitened: Vectors
     others: tuple[Vectors, ...]
     identities: Ints
     weights: Floats
@@ -58,8 +58,8 @@ class Features:
             plain[tracks] += sum_by(numbers, vectors, gallery.box_weights[rows])
         plain -= np.outer(gallery.weights, plain.sum(axis=0) / max(gallery.weights.sum(), 1e-9)).astype(np.float32)
         others = unit(plain), *_motion_and_size(gallery.tracks, rates)
-        likeness, weights = unit(sum_by(identities, gallery.sums)), np.bincount(identities, gallery.weights)
-        return cls(likeness[identities], others, identities, weights[identities].astype(np.float64))
+        whitened, weights = unit(sum_by(identities, gallery.sums)), np.bincount(identities, gallery.weights)
+        return cls(whitened[identities], others, identities, weights[identities].astype(np.float64))
 
     @cached_property
     def groups(self) -> Ints:
@@ -67,13 +67,13 @@ class Features:
         from scipy.cluster.hierarchy import fcluster, linkage
 
         seen, groups = np.flatnonzero(self.weights > 0), np.full(len(self.weights), -1)
-        some = self.likeness[seen[np.argsort(scrambled(seen))[:MAX_TRACKS_TO_CLUSTER]]]
+        some = self.whitened[seen[np.argsort(scrambled(seen))[:MAX_TRACKS_TO_CLUSTER]]]
         groups[seen] = 0
         if len(some) > 1:
             distances = (1 - some @ some.T).clip(0)[np.triu_indices(len(some), 1)]
             clusters = fcluster(linkage(distances, "average"), 1 - MIN_GROUP_SIMILARITY, "distance") - 1
             centres = unit(sum_by(clusters.astype(np.int64), some))
-            nearest = (self.likeness[seen] @ centres.T).argmax(axis=1)
+            nearest = (self.whitened[seen] @ centres.T).argmax(axis=1)
             groups[seen] = np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))[nearest]
         return groups
 
@@ -116,14 +116,14 @@ def guess(features: Features, labels: Ints) -> Guesses:
         return result
     codes = np.where(labels == NO_VALUE, NO_VALUE, np.searchsorted(values, labels))
     chances, fits = np.zeros((2, count, len(values)))
-    labelled, by_likeness = np.flatnonzero((codes != NO_VALUE) & seen), 1.0
+    labelled, whitened_share = np.flatnonzero((codes != NO_VALUE) & seen), 1.0
     if len(labelled):
-        # An identity is one example of a value, or else its tracks would vouch for each other.
-        twins = group_numbers(identities[labelled], codes[labelled])
-        examples = _balanced(labelled[np.unique(twins, return_index=True)[1]], codes)
-        example = pd.Index(twins[np.searchsorted(labelled, examples)]).get_indexer(pd.Index(twins))
+        # An identity counts as one example of a value, or its tracks would predict each other.
+        pairs = group_numbers(identities[labelled], codes[labelled])
+        examples = _balanced(labelled[np.unique(pairs, return_index=True)[1]], codes)
+        example = pd.Index(pairs[np.searchsorted(labelled, examples)]).get_indexer(pd.Index(pairs))
         shown, targets = np.unique(codes[examples], return_inverse=True)
-        models = [_fit(vectors, examples, targets) for vectors in (features.likeness, *features.others)]
+        models = [_fit(vectors, examples, targets) for vectors in (features.whitened, *features.others)]
         weights = _weights(models)
         shares = weights.sum(axis=(1, 2))
         for number in np.flatnonzero(shares):
@@ -132,26 +132,26 @@ def guess(features: Features, labels: Ints) -> Guesses:
             own_fits[labelled[example >= 0]] = model.held_out[example[example >= 0]]
             fits[:, shown] += shares[number] * own_fits
             chances[:, shown] += _chances(own_fits, weights[number])
-        chances[~seen], by_likeness = 0, shares[0]
+        chances[~seen], whitened_share = 0, shares[0]
         best = models[shares.argmax()].vectors
         odd = _odd(fits, codes, labelled[np.bincount(codes[examples], minlength=len(values))[codes[labelled]] > 1])
         closeness = _kernel(best[odd], best[examples]) * (codes[examples] == chances[odd].argmax(axis=1)[:, None])
         result.witnesses[odd] = examples[closeness.argmax(axis=1)]
 
-    # A label that goes by likeness belongs to the object. Others, such as a direction, may differ between its passes.
+    # A label that follows appearance holds for the whole identity. A direction, say, may differ between its tracks.
     own = np.zeros((identities.max() + 1, len(values)))
     own[identities[codes != NO_VALUE], codes[codes != NO_VALUE]] = 1
-    heirs = np.flatnonzero((codes == NO_VALUE) & (own.sum(axis=1)[identities] > 0))
-    own = own[identities[heirs]]
-    trust = MIN_OWN_CHANCE + (1 - MIN_OWN_CHANCE) * by_likeness
-    # Among several labels of its own, the features choose.
-    inherited = own * (chances[heirs] + 1e-9)
-    chances[heirs] += trust * (inherited / inherited.sum(axis=1, keepdims=True) - chances[heirs])
+    inheriting = np.flatnonzero((codes == NO_VALUE) & (own.sum(axis=1)[identities] > 0))
+    own = own[identities[inheriting]]
+    trust = MIN_OWN_CHANCE + (1 - MIN_OWN_CHANCE) * whitened_share
+    # If the identity has several labels, the features choose between them.
+    inherited = own * (chances[inheriting] + 1e-9)
+    chances[inheriting] += trust * (inherited / inherited.sum(axis=1, keepdims=True) - chances[inheriting])
 
     known = chances.any(axis=1)
     result.values[known], result.scores[known] = values[chances.argmax(axis=1)][known], chances.max(axis=1)[known]
     result.is_familiar[:] = seen & (fits.max(axis=1) >= MIN_FIT)
-    result.is_familiar[heirs] = True
+    result.is_familiar[inheriting] = True
     result.witnesses[result.values == labels] = -1
     return result
 
@@ -164,14 +164,17 @@ def _odd(fits: Floats, codes: Ints, judged: Ints) -> Ints:
 
 
 def _balanced(examples: Ints, labels: Ints) -> Ints:
-    """About MAX_EXAMPLES at most, with all of a rare value's. Which are taken hardly changes as more come."""
+    """About MAX_EXAMPLES examples at most, rare values first. The choice hardly changes as more are labelled."""
     examples = examples[np.argsort(scrambled(examples))]
     places = pd.Series(examples).groupby(labels[examples]).cumcount().to_numpy()
     return np.sort(examples[np.argsort(places, kind="stable")[: max(MAX_EXAMPLES, int((places == 0).sum()))]])
 
 
 def _fit(vectors: Vectors, examples: Ints, targets: Ints) -> _Model:
-    """Leaving one out needs no refitting in ridge regression. A value's only example should then come out as new."""
+    """Fit ridge regression, with leave-one-out predictions in closed form.
+
+    A value's only example is predicted rightly if it comes out as a new value.
+    """
     wanted = np.eye(targets.max() + 1)[targets]
     inverse = np.linalg.inv(_kernel(vectors[examples], vectors[examples]) + RIDGE * np.eye(len(examples)))
     coefficients = inverse @ wanted
@@ -181,7 +184,7 @@ def _fit(vectors: Vectors, examples: Ints, targets: Ints) -> _Model:
     for row, sharpness in enumerate(SHARPNESS):
         odds = _odds(held_out, sharpness) * (1 - wanted * is_only[:, None])
         right = (odds * wanted).sum(axis=1, keepdims=True) + is_only[:, None] * NOVELTY
-        # A slip of the user's costs no more than a chance of one in a hundred.
+        # The 0.01 bounds what one wrong label can cost.
         evidence[row] = EVIDENCE * np.log(right / (odds.sum(axis=1, keepdims=True) + NOVELTY) + 0.01).sum(axis=0)
     evidence -= 4 * np.square(np.log(SHARPNESS / USUAL_SHARPNESS))[:, None]
     return _Model(vectors, coefficients, held_out, evidence)
@@ -190,14 +193,14 @@ def _fit(vectors: Vectors, examples: Ints, targets: Ints) -> _Model:
 def _weights(models: list[_Model]) -> Floats:
     """The chance of each model, with each sharpness and novelty. Those too small to matter are 0."""
     evidence = np.stack([model.evidence for model in models])
-    evidence[0] += HEAD_START
+    evidence[0] += WHITENED_PRIOR
     weights = np.exp(evidence - evidence.max())
     weights[weights < MIN_WEIGHT] = 0
     return np.asarray(weights / weights.sum())
 
 
 def _chances(fits: Floats, weights: Floats) -> Floats:
-    """Summed with the `weights` of each sharpness and novelty. What a row lacks is the chance of a new value."""
+    """Each value's probability, averaged with `weights`. The rest of a row's total is that of a new value."""
     chances = np.zeros(fits.shape)
     for row in np.flatnonzero(weights.any(axis=1)):
         odds = _odds(fits, SHARPNESS[row])

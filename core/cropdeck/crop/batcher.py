@@ -15,7 +15,7 @@ class Batcher(Protocol):
     """Makes a training batch's pixels. Any thread may call it. What it returns is never written to again."""
 
     def cut(self, frames: Sequence[Image], windows: Windows) -> list[Any]:
-        """A picture for each window, for `stack` alone to read."""
+        """A picture for each window, in a form that only `stack` reads."""
 
     def stack(self, pictures: list[Any], shape: list[int]) -> Any:
         """The pictures as one array of this shape, which supports DLPack."""
@@ -24,7 +24,7 @@ class Batcher(Protocol):
 def make_batcher(
     cropper: Cropper, form: TensorForm, size_wh: tuple[int, int], max_pictures: int, *, from_host: bool = False
 ) -> Batcher:
-    """One that cuts as `cropper` does, and where it does. With `from_host` it stacks finished crops instead."""
+    """A batcher with the pixels and the device of `cropper`. With `from_host` it stacks crops that workers cut."""
     if isinstance(cropper, SimdCropper):
         return _NumpyBatcher(cropper, form)
     from cropdeck.crop.dali import DaliBatcher

@@ -40,9 +40,9 @@ class DaliCropper(Cropper):
 
 
 class Graph:
-    """A pipeline, built on first use from what `define` returns. Any thread may run it.
+    """A DALI pipeline, built on first use from what `define` returns. Any thread may run it.
 
-    With `stays`, the output is left where it was made, and is never written to again.
+    With `stays`, the output stays on the device that made it, and later runs never overwrite it.
     """
 
     def __init__(
@@ -102,7 +102,7 @@ def explained_failures(cropper: Cropper) -> Iterator[None]:
 
 
 def scaled(pictures: Any, size: Any, **options: Any) -> Any:
-    """The one way in which windows are scaled."""
+    """Resize windows. Every DALI pipeline uses this, so that they all give the same pixels."""
     return fn.resize(pictures, size=size, interp_type=types.INTERP_LINEAR, antialias=True, **options)
 
 
@@ -157,7 +157,7 @@ def on_black(pictures: Any, width: int, height: int) -> Any:
 
 
 def in_form(crops: Any, form: TensorForm) -> Any:
-    """Bars must be there already: crop_mirror_normalize would pad with the mean colour, not with black."""
+    """Normalise and order the axes. Add the bars first: crop_mirror_normalize would pad with the mean colour."""
     layout = "CHW" if form.channels_first else "HWC"
     if form.is_float:
         mean, std = form.levels()
@@ -166,7 +166,10 @@ def in_form(crops: Any, form: TensorForm) -> Any:
 
 
 class DaliBatcher:
-    """On the GPU a batch is a DALI tensor; on the CPU it is a NumPy array."""
+    """Cuts crops and leaves them on their device, then stacks any choice of them with a second pipeline.
+
+    On the GPU a batch is a DALI tensor. On the CPU it is a NumPy array.
+    """
 
     def __init__(
         self, cropper: Cropper, form: TensorForm, size_wh: tuple[int, int], max_pictures: int, *, from_host: bool

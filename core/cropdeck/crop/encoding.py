@@ -15,7 +15,10 @@ ImageFormat = Literal["jpg", "png"]
 
 
 class Planes(NamedTuple):
-    """Upright, bars included, in full-range BT.601. `u` and `v` have half the width and height of `y`."""
+    """A crop as a JPEG stores it, so that encoding converts nothing: upright, with bars, in full-range BT.601.
+
+    `u` and `v` have half the width and height of `y`.
+    """
 
     y: Plane
     u: Plane

@@ -13,7 +13,7 @@ from cropdeck.crop.cropper import Cropper, Image
 from cropdeck.crop.encoding import Plane
 from cropdeck.crop.windows import Windows
 
-# Bilinear is a triangle that widens as it shrinks, as DALI's does. The others give the same bytes on every processor.
+# BILINEAR antialiases as it shrinks, as DALI's filter does. The other flags give the same bytes on every processor.
 _FILTER = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.BITEXACT
 _MAX_SCALERS = 128
 

@@ -15,7 +15,7 @@ from cropdeck._util import cuda
 if TYPE_CHECKING:  # Standby workers are counted before NumPy loads.
     from cropdeck.engine.task import Workload
 
-# What one core does in a second, roughly. Only the size of a job is judged by them.
+# Roughly what one core does in a second. They serve only to estimate a job's length.
 _PIXELS_PER_SECOND = 250e6
 _CROPS_PER_SECOND = 700
 _MIN_SECONDS_PER_WORKER = 6
@@ -55,7 +55,7 @@ def is_long_enough_for_simd(workload: "Workload") -> bool:
 
 
 def worker_places(machine: Machine, workload: "Workload", *, nvdec: bool, simd: bool = False) -> list[int | None]:
-    """The GPU of each worker that the machine can hold, or None for each if it has no GPU. Any first few are spread."""
+    """An entry for each worker that fits the machine: its GPU, or None. The GPUs alternate along the list."""
     if nvdec:
         return nvdec_places(machine, workload.largest_frame_pixels)
     by_cores = machine.cores if simd else machine.cores // 2
@@ -67,7 +67,7 @@ def nvdec_places(machine: Machine, frame_pixels: int) -> list[int | None]:
 
 
 def cores_each(machine: Machine, workers: int, *, simd: bool = False) -> int:
-    """With DALI two at least, so that one worker's stages overlap."""
+    """The cores for each worker. With DALI it gets two at least, so that decoding and cropping overlap."""
     return max(machine.cores // workers, 1 if simd else 2)
 
 

@@ -14,7 +14,7 @@ from cropdeck.video import Frame, FrameReader, FrameUnreadableError, Video
 
 C = TypeVar("C")
 
-# Asking starts again after each unreadable frame, so it must not cost more in a longer pass.
+# The list of wanted frames is made again after each unreadable one, so its length is bounded.
 _ROWS_ASKED_AT_ONCE = 1000
 
 

@@ -73,11 +73,11 @@ class NvdecCutter:
             raise CuttingError(cutting.problem or f"NVDEC gave no frame {task.frames[cutting.unreadable][0]}")
 
     def _sound_frames(self, task: Task[Any]) -> Generator[int]:
-        """The task's frames, up to an error at the first that the CPU would leave out.
+        """Decode the task's frames on the CPU, and raise at the first that is damaged.
 
-        NVDEC patches a damaged picture and FFmpeg never asks it whether it did, so only decoding on the CPU can tell.
+        NVDEC conceals damage and FFmpeg does not report that it did, so only the CPU decoder can tell.
         """
-        yield -1  # So that starting this waits for nothing.
+        yield -1  # The caller takes this item to start the thread, without waiting for a frame.
         for frame in self._rough_readers.of(task.video).read_many(np.unique(task.frames).tolist()):
             yield frame.number
 
@@ -100,7 +100,7 @@ class NvdecCutter:
 
 
 def _rows_in_first_batch(task: Task[Any]) -> int:
-    """No more than it has: a surface with its padding takes under four bytes a pixel."""
+    """A lower bound on the rows in the first batch. A surface with its padding takes under four bytes a pixel."""
     frames, windows = task.frames[:BATCH_SAMPLES], task.windows[:BATCH_SAMPLES]
     surfaces = (np.diff(frames, prepend=-1) > 0) * 4 * task.video.width * task.video.height
     held = np.cumsum(surfaces + 3 * (windows.w * windows.h + windows.out_w * windows.out_h))

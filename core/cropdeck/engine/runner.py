@@ -122,7 +122,10 @@ def _first_method(settings: EngineSettings, workload: Workload, *, has_gpu: bool
 
 
 def _local_workers(settings: EngineSettings, workload: Workload, method: Method, gpu_count: int) -> list[Worker]:
-    """Empty if this process is to do the work. NVDEC never runs here, where a driver's crash would end the app."""
+    """The workers to start, or none if this process is to do the work.
+
+    NVDEC never runs in this process, where a driver's crash would end the app.
+    """
     if not method.nvdec:
         standby.dismiss()
     count = settings.workers or max(useful_workers(workload), 1)

@@ -15,10 +15,10 @@ from cropdeck.video import Video
 R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
 
-# Either is enough work to repay seeking in a video.
+# A task ends at either size. Each is enough work to be worth a seek.
 CROPS_PER_TASK = 2000
 FRAMES_PER_TASK = 1000
-# A tapering task takes this share of what is left, up to this many times the usual size.
+# With tapering, a task takes this share of the remaining crops, but at most this many times the usual size.
 _TAPER_SHARE, _MAX_GROWTH = 1 / 48, 4
 
 
@@ -46,7 +46,7 @@ class Sink(ABC, Generic[R_co]):
         return False
 
     def begin(self) -> None:
-        """Start from nothing. After a failure or a kill the task is done again, over what the last try left."""
+        """Reset for a new try. After a failure or a kill, the task is done again and overwrites the last try."""
 
     @abstractmethod
     def prepare(self, rows: list[int], crops: list[Image]) -> Any:
@@ -57,7 +57,10 @@ class Sink(ABC, Generic[R_co]):
 
     @abstractmethod
     def finish(self) -> R_co:
-        """Called if the task ran to its end, or with `finishes_when_cancelled`. Other unseen rows were unreadable."""
+        """The task's result. Rows that never reached `prepare` were unreadable, or were cut off by a cancel.
+
+        After a cancel, it is called only with `finishes_when_cancelled`.
+        """
 
     def close(self) -> None:
         """Called last, whatever happened."""
@@ -103,11 +106,12 @@ class TaskResult(Generic[R]):
 
 @dataclass(frozen=True, kw_only=True)
 class Workload:
-    """The size of a whole job, which decides how many workers it repays. `pixels` counts all that must be decoded.
+    """The size of a whole job, which decides how many workers are worth starting.
 
-    `exact` asks for the very pixels of the preview, as a lossless format does. `model_bytes` is what a sink's model
-    takes in each worker, on the host and on the GPU. `exported_crops` counts all of an export's crops, even those that
-    a resume finds done. It is 0 for other jobs, which never take the SIMD resizer.
+    `pixels` counts all that must be decoded. `exact` asks for exactly the preview's pixels, as a lossless format does.
+    `model_bytes` is what a sink's model takes in each worker, on the host and on the GPU. `exported_crops` counts all
+    of an export's crops, even those that a resume finds done. It is 0 for other jobs, which never take the SIMD
+    resizer.
     """
 
     crops: int

@@ -42,7 +42,7 @@ class Changes:
     deleted: list[str]
 
     def refuse(self, out: Path, *, resume: bool) -> None:
-        """Raise if there are any. To resume is to ask for what is missing."""
+        """Raise if there are changes. A resume makes deleted files again, so for it they are no change."""
         kinds = {"edited": self.edited, "moved or copied": self.strays, "deleted": [] if resume else self.deleted}
         found = [f"{counted(len(paths), 'file')} {how} ({some_of(paths)})" for how, paths in kinds.items() if paths]
         if found:
@@ -74,7 +74,7 @@ def find_changes(out: Path) -> Changes:
         edited = _written_late(out, sorted(ours & present)) if MANIFEST in present else []
     data = {path for path in ours if "/" in path or SHARD_FILE.fullmatch(path)}
     strays = _strays(out, sorted(present - ours), data, sums)
-    # With no manifest an export had begun to delete them, and one who has deleted them all wants new ones.
+    # Deletions do not count if the manifest is gone, since an export made them, or if no sample is left at all.
     is_weeded = MANIFEST in present and data & present
     deleted = (data & sums.keys()) - present - set(strays.values()) if is_weeded else ()
     return Changes(edited, list(strays), sorted(deleted))
@@ -92,9 +92,9 @@ def _differing(out: Path, paths: list[str], sums: dict[str, str]) -> list[str]:
 
 
 def _strays(out: Path, added: list[str], ours: set[str], sums: dict[str, str]) -> dict[str, str]:
-    """The added files that a loader would read, and that have the name or the checksum of one of ours, with that one.
+    """Added files that a loader would read and that match one of ours by name or checksum, each with its match.
 
-    A trainer's runs/ beside the sides may have the same names, and is left alone.
+    A trainer's runs/ folder may have files of the same names, and is left alone.
     """
     if not added:
         return {}
@@ -113,7 +113,10 @@ def _strays(out: Path, added: list[str], ours: set[str], sums: dict[str, str]) -
 
 
 def _written_late(out: Path, paths: list[str]) -> list[str]:
-    """For a dataset from before checksums. Only its card and its manifest were written after its contact sheet."""
+    """Find edits by their times, in a dataset without checksums.
+
+    The export wrote only its card and its manifest after its contact sheet.
+    """
     end = (out / (CONTACT_SHEET if CONTACT_SHEET in paths else MANIFEST)).lstat().st_mtime
     return [path for path in paths if (out / path).lstat().st_mtime > end + _AFTER_SHEET_S * (path in (CARD, MANIFEST))]
 
@@ -123,7 +126,7 @@ def _size_in(file_sum: str) -> int:
 
 
 def _sum_of(path: Path) -> str:
-    """It is empty for anything but a plain file."""
+    """A file's checksum and size, or an empty string for anything but a plain file."""
     if not path.exists() or not stat.S_ISREG((status := path.lstat()).st_mode):
         return ""
     checksum = 0

@@ -30,7 +30,7 @@ from cropdeck.plan.settings import ExportSettings, Unit
 
 _TRIED_CROPS, _TRIED_CLIPS = 12, 3
 _THREADS = 3
-# Beside a sample's own bytes: its lines in the tables and lists and, in a shard, three headers, a label and JSON.
+# The overhead of a sample: its lines in the tables and, in a shard, three tar headers, a label and JSON.
 _ROW_BYTES, _IN_SHARD_BYTES = 250, 3000
 _DISK_BLOCK = 4096
 # Bytes a pixel on noise: no format here comes to twice the raw pixels, nor a JPEG of the usual quality to half.
@@ -98,7 +98,7 @@ def count_samples(plan: Plan, samples: Ints) -> pd.DataFrame:
 
 
 def estimate_bytes(plan: Plan) -> int:
-    """A few samples from all over the plan are really cut and encoded, and the rest are taken to be as dense."""
+    """Cut and encode a few samples from all over the plan, and scale their bytes per pixel to the rest."""
     pixels = (plan.windows.out_w * plan.windows.out_h)[:: plan.length] * plan.length
     bytes_per_pixel = 3.0  # Exact for an array, and ample if no sample can be read.
     if plan.settings.suffix != "npy":
@@ -112,7 +112,7 @@ def estimate_bytes(plan: Plan) -> int:
 
 
 def check_room(out: Path, plan: Plan) -> None:
-    """Refuse an export that would pass the size limit or fill the disk. What it keeps or replaces in `out` is room."""
+    """Refuse an export that would pass the size limit or fill the disk. Its earlier files count as free space."""
     settings, free = plan.settings, shutil.disk_usage(out).free
 
     def on_disk(size: int) -> int:
@@ -167,7 +167,7 @@ def _spread(plan: Plan) -> list[int]:
 
 def _encoded_sizes(plan: Plan, samples: Ints) -> dict[int, int]:
     """The bytes of those that can be read. They share a decoder, since opening a long video costs more than a frame."""
-    # These crops weigh the same as DALI's, and need no pipeline and no GPU.
+    # These crops encode to the same size as DALI's, and need no pipeline and no GPU.
     from cropdeck.crop.simd import SimdCropper
 
     cropper, sizes = SimdCropper(reason="An estimate."), {}

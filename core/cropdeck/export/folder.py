@@ -38,7 +38,7 @@ _WORK_FILE = re.compile(rf"{re.escape(EXPORT_MARKER)}\.(\w+\.)?(log|spool|manife
 
 @contextmanager
 def claimed(out: Path) -> Iterator[None]:
-    """Have `out` to ourselves, provided that it is new, empty or an earlier export. The lock dies with the process."""
+    """Lock `out`, provided that it is new, empty or an earlier export. The lock ends with the process."""
     with explained_export_errors(out), ExitStack() as held:
         check_folder(out, is_ours=is_export(out))
         out.mkdir(parents=True, exist_ok=True)
@@ -61,7 +61,7 @@ def exported_folders(out: Path) -> list[str]:
 
 
 def _listed(out: Path) -> Iterator[str]:
-    """Like any file, the marker may have been altered, so no path may lead out of the folder."""
+    """The paths in the marker. Someone may have edited it, so those that lead out of the folder are skipped."""
     if not is_export(out):
         return
     is_inside: dict[str, bool] = {}
@@ -136,7 +136,7 @@ def make_room(
     earlier = set(exported_paths(out))
     foreign = sorted(set(files_in(out)) - earlier - {MANIFEST, EXPORT_MARKER, *strays})
     check_not_blocked(out, foreign, chain(folders, paths()))
-    # The manifest and the logs go first, since they vouch for the crops.
+    # The manifest and the logs go first, since they say that the crops exist.
     remove_files(out, [MANIFEST, *strays])
     if not keep:
         remove_work_files(out, "log", "packed", "spool")

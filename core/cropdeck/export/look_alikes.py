@@ -20,16 +20,16 @@ from cropdeck.repair.rules import pair_keys
 from cropdeck.repair.scorer import Scorer
 
 _SIDE = ["video", "track", "split", "box"]
-COLUMNS = [*_SIDE, *(f"other_{name}" for name in _SIDE), "similarity"]
+PAIR_COLUMNS = [*_SIDE, *(f"other_{name}" for name in _SIDE), "similarity"]
 
 MAX_LISTED = 10
 
 
 @dataclass(frozen=True, eq=False)
 class LookAlikes:
-    """`pairs` has COLUMNS, the most alike first, with a box of each track. `why_not` says why none were sought."""
+    """`pairs` has PAIR_COLUMNS, the most alike first, with a box of each track. `why_not` says why none were sought."""
 
-    pairs: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=COLUMNS))
+    pairs: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=PAIR_COLUMNS))
     why_not: str | None = None
 
     @property
@@ -61,9 +61,9 @@ FindLookAlikes = Callable[[pd.DataFrame], LookAlikes]
 def find_look_alikes(
     gallery: Gallery, identities: Ints, decisions: Decisions, scorer: Scorer, samples: pd.DataFrame
 ) -> LookAlikes:
-    """The proposals of a return that cross the split. `samples` has `video`, `track` and `split`.
+    """Find pairs of tracks that are proposed as one object and lie on two sides of the split.
 
-    `identities` has that of each of the gallery's tracks.
+    `samples` has `video`, `track` and `split`, and `identities` has the identity of each of the gallery's tracks.
     """
     counts = samples.groupby(["video", "track", "split"], observed=True).size().sort_values(kind="stable")
     # A split by time can divide a track, which then counts for the side that has most of it.
@@ -101,7 +101,7 @@ def _cannot_tell(gallery: Gallery, split: Ints, decisions: Decisions) -> bool:
 
 
 def _crosses(split: Ints, first: Ints, second: Ints) -> Mask:
-    """A side of -1 is none."""
+    """Whether each pair is on two sides. A side of -1 means that the track is not exported."""
     return np.asarray((split[first] != split[second]) & (np.minimum(split[first], split[second]) >= 0))
 
 

@@ -25,7 +25,7 @@ from cropdeck.crop.select import usable_gpus
 from cropdeck.errors import CropdeckError
 from cropdeck.export.folder import recorded_recipe, work_file, work_files
 from cropdeck.export.metadata.manifest import in_portions
-from cropdeck.export.sink import RECORD
+from cropdeck.export.sink import LOG_ENTRY
 from cropdeck.plan.candidates import BOX_COLUMNS
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.settings import ExportSettings
@@ -79,7 +79,7 @@ class Recipe:
         return json.dumps(dataclasses.asdict(self))
 
     def note_start(self, out: Path) -> None:
-        """For the time before the marker is written, in which pixels are measured."""
+        """Record the recipe before the boxes are measured, since the marker is written only afterwards."""
         with text_written_whole(work_file(out, "started")) as file:
             file.write(self.line())
 
@@ -169,7 +169,7 @@ class Ledger:
         numbers = (path.suffixes[-2][1:] for path in work_files(self._out, "log") if len(path.suffixes) > 1)
         for number in sorted(int(text) for text in numbers if text.isdecimal() and int(text) >= self.next_log):
             data = work_file(self._out, f"{number}.log").read_bytes()
-            records = np.frombuffer(data, RECORD, len(data) // RECORD.itemsize)
+            records = np.frombuffer(data, LOG_ENTRY, len(data) // LOG_ENTRY.itemsize)
             sound = (records["sample"] >= 0) & (records["sample"] < len(self.sizes)) & (records["size"] > 0)
             if self._plan.settings.is_sharded:
                 sound &= records["offset"] + records["size"] <= _size_of(work_file(self._out, f"{number}.spool"))

@@ -41,7 +41,7 @@ def assign_shards(plan: Plan, samples: Ints) -> dict[str, Ints]:
 
 
 def shard_files(plan: Plan) -> list[str]:
-    """All that there can be. Samples that are lost make them fewer."""
+    """Every shard file that the export may write. If samples are lost, it may write fewer."""
     return [
         f"{name}.{suffix}" for name in assign_shards(plan, np.arange(len(plan.samples))) for suffix in ("tar", "idx")
     ]
@@ -50,7 +50,7 @@ def shard_files(plan: Plan) -> list[str]:
 def pack(out: Path, plan: Plan, ledger: Ledger) -> None:
     """Write the shards that are not there yet. A cancel takes effect between two."""
     made, packed = ledger.made(), work_file(out, "packed")
-    # If a resume made a sample that the first run could not, the shuffle is another.
+    # If a resume made a sample that the first run could not, the shuffle changes, and so does every shard.
     digest = hashlib.sha256(made.data).hexdigest().encode()
     if not packed.is_file() or packed.read_bytes() != digest:
         remove_files(out, shard_files(plan))

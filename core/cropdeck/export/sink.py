@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _X264 = "threads=1:mbtree=0:cpu-independent=1:bframes=0:scenecut=0:keyint=infinite"
 _SMPTE_170M = 6
 
-RECORD = np.dtype([("sample", "<i8"), ("offset", "<i8"), ("size", "<i8"), ("checksum", "<i8")])
+LOG_ENTRY = np.dtype([("sample", "<i8"), ("offset", "<i8"), ("size", "<i8"), ("checksum", "<i8")])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,7 +144,7 @@ class SampleSink(Sink[None]):
     def prepare(self, rows: list[int], crops: list[Image]) -> None:
         completed = filter(None, map(self._complete, self.slots[rows].tolist(), crops))
         encoded = {position: self.encoder.encode(pictures, self.fps) for position, pictures in completed}
-        records = np.zeros(len(encoded), RECORD)
+        records = np.zeros(len(encoded), LOG_ENTRY)
         records["sample"], records["size"] = self.samples[list(encoded)], list(map(len, encoded.values()))
         records["checksum"] = list(map(zlib.crc32, encoded.values()))
         if self.paths is not None:
@@ -160,7 +160,7 @@ class SampleSink(Sink[None]):
                 self._spool.flush()
 
     def finish(self) -> None:
-        """A clip that lacks a frame is never stored, and so is missing from the log."""
+        """There is nothing to return. A clip that lacks a frame was never stored, and so is not in the log."""
 
     def close(self) -> None:
         self._partial.clear()

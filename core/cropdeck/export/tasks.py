@@ -21,7 +21,7 @@ from cropdeck.plan.plan import Plan
 # A clip's frames wait in memory until its last is cut.
 _WAITING_BYTES = 256_000_000
 _MAX_CLIP_BYTES = 1_000_000_000
-# A task decodes on past its last clip's start, and the next decodes that again. So it should have many clips.
+# Neighbouring tasks decode a clip's length twice, so a task should have many clips.
 _CLIP_ROWS_PER_TASK = 10_000
 
 
@@ -34,7 +34,7 @@ def check_clip_memory(plan: Plan) -> None:
 
 
 def workload(plan: Plan, missing: Ints) -> Workload:
-    """The job's size. It has the whole plan's pixels, so that a resumed export is cut as its first part was."""
+    """The job's size. It counts the whole plan's pixels, so that a resume chooses the same decoder and resizer."""
     frames = plan.crops["frame"].to_numpy()
     parts = ((plan.videos[key], np.sort(frames[rows])) for key, rows in rows_by_video(plan.crops).items())
     whole = Workload.of(parts, exact=plan.settings.suffix in ("png", "npy"))

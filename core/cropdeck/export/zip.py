@@ -12,7 +12,7 @@ from cropdeck._util.paths import is_export
 from cropdeck.errors import CropdeckError
 from cropdeck.export.folder import exported_folders, exported_paths
 from cropdeck.plan.sample_names import LABEL_CACHES, MANIFEST
-from cropdeck.plan.splits.record import RECORD
+from cropdeck.plan.splits.record import SPLIT_RECORD
 
 _CHUNK_BYTES = 1 << 20
 _COMPRESSIBLE = (".csv", ".idx", ".md", ".txt")
@@ -32,7 +32,7 @@ def zip_chunks(out: Path) -> Iterator[bytes]:
 def _chunks(out: Path, version: tuple[int, int]) -> Iterator[bytes]:
     pipe = _Pipe()
     with zipfile.ZipFile(pipe, "w") as zipped:
-        for name in chain([MANIFEST, RECORD], exported_paths(out)):
+        for name in chain([MANIFEST, SPLIT_RECORD], exported_paths(out)):
             if name in LABEL_CACHES or (out / name).is_symlink() or not (out / name).is_file():
                 continue
             entry = zipfile.ZipInfo.from_file(out / name, name, strict_timestamps=False)
@@ -53,7 +53,7 @@ def _chunks(out: Path, version: tuple[int, int]) -> Iterator[bytes]:
 
 
 def _version(out: Path) -> tuple[int, int] | None:
-    """Every export deletes the manifest first and writes it last."""
+    """The manifest's inode and time, which change with every export."""
     with suppress(OSError):
         stat = (out / MANIFEST).stat()
         return stat.st_ino, stat.st_mtime_ns
@@ -61,7 +61,7 @@ def _version(out: Path) -> tuple[int, int] | None:
 
 
 class _Pipe(io.RawIOBase):
-    """It cannot seek, so zipfile never goes back to bytes that have been sent."""
+    """A buffer for the zip's bytes. It cannot seek, so zipfile never goes back to bytes that have been sent."""
 
     def __init__(self) -> None:
         self.held = bytearray()

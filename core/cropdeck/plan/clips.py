@@ -79,7 +79,7 @@ def find_clips(tracked: pd.DataFrame, length: int, settings: ClipSettings) -> Cl
             "Raise the clip stride, or export fewer videos at a time."
         )
 
-    # The pieces lie end to end on one line of time, which has a place for each of their frames.
+    # The pieces are laid end to end on one time axis, with a position for each of their frames.
     offsets = np.cumsum(lengths) - lengths
     box_times = offsets[piece] + frames - firsts[piece]
     starts = np.repeat(offsets - (np.cumsum(counts) - counts) * stride, counts) + np.arange(counts.sum()) * stride
@@ -169,7 +169,7 @@ def _commonest(classes: Ints) -> Ints:
 
 
 def _smooth(path: Floats, lengths: Ints, radius: int) -> Floats:
-    """Each piece is smoothed as a track of its own, and placed boxes like any other: a jolt shows in a clip."""
+    """Smooth each piece as a track of its own. Boxes that the user placed move too, since a jolt shows in a clip."""
     boxes = pd.DataFrame(path, columns=XYXY).assign(
         video=0,
         track=np.arange(len(lengths)).repeat(lengths),

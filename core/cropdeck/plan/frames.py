@@ -29,7 +29,7 @@ from cropdeck.plan.splits.earlier import split_to_keep, with_earlier_shares
 from cropdeck.plan.splits.settings import show_split
 from cropdeck.video import Video
 
-SHAPE = ["centre_x", "centre_y", "width", "height"]
+YOLO_BOX = ["centre_x", "centre_y", "width", "height"]
 DECIMALS = 6
 _HINT = (
     "To get them back, fill the tracks' gaps or split the tracks there, label or reject the boxes in question, "
@@ -41,8 +41,8 @@ _HINT = (
 class FramePlan(Plan):
     """A sample is a whole frame, and `crops` has only its `video`, `frame`, `split`, `folder` and `path`.
 
-    `boxes` are the frames' labels, in order: a box table with `sample`, `yolo_id`, and SHAPE in shares of the picture.
-    `yolo_names` are the names of the `yolo_id`s. `dropped` counts frames.
+    `boxes` are the frames' labels, in order: a box table with `sample`, `yolo_id`, and YOLO_BOX in shares of the
+    picture. `yolo_names` are the names of the `yolo_id`s. `dropped` counts frames.
     """
 
     boxes: pd.DataFrame
@@ -152,11 +152,11 @@ def _between(frames: Ints, starts: Ints, stops: Ints) -> Mask:
 
 
 def _with_shapes(boxes: pd.DataFrame, videos: Mapping[int, Video]) -> pd.DataFrame:
-    """Clipped, since Ultralytics drops an image for a box past its edge; and a label once, or it warns."""
+    """Add YOLO_BOX. Ultralytics drops an image for a box past its edge and warns of duplicates, so neither stays."""
     low, high = np.hsplit((corners_of(boxes) / np.tile(frame_sizes(boxes, videos), 2)).clip(0, 1), 2)
     shapes = np.hstack([(low + high) / 2, np.maximum(high - low, 10**-DECIMALS)]).round(DECIMALS)
-    boxes = boxes.assign(**dict(zip(SHAPE, shapes.T, strict=True)))
-    return boxes.drop_duplicates(["video", "frame", "label", *SHAPE])
+    boxes = boxes.assign(**dict(zip(YOLO_BOX, shapes.T, strict=True)))
+    return boxes.drop_duplicates(["video", "frame", "label", *YOLO_BOX])
 
 
 def _require_train_and_val(

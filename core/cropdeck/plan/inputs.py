@@ -1,6 +1,5 @@
 """What an export is made from."""
 
-import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from cropdeck._util.notices import Notice
-from cropdeck._util.paths import printable
+from cropdeck._util.paths import common_folder, printable
 from cropdeck.boxes.table import ClassNames
 from cropdeck.video import Video
 
@@ -56,15 +55,12 @@ class ExportInput:
 
 
 def _details_for(videos: Mapping[int, Video], given: Mapping[int, VideoDetails]) -> dict[int, VideoDetails]:
-    """A video with none given is named by its path from the videos' common folder, wherever that is mounted."""
+    """Each video's details. A video with none given is named by its path from the videos' common folder."""
     paths = {
         key: video.path / video.member.name.lstrip("/") if video.member else video.path for key, video in videos.items()
     }
-    try:
-        common = os.path.commonpath([video.path.parent for video in videos.values()])
-        paths = {key: path.relative_to(common) for key, path in paths.items()}
-    except ValueError:  # Videos on different Windows drives have no common folder.
-        paths = {key: Path(path.name) for key, path in paths.items()}
+    common = common_folder(video.path for video in videos.values())
+    paths = {key: path.relative_to(common) if common else Path(path.name) for key, path in paths.items()}
     details = {key: given.get(key) or VideoDetails(path.as_posix()) for key, path in paths.items()}
     shared = Counter(ending for one in details.values() for ending in _endings(one.name))
     for key, one in details.items():

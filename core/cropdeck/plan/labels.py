@@ -65,5 +65,5 @@ def require_confirmed(boxes: pd.DataFrame, samples: pd.DataFrame, label_by: str 
 
 
 def by_label(boxes: pd.DataFrame) -> pd.DataFrame:
-    """The table for the rules that go by class, which then go by its `label`."""
+    """The table with `label` as its `class_id`, so that the rules for classes apply to the labels."""
     return boxes.assign(class_id=boxes["label"])

@@ -43,7 +43,7 @@ def arrange_market(
     can_match = table.groupby("identity")["camera"].transform("nunique") > 1
     assert settings.split is not None
     shares = replace(settings, split=(settings.split[0], 0, sum(settings.split[1:])))
-    # Both kinds are shared out, so that the test side gets its part of the few that can be looked for.
+    # Splitting by kind gives the test side its share of the few identities that can be queries.
     sides, warnings = assign_splits(
         boxes.assign(class_id=can_match.to_numpy(np.int64)),
         videos,
@@ -106,7 +106,7 @@ def _queries(tests: pd.DataFrame) -> "pd.Index[int]":
     """The middle crop of an identity from each camera. A camera's only crop stays in the gallery, as a match."""
     views = tests.groupby(["identity", "camera"])
     size = views["frame"].transform("size")
-    # If no camera has a crop to spare, the first gives up its only one.
+    # If every camera has only one crop of the identity, the first camera's is the query.
     must_give = (size.groupby(tests["identity"]).transform("max") == 1) & ~tests["identity"].duplicated()
     return tests.index[((size > 1) & (views.cumcount() == size // 2)) | must_give]
 

@@ -138,7 +138,7 @@ def plan_crops(
         crops, notes = crops.assign(path=paths, label=persons), [*market_notes, *notes]
         label_names = {person: f"{person:04}" for person in np.unique(persons).tolist()}
     else:
-        # An identity is never divided, so as a class it could not be shared out: each would go to train.
+        # An identity stays on one side, so balancing identities as classes would send them all to train.
         to_split = judged.iloc[chosen].assign(class_id=0) if settings.label_by == IDENTITY else judged.iloc[chosen]
         splits, split_warnings = assign_splits(to_split, videos, label_names, settings, earlier=earlier)
     videos = as_shown(videos, settings)

@@ -85,7 +85,7 @@ class ExportSettings(EngineSettings, FileSettings, ClipSettings, SplitSettings, 
         return replace(self, **unset, split=self.split or defaults.split)
 
     def split_notes(self) -> list[str]:
-        """What comes of giving no split."""
+        """A note on the consequences, if no split was given."""
         if self.split is not None or self.split_like is not None:
             return []
         if split := _DEFAULT_SPLITS.get(self.layout):
@@ -121,7 +121,7 @@ class ExportSettings(EngineSettings, FileSettings, ClipSettings, SplitSettings, 
         return [warning("ignored_setting", f"{name} has no effect {unused[name]}.") for name in given if name in unused]
 
     def decisive(self) -> dict[str, Plain]:
-        """The plain settings that shape these files. Device and decoder do: a GPU rounds a little differently.
+        """The settings that affect the files. Device and decoder are among them, since a GPU rounds differently.
 
         They are written into the dataset, so a folder is given by its name alone.
         """

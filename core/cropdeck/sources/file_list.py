@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from cropdeck._util.access import is_allowed
-from cropdeck._util.paths import VIDEO_SUFFIXES
+from cropdeck._util.paths import VIDEO_SUFFIXES, common_folder
 from cropdeck._util.text import read_text
 from cropdeck._util.wording import counted
 from cropdeck.errors import CropdeckError
@@ -36,7 +36,7 @@ def is_file_list(path: Path) -> bool:
 
 
 def find_listed(path: Path, prefix: str, found: Found) -> None:
-    """One video a line, so that the parts of one video can have labels of their own."""
+    """Each line becomes a video of its own, so that parts of one file can have different labels."""
     listed: dict[tuple[Path, Span | None], tuple[int, str | None]] = {}
     for number, line in _lines(read_text(path)):
         try:
@@ -47,7 +47,9 @@ def find_listed(path: Path, prefix: str, found: Found) -> None:
             listed[video, span] = number, label
         except CropdeckError as problem:
             found.warnings.append(f"Skipped {path}:{number}: {problem}.")
-    root = _common_folder([video for video, _ in listed], path.parent)
+    root, videos = Path(os.path.normpath(path.parent.absolute())), [video for video, _ in listed]
+    if not all(video.is_relative_to(root) for video in videos):
+        root = common_folder(videos) or root
     for (video, span), (_, label) in listed.items():
         name = (video.relative_to(root) if video.is_relative_to(root) else video).as_posix()
         found.videos.append(SourceVideo(path=video, name=prefix + name, label=label, span=span, listed_in=path))
@@ -95,13 +97,3 @@ def _located(written: str, folder: Path) -> Path:
     ]
     usable = (place for place in places if is_allowed(place) and os.path.isfile(place))  # noqa: PTH113 (pathlib raises for a name that is too long)
     return next(usable, places[0])
-
-
-def _common_folder(videos: list[Path], folder: Path) -> Path:
-    folder = Path(os.path.normpath(folder.absolute()))
-    if all(video.is_relative_to(folder) for video in videos):
-        return folder
-    try:
-        return Path(os.path.commonpath([video.parent for video in videos]))
-    except ValueError:  # Several drives, on Windows.
-        return folder

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cropdeck._util.access import check_allowed
+from cropdeck._util.paths import common_folder
 from cropdeck.errors import CropdeckError
 from cropdeck.sources.file_list import find_listed, is_file_list
 from cropdeck.sources.folder import SEQUENCE_INFO, find_in_folder
@@ -18,7 +19,7 @@ def find_videos(sources: Sequence[Path]) -> Found:
     paths = [Path(os.path.normpath(source.absolute())) for source in sources]
     for path in paths:
         check_allowed(path)
-    root = _common_folder(paths)
+    root = common_folder(paths) or paths[0].parent
     for path in paths:
         try:
             _find(path, path.relative_to(root if path.is_relative_to(root) else path.anchor), len(paths) == 1, found)
@@ -49,10 +50,3 @@ def _find(path: Path, name: Path, is_alone: bool, found: Found) -> None:
         find_listed(path, "", found)
     else:
         found.videos.append(SourceVideo(path=path, name=name.as_posix()))
-
-
-def _common_folder(paths: list[Path]) -> Path:
-    try:
-        return Path(os.path.commonpath([path.parent for path in paths]))
-    except ValueError:  # Several drives, on Windows.
-        return paths[0].parent

@@ -41,7 +41,7 @@ def find_in_folder(root: Path, prefix: str, found: Found) -> None:
     elif walk.image_folders:
         folders = some_of([folder for folder, _, _ in walk.image_folders])
         found.facts.append(f"Left out the images in {folders}, since there are videos. Open such a folder by itself.")
-    if len(found.videos) == before:  # With nothing else there, they are what the folder was opened for.
+    if len(found.videos) == before:  # With nothing else there, videos with rare suffixes are read after all.
         for name in _in_order(walk.unread.pop(Unread.VIDEO, [])):
             parts = tuple(name.split("/"))
             found.videos.append(SourceVideo(path=root / name, name=walk.name(parts), label=_label(parts[:-1])))
@@ -143,7 +143,7 @@ def is_sequence(folder: Path) -> bool:
 
 
 def sequence_video(folder: Path, name: str, found: Found) -> SourceVideo:
-    """Ground truth is taken before detections."""
+    """A MOT sequence as a video. Its labels are the ground truth, or else the detections."""
     info = read_sequence_info(folder / SEQUENCE_INFO)
     try:
         fps = float(info.get("framerate", "nan"))

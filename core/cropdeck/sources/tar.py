@@ -68,7 +68,7 @@ def find_in_shard(path: Path, prefix: str, found: Found) -> None:
 
 @contextmanager
 def unpacked_labels(video: SourceVideo) -> Iterator[Path]:
-    """A passing copy of the video's label member, with the shard's class names beside it."""
+    """A temporary copy of the video's label member, with the shard's class names beside it."""
     with tempfile.TemporaryDirectory() as root, video.path.open("rb") as file:
         # Readers look for class names up to two folders higher, where other programs' files must not lie.
         folder = Path(root, "shard", "members")

@@ -162,7 +162,7 @@ class Crops:
                 return
             if len(given) == before:
                 raise CropdeckError(f"Nothing in shard {settings.shard_id} can be decoded. Replace the damaged video.")
-            # The other processes would wait for ever for one that ends early, so a short shard repeats its first.
+            # The other processes would wait for one that ends early, so a short shard repeats its first samples.
             samples = stream.samples(in_order(plan, np.unique(given[: self._count - len(given)])))
 
     def _batch(self, samples: list[Sample], rows: pd.DataFrame, batcher: Batcher, stream: _Stream) -> Batch:
@@ -179,7 +179,7 @@ def _mixed(
 ) -> Generator[Sample]:
     """Shuffle a pool at a time, while the next fills.
 
-    Crops that were cut together share their memory, so a buffer that let some linger would have no firm bound.
+    Crops that were cut together share their memory, so a rolling shuffle buffer would have no bound on its size.
     """
 
     def pools() -> Generator[list[Sample]]:

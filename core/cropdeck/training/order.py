@@ -61,7 +61,7 @@ def group_bounds(plan: Plan, samples: Ints) -> Ints:
 
 
 def in_turn(lanes: Iterable[Iterable[list[T]]]) -> Generator[T]:
-    """One from each lane, round and round."""
+    """Round-robin over the lanes, each of which gives lists of items."""
     waiting = deque((item for some in lane for item in some) for lane in lanes)
     while waiting:
         lane = waiting.popleft()

@@ -32,17 +32,17 @@ from cropdeck.training.stream import Sample, report_lost
 # The model needs the rest of the memory, and takes it only after the workers have started.
 _MEMORY_SHARE = 1 / 3
 _MAX_SHARDS_PER_MACHINE = 8
-# A piece is what a lane asks for at once.
+# A piece is the run of samples that a lane asks the workers for at once.
 _MAX_PIECE_BYTES = 400_000_000
 _MAX_PIECES_PER_GROUP = 4
 
 _CAN_SHARE = hasattr(os, "memfd_create")
-# Either is enough work to repay asking a worker.
+# A piece ends at either size. Each is enough work to be worth a message to a worker.
 _ROWS_PER_PIECE, _RUNS_PER_PIECE = 512, 16
 _POLL_S = 0.1
 
 
-class Workers:
+class LoaderWorkers:
     """Workers that last for as long as this object. `held` samples wait in the loader, beside those of the lanes."""
 
     def __init__(self, plan: Plan, samples: Ints, pool: Pool, *, piece_size: int, held: int) -> None:
@@ -59,11 +59,11 @@ class Workers:
 
     @property
     def are_ours(self) -> bool:
-        """A forked process has none of the threads that drive them."""
+        """Whether this is the process that started them. A fork has none of the threads that drive them."""
         return os.getpid() == self._process
 
 
-def start_workers(plan: Plan, samples: Ints, settings: LoaderSettings, *, held: int) -> Workers | None:
+def start_workers(plan: Plan, samples: Ints, settings: LoaderSettings, *, held: int) -> LoaderWorkers | None:
     """None if threads of this process are to do the work. Only `decoder="gpu"` changes the pixels."""
     crops = plan.crops[["video", "frame"]].iloc[plan.crop_rows(samples)]
     frames = crops["frame"].to_numpy()
@@ -94,7 +94,7 @@ def start_workers(plan: Plan, samples: Ints, settings: LoaderSettings, *, held: 
         )
     workers = [Worker(device=method.device, cores=max(machine.cores // count, 2)) for _ in range(count)]
     pool = Pool(workers, replace(method, why_cpu=None))
-    return Workers(plan, samples, pool, piece_size=piece_size, held=held)
+    return LoaderWorkers(plan, samples, pool, piece_size=piece_size, held=held)
 
 
 def _crop_shape(plan: Plan, samples: Ints) -> tuple[int, int, int]:
@@ -103,7 +103,7 @@ def _crop_shape(plan: Plan, samples: Ints) -> tuple[int, int, int]:
 
 
 def pieces_ahead(workers: int, lanes: int) -> int:
-    """For each lane: enough that no worker idles while the loader waits for the slowest."""
+    """How many pieces each lane asks for ahead: enough that no worker idles while the loader waits for the slowest."""
     return math.ceil(1.5 * workers / lanes)
 
 
@@ -122,7 +122,7 @@ class _Piece(NamedTuple):
 class WorkerStream:
     """One pass. Each lane keeps a few pieces with the workers, and gives their samples in its own order."""
 
-    def __init__(self, workers: Workers, stop: threading.Event) -> None:
+    def __init__(self, workers: LoaderWorkers, stop: threading.Event) -> None:
         self._workers, self._plan, self._stop = workers, workers.plan, stop
         self._frames = self._plan.crops["frame"].to_numpy()
         self._videos = self._plan.samples["video"].to_numpy()
@@ -185,7 +185,7 @@ class WorkerStream:
         by_frame, results = np.lexsort((self._frames[rows], keys)), []
         for places in np.split(by_frame, np.flatnonzero(np.diff(keys[by_frame])) + 1):
             task: Task[Any] = Task(
-                # While a task may write to the memory, its path must not come to mean another pass's.
+                # The key keeps the memory open, so that its path is not reused while the task may write.
                 key=(places, shared),
                 video=plan.videos[int(keys[places[0]])],
                 frames=self._frames[rows[places]],

@@ -13,7 +13,7 @@ from cropdeck._util.progress import tracked
 from cropdeck.video.image_file import ImageError, Levels, read_deep
 
 _SAMPLED_IMAGES = 8
-# Of the 256 that the upper bits of a 16-bit picture can have.
+# A picture is narrow if its upper 8 bits span fewer levels than this.
 _MIN_LEVELS = 64
 # A sensor's few stuck pixels would set the range.
 _PIXELS_PER_OUTLIER = 20_000
@@ -49,7 +49,7 @@ def narrow_levels(sample: Iterable[Values], everything: Iterable[Values]) -> tup
     if not sampled.is_grey:
         hint = "Save them in grey, with 8 bits, or with their values spread over all 16."
         return None, [warning("low_contrast", f"The upper 8 bits of its 16-bit pictures have little contrast. {hint}")]
-    # What is hot may be in any picture, and must not be clipped.
+    # The hottest pixel may be in any picture, and must not be clipped.
     low, high, _ = _range(everything) or sampled
     if low == high:
         return None, []

@@ -28,11 +28,11 @@ _HALD_LEVEL = 8  # A table of 64 steps for each of red, green and blue, as a pic
 
 @dataclass(frozen=True, kw_only=True)
 class Correction:
-    """What a stream's pictures need, as far as they do not say so themselves."""
+    """The corrections for a stream's pictures, where a picture's own tags do not give them."""
 
     pixel_aspect: float = 1.0  # A pixel's width over its height, in the upright picture.
     first_field: str = "top"
-    is_interlaced: bool = False  # Only the container says so.
+    is_interlaced: bool = False  # By the container, where the pictures are not marked.
     transfer: int = UNSPECIFIED
     primaries: int = UNSPECIFIED
     levels: tuple[int, int] | None = None  # The 16-bit greys that become black and white.
@@ -140,7 +140,7 @@ def _filtered(picture: av.VideoFrame, name: str, options: str, colours: tuple[in
 
 @lru_cache(8)
 def _idle_filters(*kind: object) -> list[tuple[FilterContext, FilterContext]]:
-    """Threads take turns with these. A graph that is dropped keeps its pictures until the next garbage collection."""
+    """Filter graphs for threads to reuse. A dropped graph would hold its pictures until a garbage collection."""
     return []
 
 

@@ -36,7 +36,7 @@ def check_frame_size(file: VideoFile, width: int, height: int) -> None:
         raise CropdeckError(f"{file} has frames of {width}x{height}. {SIZE_LIMIT}. Scale the video down.")
 
 
-class Stated(NamedTuple):
+class StreamTags(NamedTuple):
     """What a stream's header says. The decoder forgets it if the pictures say nothing."""
 
     field_order: int
@@ -95,7 +95,7 @@ class Demuxer:
             if self.decoder is None:
                 raise CropdeckError(f"{self.file} uses a codec that FFmpeg cannot decode. Convert it to H.264.")
             check_frame_size(self.file, self.decoder.width, self.decoder.height)
-            self.stated = Stated(self.decoder.field_order, self.decoder.color_trc, self.decoder.color_primaries)
+            self.stated = StreamTags(self.decoder.field_order, self.decoder.color_trc, self.decoder.color_primaries)
             self.decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}  # Decoders count their padding too.
             if self._is_strict:
                 self.decoder.options |= {"err_detect": "bitstream+buffer+explode"}

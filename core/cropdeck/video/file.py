@@ -58,7 +58,7 @@ class VideoFile:
         return CropdeckError(f"{self} has changed since it was opened. Open it again.")
 
     def stamp(self) -> tuple[int, int, int] | None:
-        """What any write alters, and is cheap to ask for. None if the file has gone, which an open handle survives."""
+        """The file's size and times, which any write changes. None if it has gone, which an open handle survives."""
         with suppress(OSError):
             stat = self.path.stat()
             return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns

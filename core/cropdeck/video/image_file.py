@@ -27,7 +27,7 @@ _JPEG_LOSS = re.compile(
 )
 _DAMAGED = "it is damaged, truncated or not an image. Use a sound copy of it"
 
-Stored = tuple[int, int, int]
+StoredShape = tuple[int, int, int]
 """The width and height as stored, and the EXIF orientation."""
 
 Levels = tuple[int, int]
@@ -35,7 +35,7 @@ Levels = tuple[int, int]
 
 
 class ImageHeader(NamedTuple):
-    stored: Stored
+    stored: StoredShape
     is_deep: bool = False  # 16 bits a sample.
     has_pages: bool = False
 
@@ -44,7 +44,7 @@ class ImageError(Exception):
     """Why an image cannot be used, and what to do about it."""
 
 
-def upright_layout(stored: Stored) -> FrameLayout:
+def upright_layout(stored: StoredShape) -> FrameLayout:
     width, height, orientation = stored
     if transpose := orientation > 4:
         width, height = height, width
@@ -70,7 +70,7 @@ def read_header(file: BinaryIO) -> ImageHeader:
     return header
 
 
-def read_pixels(content: bytes, stored: Stored, levels: Levels | None) -> Pixels:
+def read_pixels(content: bytes, stored: StoredShape, levels: Levels | None) -> Pixels:
     """8-bit RGB, not yet upright. Alpha is dropped. 16 bits keep their upper 8, unless grey ones have `levels`."""
     with _explained(), Image.open(io.BytesIO(content), formats=_FORMATS) as image:
         if image.size != stored[:2]:
@@ -125,7 +125,7 @@ def _to_rgb(image: Image.Image, levels: Levels | None) -> Pixels:
     return np.asarray(image.convert("RGB"))
 
 
-def _jpeg_header(file: BinaryIO) -> Stored | None:
+def _jpeg_header(file: BinaryIO) -> StoredShape | None:
     """None unless it is an ordinary JPEG. This and `_png_header` take about a ninth of Pillow's time."""
     if file.read(2) != b"\xff\xd8":
         return None

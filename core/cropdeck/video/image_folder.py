@@ -21,7 +21,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.video.contrast import deep_levels
 from cropdeck.video.frame import Frame
 from cropdeck.video.image_file import ImageError, Levels, read_header, read_pixels, upright_layout
-from cropdeck.video.indexing.serialize import pack, unpack
+from cropdeck.video.indexing.index import pack, unpack
 from cropdeck.video.reader import FrameReader, FrameUnreadableError
 
 _FINGERPRINT_IMAGES, _FINGERPRINT_BYTES = 8, 1 << 16
@@ -75,7 +75,7 @@ def short_fingerprint(content: str) -> str:
 
 
 def _uncompressed(listing: Listing) -> list[str]:
-    """Those of a format that usually is, and those with a neighbour of their very size, as stored PNGs have."""
+    """The images that seem uncompressed: by their format, or since a neighbour has exactly the same size."""
     alike = {name for pair in pairwise(listing) if listing[pair[0]] == listing[pair[1]] for name in pair}
     return [
         name
@@ -103,7 +103,7 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
 
 @dataclass(frozen=True, eq=False)
 class ImageFolder:
-    """A folder's index. `headers` has a `Stored` row for each image, or zeros for one in `problems`."""
+    """A folder's index. `headers` has a `StoredShape` row for each image, or zeros for one in `problems`."""
 
     path: Path
     fingerprint: str
@@ -166,7 +166,7 @@ class ImageFolder:
 
 
 def _read_headers(folder: Path, listing: Listing) -> tuple[Ints, dict[str, str], list[str], list[str]]:
-    """Also the names of the images that have 16 bits, and of those that have several pages."""
+    """The headers, the problems by name, and the names of the 16-bit images and of those with several pages."""
     headers, problems, deep, paged = [], {}, [], []
     prefix = f"{folder}{os.sep}"
     stage = Stage("Indexing images", len(listing), "image") if len(listing) >= _IMAGES_PER_REPORT else None
@@ -174,7 +174,7 @@ def _read_headers(folder: Path, listing: Listing) -> tuple[Ints, dict[str, str],
         if stage and count % _IMAGES_PER_REPORT == 0:
             stage.advance(_IMAGES_PER_REPORT)
         try:
-            if not size:  # So is a pipe, which would never open.
+            if not size:  # A pipe has no size either, and opening it would block.
                 raise ImageError("it is empty or missing. Copy it again")
             with open(prefix + name, "rb", buffering=4096) as file:  # noqa: PTH123 (a Path costs as much as the header)
                 header = read_header(file)

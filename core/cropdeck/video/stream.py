@@ -21,10 +21,10 @@ _SEEK_COST_FRAMES = 8
 
 
 class DecodeRun:
-    """Numbers pictures by the packet they came from, so a lost frame cannot shift the others.
+    """One stretch of decoding from a seek point. Pictures are numbered by packet, so a lost one shifts no others.
 
-    A decoder hides damage by patching in older pixels. So a frame is given as None if it is missing or flagged as
-    corrupt, or may be built from one that is.
+    A decoder conceals damage with older pixels. So a frame is given as None if it is missing or flagged as corrupt, or
+    may reference one that is.
     """
 
     def __init__(self, source: Demuxer, index: FrameIndex, start: int) -> None:

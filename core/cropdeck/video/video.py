@@ -61,11 +61,6 @@ class Video:
     _frames: _Frames = field(repr=False)
 
     @property
-    def warnings(self) -> tuple[str, ...]:
-        """The words of `notices`, whose levels tell the harmless ones from those that put labels in doubt."""
-        return tuple(notice.text for notice in self.notices)
-
-    @property
     def width(self) -> int:
         return int(self._sizes[0, 0])
 
@@ -86,7 +81,7 @@ class Video:
         return self._sizes.take(np.asarray(frames, np.int64).reshape(-1), axis=0, mode="clip")
 
     def shown(self, *, as_stored: bool) -> "Video":
-        """This video, or one with no tone mapping, deinterlacing or correction of pixel shape: always the same one."""
+        """This video, or with `as_stored` a cached copy without tone mapping, deinterlacing or pixel shape."""
         return self._as_stored if as_stored else self
 
     @cached_property

@@ -15,7 +15,7 @@ from cropdeck.export.metadata.sides import write_sides
 from cropdeck.plan.frames import plan_export
 from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.plan.splits.record import RECORD, has_split
+from cropdeck.plan.splits.record import SPLIT_RECORD, has_split
 from cropdeck.video import open_video
 from support.datasets import contents
 from support.sources import small_video
@@ -62,7 +62,7 @@ def sides(out):
 def test_renamed_footage_keeps_its_sides_and_the_card_tells_the_changes(videos, tmp_path, form, has_record):
     export(crowd([0]), videos[:1], first := tmp_path / "first", split="50/25/25", **form)
     if not has_record:  # As the first release wrote it.
-        (first / RECORD).unlink()
+        (first / SPLIT_RECORD).unlink()
         pd.read_csv(first / "manifest.csv").drop(columns="identity").to_csv(first / "manifest.csv", index=False)
     assert has_split(first)
     old = sides(first).loc["a.avi"]
@@ -89,7 +89,7 @@ def test_renamed_footage_keeps_its_sides_and_the_card_tells_the_changes(videos, 
 
 def test_a_cancelled_replacement_keeps_the_split(videos, tmp_path):
     export(crowd([0]), videos[:1], out := tmp_path / "out", split="50/50")
-    (out / RECORD).unlink()
+    (out / SPLIT_RECORD).unlink()
     old, cancel = sides(out), threading.Event()
 
     class OnceDeleted:
@@ -145,7 +145,7 @@ def test_a_second_round_that_is_exported_again_keeps_its_new_objects_too(videos,
 def test_other_footage_in_the_same_folder_starts_afresh_without_a_word(videos, tmp_path):
     export(crowd([0]), videos[:1], tmp_path, split="50/50")
     assert export(crowd([0]), videos[1:2], tmp_path, split="50/50").warnings == []
-    assert set(pd.read_parquet(tmp_path / RECORD)["video"]) == {"b.avi"}
+    assert set(pd.read_parquet(tmp_path / SPLIT_RECORD)["video"]) == {"b.avi"}
 
 
 def test_boxes_that_moved_or_coincide_are_known_by_their_ids(videos, tmp_path):
@@ -192,7 +192,7 @@ def test_a_bad_folder_is_refused(videos, tmp_path):
     ]:
         (earlier / "manifest.csv").write_text(text)
         refused(why)
-    (earlier / RECORD).write_text("damaged")
+    (earlier / SPLIT_RECORD).write_text("damaged")
     refused("Delete it")
 
 

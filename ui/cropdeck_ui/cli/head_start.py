@@ -20,13 +20,16 @@ _NOT_FOR_NVDEC = {
 
 @contextmanager
 def head_start(arguments: Sequence[str]) -> Iterator[None]:
-    """The flags cannot be parsed until those libraries are there, so this guesses. A wrong guess costs only time."""
+    """Start standby workers if the arguments suggest a long GPU export, then import the command.
+
+    The flags cannot be parsed until those imports are done, so this guesses. A wrong guess costs only time.
+    """
     if may_repay_workers(arguments):
         standby.prepare()
         # As NumPy loads, a BLAS thread for each core would spin on the cores that the workers need.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        gc.disable()  # Importing makes much that lives long, and no garbage.
+        gc.disable()  # Imports make many lasting objects and no garbage.
         try:
             importlib.import_module("cropdeck_ui.cli.export")
         finally:

@@ -33,7 +33,10 @@ _NO_MEMORY = re.compile(r"out of memory|can't allocate|failed to allocate|bad_al
 
 @dataclass(frozen=True, kw_only=True)
 class Model:
-    """`source` is a path or the user's own object. `key` changes with the weights; without one, nothing is cached."""
+    """A detector that is not loaded yet. `source` is a path or the user's own object.
+
+    `key` changes with the weights. Without a key, detections are not cached.
+    """
 
     kind: Kind
     source: Any
@@ -78,7 +81,8 @@ class Model:
 class LoadedModel:
     """A network as a `Detector`, with the limits that are built into it.
 
-    It gives nothing under `own_confidence`. `is_full` says for each frame so far whether it gave all that it can.
+    `own_confidence` is its built-in threshold. `is_full` says for each frame so far whether it reached its limit of
+    boxes.
     """
 
     def __init__(self, model: Model, network: Any) -> None:
@@ -91,7 +95,7 @@ class LoadedModel:
         with self._model.explained("failed ({})."):
             found = self._network(frames, self._model.confidence)
         self.is_full += [len(rows) == getattr(self._network, "max_boxes", None) for rows in found]
-        # Some heads can give a box that is inside out.
+        # Some heads can give a box that ends before it starts.
         return [rows[~(rows[:, 2:4] < rows[:, :2]).any(axis=1)] for rows in found]
 
 
@@ -100,7 +104,7 @@ def is_hub_name(text: str) -> bool:
 
 
 def needs_download(text: str) -> bool:
-    """False too where `find_detector` would refuse the name."""
+    """Whether this is a hub name that is not cached. It is False for a name that `find_detector` would refuse."""
     if not is_hub_name(text) or not importlib.util.find_spec("transformers"):
         return False
     from huggingface_hub import try_to_load_from_cache
@@ -111,7 +115,7 @@ def needs_download(text: str) -> bool:
 
 
 def find_detector(given: GivenModel, settings: DetectSettings) -> Model:
-    """It downloads a model that is given by its hub name, and loads none."""
+    """Recognise a model without loading it. One that is given by its hub name is downloaded."""
     kind, source, name, key = _of_object(given) if callable(given) else _of_name(given)
     if settings.image_size and kind not in ("onnx", "ultralytics"):
         raise CropdeckError(f"{name} chooses its own size. Leave image_size out, which is for YOLO models.")
@@ -164,7 +168,7 @@ def _digest(path: Path) -> str:
 
 @lru_cache(maxsize=1)
 def _network(kind: Kind, source: Any, key: str | None, use_gpu: bool, image_size: int | None) -> Any:
-    """The last one stays loaded, for a worker's next task and for the run that follows a trial."""
+    """Load a network. The last one stays loaded, for a worker's next task and for the run that follows a trial."""
     if kind == "onnx":
         from cropdeck.analysis.detect.yolo_onnx import YoloOnnx
 

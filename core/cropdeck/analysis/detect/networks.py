@@ -18,7 +18,7 @@ from cropdeck.analysis.hub import LOCAL_ONLY, load_network
 from cropdeck.crop import Image
 from cropdeck.errors import CropdeckError
 
-# Ultralytics would keep 300 boxes a frame. It has no word for all of them.
+# Ultralytics keeps 300 boxes a frame by default, and has no value that means no limit.
 _ALL_BOXES = 10**7
 _NMS_LIMIT_MS = 2000
 
@@ -38,7 +38,7 @@ class UltralyticsModel:
                 copy = shutil.copyfile(model, Path(folder, "weights.pt"))
                 try:
                     self._model = YOLO(copy)
-                except TypeError as error:  # Its word for a file that is not its own, with the copy's path.
+                except TypeError as error:  # It raises this for a file that is not its own.
                     raise TypeError(str(error).rpartition(copy.name)[2]) from error
         check_task(model.name if isinstance(model, Path) else "The model", self._model.task)
         self.names, self.on_gpu = self._model.names, use_gpu and torch.cuda.is_available()

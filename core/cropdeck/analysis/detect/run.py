@@ -28,7 +28,7 @@ from cropdeck.video import Video
 # A CPU gains nothing from large batches, and a cancel waits for one.
 _BATCH_ON_CPU, _BATCH_OF_CALLABLE, _BATCH_ON_GPU = 2, 8, 16
 _BATCH_PIXELS = 16 * 1920 * 1088
-# A kill loses the tasks in the making.
+# Tasks are short, since a kill loses those that are running.
 _BATCHES_PER_TASK = 16
 _MODEL_BYTES = {"transformers": 8e9}
 _USUAL_MODEL_BYTES = 3e9
@@ -38,7 +38,7 @@ _one_at_a_time = threading.RLock()  # Threads share the loaded model.
 class Detections(NamedTuple):
     """What a model found on `frames` of one video. A row of `boxes` is frame, x1, y1, x2, y2, confidence and class.
 
-    On `full_frames` it gave as many boxes as it can, and it gives none under `own_confidence`.
+    On `full_frames` the model reached its limit of boxes. `own_confidence` is a threshold that is built into it.
     """
 
     frames: Ints
@@ -77,7 +77,7 @@ def run_detector(
     def tasks() -> Iterator[Task[Detections]]:
         size = batch * _BATCHES_PER_TASK
         for key, (video, numbers) in frames.items():
-            # One decoder goes straight on, so its tasks need not start at keyframes.
+            # In one process a single decoder reads on from task to task, so tasks need not start at keyframes.
             in_line = (slice(start, start + size) for start in range(0, len(numbers), size))
             for span in in_line if is_here else task_spans(video, numbers, size):
                 windows = whole_frame_windows(video.frame_sizes(part := numbers[span]), video.pixel_aspect)
@@ -93,7 +93,7 @@ def run_detector(
 
 
 def _may_use_gpu(model: Model) -> bool:
-    """Without loading PyTorch, which would hold up the workers' start."""
+    """Whether the model's runtime supports CUDA. It does not load PyTorch, which would delay the workers."""
     if not has_gpu():
         return False
     if model.kind == "onnx":

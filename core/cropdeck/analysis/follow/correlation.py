@@ -23,10 +23,11 @@ COLOUR_WEIGHT = 0.7
 HISTOGRAM_WEIGHT = 0.4
 STIFFNESS = 1.0
 MIN_MASK = 0.3
-# How far from its predicted place the object is expected, and how quickly its velocity follows.
+# The standard deviation of the motion prior, and the learning rate of the velocity.
 MOTION_SPREAD = 0.4
 VELOCITY_RATE = 0.25
-# Shares of the usual peak. Under the first, the object is hidden; from the second, it is learnt at the full rate.
+# Thresholds on the peak over its running mean. Under the first, the object is occluded. From the second on, the
+# filter learns at the full rate.
 HIDDEN_BELOW = 0.45
 CLEAR_FROM = 0.8
 USUAL_RATE = 0.05
@@ -54,7 +55,7 @@ _PALETTE_WIDTH = np.array([40, 16, 16], np.float32)
 
 
 class Pyramid:
-    """A frame and its halves, so that a large box costs no more than a small one and does not alias."""
+    """An image pyramid, so that a large box costs no more than a small one and does not alias."""
 
     def __init__(self, frame: Pixels) -> None:
         self._levels = [frame]
@@ -193,26 +194,26 @@ class _PositionFilter:
         self._weights /= self._weights.sum(axis=1, keepdims=True)
         self._box = self._by_cell(~outside)
         self._histograms = np.zeros((2, COLOUR_BINS))
-        self._look = self._filter = np.zeros(1, np.complex64)
+        self._template = self._filter = np.zeros(1, np.complex64)
 
     def learn(self, patch: Pixels, rate: float) -> None:
         bins = colour_bins(patch)
         counts = np.stack([np.bincount(bins.ravel(), weights, COLOUR_BINS) for weights in self._weights])
         self._histograms += rate * (counts - self._histograms)
-        self._look = self._look + np.float32(rate) * (self._spectrum(patch) - self._look)
+        self._template = self._template + np.float32(rate) * (self._spectrum(patch) - self._template)
         likely = self._likelihood(bins)
         mask = self._box * np.clip(2 * likely, MIN_MASK, 1)
         # ADMM: fit the wanted response frequency by frequency, then cut the filter back to the mask.
-        look, conjugate = self._look, self._look.conj()
-        energy = (look * conjugate).real.sum(axis=0)
-        gain = look / (energy + STIFFNESS * energy.mean())
-        excess = np.zeros_like(look)
+        template, conjugate = self._template, self._template.conj()
+        energy = (template * conjugate).real.sum(axis=0)
+        gain = template / (energy + STIFFNESS * energy.mean())
+        excess = np.zeros_like(template)
         for _ in range(12 if rate == 1 else 2):
             near = self._filter - excess
             free = near + gain * (self._wanted - (conjugate * near).sum(axis=0)) + excess
             self._filter = fft.rfft2(mask * fft.irfft2(free, self._cells))
             excess = free - self._filter
-        self._own = fft.irfft2((look * self._filter.conj()).sum(axis=0), self._cells).max()
+        self._own = fft.irfft2((template * self._filter.conj()).sum(axis=0), self._cells).max()
 
     def locate(self, patch: Pixels, spread: float) -> tuple[Floats, float]:
         """The object's offset from the patch's middle, and the filter's response there."""
@@ -241,7 +242,7 @@ class _PositionFilter:
 
 
 class _ScaleFilter:
-    """A filter along a row of patches of the object at rising scales."""
+    """A one-dimensional correlation filter over patches of the object at rising scales."""
 
     def __init__(self, shape: Floats) -> None:
         self._patch_size = tuple(CELL * np.maximum(np.rint(shape * SCALE_PIXELS / CELL), 2).astype(int))
@@ -250,13 +251,13 @@ class _ScaleFilter:
         self._numerator, self._energy = np.zeros(1, complex), np.zeros(1)
 
     def learn(self, picture: Pyramid, centre: Floats, size: float, rate: float) -> None:
-        look = self._spectrum(picture, centre, size)
-        self._numerator = self._numerator + rate * (self._wanted * look.conj() - self._numerator)
-        self._energy = self._energy + rate * ((abs(look) ** 2).sum(axis=1) - self._energy)
+        template = self._spectrum(picture, centre, size)
+        self._numerator = self._numerator + rate * (self._wanted * template.conj() - self._numerator)
+        self._energy = self._energy + rate * ((abs(template) ** 2).sum(axis=1) - self._energy)
 
     def growth(self, picture: Pyramid, centre: Floats, size: float) -> float:
-        look = self._spectrum(picture, centre, size)
-        response = fft.irfft((self._numerator * look).sum(axis=1) / (self._energy + 0.01), len(SCALES))
+        template = self._spectrum(picture, centre, size)
+        response = fft.irfft((self._numerator * template).sum(axis=1) / (self._energy + 0.01), len(SCALES))
         if response.max() <= 0:
             return 1
         return float(np.interp(_summit(response, int(response.argmax())), np.arange(len(SCALES)), SCALES))

@@ -28,20 +28,21 @@ MIN_IN_PICTURE = 0.5
 EDGE_MARGIN = 0.1
 MIN_AGREEMENT = 0.3
 # Two frames in a row that correlate less than this lie on either side of a cut.
-MIN_LIKENESS = 0.5
+MIN_FRAME_CORRELATION = 0.5
 
 
 class Meeting(NamedTuple):
-    """`frame` is where the overlap began."""
+    """The track that was met, and the frame on which the overlap began."""
 
     track: int
     frame: int
 
 
 class Meetings:
-    """A track is met if it begins on the followed box, or stays on it for longer than a crossing takes.
+    """Tells when a followed box has run into another track, and is not merely crossing it.
 
-    The boxes without a track count as one track. `direction` is 1, or -1 when following back.
+    A track is met if it begins on the followed box, or stays on it for longer than a crossing takes. The boxes without
+    a track count as one track. `direction` is 1, or -1 when following back.
     """
 
     def __init__(self, others: pd.DataFrame, direction: int, fps: float) -> None:
@@ -106,7 +107,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Follower:
-    """A `viewer` is shown each frame as it is done, and a run that they stop ends on the last that they saw."""
+    """Runs a tracker. A `viewer` is shown each frame, and a run that the user stops ends on the last frame seen."""
 
     frames: FrameCache
     fps: float
@@ -139,7 +140,7 @@ class Follower:
                 return Run(path, Ending.UNREADABLE)
             found = tracker.update(picture)
             if (found is None or row - seen > 1) and _is_cut(before, picture):
-                return Run(path, Ending.LOST)  # It is not hidden behind anything, so no line may span these frames.
+                return Run(path, Ending.LOST)  # No box may be interpolated across a cut.
             if found is not None:
                 inside = _clipped(found, picture)
                 if sizes(inside).prod() < MIN_IN_PICTURE * sizes(found).prod():
@@ -168,10 +169,10 @@ class Follower:
 
 
 def joined(there: Floats, back: Floats) -> Floats:
-    """One path from a run that is right on the first row and one that is right on the last.
+    """Blend a forward run, which is right on the first row, with a backward run, which is right on the last.
 
-    Each counts alone until they first agree, for a tracker that has gone astray seldom returns. If they never do,
-    each has its own half.
+    Each is used alone until they first agree, since a tracker that has drifted seldom returns. If they never agree,
+    each is used for its own half.
     """
     agree = iou(there, back) >= MIN_AGREEMENT
     rows = np.flatnonzero(agree) if agree.any() else np.arange(len(there))
@@ -185,7 +186,7 @@ def _is_cut(before: Pixels, after: Pixels) -> bool:
     import cv2  # Slow to load, and every project imports this module.
 
     small = [cv2.resize(picture, (16, 16), interpolation=cv2.INTER_AREA) for picture in (before, after)]
-    return bool(cv2.matchTemplate(small[0], small[1], cv2.TM_CCOEFF_NORMED).item() < MIN_LIKENESS)
+    return bool(cv2.matchTemplate(small[0], small[1], cv2.TM_CCOEFF_NORMED).item() < MIN_FRAME_CORRELATION)
 
 
 def _clipped(corners: Floats, picture: Pixels) -> Floats:

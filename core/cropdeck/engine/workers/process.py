@@ -10,7 +10,7 @@ Process = subprocess.Popen[bytes]
 
 _PROGRAM = """
 import gc, json, sys
-gc.disable()  # Until it has loaded, which makes much that lives long and no garbage.
+gc.disable()  # Imports make many lasting objects and no garbage.
 sys.path[:] = json.loads(sys.argv[1])
 if sys.argv[2] in ("auto", "gpu"):
     from cropdeck._util.cuda import make_context_early

@@ -81,7 +81,7 @@ def _connect(address: str) -> None:
 
 
 class _RayWorker:
-    """This side of an actor. The pool replaces a lost one, on whichever node has room."""
+    """The driver's handle on an actor. The pool replaces a lost one, on whichever node has room."""
 
     def __init__(self, create: Callable[[], Any]) -> None:
         self._create = create
@@ -146,7 +146,7 @@ class _Actor:
             raise
 
     def exchange(self, turn: int, keep_going: bool) -> int:
-        """Take word of a cancel, and give the rows done. It may overtake the call to `run` that it asks about."""
+        """Pass a cancel in, and the rows done out. This may arrive before the call to `run` that it asks about."""
         if not keep_going:
             self._cancel.set()
         running, rows = self._turn_and_rows

@@ -9,7 +9,7 @@ from cropdeck._util.atomic import written_whole
 from cropdeck._util.display import COLUMNS, Tile, sheet, thumbnail
 from cropdeck.export.resume import Ledger
 from cropdeck.export.sink import decode_sample
-from cropdeck.plan.frames import SHAPE, FramePlan
+from cropdeck.plan.frames import YOLO_BOX, FramePlan
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.sample_names import CONTACT_SHEET
 
@@ -33,7 +33,7 @@ def _tiles(plan: Plan, ledger: Ledger, caption: str, samples: Ints) -> list[Tile
         frames = decode_sample(data, plan.settings.suffix)
         pictures += [thumbnail(frames[at]) for at in evenly(np.arange(len(frames)), COLUMNS)]
         if isinstance(plan, FramePlan):
-            shapes = plan.boxes_of(np.array([sample]))[SHAPE].to_numpy().reshape(-1, 2, 2) * pictures[-1].size
+            shapes = plan.boxes_of(np.array([sample]))[YOLO_BOX].to_numpy().reshape(-1, 2, 2) * pictures[-1].size
             for centre, sides in shapes:
                 ImageDraw.Draw(pictures[-1]).rectangle([*(centre - sides / 2), *(centre + sides / 2)], outline=_BOX)
     return [("" if column else caption, picture) for column, picture in enumerate(pictures)]

@@ -15,7 +15,7 @@ from cropdeck._util.spreadsheet import write_csv
 from cropdeck.export.folder import work_file
 from cropdeck.export.metadata.manifest import clip_frame_rows, in_portions, manifest_rows
 from cropdeck.export.shards import assign_shards, shard_files, with_shards
-from cropdeck.plan.frames import DECIMALS, SHAPE, FramePlan
+from cropdeck.plan.frames import DECIMALS, YOLO_BOX, FramePlan
 from cropdeck.plan.market import GALLERY, QUERY, TRAIN
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.sample_names import (
@@ -31,7 +31,7 @@ from cropdeck.plan.sample_names import (
 )
 from cropdeck.plan.splits.settings import SPLITS
 
-_LINE = "{}" + f" {{:.{DECIMALS}f}}" * len(SHAPE) + "\n"
+_LINE = "{}" + f" {{:.{DECIMALS}f}}" * len(YOLO_BOX) + "\n"
 
 
 def planned_files(plan: Plan) -> Iterator[str]:
@@ -94,7 +94,7 @@ def write_lists(out: Path, plan: Plan, made: Ints) -> None:
 
 
 class ManifestDraft:
-    """manifest.csv, written in portions while the samples are cut, on the guess that all will be made."""
+    """manifest.csv, written in portions while the samples are cut. It is written again if some are lost."""
 
     def __init__(self, out: Path, plan: Plan) -> None:
         self._out, self._plan = out, plan
@@ -105,7 +105,7 @@ class ManifestDraft:
         next(self._writing)
 
     def finish(self, made: Ints, before: Callable[[Path], None]) -> None:
-        """Let it appear as manifest.csv, with these samples. Just before that, the complete draft is handed over."""
+        """Complete the draft with these samples, call `before` with its path, and rename it to manifest.csv."""
         if len(made) < len(self._plan.samples):
             self.close()
             self._writing = self._written(made)
@@ -143,7 +143,7 @@ def _has_labels(plan: Plan) -> bool:
 
 
 def _named_frames(plan: Plan, samples: Ints) -> pd.DataFrame:
-    """The first column is the one by which the manifest knows the clip."""
+    """The rows of clip_frames.csv. The first column names the clip as the manifest does."""
     rows, names = clip_frame_rows(plan, samples), plan.paths(samples)
     if plan.settings.is_sharded:
         names = [name.rpartition(".")[0] for name in names]
@@ -159,7 +159,7 @@ def yolo_files(plan: FramePlan) -> Iterator[str]:
 def write_yolo_files(out: Path, plan: FramePlan, made: Ints) -> None:
     for some in in_portions(plan, made):
         boxes = plan.boxes_of(some)
-        lines = map(_LINE.format, *(boxes[name].tolist() for name in ("yolo_id", *SHAPE)))
+        lines = map(_LINE.format, *(boxes[name].tolist() for name in ("yolo_id", *YOLO_BOX)))
         by_image = groupby(zip(plan.paths(boxes["sample"].to_numpy()), lines, strict=True), itemgetter(0))
         write_files(out, ((label_file(image), "".join(row[1] for row in rows).encode()) for image, rows in by_image))
     # With no `path`, Ultralytics looks beside this file, wherever the folder has been moved.

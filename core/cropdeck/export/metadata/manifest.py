@@ -49,7 +49,7 @@ def manifest_rows(plan: Plan, rows: Ints) -> pd.DataFrame:
     if plan.settings.clip_length:
         table["last_frame"] = plan.crops["frame"].to_numpy()[(rows + 1) * plan.length - 1]
     table |= {name: detail(name) for name in map(_column, plan.metadata_keys)}
-    # A manifest can be opened as labels, whose identities count as given.
+    # Only confirmed identities are written, since a manifest that is opened as labels is trusted.
     table["identity"] = shown_identities(samples, CONFIRMED if CONFIRMED in samples else "identity").array
     for name in attribute_columns(samples).values():
         is_label = name == label_column(plan.settings.label_by)  # A clip's label may not be its first frame's.

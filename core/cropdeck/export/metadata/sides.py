@@ -1,4 +1,4 @@
-"""What an export keeps for the next round, and what it says of the last."""
+"""The record of each box's side that an export leaves for the next one, and what has changed since the last."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -12,7 +12,7 @@ from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.attributes import PREFIX, attribute_columns
 from cropdeck.boxes.table import XYXY, corners_of
 from cropdeck.plan.plan import Plan
-from cropdeck.plan.splits.record import COLUMNS, FOLLOWED, SETTINGS, write_record
+from cropdeck.plan.splits.record import FOLLOWED, RECORD_COLUMNS, RECORD_SETTINGS, write_record
 from cropdeck.video.video import fingerprint_or_empty
 
 UNCHANGED = "same_boxes"
@@ -21,7 +21,7 @@ _STILL_PIXELS = 0.01
 
 
 def keep_earlier(out: Path, plan: Plan) -> None:
-    """Call it before the dataset in `out` is deleted, so that a cancel or a kill cannot lose its split."""
+    """Save the split of the dataset in `out` before it is deleted, so that a cancel or a kill cannot lose it."""
     if plan.earlier and plan.earlier.is_in(out):
         write_record(out, plan.earlier.table)
 
@@ -50,9 +50,9 @@ def write_sides(out: Path, plan: Plan) -> None:
     )
     if earlier := plan.earlier:
         again = earlier.boxes["row"][earlier.boxes.index.isin(boxes.index)]
-        if len(older := earlier.table[COLUMNS].drop(index=again.unique())):
+        if len(older := earlier.table[RECORD_COLUMNS].drop(index=again.unique())):
             table = pd.concat([table, older.assign(latest=False)])
-    table.attrs = {name: plan.settings.plain()[name] for name in SETTINGS}
+    table.attrs = {name: plan.settings.plain()[name] for name in RECORD_SETTINGS}
     table.attrs[FOLLOWED] = earlier.digest_for(out) if earlier else ""
     write_record(out, table)
 

@@ -45,7 +45,7 @@ def assign_splits(
     row_of_part[parts] = np.arange(len(parts))
     groups = _joined(parts, identities, row_of_part)
     if by_video and groups.max() + 1 < min(np.count_nonzero(shares), parts.max() + 1):
-        groups = parts  # The videos were asked for, and joined they would leave a side empty.
+        groups = parts  # Joining videos that share an object would leave a side empty, so each stays a group.
     kept = np.full(len(boxes), UNASSIGNED)
     if earlier:
         kept = kept_sides(boxes, groups, earlier, by_video=by_video, by_frame=by_frame)
@@ -78,7 +78,7 @@ def assign_splits(
 
 def _joined(parts: Ints, identities: Ints, row_of_part: Ints) -> Ints:
     """Each row's group, where parts that share an identity are one. If none do, the groups are the parts."""
-    # One row speaks for each part, but for a whole video's other identities.
+    # One row gives a part's identity. A whole video has several identities, so its other rows are added.
     rows = np.append(row_of_part, np.flatnonzero(identities != identities[row_of_part][parts]))
     rows = rows[identities[rows] != NO_IDENTITY]
     links = pd.DataFrame({"part": parts[rows], "identity": identities[rows]}).drop_duplicates()

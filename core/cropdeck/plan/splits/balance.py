@@ -50,7 +50,7 @@ def assign_groups(groups: Ints, classes: Ints, priority: npt.NDArray[np.uint64],
 
 
 def _imbalance(counts: npt.NDArray[np.number], shares: Floats) -> tuple[float, float]:
-    """First the classes that sides lack, the main side above all; then how far the classes and the whole are off."""
+    """A cost to minimise: first the classes that sides lack, above all the largest side, then the share errors."""
     lacking = (counts == 0) @ ((shares > 0) + len(shares) * (np.arange(len(shares)) == shares.argmax()))
     by_class = np.linalg.norm(counts / counts.sum(axis=1, keepdims=True) - shares, axis=1).mean()
     return float(lacking.sum()), float(by_class + np.linalg.norm(counts.sum(axis=0) / counts.sum() - shares))
@@ -93,7 +93,7 @@ def _trade(sides: Ints, holdings: Floats, shares: Floats, is_free: Mask) -> None
     """
     by_class = holdings / holdings.sum(axis=0) / np.sqrt(holdings.shape[1])
     parts = np.column_stack([by_class, holdings.sum(axis=1) / holdings.sum()])
-    # The last row is no group: a swap with it is a move.
+    # The last row is an empty group, so that a swap with it is a move.
     parts = np.vstack([parts, np.zeros(parts.shape[1])])
     overlaps, nobody = parts @ parts.T, len(sides)
     for _ in range(_MAX_TRADES):

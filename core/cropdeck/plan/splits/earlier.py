@@ -125,7 +125,10 @@ def _matched(folder: str | Path, inputs: ExportInput) -> EarlierSplit:
 
 
 def _by_id(matches: Ints, boxes: pd.DataFrame, places: pd.DataFrame) -> Ints:
-    """If most matches have kept their ids, this is the same project, and an id finds a box however far it has moved."""
+    """Match by box id, if most matches by overlap have kept their ids and so come from the same project.
+
+    An id finds a box however far it has moved.
+    """
     key = ["video", "frame", "box"]
     theirs = places[key].assign(place=np.arange(len(places))).drop_duplicates(key)
     found = boxes[key[:2]].assign(box=boxes.index).merge(theirs, "left", key)["place"].fillna(NO_ROW).to_numpy(np.int64)

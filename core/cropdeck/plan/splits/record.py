@@ -26,23 +26,23 @@ from cropdeck.errors import CropdeckError
 from cropdeck.plan.sample_names import CARD, CLIP_FRAMES, MANIFEST
 from cropdeck.plan.splits.settings import SPLITS
 
-RECORD = f"{EXPORT_MARKER}.splits"
+SPLIT_RECORD = f"{EXPORT_MARKER}.splits"
 # `latest` is False for a box that only an older round had. The IDS are those that it had then, or -1.
 IDS = ("video_id", "box")
-COLUMNS = ["video", "fingerprint", "image", "class_name", "split", "frame", *XYXY, "latest", *IDS]
+RECORD_COLUMNS = ["video", "fingerprint", "image", "class_name", "split", "frame", *XYXY, "latest", *IDS]
 # A table's `attrs` may have these settings, and as FOLLOWED the digest of another folder's split that it kept.
-SETTINGS = ("layout", "split", "split_by", "split_seconds", "seed")
+RECORD_SETTINGS = ("layout", "split", "split_by", "split_seconds", "seed")
 FOLLOWED = "followed"
 
 _NUMBERS = {"frame": "int64", **dict.fromkeys(XYXY, "float64")}
 _CARD_SOURCE = re.compile(r"^\| (.+) \| \d+x\d+ \| \d+ \| \d+ \| (\S+) \|$", re.MULTILINE)
-_CARD_SETTING = re.compile(rf"^\| ({'|'.join(SETTINGS)}) \| (\S+) \|$", re.MULTILINE)
+_CARD_SETTING = re.compile(rf"^\| ({'|'.join(RECORD_SETTINGS)}) \| (\S+) \|$", re.MULTILINE)
 
 
 def has_split(folder: Path) -> bool:
     """Whether `split_like` can follow this folder. It reads one row at most."""
     with suppress(OSError, UnicodeError, csv.Error):
-        if (folder / RECORD).is_file():
+        if (folder / SPLIT_RECORD).is_file():
             return True
         with (folder / MANIFEST).open(encoding="utf-8-sig", newline="") as file:
             return next(csv.DictReader(file), {}).get("split") in SPLITS
@@ -51,30 +51,30 @@ def has_split(folder: Path) -> bool:
 
 def recorded_settings(folder: Path) -> dict[str, Any]:
     """The `attrs` that `read_earlier` would give, without reading the boxes. The card has those that a record lacks."""
-    for name in (RECORD, CARD):
+    for name in (SPLIT_RECORD, CARD):
         check_allowed(folder / name)
     recorded = {}
     with suppress(OSError, ValueError, KeyError, pa.ArrowException):  # `read_earlier` reports a damaged record.
-        recorded = json.loads((pq.read_schema(folder / RECORD).metadata or {})[b"PANDAS_ATTRS"])
+        recorded = json.loads((pq.read_schema(folder / SPLIT_RECORD).metadata or {})[b"PANDAS_ATTRS"])
     return dict(_CARD_SETTING.findall(_card(folder))) | recorded
 
 
 def read_earlier(folder: Path) -> pd.DataFrame:
-    """A table of COLUMNS, and of the attributes."""
-    for name in ("", RECORD, MANIFEST, CLIP_FRAMES, CARD):
+    """A table of RECORD_COLUMNS, and of the attributes."""
+    for name in ("", SPLIT_RECORD, MANIFEST, CLIP_FRAMES, CARD):
         check_allowed(folder / name)
     hint = "Give the folder of a dataset that Cropdeck exported with a split."
     if not folder.is_dir():
         raise CropdeckError(f"Cannot split like {folder}: there is no such folder. {hint}")
-    path = folder / (RECORD if (folder / RECORD).is_file() else MANIFEST)
+    path = folder / (SPLIT_RECORD if (folder / SPLIT_RECORD).is_file() else MANIFEST)
     if not path.is_file():
         raise CropdeckError(f"Cannot split like {folder}: it has no {MANIFEST}. {hint}")
     try:
-        table = pd.read_parquet(path) if path.name == RECORD else _from_manifest(folder)
+        table = pd.read_parquet(path) if path.name == SPLIT_RECORD else _from_manifest(folder)
         table = table.assign(**{name: -1 for name in IDS if name not in table})
-        table = table[[*COLUMNS, *attribute_columns(table).values()]]
+        table = table[[*RECORD_COLUMNS, *attribute_columns(table).values()]]
     except (OSError, ValueError, KeyError, pa.ArrowException) as problem:
-        hint = f"Delete it, and {MANIFEST} is read instead." if path.name == RECORD else hint
+        hint = f"Delete it, and {MANIFEST} is read instead." if path.name == SPLIT_RECORD else hint
         raise CropdeckError(f"Cannot split like {folder}: {path.name} cannot be read ({problem}). {hint}") from None
     if (table["split"] == "").all():
         raise CropdeckError(f"Cannot split like {folder}: that dataset has no split. {hint}")
@@ -88,7 +88,7 @@ def read_earlier(folder: Path) -> pd.DataFrame:
 
 
 def write_record(folder: Path, table: pd.DataFrame) -> None:
-    with written_whole(folder / RECORD) as file:
+    with written_whole(folder / SPLIT_RECORD) as file:
         table.to_parquet(file, index=False)
 
 

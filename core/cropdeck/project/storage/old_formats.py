@@ -17,7 +17,7 @@ from cropdeck._util.paths import printable
 from cropdeck.boxes.table import NO_IDENTITY, NO_TRACK
 from cropdeck.project.storage.decisions import PAIRS, Decided, pair_key
 from cropdeck.project.storage.records import PAGE_SIZE, RECORD, Ids, Records, packed
-from cropdeck.video.indexing.serialize import pack, unpack
+from cropdeck.video.indexing.index import pack, unpack
 
 EVERYTHING = Decided.KEEPING | Decided.CLASS | Decided.TRACK
 # How format 1 began the label of each step in which a person decided something.
