@@ -20,7 +20,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes an
         (["--help"], "cropdeck convert", {"gradio", "pandas", "av"}),
         (["--version"], "cropdeck 0.", {"gradio", "pandas", "av"}),
         (["convert", "--help"], "--box-form", {"gradio", "pandas", "av"}),
-        (["export", "--help"], "manifest.csv", {"gradio", "nvidia.dali"}),
+        (["export", "--help"], "manifest.csv", {"gradio", "nvidia.dali", "cv2", "scipy", "chardet"}),
     ],
 )
 def test_help_does_not_wait_for_heavy_imports(arguments, shown, not_imported):

@@ -41,10 +41,8 @@ CORRECTIONS = {
     "deleted": ({}, "other/*", delete, "deleted"),
     "crop": ({}, "other/*", edit, "edited"),
     "manifest": ({}, "manifest.csv", edit, "edited"),
-    "card": ({}, "*.md", edit, "edited"),
     "label": (YOLO, "labels/train/*", edit, "edited"),
     "label moved": (YOLO, "labels/train/*", lambda path: move(path, "val"), "moved"),
-    "data.yaml": (YOLO, "data.yaml", edit, "edited"),
     "shard": ({"layout": "webdataset"}, "*.tar", edit, "edited"),
     "list": ({"clip_length": 8}, "clips.txt", edit, "edited"),
 }

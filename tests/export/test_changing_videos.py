@@ -58,6 +58,7 @@ def test_an_export_reports_the_change_and_keeps_only_earlier_crops(export, out, 
     assert levels == pytest.approx([OLD] * len(levels), abs=20)
 
 
+@pytest.mark.parametrize("pair", ["h264.mp4"], indirect=True)
 def test_the_loader_and_the_previews_report_it_too(pair):
     video, other = pair
     settings = LoaderSettings(size="native", pad=0, device="cpu", batch_size=2)

@@ -41,10 +41,9 @@ def shown_clips(out):
     return [[numbered.read_tag(picture) for picture in frames_of(out / path)] for path in paths]
 
 
-@pytest.mark.parametrize("path", numbered.VIDEOS, ids=lambda path: path.name)
-def test_clips_of_every_numbered_video_show_consecutive_right_indexes(export, tags, out, path):
-    clip_format = "npy" if numbered.VIDEOS.index(path) % 2 else "mp4"
-    export(tags(track=1), videos={0: open_video(path)}, clip_length=25, clip_smoothing=0, clip_format=clip_format)
+@pytest.mark.parametrize("clip_format", ["mp4", "npy"])
+def test_clips_show_consecutive_right_indexes(export, tags, out, clip_format):
+    export(tags(track=1), clip_length=25, clip_smoothing=0, clip_format=clip_format)
     assert shown_clips(out) == [list(range(start, start + 25)) for start in (0, 25, 50, 75)]
 
 

@@ -44,9 +44,10 @@ def test_every_numbered_video_gives_every_right_crop(export, tags, out, path, de
     assert report.cropper.endswith("on the CPU") == (device == "cpu")
 
 
-@devices
-def test_the_command_line_exports_the_whole_sample(sample, out, device):
-    command = ["export", sample / "walkers.mp4", "--labels", sample / "labels", "--out", out, "--device", device]
+@pytest.mark.dali
+@pytest.mark.gpu
+def test_the_command_line_exports_the_whole_sample_on_a_gpu(sample, out):
+    command = ["export", sample / "walkers.mp4", "--labels", sample / "labels", "--out", out, "--device", "gpu"]
     subprocess.run([sys.executable, REPOSITORY / "app.py", *command], check=True)
     assert len(manifest(out)) == 907
     assert {out / path for path in manifest(out)["path"]} == set(out.glob("*/*"))

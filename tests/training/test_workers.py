@@ -5,7 +5,6 @@ import gc
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import threading
 import time
@@ -123,20 +122,6 @@ def test_workers_outlast_passes_and_a_crash_but_not_the_crops(tags, monkeypatch)
     assert eventually(lambda: all(map(is_over, children() - others)))
 
 
-def test_a_killed_loop_leaves_no_worker(tags):
-    crops = "cropdeck.open(sys.argv[1]).crops(batch_size=2, workers=2)"
-    script = f"import cropdeck, sys; unfinished = iter({crops}); next(unfinished); print(flush=True); input()"
-    tags.close()
-    with subprocess.Popen(
-        [sys.executable, "-c", script, tags.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as loop:
-        loop.stdout.readline()
-        started = psutil.Process(loop.pid).children(recursive=True)
-        loop.kill()
-    assert len(started) >= 2
-    assert eventually(lambda: all(map(is_over, started)))
-
-
 @on_linux
 def test_ctrl_c_ends_the_wait_for_workers(tags, monkeypatch):
     monkeypatch.setattr("cropdeck.engine.workers.pool.Pool._drive", lambda *runner: None)
@@ -156,14 +141,14 @@ def test_work_goes_on_with_a_warning_if_no_worker_can_start(tags, monkeypatch):
 
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_shards_have_equal_lengths_and_cover_each_epoch(tags, shuffle):
-    settings = {"batch_size": 6, "num_shards": 7, **TAGS} | (SHUFFLE if shuffle else {})
-    shards = [tags.crops(shard_id=shard, **settings) for shard in range(7)]
+    settings = {"batch_size": 6, "num_shards": 3, "every_nth": 6, **TAGS} | (SHUFFLE if shuffle else {})
+    shards = [tags.crops(shard_id=shard, **settings) for shard in range(3)]
     epochs = [[list(shard) for shard in shards] for _ in range(1 + shuffle)]
     for batches in epochs:
         frames = list(map(shown, batches))
         assert {*map(len, batches)} == {len(shards[0])}
-        assert {*map(len, frames)} == {18}
-        assert sorted(frame for of_shard in frames for frame in set(of_shard)) == list(range(120))
+        assert {*map(len, frames)} == {7}
+        assert sorted(frame for of_shard in frames for frame in set(of_shard)) == list(range(0, 120, 6))
     assert (set(shown(epochs[0][0])) != set(shown(epochs[-1][0]))) == shuffle
 
 

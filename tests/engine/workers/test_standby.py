@@ -79,12 +79,6 @@ def test_they_can_be_started_before_any_slow_import():
     assert not {"numpy", "av"} & set(loaded)
 
 
-def test_the_export_command_loads_no_library_that_it_may_not_need():
-    program = "import sys, cropdeck_ui.cli.export; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"cv2", "scipy", "nvidia.dali", "chardet", "gradio"} & set(loaded)
-
-
 @pytest.mark.gpu
 def test_an_export_by_workers_that_stood_by_resumes_to_the_same_files(export, tags, video, out, monkeypatch):
     monkeypatch.setattr(standby, "nvdec_places", lambda *_: [0, 0])

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from cropdeck.engine.cutter import Method
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.engine.task import task_spans
 from cropdeck.engine.workers import worker
+from cropdeck.engine.workers.pool import Pool
 from cropdeck.errors import CropdeckError
 from cropdeck.video.demuxer import Demuxer
 from support import engine
@@ -163,6 +165,17 @@ def test_if_no_worker_can_start_this_process_does_the_work(video, monkeypatch):
     assert [note for result in results for note in result.notes] == [
         "The work was done in one process, because a worker could not start (No such file or directory)."
     ]
+
+
+def test_the_other_workers_go_on_if_one_cannot_start(video):
+    sound, broken = (worker.Worker(device=device, cores=1) for device in ("cpu", "no such device"))
+    pool = Pool([broken, sound], Method(device="cpu", nvdec=False))
+    with closing(pool):
+        pool._threads[0].join()
+        results = [pool.submit(make_task(video, [frame])).future.result() for frame in range(3)]
+    assert [engine.tags(result) for result in results] == [[0], [1], [2]]
+    (note,) = [note for result in results for note in result.notes]
+    assert note.startswith("Fewer workers ran, because a worker could not start (device cannot be")
 
 
 def test_cancelling_stops_a_worker_part_of_the_way_through(video, one_worker):
