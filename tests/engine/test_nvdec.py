@@ -12,7 +12,7 @@ import simplejpeg
 
 from cropdeck.crop import CropSettings, encode_image
 from cropdeck.engine.cutter import Cutter, Method
-from cropdeck.engine.retry import Attempt, Methods
+from cropdeck.engine.retry import PendingTask, Retrier
 from cropdeck.engine.runner import _first_method
 from cropdeck.engine.selftest import self_test
 from cropdeck.engine.settings import EngineSettings
@@ -176,8 +176,8 @@ def test_a_picture_that_changes_size_goes_to_the_cpu(cut, device):
 
 @pytest.mark.parametrize(("name", "kind"), [*NOT_TRUSTED.items(), ("interlaced", "interlaced video")])
 def test_other_kinds_of_stream_are_decoded_on_the_cpu_and_say_why(name, kind):
-    attempt = Attempt(engine.make_task(open_video(VIDEOS[name]), [0]))
-    method = Methods(Method(device="auto", nvdec=True)).select(attempt)
+    pending = PendingTask(engine.make_task(open_video(VIDEOS[name]), [0]))
+    method = Retrier(Method(device="auto", nvdec=True)).method_for(pending)
     assert method.decoder == f"FFmpeg on the CPU (NVDEC is not used for {kind})"
 
 

@@ -53,7 +53,7 @@ class Retrier:
 
         task = pending.task
         try:
-            result = run(task, self._method(pending), keep_going)
+            result = run(task, self.method_for(pending), keep_going)
         except CuttingError as error:
             self._failed_videos.add(task.video)
             pending.failures.append(str(error).rstrip("."))
@@ -68,7 +68,7 @@ class Retrier:
             result.notes.append(f"{task.video.name}: frames {frames} were done again with CPU decoding: {causes}.")
         return result
 
-    def _method(self, pending: PendingTask[R]) -> Method:
+    def method_for(self, pending: PendingTask[R]) -> Method:
         first, video = self._first, pending.task.video
         device: Backend = "cpu" if len(pending.failures) > 1 and first.device == "auto" else first.device
         if first.nvdec and (kind := video.why_not_nvdec):

@@ -1,4 +1,4 @@
-"""The check for one object on two sides of a split, as an export runs and tells it."""
+"""Find and report tracks that may show one object on two sides of a split, where they would inflate a score."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -26,11 +26,11 @@ _RGB_FRAMES_KEPT = 4
 Spot = tuple[int, int, Sequence[float]]
 """A video's id, a frame and corners. It is a place and not a box id, so its picture can never be out of date."""
 
-# A call returns after this long with what it has, so that tiles appear as they are cut and a scroll is heard soon.
+# A call for tiles returns what it has after this long, so that they appear as they are cut and follow a scroll.
 REPLY_AFTER_S = 0.12
 _READER_IDLE_S = 3
-_CACHE_BYTES = 16_000_000
-_QUALITY = 88
+_TILE_CACHE_BYTES = 16_000_000
+_TILE_QUALITY = 88
 _OUTPUT_SIZES = ("scaled_w", "scaled_h", "out_w", "out_h")
 
 
@@ -122,7 +122,7 @@ class TileCutter:
         self._lock = threading.Lock()
         self._readers = KeptReader(lambda video: video.reader(for_screen=True))
         self._idle: threading.Timer | None = None
-        self._cache: LRUCache[tuple[object, ...], bytes] = LRUCache(_CACHE_BYTES, getsizeof=len)
+        self._cache: LRUCache[tuple[object, ...], bytes] = LRUCache(_TILE_CACHE_BYTES, getsizeof=len)
 
     def cut(
         self, spots: Sequence[Spot], side: int, settings: ExportSettings, cropper: Cropper
@@ -177,7 +177,7 @@ class TileCutter:
         deadline, cutting = time.monotonic() + REPLY_AFTER_S, CropPass(video, frames, windows, self._readers)
         with closing(cutting.crops(cropper.crop, by_frame=True)) as batches:
             for rows, crops in batches:
-                yield from zip(rows, (encode_image(crop, "jpg", _QUALITY) for crop in crops), strict=True)
+                yield from zip(rows, (encode_image(crop, "jpg", _TILE_QUALITY) for crop in crops), strict=True)
                 if time.monotonic() > deadline:
                     break
         for row in np.flatnonzero(cutting.unreadable).tolist():

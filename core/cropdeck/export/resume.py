@@ -33,7 +33,7 @@ from cropdeck.video import Video
 
 _PACKAGES = ("cropdeck", "av", "nvidia-dali-cuda120", "nvidia-dali-cuda130", "opencv-python-headless", "simplejpeg")
 
-# The most that a kill can cost. Fewer would not repay starting the workers.
+# Boxes are measured and cached in parts of this size. A kill loses one, and smaller ones would start workers too often.
 BOXES_AT_ONCE = 100_000
 
 

@@ -17,7 +17,7 @@ from cropdeck.sources.tar import find_in_shard, is_shard_name
 from cropdeck.sources.unread import Unread, UnreadFiles, is_hidden_footage, kind_of
 
 # Folders with these names arrange a dataset. They say nothing of what a video shows.
-NAMES_NO_LABEL = re.compile(r"train(ing)?|val(id|idation)?|test(ing)?|videos?|videos?|images?|frames?", re.IGNORECASE)
+NAMES_NO_LABEL = re.compile(r"train(ing)?|val(id|idation)?|test(ing)?|videos?|images?|frames?", re.IGNORECASE)
 YOLO_TASKS = {"detect", "segment", "pose", "obb", "track"}
 
 SEQUENCE_INFO = "seqinfo.ini"

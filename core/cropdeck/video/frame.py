@@ -14,6 +14,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.video.correction import UNSPECIFIED, Correction, tone_mapped
 from cropdeck.video.indexing.index import FrameLayout
 
+# The largest frame that is decoded.
 MAX_SIDE = 16_384
 MAX_PIXELS = 8192 * 8192
 SIZE_LIMIT = f"The limit is {MAX_SIDE:,} pixels a side and {MAX_PIXELS:,} in all"
