@@ -139,7 +139,7 @@ def test_questions_are_answered_only_once_shown_and_can_be_taken_back(editor, pr
 
 def test_the_tracks_of_an_identity_share_a_colour_until_they_are_separated(editor, project):
     def colours():
-        return editor.module("editor/colours", "[13, 35, 16].map((track) => m.boxColour({classId: 0, track}, 0))")
+        return editor.module("core/colours", "[13, 35, 16].map((track) => m.boxColour({classId: 0, track}, 0))")
 
     project.edit.same_object([(0, 13), (0, 35)])
     editor.click_lane(35, frame=40)

@@ -74,9 +74,9 @@ def test_keys_typed_faster_than_frames_load_act_on_the_frame_they_were_meant_for
 
     # A frame that comes after the user has gone back is not shown.
     with editor.delayed("frame"):
-        editor.module("editor/playhead", "void (window.late = m.playhead.seek(60), m.playhead.seek(22))")
+        editor.module("core/playhead", "void (window.late = m.playhead.seek(60), m.playhead.seek(22))")
     editor.page.evaluate("late")
-    assert editor.module("editor/playhead", "m.playhead.view.frame") == 22
+    assert editor.module("core/playhead", "m.playhead.view.frame") == 22
 
     # A box that was grabbed on the outgoing frame is not moved unseen.
     before = project.boxes

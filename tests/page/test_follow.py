@@ -140,7 +140,7 @@ def test_following_ends_on_the_frame_on_screen_or_with_the_marked_range(project,
         editor.page.wait_for_timeout(700)
         editor.press("Escape")
     editor.says("Stopped on frame")
-    shown = editor.module("editor/playhead", "m.playhead.frame")
+    shown = editor.module("core/playhead", "m.playhead.frame")
     assert project.boxes["frame"].tolist() == list(range(shown + 1))
     assert shown < 12
 

@@ -28,7 +28,7 @@ CONFIRMING_KEYS = ["Enter", "Enter", "Space", "Tab"]
 
 WATCH = """async () => {
   const load = (name) => import(new URL(`cropdeck/static/${name}.js`, document.baseURI));
-  const modules = ["core/actions", "core/session", "editor/playhead"];
+  const modules = ["core/actions", "core/session", "core/playhead"];
   const [{ perform }, { session }, { playhead }] = await Promise.all(modules.map(load));
   const said = [];
   new MutationObserver((changes) => {

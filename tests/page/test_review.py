@@ -284,7 +284,7 @@ def test_a_grid_too_tall_for_the_browser_shows_the_right_frames_of_two_videos(ne
             cell(editor, 0).click()
             editor.press("End", "Enter")
             editor.shows_frame(FRAMES - 2)
-            assert editor.module("editor/playhead", "m.playhead.videoId") == 1
+            assert editor.module("core/playhead", "m.playhead.videoId") == 1
         finally:
             app.close()
 

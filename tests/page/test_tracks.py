@@ -102,7 +102,7 @@ def test_carry_interpolate_fill_smooth_nudge_and_paste(editor, project):
     editor.press(".", ".")
     editor.click_lane(2, frame=58)
     editor.shows_frame(58)
-    assert editor.module("timeline/time-span", "m.span.length") == 25
+    assert editor.module("timeline/timeline", "m.span.length") == 25
     editor.press("?")
     expect(editor.page.get_by_role("dialog")).to_contain_text("Alt+M")
 

@@ -142,12 +142,12 @@ class Editor:
         """Where a track's lane is at a frame, once it is scrolled into sight."""
         self.module("timeline/lanes", "m.lanes.refresh()")
         self.settle()
-        sizes = self.module("timeline/timeline-paint", "[m.GUTTER, m.RULER_HEIGHT, m.LANE_HEIGHT]")
+        sizes = self.module("timeline/timeline", "[m.GUTTER, m.RULER_HEIGHT, m.LANE_HEIGHT]")
         gutter, ruler, lane = sizes
         top = self.module("timeline/timeline", f"m.listedLanes.findIndex((lane) => lane.track === {track})") * lane
         scroll = self.page.locator(".cd-timeline").evaluate(f"(list) => (list.scrollTop = {top - 30}, list.scrollTop)")
         self.settle()
-        start, length = self.module("timeline/time-span", "[m.span.start, m.span.length]")
+        start, length = self.module("timeline/timeline", "[m.span.start, m.span.length]")
         area = self.page.locator("#cd-timeline").bounding_box()
         x = gutter + (frame + 0.5 - start) / length * (area["width"] - gutter)
         return area["x"] + x, area["y"] + ruler + top - scroll + lane / 2
@@ -157,10 +157,10 @@ class Editor:
         self.settle()
 
     def selected_id(self):
-        return self.module("editor/playhead", "m.playhead.selected?.id")
+        return self.module("core/playhead", "m.playhead.selected?.id")
 
     def shown_ids(self):
-        return self.module("editor/playhead", "m.playhead.view.boxes.map((box) => box.id)")
+        return self.module("core/playhead", "m.playhead.view.boxes.map((box) => box.id)")
 
     def pixels(self, selector="#cd-large-crop"):
         """A canvas's pixels, as RGB."""

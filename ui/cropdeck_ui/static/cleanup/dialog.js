@@ -1,15 +1,13 @@
 // The Clean up dialog: progress, what it would do, and what it did.
 
 import { command } from "../core/commands.js";
-import { button } from "../core/controls.js";
-import { counted, div, el, note, openDialog, setText } from "../core/dom.js";
+import { button, counted, div, el, note, openDialog, setText } from "../core/dom.js";
+import { showTab } from "../core/focus.js";
 import { jobStrip } from "../core/jobs.js";
 import { session } from "../core/session.js";
-import { showTab } from "../core/tabs.js";
 import { toast } from "../core/toast.js";
 import { searchSuspects } from "../review/suspects.js";
-import { nameOf, placeOf } from "../review/tiles.js";
-import { Crops } from "./crops.js";
+import { Crops, nameOf, placeOf } from "../review/thumbnails.js";
 import { cleanUp, isStale, isWorking, plan, plannedFixes, preview } from "./plan.js";
 import { openQuestions } from "./questions.js";
 

@@ -6,8 +6,9 @@ import { runJob, waitForJobs } from "../core/jobs.js";
 import { session } from "../core/session.js";
 import { runAnalysis } from "./analysis.js";
 
-/** @import {Tile} from "../review/tiles.js" */
 /** @import {Notice} from "../core/types.js" */
+/** @import {Tile} from "../review/thumbnails.js" */
+
 /** @typedef {{name: string, label: string, count: number, text: string, examples: (Tile | null)[][]}} Fix */
 /** @typedef {{fixes: Fix[], notices: Notice[], revision: number, model: string}} Preview */
 

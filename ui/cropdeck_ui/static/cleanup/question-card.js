@@ -1,13 +1,12 @@
 // One question as it is shown: its words, and each side as a row of crops.
 
+import { trackColour } from "../core/colours.js";
 import { div, el } from "../core/dom.js";
 import { session } from "../core/session.js";
-import { trackColour } from "../editor/colours.js";
-import { nameOf, videoOf } from "../review/tiles.js";
+import { nameOf, videoOf } from "../review/thumbnails.js";
 import { questionOf } from "./answers.js";
 
-/** @import {Tile} from "../review/tiles.js" */
-/** @import {Crops} from "./crops.js" */
+/** @import {Crops, Tile} from "../review/thumbnails.js" */
 
 /** What each side shows, where that is not plain. @type {Record<string, [string, string]>} */
 const ROLES = {

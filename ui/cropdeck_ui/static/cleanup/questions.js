@@ -1,18 +1,16 @@
 // The Questions dialog: one at a time, a key for each answer, and the next is already there.
 
+import { keyName, keySign } from "../core/actions.js";
 import { command } from "../core/commands.js";
-import { button } from "../core/controls.js";
-import { counted, div, el, openDialog, setText } from "../core/dom.js";
-import { keySign } from "../core/help.js";
+import { button, counted, div, el, openDialog, setText } from "../core/dom.js";
+import { showTab } from "../core/focus.js";
 import { jobStrip } from "../core/jobs.js";
-import { keyName } from "../core/keys.js";
 import { session } from "../core/session.js";
-import { showTab } from "../core/tabs.js";
 import { toast } from "../core/toast.js";
 import { findSuspect, followSuspects, isSame, noteTotal, openSuspect, whyNone } from "../review/suspects.js";
+import { Crops } from "../review/thumbnails.js";
 import { ANALYSING, analyze } from "./analysis.js";
 import { answer, ANSWERS, canFixAll, fixAll, fixAllLabel, MIN_LOOK_MS } from "./answers.js";
-import { Crops } from "./crops.js";
 import { questionCard } from "./question-card.js";
 
 /** @import {Found, Suspect} from "../review/suspects.js" */

@@ -1,10 +1,10 @@
-// What an action is, and the two ways to it: its button and its key.
+// An action, and the ways to reach it: its button, its key and the list of keys.
 
 import { meantFor, saving, setWaiting } from "./commands.js";
-import { el } from "./dom.js";
-import { keySign } from "./help.js";
-import { icon } from "./icons.js";
-import { playhead } from "../editor/playhead.js";
+import { digits } from "./digits.js";
+import { div, el, icon, openDialog } from "./dom.js";
+import { addView, hasKeys } from "./focus.js";
+import { playhead } from "./playhead.js";
 import { session } from "./session.js";
 import { toast } from "./toast.js";
 
@@ -88,4 +88,114 @@ export function actionButton(action) {
   if (action.enabled || action.pressed || action.hint)
     session.on("view state tool counts lanes suspects colours", update);
   return button;
+}
+
+/** @typedef {(number: number) => void} NumberHandler */
+
+// These keys already mean something on a control.
+const CONTROL_KEYS = /^(Shift\+)?(Space|Enter|Arrow\w+|Home|End)$/;
+const NEXT_DIGIT_MS = 450;
+
+/**
+ * The name of a key press, such as "Ctrl+Shift+Z". Cmd counts as Ctrl.
+ * @param {KeyboardEvent} event
+ */
+export function keyName(event) {
+  const { code, altKey, shiftKey } = event;
+  const ctrl = event.ctrlKey || event.metaKey;
+  // Shift, AltGr (Ctrl+Alt on Windows) and Option only serve to type a digit or a sign.
+  if (/^[!-@[-`{-~]$/.test(event.key)) return (ctrl && !altKey ? "Ctrl+" : "") + event.key;
+  // Option+M is "µ" on a Mac, and other alphabets have no M at all: go by the key's place then.
+  const option = altKey && !ctrl && /^[^ -~]$|^Dead$/.test(event.key);
+  const otherAlphabet = /^(?!\p{sc=Latin}|µ)[\p{L}\p{M}]$/u.test(event.key);
+  const key = /^Key[A-Z]$/.test(code) && (option || otherAlphabet) ? code.slice(3) : event.key;
+  const modifiers = (ctrl ? "Ctrl+" : "") + (altKey ? "Alt+" : "") + (shiftKey ? "Shift+" : "");
+  return modifiers + (key === " " ? "Space" : key.length === 1 ? key.toUpperCase() : key);
+}
+
+/** The number that is being typed. @type {{text: string, handler: NumberHandler, timer: number} | null} */
+let typing = null;
+
+function endNumber(cancelled = false) {
+  if (!typing) return;
+  const { text, handler, timer } = typing;
+  typing = null;
+  clearTimeout(timer);
+  if (!cancelled) handler(Number(text));
+  setWaiting(-1);
+}
+
+/**
+ * Where some class or value has a number of two digits, a number ends with a pause or with any other input.
+ * @param {string} digit
+ * @param {NumberHandler} handler
+ */
+function typeDigit(digit, handler) {
+  if (typing?.handler !== handler) endNumber();
+  if (typing) clearTimeout(typing.timer);
+  else setWaiting(1);
+  typing = { text: (typing?.text ?? "") + digit, handler, timer: setTimeout(endNumber, NEXT_DIGIT_MS) };
+  if (!digits.runOn) endNumber();
+}
+
+// The number is for the box that is selected now.
+addEventListener("pointerdown", () => endNumber(), true);
+
+/**
+ * @param {HTMLElement} view
+ * @param {Action[]} actions
+ * @param {NumberHandler} onNumber
+ * @param {NumberHandler} [onShiftNumber] for digit keys whose shifted character is no action's key
+ */
+export function bindKeys(view, actions, onNumber, onShiftNumber) {
+  addView(view);
+  const byKey = new Map(actions.flatMap((action) => (action.keys ?? []).map((key) => [key, action])));
+  document.addEventListener("keydown", (event) => {
+    // A key that a dialog or a menu has just closed on was not meant for the view.
+    const target = /** @type {HTMLElement} */ (event.target);
+    if (!hasKeys(view) || event.key === "Shift" || event.defaultPrevented || target.closest("dialog, [popover]"))
+      return;
+    const name = keyName(event);
+    const action = byKey.get(name);
+    const onlyShift = event.shiftKey && !(event.ctrlKey || event.metaKey || event.altKey);
+    const shiftDigit = onlyShift && /^Digit\d$/.test(event.code) && (!action || typing?.handler === onShiftNumber);
+    if (/^\d$/.test(name)) event.repeat || typeDigit(name, onNumber);
+    else if (onShiftNumber && shiftDigit) event.repeat || typeDigit(event.code.slice(-1), onShiftNumber);
+    else if (typing && ["Escape", "Enter", "Backspace"].includes(name)) endNumber(name !== "Enter");
+    else {
+      endNumber();
+      if (!action || (CONTROL_KEYS.test(name) && target.closest("button, input, a, summary"))) return;
+      if (name === "Ctrl+C" && !getSelection()?.isCollapsed) return;
+      // A held key must not run on after it is let go.
+      if (!(event.repeat && (isBehind() || action.ready))) perform(action);
+    }
+    event.preventDefault();
+  });
+}
+
+/** @type {Record<string, string>} */
+const KEY_SIGNS = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Escape: "Esc", Delete: "Del" };
+
+/** @param {string} key */
+export const keySign = (key) => key.replace(/\w+$/, (name) => KEY_SIGNS[name] ?? name);
+
+/**
+ * @param {Record<string, Pick<Action, "label" | "keys" | "hint">[]>} sections
+ * @returns {Action}
+ */
+export function helpAction(sections) {
+  /** @param {Pick<Action, "label" | "keys" | "hint">} action */
+  const row = ({ label, keys = [], hint }) =>
+    div(
+      "cd-help-row",
+      el("span", {}, hint?.() ?? label),
+      ...keys.slice(0, 2).map((key) => el("kbd", {}, keySign(key))),
+    );
+  const run = () => {
+    const lists = Object.entries(sections).map(([title, actions]) =>
+      el("section", {}, el("h3", {}, title), ...actions.filter((action) => action.keys).map(row)),
+    );
+    openDialog("Keys and mouse", div("cd-help", ...lists));
+  };
+  return { label: "?", hint: () => "Show the keys", keys: ["?"], run };
 }

@@ -1,9 +1,8 @@
 // A dialog that picks a file or folder on the server, in place: nothing is copied.
 
-import { playhead } from "../editor/playhead.js";
 import { ask } from "./api.js";
-import { button } from "./controls.js";
-import { div, el, openDialog } from "./dom.js";
+import { button, div, el, openDialog } from "./dom.js";
+import { playhead } from "./playhead.js";
 
 const OTHER_FOLDERS =
   "This page may use only the folder that Cropdeck was started in, and those of the videos that it was started with. " +

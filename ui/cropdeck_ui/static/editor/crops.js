@@ -1,13 +1,13 @@
 // The frame's crops, beside the picture. The selected one is large, with the numbers that DALI was given.
 
 import { afterKeys } from "../core/actions.js";
+import { boxColour } from "../core/colours.js";
 import { valuesText } from "../core/digits.js";
 import { counted, div, el, oncePerFrame, setText, showImage } from "../core/dom.js";
-import { boxColour } from "./colours.js";
+import { playhead } from "../core/playhead.js";
+import { session } from "../core/session.js";
 import { activeBox, shownBoxes } from "./draft.js";
 import { liveBox } from "./follow.js";
-import { playhead } from "./playhead.js";
-import { session } from "../core/session.js";
 
 /** @import {Box} from "../core/types.js" */
 

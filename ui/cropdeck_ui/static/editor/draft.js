@@ -3,11 +3,11 @@
 import { latestOnly } from "../core/api.js";
 import { command, meantFor, questionOf } from "../core/commands.js";
 import { askFirst } from "../core/dom.js";
-import { followAgain, liveBox, stopForCorrection } from "./follow.js";
-import { loadCrop } from "./frames.js";
-import { playhead } from "./playhead.js";
+import { loadCrop } from "../core/frames.js";
+import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
+import { followAgain, liveBox, stopForCorrection } from "./follow.js";
 import { currentClass, gap, selectedLane, tool } from "./tool.js";
 
 /** @import {Box, Corners, View} from "../core/types.js" */

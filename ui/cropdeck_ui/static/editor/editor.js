@@ -1,28 +1,24 @@
 // The Edit tab's main view: tools, the picture, and the timeline under it.
 
-import { actionButton } from "../core/actions.js";
-import { boxActions, nudges, resizes } from "./actions/box.js";
-import { digitChooser, nextDigitTarget } from "../header/digit-target.js";
-import { stepActions } from "../cleanup/steps.js";
-import { colourByTrack } from "./colours.js";
-import { separate } from "./identity.js";
+import { actionButton, bindKeys, helpAction } from "../core/actions.js";
+import { colourByTrack } from "../core/colours.js";
 import { div } from "../core/dom.js";
-import { editJumps, frameActions, pans, zoomActions } from "./actions/frame.js";
-import { followActions } from "./actions/follow.js";
-import { helpAction } from "../core/help.js";
-import { redo, undo } from "../header/history-actions.js";
-import { bindKeys } from "../core/keys.js";
 import { menu } from "../core/menu.js";
-import { createFilmStrip } from "../review/film-strip.js";
+import { digitChooser, nextDigitTarget } from "../header/label-picker.js";
+import { stepActions } from "../header/steps.js";
+import { videoActions } from "../header/videos.js";
 import { createSuspectBar, suspectActions } from "../review/suspects.js";
-import { createStage } from "./stage.js";
-import { spanActions } from "../timeline/time-span.js";
-import { createTimeline } from "../timeline/timeline.js";
+import { createFilmStrip } from "../timeline/film-strip.js";
+import { createTimeline, spanActions } from "../timeline/timeline.js";
+import { createTransport } from "../timeline/transport.js";
+import { boxActions, nudges, resizes } from "./actions/box.js";
+import { followActions } from "./actions/follow.js";
+import { editJumps, frameActions, pans, zoomActions } from "./actions/frame.js";
+import { redo, undo } from "./actions/history.js";
 import { boxPicker, createLegend, labelBox, labelTrack, pickForBox, picksForTrack } from "./actions/label.js";
 import { moreTrackActions, trackActions } from "./actions/track.js";
-import { createTrackBar } from "./track-bar.js";
-import { createTransport } from "../timeline/transport.js";
-import { videoActions } from "../header/videos.js";
+import { createStage } from "./stage.js";
+import { createTrackBar, separate } from "./track-bar.js";
 
 /** @type {(...groups: Record<string, import("../core/actions.js").Action>[]) => import("../core/actions.js").Action[]} */
 const listed = (...groups) => groups.flatMap(Object.values);

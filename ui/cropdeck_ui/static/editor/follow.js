@@ -2,15 +2,16 @@
 
 import { ask, Refusal } from "../core/api.js";
 import { saving, waitInTurn } from "../core/commands.js";
-import { loadCrop, loadView } from "./frames.js";
+import { loadCrop, loadView } from "../core/frames.js";
 import { cancelJob, followJob } from "../core/jobs.js";
-import { player } from "./player.js";
-import { playhead } from "./playhead.js";
+import { playhead } from "../core/playhead.js";
 import { session, tab } from "../core/session.js";
 import { announce, toast } from "../core/toast.js";
+import { player } from "./player.js";
 import { setRange, tool } from "./tool.js";
 
 /** @import {Box} from "../core/types.js" */
+
 /**
  * @typedef {object} Run
  * @property {Box} box what it started from

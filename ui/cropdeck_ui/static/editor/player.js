@@ -1,7 +1,7 @@
 // Playback. Each frame comes from the server with its own boxes and crops, so they cannot drift apart.
 
-import { loadView } from "./frames.js";
-import { playhead } from "./playhead.js";
+import { loadView } from "../core/frames.js";
+import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
 
 /** @import {View} from "../core/types.js" */

@@ -2,6 +2,9 @@
 
 import { afterKeys } from "../core/actions.js";
 import { clamp } from "../core/dom.js";
+import { playhead } from "../core/playhead.js";
+import { session } from "../core/session.js";
+import { toast } from "../core/toast.js";
 import {
   activeBox,
   discardDraft,
@@ -14,16 +17,13 @@ import {
   shownBoxes,
 } from "./draft.js";
 import { liveBox } from "./follow.js";
-import { ordered, pulled, shifted } from "./geometry.js";
-import { area, boxesAt, handleAt } from "./handles.js";
-import { playhead } from "./playhead.js";
-import { session } from "../core/session.js";
-import { toast } from "../core/toast.js";
+import { area, boxesAt, handleAt, ordered, pulled, shifted } from "./geometry.js";
 import { canPick, pick, setMode, tool } from "./tool.js";
 import { viewport } from "./viewport.js";
 
 /** @import {Box, Corners, Point} from "../core/types.js" */
-/** @import {Handle} from "./handles.js" */
+/** @import {Handle} from "./geometry.js" */
+
 /**
  * @typedef {object} Gesture
  * @property {(point: Point) => void} move

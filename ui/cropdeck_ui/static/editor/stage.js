@@ -1,18 +1,19 @@
 // Paints the picture, its boxes, and the selected box's window.
 
+import { boxColour } from "../core/colours.js";
 import { valuesText } from "../core/digits.js";
 import { counted, div, el, oncePerFrame, setText } from "../core/dom.js";
-import { boxColour } from "./colours.js";
+import { playhead } from "../core/playhead.js";
+import { session } from "../core/session.js";
 import { activeBox, ghostBox, shownBoxes, trackToContinue } from "./draft.js";
 import { isWatching, liveBox } from "./follow.js";
-import { handleOnStage, HANDLES } from "./handles.js";
-import { playhead } from "./playhead.js";
+import { handleOnStage, HANDLES } from "./geometry.js";
 import { bindPointer } from "./pointer.js";
-import { session } from "../core/session.js";
 import { tool } from "./tool.js";
 import { viewport } from "./viewport.js";
 
 /** @import {Box, Corners} from "../core/types.js" */
+
 /** @typedef {[number, number, number, number]} Rectangle left, top, width and height on the stage */
 
 const BACKDROP = "#131316";

@@ -1,10 +1,10 @@
 // What the next press on the picture will do.
 
-import { focusView } from "../core/scope.js";
+import { focusView } from "../core/focus.js";
+import { playhead } from "../core/playhead.js";
 import { NO_CLASS, session } from "../core/session.js";
 import { toast } from "../core/toast.js";
 import { lanes } from "../timeline/lanes.js";
-import { playhead } from "./playhead.js";
 
 /**
  * @typedef {"select" | "draw" | "pick"} Mode

@@ -1,7 +1,7 @@
 // Zoom and pan: between the video's stored pixels, which need not be square, and the stage's CSS pixels.
 
 import { clamp } from "../core/dom.js";
-import { playhead } from "./playhead.js";
+import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
 import { tool } from "./tool.js";
 

@@ -1,17 +1,15 @@
 // Before identities become labels: each one that Clean up joined, with a row of crops for each of its tracks.
 
 import { MIN_LOOK_MS } from "../cleanup/answers.js";
-import { Crops } from "../cleanup/crops.js";
 import { side } from "../cleanup/question-card.js";
+import { keyName, keySign } from "../core/actions.js";
 import { command } from "../core/commands.js";
-import { button } from "../core/controls.js";
-import { counted, div, el, openDialog, setText } from "../core/dom.js";
-import { keySign } from "../core/help.js";
-import { keyName } from "../core/keys.js";
+import { button, counted, div, el, openDialog, setText } from "../core/dom.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
+import { Crops } from "../review/thumbnails.js";
 
-/** @import {Tile} from "../review/tiles.js" */
+/** @import {Tile} from "../review/thumbnails.js" */
 
 const CROP_SIZE = 200;
 /** A longer identity takes several screens, each of which has its first track to compare with. */

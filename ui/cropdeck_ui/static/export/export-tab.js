@@ -1,13 +1,13 @@
 // The Export tab: what will be trained and the settings, then the folder and what will be written.
 
-import { stepActions } from "../cleanup/steps.js";
+import { bindKeys } from "../core/actions.js";
 import { div } from "../core/dom.js";
-import { bindKeys } from "../core/keys.js";
-import { redo, undo } from "../header/history-actions.js";
-import { formView } from "./export-form.js";
-import { planView } from "./export-plan.js";
-import { runView } from "./export-run.js";
+import { redo, undo } from "../editor/actions/history.js";
+import { stepActions } from "../header/steps.js";
+import { formView } from "./form.js";
 import { labelsOut } from "./labels-out.js";
+import { planView } from "./plan.js";
+import { runView } from "./run.js";
 
 /** @param {HTMLElement} root */
 export function mount(root) {

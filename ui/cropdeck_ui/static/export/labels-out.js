@@ -1,8 +1,7 @@
 // The part of the Export tab that gives the corrected boxes back.
 
 import { allSaved } from "../core/commands.js";
-import { button, errorNote } from "../core/controls.js";
-import { askFirst, div, el, note } from "../core/dom.js";
+import { askFirst, button, div, el, errorNote, note } from "../core/dom.js";
 import { runJob } from "../core/jobs.js";
 import { session } from "../core/session.js";
 

@@ -1,16 +1,15 @@
 // The top bar: what is open, what is cropping, and whether every edit is saved.
 
-import { classesButton } from "./classes.js";
-import { createSteps } from "../cleanup/steps.js";
 import { isSaving, saving } from "../core/commands.js";
-import { button } from "../core/controls.js";
+import { button, div, el, setText } from "../core/dom.js";
 import { jobStrip } from "../core/jobs.js";
-import { div, el, setText } from "../core/dom.js";
-import { filterMenu } from "./filter.js";
-import { labelMenu } from "./label-report.js";
 import { session } from "../core/session.js";
 import { notices } from "../open/notices.js";
 import { showOpenPanel } from "../open/panel.js";
+import { classesButton } from "./classes.js";
+import { filterMenu } from "./filter.js";
+import { labelMenu } from "./label-report.js";
+import { createSteps } from "./steps.js";
 import { videoMenu } from "./videos.js";
 
 /**

@@ -2,10 +2,9 @@
 
 import { latestOnly } from "../core/api.js";
 import { command } from "../core/commands.js";
-import { button as plainButton } from "../core/controls.js";
-import { div, el, note, setText } from "../core/dom.js";
+import { button as plainButton, div, el, note, setText } from "../core/dom.js";
 import { menu, numberField } from "../core/menu.js";
-import { playhead } from "../editor/playhead.js";
+import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
 import { notices } from "../open/notices.js";
 

@@ -1,8 +1,7 @@
 // The Columns dialog: say which column of the labels is which, and see the boxes land on a frame.
 
 import { ask, askWithImages, latestOnly } from "../core/api.js";
-import { button, errorNote } from "../core/controls.js";
-import { context2d, div, el, note, openDialog, showImage } from "../core/dom.js";
+import { button, context2d, div, el, errorNote, note, openDialog, showImage } from "../core/dom.js";
 
 /**
  * @typedef {{name: string, cells: string[], role: string, hidden: boolean}} Column

@@ -2,8 +2,7 @@
 
 import { ask } from "../core/api.js";
 import { pickPath } from "../core/browse.js";
-import { button } from "../core/controls.js";
-import { div, el } from "../core/dom.js";
+import { button, div, el } from "../core/dom.js";
 
 /**
  * @typedef {{name: string, label: string, help: string, kind: string, choices: string[]}} Option

@@ -2,8 +2,7 @@
 
 import { ask } from "../core/api.js";
 import { allSaved } from "../core/commands.js";
-import { button, errorNote } from "../core/controls.js";
-import { counted, div, el, note, openDialog } from "../core/dom.js";
+import { button, counted, div, el, errorNote, note, openDialog } from "../core/dom.js";
 import { jobStrip, runJob } from "../core/jobs.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";

@@ -5,15 +5,13 @@ import { command, questionOf, saving } from "../core/commands.js";
 import { askFirst, clamp, whenShown } from "../core/dom.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
-import { boxCells } from "./box-cells.js";
-import { openSuggestion } from "./captions.js";
+import { boxCells, openSuggestion, placeInRow, trackRows } from "./cells.js";
 import { Scroller } from "./scroller.js";
 import { TileSelection } from "./selection.js";
-import { Thumbnails } from "./thumbnails.js";
-import { openInEdit } from "./tiles.js";
-import { placeInRow, trackRows } from "./track-rows.js";
+import { openInEdit, Thumbnails } from "./thumbnails.js";
 
-/** @import {GridTile, Listing, Query, Tile} from "./types.js" */
+/** @import {Tile} from "./thumbnails.js" */
+/** @import {GridTile, Listing, Query} from "./types.js" */
 
 const ACTION_BAR_HEIGHT = 52;
 

@@ -7,7 +7,7 @@ import { digits } from "../core/digits.js";
 import { counted, div, setText } from "../core/dom.js";
 import { NO_CLASS, session } from "../core/session.js";
 import { toast } from "../core/toast.js";
-import { openSuggestion } from "./captions.js";
+import { openSuggestion } from "./cells.js";
 
 /** @import {Action} from "../core/actions.js" */
 /** @import {Grid} from "./grid.js" */

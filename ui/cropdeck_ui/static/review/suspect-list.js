@@ -2,16 +2,15 @@
 
 import { answer, canFixAll, fixAll, fixAllLabel, reasonName } from "../cleanup/answers.js";
 import { openQuestions } from "../cleanup/questions.js";
-import { stepActions } from "../cleanup/steps.js";
 import { actionButton } from "../core/actions.js";
-import { chooser } from "../core/chooser.js";
-import { button } from "../core/controls.js";
-import { div, el, setText } from "../core/dom.js";
-import { classColour, session } from "../core/session.js";
+import { classColour } from "../core/colours.js";
+import { button, div, el, setText } from "../core/dom.js";
+import { chooser } from "../core/menu.js";
+import { session } from "../core/session.js";
+import { stepActions } from "../header/steps.js";
 import { Scroller } from "./scroller.js";
 import { followSuspects, isSame, noteTotal, tour, whyNone } from "./suspects.js";
-import { Thumbnails } from "./thumbnails.js";
-import { placeOf } from "./tiles.js";
+import { placeOf, Thumbnails } from "./thumbnails.js";
 
 /** @import {Suspect} from "./suspects.js" */
 

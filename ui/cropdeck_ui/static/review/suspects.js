@@ -1,7 +1,5 @@
 // Finding a question, for every view of them; and J, which goes through them on the picture in the Edit tab.
 
-// This module loads with the page, and the tab only when it is first shown.
-import "./early-keys.js";
 import { answer, ANSWERS, MIN_LOOK_MS } from "../cleanup/answers.js";
 import { actionButton, isBehind } from "../core/actions.js";
 import { latestOnly } from "../core/api.js";
@@ -9,10 +7,10 @@ import { counted, div, el, setText, whenShown } from "../core/dom.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
 import { tool } from "../editor/tool.js";
-import { openInEdit } from "./tiles.js";
+import { openInEdit } from "./thumbnails.js";
 
 /** @import {Action} from "../core/actions.js" */
-/** @import {Tile} from "./tiles.js" */
+/** @import {Tile} from "./thumbnails.js" */
 
 /**
  * @typedef {object} Question

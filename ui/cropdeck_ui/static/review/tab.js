@@ -1,25 +1,22 @@
 // The Review tab: the grid with its controls, and the list of suspects beside it.
 
-import { stepActions } from "../cleanup/steps.js";
-import { actionButton, perform } from "../core/actions.js";
-import { chooser } from "../core/chooser.js";
-import { labelPicker, typedLabel } from "../header/class-picker.js";
-import { digitChooser, digitLegend, nextDigitTarget } from "../header/digit-target.js";
+import { actionButton, bindKeys, helpAction, perform } from "../core/actions.js";
+import { classColour } from "../core/colours.js";
 import { digits } from "../core/digits.js";
 import { counted, div, el, setText, whenShown } from "../core/dom.js";
-import { helpAction } from "../core/help.js";
-import { redo, undo } from "../header/history-actions.js";
-import { bindKeys } from "../core/keys.js";
-import { focusView } from "../core/scope.js";
-import { classColour, session } from "../core/session.js";
+import { focusView } from "../core/focus.js";
+import { chooser } from "../core/menu.js";
+import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
-import { gridActions } from "./grid-actions.js";
+import { redo, undo } from "../editor/actions/history.js";
+import { digitChooser, digitLegend, labelPicker, nextDigitTarget, typedLabel } from "../header/label-picker.js";
+import { stepActions } from "../header/steps.js";
+import { gridActions, orderPicker } from "./actions.js";
 import { Grid } from "./grid.js";
-import { orderPicker } from "./orders.js";
 import { suggestionControls, whyNoSuggestions } from "./suggestions.js";
 import { createSuspectList } from "./suspect-list.js";
 import { suspectActions } from "./suspects.js";
-import { hasSeveralVideos } from "./tiles.js";
+import { hasSeveralVideos } from "./thumbnails.js";
 
 /** @import {Action} from "../core/actions.js" */
 /** @import {Listing} from "./types.js" */

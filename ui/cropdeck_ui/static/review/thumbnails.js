@@ -1,11 +1,57 @@
-// Small crops for the grid, the list and the film strip. Only what is on screen is fetched, the newest wish first.
+// Boxes that are shown away from their frame: their names, and their small crops.
+// Only the crops on screen are fetched, and the view that asked last is served first.
 
 import { askWithImages, latestOnly } from "../core/api.js";
-import { context2d, showImage } from "../core/dom.js";
+import { valuesText } from "../core/digits.js";
+import { context2d, el, showImage } from "../core/dom.js";
+import { showTab } from "../core/focus.js";
+import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
 
-/** @import {Tile} from "./tiles.js" */
 /** @import {Corners} from "../core/types.js" */
+
+/** @typedef {Omit<import("../core/types.js").Box, "window" | "crop"> & {video: number, frame: number}} Tile */
+
+/** @param {Tile} tile */
+export const trackOf = (tile) => (tile.track === null ? "" : `#${tile.track}`);
+
+/** @param {Tile} tile */
+export const nameOf = (tile) => `${session.className(tile.classId)} ${trackOf(tile)}`.trim();
+
+export const hasSeveralVideos = () => session.state.videos.filter((video) => !video.removed).length > 1;
+
+/** @param {Tile} tile */
+export const videoOf = (tile) => (hasSeveralVideos() ? session.state.videos[tile.video].name : "");
+
+/** @param {Tile} tile */
+export const placeOf = (tile) => `frame ${tile.frame}` + (hasSeveralVideos() ? ` of ${videoOf(tile)}` : "");
+
+/**
+ * Show a box's frame in the Edit tab, with the box selected.
+ * @param {Tile} tile
+ */
+export async function openInEdit(tile) {
+  showTab("Edit");
+  const shown = playhead.seek(tile.frame, tile.video);
+  playhead.select(tile);
+  await shown;
+  // On the way, the selection may have followed the track to its box on another frame.
+  if (playhead.frame === tile.frame && playhead.videoId === tile.video) playhead.select(tile);
+  document.getElementById("cd-picture")?.focus({ preventScroll: true });
+}
+
+/** @param {Tile} tile */
+export const sizeOf = ({ xyxy: [x1, y1, x2, y2] }) => `${Math.round(x2 - x1)}×${Math.round(y2 - y1)}`;
+
+/**
+ * All about a box, for a tooltip.
+ * @param {Tile} tile
+ */
+export const factsOf = (tile) =>
+  [nameOf(tile), valuesText(tile), tile.confidence?.toFixed(2), sizeOf(tile), placeOf(tile), tile.origin]
+    .filter(Boolean)
+    .join(" · ");
+
 /** @typedef {{image: ImageBitmap | null, problem: string, subject?: Corners}} Thumbnail `subject` is in shares of the image */
 
 const MAX_PIXELS = 24e6;
@@ -151,5 +197,43 @@ function remember(key, thumbnail) {
     cache.delete(oldKey);
     cachedPixels -= pixelsOf(old);
     old.image?.close();
+  }
+}
+
+export class Crops {
+  /** @type {Map<HTMLCanvasElement, Tile>} */
+  #canvases = new Map();
+  /** @type {Tile[]} */
+  #upcoming = [];
+
+  /**
+   * @param {number} size in CSS pixels
+   * @param {() => boolean} isShown
+   * @param {() => void} onPaint
+   */
+  constructor(size, isShown, onPaint = () => {}) {
+    this.onPaint = onPaint;
+    this.thumbnails = new Thumbnails(() => this.paint(), isShown);
+    this.thumbnails.setSize(size);
+  }
+
+  /** @param {Tile} tile */
+  canvas(tile) {
+    const canvas = el("canvas", { role: "img", ariaLabel: `${nameOf(tile)}, ${placeOf(tile)}` });
+    canvas.dataset.state = "loading";
+    this.#canvases.set(canvas, tile);
+    return canvas;
+  }
+
+  /** @param {Tile[]} upcoming fetched once those on screen are here */
+  paint(upcoming = this.#upcoming) {
+    this.#upcoming = upcoming;
+    for (const [canvas, tile] of this.#canvases) {
+      if (canvas.isConnected) this.thumbnails.show(canvas, tile);
+      else this.#canvases.delete(canvas);
+    }
+    const loading = [...this.#canvases.keys()].some((canvas) => canvas.dataset.state === "loading");
+    this.thumbnails.want([...this.#canvases.values(), ...(loading ? [] : upcoming)]);
+    this.onPaint();
   }
 }

@@ -1,8 +1,8 @@
 // The shapes that the grid and its two kinds of cell share.
 
+/** @import {Tile} from "./thumbnails.js" */
+
 /**
- * @typedef {import("./tiles.js").Tile} Tile
- *
  * @typedef {object} Query
  * @property {"box" | "track"} by
  * @property {string} sort

@@ -1,7 +1,7 @@
 // The tracks of the shown video, as the timeline needs them.
 
 import { askWithImages, latestOnly } from "../core/api.js";
-import { playhead } from "../editor/playhead.js";
+import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
 
 /**

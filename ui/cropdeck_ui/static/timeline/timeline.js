@@ -1,16 +1,56 @@
-// The timeline: a lane a track. Only the lanes in sight are painted, so their number does not matter.
+// The timeline: a ruler, and a lane for each track. Only the lanes in sight are painted, so their number does not matter.
 
 import { afterKeys } from "../core/actions.js";
+import { boxColour } from "../core/colours.js";
 import { clamp, context2d, div, el, oncePerFrame } from "../core/dom.js";
-import { lanes } from "./lanes.js";
-import { playhead } from "../editor/playhead.js";
-import { focusView } from "../core/scope.js";
+import { focusView } from "../core/focus.js";
+import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
-import { span } from "./time-span.js";
-import { GUTTER, LANE_HEIGHT, paintTimeline, RULER_HEIGHT } from "./timeline-paint.js";
 import { pick, setRange, tool } from "../editor/tool.js";
+import { lanes } from "./lanes.js";
 
 /** @import {Lane} from "./lanes.js" */
+
+const MIN_FRAMES = 10;
+
+/** The session emits "span" when it changes. */
+class TimeSpan {
+  start = 0;
+  length = playhead.video.frames;
+
+  /**
+   * @param {number} start
+   * @param {number} length
+   */
+  set(start, length = this.length) {
+    const { frames } = playhead.video;
+    this.length = Math.min(Math.max(length, MIN_FRAMES), frames);
+    this.start = clamp(start, 0, frames - this.length);
+    session.emit("span");
+  }
+
+  /**
+   * @param {number} factor
+   * @param {number} around the frame that stays put
+   */
+  zoom(factor, around = playhead.frame + 0.5) {
+    const length = clamp(this.length / factor, MIN_FRAMES, playhead.video.frames);
+    this.set(around - ((around - this.start) * length) / this.length, length);
+  }
+}
+
+export const span = new TimeSpan();
+session.on("video", () => span.set(0, Infinity));
+session.on("seek", () => {
+  const { frame } = playhead;
+  if (frame < span.start || frame + 1 > span.start + span.length) span.set(frame - span.length / 2);
+});
+
+/** @satisfies {Record<string, import("../core/actions.js").Action>} */
+export const spanActions = {
+  out: { label: "Zoom the timeline out", icon: "narrow", keys: [","], run: () => span.zoom(1 / 2) },
+  in: { label: "Zoom the timeline in", icon: "widen", keys: ["."], run: () => span.zoom(2) },
+};
 
 const DRAG_SLACK = 4;
 
@@ -116,4 +156,95 @@ function bindTimelinePointer(canvas, scroller) {
     },
     { passive: false },
   );
+}
+
+export const RULER_HEIGHT = 16;
+export const LANE_HEIGHT = 12;
+export const GUTTER = 52;
+const TICK_SPACING = 70;
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {{width: number, height: number, scroll: number, lanes: Lane[]}} sight
+ */
+export function paintTimeline(pen, { width, height, scroll, lanes }) {
+  const perFrame = (width - GUTTER) / span.length;
+  /** @param {number} frame */
+  const xOf = (frame) => Math.min(Math.max(GUTTER + (frame - span.start) * perFrame, GUTTER), width);
+  pen.font = "10px system-ui, sans-serif";
+  pen.fillStyle = "#1c1c20";
+  pen.fillRect(0, 0, width, height);
+  const top = Math.floor(scroll / LANE_HEIGHT);
+  lanes.slice(top, top + Math.ceil(height / LANE_HEIGHT)).forEach((lane, row) => {
+    paintLane(pen, lane, RULER_HEIGHT + (top + row) * LANE_HEIGHT - scroll, width, xOf);
+  });
+  if (!lanes.length) {
+    pen.fillStyle = "#a1a1aa";
+    pen.fillText("No boxes in this part of the video", GUTTER + 8, RULER_HEIGHT + 20);
+  }
+  paintRuler(pen, width, perFrame, xOf);
+  if (tool.range) {
+    pen.fillStyle = "#60a5fa50";
+    pen.fillRect(xOf(tool.range.first), 0, Math.max(xOf(tool.range.last + 1) - xOf(tool.range.first), 1), height);
+  }
+  const now = xOf(playhead.frame + 0.5);
+  pen.fillStyle = "#fff";
+  if (now > GUTTER) pen.fillRect(now - 1, 0, 2, height);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Lane} lane
+ * @param {number} y
+ * @param {number} width
+ * @param {(frame: number) => number} xOf
+ */
+function paintLane(pen, lane, y, width, xOf) {
+  const selected = lane.track !== null && lane.track === playhead.track;
+  if (selected) {
+    pen.fillStyle = "#ffffff38";
+    pen.fillRect(0, y, width, LANE_HEIGHT);
+  }
+  pen.fillStyle = selected ? "#fff" : "#a1a1aa";
+  pen.fillText(lane.track === null ? "no track" : `#${lane.track}`, 4, y + LANE_HEIGHT - 2.5, GUTTER - 8);
+  // A gap is where this thin line shows.
+  pen.fillRect(xOf(lane.first), y + LANE_HEIGHT / 2 - 0.5, xOf(lane.last + 1) - xOf(lane.first), 1);
+  let paintedTo = 0;
+  for (let run = 0; run < lane.runFirst.length; run++) {
+    const [left, right] = [xOf(lane.runFirst[run]), xOf(lane.runLast[run] + 1)];
+    if (left >= width) break;
+    if (right <= Math.max(paintedTo, GUTTER)) continue;
+    paintedTo = Math.max(right, left + 1);
+    pen.fillStyle = boxColour({ classId: lane.runClass[run], track: lane.track }, playhead.videoId);
+    pen.fillRect(left, y + 2, paintedTo - left, LANE_HEIGHT - 4);
+  }
+  [pen.fillStyle, pen.strokeStyle] = ["#fff", "#000"];
+  paintedTo = GUTTER;
+  for (const frame of lane.edits) {
+    const [x, middle] = [xOf(frame + 0.5), y + LANE_HEIGHT / 2];
+    if (x <= paintedTo || x >= width) continue;
+    paintedTo = x + 2;
+    const diamond = new Path2D(`M${x} ${middle - 5}l5 5-5 5-5-5z`);
+    pen.fill(diamond);
+    pen.stroke(diamond);
+  }
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number} width
+ * @param {number} perFrame
+ * @param {(frame: number) => number} xOf
+ */
+function paintRuler(pen, width, perFrame, xOf) {
+  pen.fillStyle = "#303036";
+  pen.fillRect(0, 0, width, RULER_HEIGHT);
+  const least = Math.max(TICK_SPACING / perFrame, 1);
+  const decade = 10 ** Math.floor(Math.log10(least));
+  const step = [1, 2, 5, 10].map((factor) => factor * decade).find((frames) => frames >= least) ?? least;
+  pen.fillStyle = "#d4d4d8";
+  for (let frame = Math.ceil(span.start / step) * step; frame < span.start + span.length; frame += step) {
+    pen.fillRect(xOf(frame + 0.5), RULER_HEIGHT - 5, 1, 5);
+    pen.fillText(String(frame), xOf(frame + 0.5) + 4, RULER_HEIGHT - 4);
+  }
 }

@@ -1,15 +1,14 @@
 // The bar under the picture: step, scrub, and go to a frame.
 
 import { actionButton, afterKeys } from "../core/actions.js";
-import { chooser } from "../core/chooser.js";
-import { div, el, oncePerFrame, setText } from "../core/dom.js";
-import { editJumps, frameActions } from "../editor/actions/frame.js";
-import { icon } from "../core/icons.js";
-import { player, SPEEDS } from "../editor/player.js";
-import { playhead } from "../editor/playhead.js";
-import { onConfirm } from "../core/scope.js";
+import { div, el, icon, oncePerFrame, setText } from "../core/dom.js";
+import { onConfirm } from "../core/focus.js";
+import { chooser } from "../core/menu.js";
+import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
-import { spanActions } from "./time-span.js";
+import { editJumps, frameActions } from "../editor/actions/frame.js";
+import { player, SPEEDS } from "../editor/player.js";
+import { spanActions } from "./timeline.js";
 
 /** @param {number} seconds */
 export function clockTime(seconds) {

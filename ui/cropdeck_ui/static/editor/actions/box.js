@@ -1,6 +1,7 @@
 // Actions on the selected box, and on the one that is being drawn.
 
 import { command } from "../../core/commands.js";
+import { playhead } from "../../core/playhead.js";
 import { session } from "../../core/session.js";
 import { toast } from "../../core/toast.js";
 import {
@@ -17,7 +18,6 @@ import {
 } from "../draft.js";
 import { isWatching, stopFollowing } from "../follow.js";
 import { resized, shifted } from "../geometry.js";
-import { playhead } from "../playhead.js";
 import { pick, selectedClass, setMode, setRange, tool } from "../tool.js";
 import { viewport } from "../viewport.js";
 

@@ -1,13 +1,13 @@
 // The keys that follow the selected box, and the choice of a model for them.
 
 import { perform } from "../../core/actions.js";
-import { onSelected } from "./box.js";
 import { div, el, openDialog } from "../../core/dom.js";
-import { follow, isWatching, stopFollowing, tracker } from "../follow.js";
-import { playhead } from "../playhead.js";
+import { playhead } from "../../core/playhead.js";
 import { session } from "../../core/session.js";
 import { toast } from "../../core/toast.js";
+import { follow, isWatching, stopFollowing, tracker } from "../follow.js";
 import { tool } from "../tool.js";
+import { onSelected } from "./box.js";
 
 /** @import {Action} from "../../core/actions.js" */
 

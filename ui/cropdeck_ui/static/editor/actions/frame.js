@@ -1,13 +1,13 @@
 // Getting about: in time and in the picture.
 
-import { lanes } from "../../timeline/lanes.js";
-import { ARROWS } from "./box.js";
-import { activeBox } from "../draft.js";
-import { togglePlay } from "../player.js";
-import { playhead } from "../playhead.js";
+import { playhead } from "../../core/playhead.js";
 import { session } from "../../core/session.js";
 import { toast } from "../../core/toast.js";
+import { lanes } from "../../timeline/lanes.js";
+import { activeBox } from "../draft.js";
+import { togglePlay } from "../player.js";
 import { viewport } from "../viewport.js";
+import { ARROWS } from "./box.js";
 
 /** @import {Action} from "../../core/actions.js" */
 

@@ -1,16 +1,15 @@
 // What a digit does in Edit: it sets the class or an attribute, of the box, its track or its identity.
 
 import { perform } from "../../core/actions.js";
+import { passesOf } from "../../core/colours.js";
 import { command } from "../../core/commands.js";
 import { digits } from "../../core/digits.js";
 import { div } from "../../core/dom.js";
+import { playhead } from "../../core/playhead.js";
 import { session } from "../../core/session.js";
-import { labelPicker, typedLabel } from "../../header/class-picker.js";
-import { digitLegend } from "../../header/digit-target.js";
-import { onSelected, setClass } from "./box.js";
-import { passesOf } from "../colours.js";
-import { playhead } from "../playhead.js";
+import { digitLegend, labelPicker, typedLabel } from "../../header/label-picker.js";
 import { currentClass, tool } from "../tool.js";
+import { onSelected, setClass } from "./box.js";
 import { inRange, NEEDS_TRACK, onTrack } from "./track.js";
 
 /** @import {Action} from "../../core/actions.js" */

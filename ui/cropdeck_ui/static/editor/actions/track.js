@@ -1,14 +1,14 @@
 // Actions on the selected track, and on all tracks.
 
 import { perform } from "../../core/actions.js";
-import { NEEDS_BOX, onSelected } from "./box.js";
 import { command, previewCommand, startCommand } from "../../core/commands.js";
 import { askFirst, clamp, counted } from "../../core/dom.js";
-import { unlessPlacing } from "../draft.js";
-import { lanes } from "../../timeline/lanes.js";
-import { playhead } from "../playhead.js";
+import { playhead } from "../../core/playhead.js";
 import { toast } from "../../core/toast.js";
+import { lanes } from "../../timeline/lanes.js";
+import { unlessPlacing } from "../draft.js";
 import { gap, setMode, setRange, tool } from "../tool.js";
+import { NEEDS_BOX, onSelected } from "./box.js";
 
 /** @import {Action} from "../../core/actions.js" */
 /** @import {Picked} from "../tool.js" */

@@ -1,16 +1,16 @@
 // The top bar's way through the work: Detect, Clean up, then the questions. The next step is the one that stands out.
 
+import { openCleanUp } from "../cleanup/dialog.js";
+import { isStale, plan, plannedFixes } from "../cleanup/plan.js";
+import { openQuestions } from "../cleanup/questions.js";
 import { actionButton } from "../core/actions.js";
 import { latestOnly } from "../core/api.js";
 import { div, el, setText } from "../core/dom.js";
+import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
 import { openDetect } from "../detect/dialog.js";
-import { playhead } from "../editor/playhead.js";
 import { tour } from "../review/suspects.js";
-import { openCleanUp } from "./dialog.js";
-import { isStale, plan, plannedFixes } from "./plan.js";
-import { openQuestions } from "./questions.js";
 
 /** The videos that have no boxes. @type {number[]} */
 let bare = [];

@@ -1,11 +1,11 @@
 // Undo and redo.
 
-import { perform } from "../core/actions.js";
-import { command, questionOf } from "../core/commands.js";
-import { askFirst } from "../core/dom.js";
-import { stopFollowing } from "../editor/follow.js";
-import { playhead } from "../editor/playhead.js";
-import { session } from "../core/session.js";
+import { perform } from "../../core/actions.js";
+import { command, questionOf } from "../../core/commands.js";
+import { askFirst } from "../../core/dom.js";
+import { playhead } from "../../core/playhead.js";
+import { session } from "../../core/session.js";
+import { stopFollowing } from "../follow.js";
 
 let isAsking = false;
 
@@ -39,7 +39,7 @@ async function take(name, label, agreed) {
  * @param {"undo" | "redo"} name
  * @param {string} label
  * @param {string[]} keys
- * @returns {import("../core/actions.js").Action}
+ * @returns {import("../../core/actions.js").Action}
  */
 const replay = (name, label, keys) => ({
   label,

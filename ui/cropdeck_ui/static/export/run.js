@@ -3,8 +3,7 @@
 import { latestOnly } from "../core/api.js";
 import { pickPath } from "../core/browse.js";
 import { allSaved } from "../core/commands.js";
-import { button, errorNote } from "../core/controls.js";
-import { div, el, note, whenShown } from "../core/dom.js";
+import { button, div, el, errorNote, note, whenShown } from "../core/dom.js";
 import { cancelJob, describeJob, followJob } from "../core/jobs.js";
 import { session } from "../core/session.js";
 import { confirmIdentities } from "./confirm.js";

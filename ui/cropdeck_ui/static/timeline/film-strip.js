@@ -2,14 +2,14 @@
 
 import { afterKeys } from "../core/actions.js";
 import { latestOnly } from "../core/api.js";
+import { classColour } from "../core/colours.js";
 import { div, el, oncePerFrame, setText, whenShown } from "../core/dom.js";
-import { playhead } from "../editor/playhead.js";
-import { classColour, session } from "../core/session.js";
+import { playhead } from "../core/playhead.js";
+import { session } from "../core/session.js";
 import { tool } from "../editor/tool.js";
-import { Thumbnails } from "./thumbnails.js";
-import { nameOf, openInEdit, placeOf } from "./tiles.js";
+import { nameOf, openInEdit, placeOf, Thumbnails } from "../review/thumbnails.js";
 
-/** @import {Tile} from "./tiles.js" */
+/** @import {Tile} from "../review/thumbnails.js" */
 
 const SLOT_WIDTH = 48;
 // Stepping, dragging and playing come first: nothing loads until they have stopped for this long.

@@ -1,4 +1,4 @@
-// Who has the keyboard. One scope at a time: a dialog, else a menu or overlay, else a field, else the view on screen.
+// Who has the keyboard: a dialog, else a menu, else a field, else the view in the tab that is on screen.
 
 // An overlay that is neither a dialog nor a popover takes the keys by having the class `cd-own-keys`.
 const LAYERS = "dialog[open], :popover-open, .cd-own-keys";
@@ -56,3 +56,44 @@ addEventListener("keydown", ({ key, target, isComposing }) => {
   const field = /** @type {Element} */ (target).matches?.("input");
   if (!isComposing && (key === "Escape" || (key === "Enter" && field))) focusView();
 });
+
+/** @param {"Edit" | "Review" | "Export"} name */
+export function showTab(name) {
+  const tabs = /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll("#cd-tabs [role=tab]"));
+  [...tabs].find((tab) => tab.textContent?.trim() === name)?.click();
+}
+
+// Gradio builds a tab on its first visit. Keys that are typed before Review's grid is there are kept for it.
+const MAX_WAIT_MS = 5000;
+
+/** @type {KeyboardEvent[] | null} */
+let held = null;
+
+const isReady = () => document.querySelector(".cd-review-main[aria-busy=false]")?.checkVisibility();
+
+/** @param {number} deadline */
+function releaseWhenReady(deadline) {
+  if (!held) return;
+  if (!isReady() && performance.now() < deadline) return void requestAnimationFrame(() => releaseWhenReady(deadline));
+  const keys = isReady() ? held : [];
+  held = null;
+  if (keys.length) focusView();
+  for (const key of keys) document.activeElement?.dispatchEvent(new KeyboardEvent("keydown", key));
+}
+
+/** @param {MouseEvent} event */
+function onClick({ target }) {
+  const tab = /** @type {Element} */ (target).closest?.("#cd-tabs [role=tab]");
+  held = tab?.textContent?.trim() === "Review" && !isReady() ? [] : null;
+  releaseWhenReady(performance.now() + MAX_WAIT_MS);
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+  if (!held) return;
+  held.push(event);
+  event.stopImmediatePropagation();
+}
+
+addEventListener("click", onClick, true);
+addEventListener("keydown", onKey, true);

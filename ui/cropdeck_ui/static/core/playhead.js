@@ -1,11 +1,12 @@
 // Which frame is on screen and which box is selected.
 
-import { latestOnly } from "../core/api.js";
-import { clamp } from "../core/dom.js";
+import { latestOnly } from "./api.js";
+import { clamp } from "./dom.js";
 import { cachedView, loadView } from "./frames.js";
-import { session } from "../core/session.js";
+import { session } from "./session.js";
 
-/** @import {Box, View} from "../core/types.js" */
+/** @import {Box, View} from "./types.js" */
+
 /** @typedef {{box: Box, frame: number, revision: number}} Sighting */
 
 const firstVideo = () =>

@@ -1,9 +1,9 @@
 // Frames from the server, with a small cache around the one on screen.
 
-import { askWithImages } from "../core/api.js";
-import { session } from "../core/session.js";
+import { askWithImages } from "./api.js";
+import { session } from "./session.js";
 
-/** @import {Box, View} from "../core/types.js" */
+/** @import {Box, View} from "./types.js" */
 
 const MAX_VIEWS = 24;
 const MAX_PIXELS = 40e6;

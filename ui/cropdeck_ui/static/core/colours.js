@@ -1,9 +1,39 @@
-// Boxes take their class's colour, or their track's. The tracks of one identity share theirs.
+// Boxes take their class's colour, or their track's. The tracks of one identity share a colour.
 
-import { latestOnly } from "../core/api.js";
-import { classColour, GOLDEN_ANGLE, session } from "../core/session.js";
+import { latestOnly } from "./api.js";
+import { NO_CLASS, session } from "./session.js";
 
 /** @typedef {{video: number, track: number, identity: number}} Pass */
+
+// Bright enough for black captions, and unlike grass, road and sky.
+const PALETTE = "#34d399 #f472b6 #60a5fa #fde047 #c084fc #f87171 #22d3ee #fb923c #a3e635 #fda4af #a5b4fc".split(" ");
+
+export const GOLDEN_ANGLE = 137.508;
+
+/** @param {number} place no two have one colour, and the first few are the easiest to tell apart */
+export const nthColour = (place) =>
+  PALETTE[place] ?? `hsl(${(place * GOLDEN_ANGLE) % 360} 85% ${[60, 72, 84][place % 3]}%)`;
+
+/** The classes that have boxes share out the palette, and keep their colours. @type {Map<number, string>} */
+const classColours = new Map();
+const isFree = (/** @type {string} */ colour) => ![...classColours.values()].includes(colour);
+const ownColour = (/** @type {number} */ classId) => [PALETTE[classId]].find((one) => one && isFree(one));
+
+/** @param {number} classId */
+export const classColour = (classId) =>
+  classId === NO_CLASS
+    ? "#ff4dff"
+    : (classColours.get(classId) ?? ownColour(classId) ?? nthColour(PALETTE.length + classId));
+
+session.on("project", () => classColours.clear());
+session.on("counts", () => {
+  const known = classColours.size;
+  for (const { id, boxes } of session.counts.classes) {
+    if (!boxes || id === NO_CLASS || classColours.has(id)) continue;
+    classColours.set(id, ownColour(id) ?? PALETTE.find(isFree) ?? classColour(id));
+  }
+  if (classColours.size > known) session.emit("colours");
+});
 
 /** The session emits "colours" when this or an identity changes. */
 export const colouring = { byTrack: false };
@@ -37,7 +67,7 @@ export function boxColour({ classId, track }, video) {
   return track === null ? "#fff" : trackColour(track, video);
 }
 
-/** @type {import("../core/actions.js").Action} */
+/** @type {import("./actions.js").Action} */
 export const colourByTrack = {
   label: "Colour by track",
   icon: "colours",

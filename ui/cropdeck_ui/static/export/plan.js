@@ -1,11 +1,12 @@
-// What the Export button is about to write: counts by class and split as a chart, and the size.
+// What the Export button is about to write: counts by class and split, the size, and look-alikes across the split.
 
+import { analyze } from "../cleanup/analysis.js";
 import { latestOnly } from "../core/api.js";
-import { button } from "../core/controls.js";
-import { counted, div, el, note, whenShown } from "../core/dom.js";
+import { command } from "../core/commands.js";
+import { button, counted, div, el, note, oncePerFrame, whenShown } from "../core/dom.js";
 import { session } from "../core/session.js";
+import { nameOf, openInEdit, placeOf, Thumbnails, videoOf } from "../review/thumbnails.js";
 import { confirmIdentities } from "./confirm.js";
-import { createLookAlikes } from "./look-alikes.js";
 
 /**
  * @typedef {{class_id: number, class_name: string, split: string, samples: number}} Count
@@ -127,4 +128,62 @@ export function planView(splitLike) {
   session.on("state split-like", () => (root.ariaBusy = "true"));
   session.on("settled analysis split-like", refresh);
   return root;
+}
+
+/**
+ * @typedef {import("../review/thumbnails.js").Tile & {split: string}} Side
+ * @typedef {{text: string, checked: boolean, canCheck: boolean, total: number, pairs: [Side, Side][], revision: number}} LookAlikes
+ */
+
+const CROP_SIDE = 80;
+
+/** @param {() => boolean} isShown */
+export function createLookAlikes(isShown) {
+  /** @type {Map<HTMLCanvasElement, Side>} */
+  const canvases = new Map();
+  const paint = () => canvases.forEach((side, canvas) => thumbnails.show(canvas, side));
+  const thumbnails = new Thumbnails(oncePerFrame(paint), isShown);
+  thumbnails.setSize(CROP_SIDE);
+
+  /** @param {Side} side */
+  const crop = (side) => {
+    const canvas = el("canvas");
+    canvases.set(canvas, side);
+    const title = `Open ${nameOf(side)}, ${placeOf(side)}`;
+    const caption = [el("span", { className: `cd-swatch cd-split-${side.split}` }), `${side.split} #${side.track}`];
+    const properties = { className: "cd-look-alike", title, onclick: () => openInEdit(side) };
+    return el("button", properties, canvas, el("span", {}, ...caption), el("span", {}, videoOf(side)));
+  };
+
+  /** @type {(sides: Side[], revision: number) => HTMLElement} */
+  const pair = (sides, revision) => {
+    const tracks = sides.map(({ video, track }) => [video, track]);
+    const join = button("Same object", () => command("same_object", { tracks }, revision));
+    return div("cd-look-alike-pair", ...sides.map(crop), join);
+  };
+
+  /** @param {LookAlikes} found */
+  const describe = ({ text, checked, canCheck, total, pairs, revision }) => {
+    if (canCheck) {
+      const check = button("Check now", () => analyze(), { disabled: !session.online });
+      return [div("cd-bar", div("cd-hint", "The split has not been checked for look-alikes."), check)];
+    }
+    if (!checked) return note([text], "cd-warning");
+    if (!total) return [div("cd-hint", text)];
+    const shown = total > pairs.length ? ` These are the closest ${pairs.length}.` : "";
+    const headline = `${counted(total, "pair")} of look-alikes ${total === 1 ? "lies" : "lie"} across the split.`;
+    return [
+      ...note([`${headline}${shown} Tracks that you mark as the same object stay on one side.`], "cd-warning"),
+      div("cd-look-alike-pairs", ...pairs.map((sides) => pair(sides, revision))),
+    ];
+  };
+
+  /** @param {LookAlikes | null | undefined} found */
+  return (found) => {
+    canvases.clear();
+    const parts = found ? [div("cd-look-alikes", ...describe(found))] : [];
+    thumbnails.want([...canvases.values()]);
+    paint();
+    return parts;
+  };
 }
