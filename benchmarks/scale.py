@@ -23,8 +23,7 @@ import pandas as pd
 
 import cropdeck
 from cropdeck.boxes.table import XYXY
-from cropdeck_ui.api import commands
-from cropdeck_ui.api import questions as suspects
+from cropdeck_ui.api import commands, questions
 from cropdeck_ui.security.places import Places
 from cropdeck_ui.state.workspace import Workspace
 from footage import RATE, SAMPLE, repeat_clip, write_clip, write_labels
@@ -51,7 +50,7 @@ def reopen_seconds(*arguments: Path) -> float:
 
 
 def edit_times(editor: Editor) -> list[float]:
-    """From an arrow key to "Saved" with the box moved. The pauses let the timeline and the suspects catch up."""
+    """From an arrow key to "Saved" with the box moved. The pauses let the timeline and the counts catch up."""
     editor.picture.focus()
     times: list[float] = []
     for edit in range(EDITS):
@@ -112,18 +111,18 @@ def clean_and_answer(path: Path) -> dict[str, float]:
         project.undo()
         project.edit.clean_up(skip=["identities", "gaps"])
         opened, times = Workspace(project, Places(())).current, []
-        page = suspects.suspect_near(opened, place=None, step=1, sides=True)
+        page = questions.question_page(opened)
         print(page["reasons"])
         figures["search"] = page["searchSeconds"]
         searching = threading.Thread()
         for answer in range(ANSWERS):
-            row, started = page["suspect"], time.perf_counter()
+            row, started = page["rows"][0], time.perf_counter()
             arguments = {"box": row["id"], "reason": row["reason"], "other_box": row["other"]}
             commands.run_command(opened, name="accept" if answer % 3 else "dismiss", arguments=arguments, seen=2**31)
-            page = suspects.suspect_near(opened, place=None, step=1, sides=True)
+            page = questions.question_page(opened)
             times.append(1000 * (time.perf_counter() - started))
             if not searching.is_alive():  # As the page does.
-                (searching := threading.Thread(target=suspects.search_suspects, args=(opened,))).start()
+                (searching := threading.Thread(target=questions.search_questions, args=(opened,))).start()
             time.sleep(0.4)
         searching.join()
         table, in_python = project.suspects, []

@@ -93,8 +93,7 @@ def test_no_malformed_request_is_a_server_error(post, project):
         ("likeness_examples", {"selection": selection}),
         ("split_between", {"name": "split", "arguments": {"before": before, "after": after}, "seen": 9999}),
         ("grid_edit", {"name": "separate", "arguments": selection, "seen": 9999}),
-        ("suspects_page", {"reason": "gap", "start": 0, "stop": 2}),
-        ("suspect_near", {"place": {"id": 1, "reason": "gap", "score": 0.5}, "step": 1}),
+        ("questions", {"reason": "gap", "place": {"id": 1, "reason": "gap", "score": 0.5}, "step": 1}),
         ("identity_to_confirm", {"among": [1, 2]}),
         ("grid_edit", {"name": "relabel", "arguments": selection | {"label": 2}, "seen": 9999}),
         (

@@ -1,4 +1,4 @@
-"""Clean up, the questions, and who is who in Edit."""
+"""Clean up, and who is who in Edit."""
 
 import pytest
 from playwright.sync_api import expect
@@ -73,68 +73,23 @@ def test_the_preview_follows_ticks_and_edits_and_is_one_undo_step(editor, projec
     expect(dialog.locator(".cd-lead")).to_contain_text("nothing that Clean up is sure to fix")
 
 
-@pytest.mark.slow
-def test_questions_are_answered_only_once_shown_and_can_be_taken_back(editor, project):
+def test_cleaning_and_answering_lead_to_the_export(editor, project):
     page, raw = editor.page, project.boxes
-    # This analyses and ranks. Otherwise the page would start from its ranking of before the analysis.
-    first = project.suspects.text.iloc[0]
-    editor.picture.focus()
-    editor.press("a")
-    assert editor.question() == first
+    next_step = page.locator(".cd-steps .cd-primary:visible")
+    expect(next_step).to_have_text("Clean up")
+    next_step.click()
+    page.click("#cd-run-cleanup")
+    expect(page.locator("#cd-cleanup .cd-lead")).to_contain_text("left")
+    editor.press("Escape")
+    assert len(project.boxes) != len(raw)
 
-    start = queries.revision(project)
-    with editor.delayed("command"):
-        for key in "yyxy":
-            page.keyboard.press(key)
-    editor.says("put right")
-    second = editor.question()
-    assert queries.revision(project) == start + 1
-    # It comes from the ranking before the answer, without waiting for the next one.
-    assert second in set(project.suspects.text) - {first}
-    page.keyboard.press("x")
-    assert editor.question() != second
-    assert second not in set(project.suspects.text)
-    for question in (second, first):
-        page.keyboard.press("Control+z")
-        assert editor.question() == question
-    assert project.boxes.equals(raw)
-    page.keyboard.press("ArrowRight")
-    assert editor.question() == project.suspects.text.iloc[1]
-
-    # Edit asks the same question, with the same keys.
-    def is_at(rank):
-        suspect = project.suspects.iloc[rank]
-        expect(page.locator(".cd-suspect-reason")).to_have_text(suspect.text)
-        editor.shows_frame(project.boxes.frame[suspect.box])
-        editor.settle()
-        assert editor.selected_id() == suspect.box
-
+    editor.button("Questions")
+    while editor.question() is not None:
+        page.keyboard.press("x")
+    assert project.suspects.empty
     page.keyboard.press("Enter")
-    is_at(1)
-    editor.press("Shift+J")
-    is_at(0)
-    page.wait_for_timeout(editor.module("cleanup/answers", "m.MIN_LOOK_MS"))
-    start = queries.revision(project)
-    with editor.delayed("command"):
-        for key in "yx":
-            page.keyboard.press(key)
-    editor.settle()
-    is_at(0)
-    assert queries.revision(project) == start + 1
-
-    editor.tab("Review")
-    gaps = project.suspects.query("reason == 'gap'").text.tolist()
-    expect(page.get_by_label("Reason")).to_contain_text(f"All reasons ({len(project.suspects)})")
-    editor.choose("Reason", f"Gaps ({len(gaps)})")
-    row = page.locator('.cd-suspect[data-index="0"]')
-    expect(row).to_contain_text(gaps[0])
-    row.get_by_label("Dismiss").click()
-    expect(row).to_contain_text(gaps[1])
-    row.locator("canvas").click()
-    assert editor.question() == gaps[1]
-    page.locator("#cd-questions").get_by_role("button", name=f"Fix all: gaps ({len(gaps) - 1})").click()
-    editor.question()
-    assert "gap" not in set(project.suspects.reason)
+    expect(page.locator("#cd-export-button")).to_be_visible()
+    expect(next_step).to_have_count(0)
 
 
 def test_the_tracks_of_an_identity_share_a_colour_until_they_are_separated(editor, project):

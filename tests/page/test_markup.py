@@ -69,8 +69,12 @@ def visit_everything(editor):
     page.locator("#cd-setting-size input").fill("32")
 
     editor.tab("Review")
-    expect(page.locator(".cd-suspect").first).to_contain_text(CLASS)
     expect(page.locator(".cd-cell").first).to_be_visible()
+    editor.press("a")
+    assert CLASS in editor.question()
+    expect(page.locator(".cd-question-rows")).to_contain_text(CLASS)
+    editor.press("Enter")
+    expect(page.locator(".cd-question-strip")).to_contain_text(CLASS)
 
     editor.tab("Export")
     expect(page.locator(".cd-chart")).to_contain_text("kbd title=planted")

@@ -1,7 +1,5 @@
 """The Review tab's grid, and the film strip."""
 
-import threading
-
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -11,11 +9,6 @@ import cropdeck_ui
 from cropdeck.boxes.table import box_table
 from cropdeck.project import queries
 from cropdeck.project.filtering import save_filter
-from cropdeck.project.review import questions
-from cropdeck.project.storage.decisions import DISMISSIBLE
-from cropdeck_ui.api import questions as suspects
-from cropdeck_ui.security.places import Places
-from cropdeck_ui.state.workspace import Workspace
 from support.browser import Editor
 from support.footage import numbered
 from support.numbered import FRAMES, read_tag, tag_box
@@ -77,53 +70,15 @@ def test_a_tracks_tile_stands_for_its_boxes_and_shows_its_commonest_class(projec
     assert not len(listing(project, by="track", rejected=True).covers)
 
 
-def test_a_slow_search_is_not_repeated_while_the_user_waits(project, monkeypatch):
-    monkeypatch.setattr(suspects, "QUICK_SEARCH_S", 0)
-    opened = Workspace(project, Places(())).current
-    before = suspects.suspects_page(opened, reason=None, start=0, stop=200)
-    first, *others = before["rows"]
-    project.edit.reject_track(first["track"])
-    after = suspects.suspect_near(opened, place=suspects.Place(**first), step=1)
-    assert not after["complete"]
-    assert after["suspect"] in others
-    suspects.search_suspects(opened)
-    after = suspects.suspect_near(opened, place=None, step=0)
-    assert (after["complete"], after["total"]) == (True, len(queries.list_questions(project).table))
-
-
-def test_what_remains_of_a_slow_search_has_a_boxs_other_reason_and_nothing_hidden(project):
-    def remaining():
-        found = queries.list_questions(project, within_s=0)
-        assert not found.complete
-        return set(found.table[["box", "reason"]].itertuples(index=False, name=None))
-
-    table = queries.list_questions(project).table
-    single = table[table["reason"].isin(DISMISSIBLE)]
-    tracks = project.boxes["track"][single["box"]]
-    box, reason = single.loc[tracks.duplicated(keep=False).to_numpy(), ["box", "reason"]].iloc[0]
-    asked = set(single[["box", "reason"]].itertuples(index=False, name=None))
-    project.edit.dismiss(box, reason)
-    # The other questions that involve its track wait for the next search.
-    own = project.boxes.index[project.boxes["track"] == project.boxes["track"][box]]
-    others = single[~single["box"].isin(own) & ~single["other_box"].isin(own)]
-    assert asked & remaining() == set(others[["box", "reason"]].itertuples(index=False, name=None)) != set()
-    again = set(queries.list_questions(project).table[["box", "reason"]].itertuples(index=False, name=None))
-    assert asked - again == {(box, reason)}
-    project.edit.move(box, [1, 1, 30, 30])
-    assert box not in {one for one, why in remaining() if why in DISMISSIBLE}
-    project.filter(classes=["car"])
-    assert {*project.boxes.loc[[one for one, _ in remaining()], "class_id"]} <= {2}
-
-
 @pytest.mark.slow
 @browser
-def test_review_says_what_is_hidden_refused_or_still_being_looked_for(editor, project, monkeypatch):
+def test_review_says_what_is_hidden_or_refused(editor, project):
     page, original = editor.page, project.boxes
     editor.tab("Review")
     says(editor, "907 boxes")
     for width, height in [(1280, 800), (1024, 700)]:
         page.set_viewport_size({"width": width, "height": height})
-        for button in page.locator(".cd-review-main button").filter(visible=True).all():
+        for button in page.locator(".cd-review button").filter(visible=True).all():
             expect(button).to_be_in_viewport(ratio=0.99)
         assert is_whole(page.locator(".cd-classes span, .cd-caption > :nth-child(2), #cd-grid-status"))
 
@@ -133,7 +88,7 @@ def test_review_says_what_is_hidden_refused_or_still_being_looked_for(editor, pr
     editor.press("r")
     editor.says("These are kept.")
     # An open list takes the keys, and only Enter chooses.
-    for name in ("Relabel as…", "Order", "Reason"):
+    for name in ("Relabel as…", "Order"):
         editor.button(name)
         editor.press("ArrowDown", "Delete", "ArrowDown", "2", "Escape")
         says(editor, "1 of 907 boxes selected")
@@ -145,20 +100,9 @@ def test_review_says_what_is_hidden_refused_or_still_being_looked_for(editor, pr
     says(editor, f"{cars} boxes; the filter hides {907 - cars}")
     editor.press("Control+a", "7")
     expect(page.get_by_text(f"The filter now hides {cars} boxes of these.")).to_be_visible()
-    expect(page.locator(".cd-review-main .cd-empty")).to_have_text("The filter hides 907 boxes here.")
-    none = page.locator(".cd-suspect-list .cd-empty")
-    expect(none).to_have_text("Nothing that is shown needs a look. The filter hides 907 boxes.")
-
-    search, allowed = questions.search, threading.Event()
-    monkeypatch.setattr(suspects, "QUICK_SEARCH_S", 0)
-    monkeypatch.setattr(questions, "search", lambda *arguments: allowed.wait(30) and search(*arguments))
-    project.filter(classes=None)
-    expect(none).to_have_text("Still looking…")
-    page.keyboard.press("j")
-    editor.says("Still looking…")
-    allowed.set()
-    best = queries.in_words(project.store, project.catalog, queries.list_questions(project).table[:1])
-    expect(page.locator(".cd-suspect-reason")).to_have_text(best["text"].iloc[0])
+    expect(page.locator(".cd-review .cd-empty")).to_have_text("The filter hides 907 boxes here.")
+    editor.press("j")
+    editor.says("No questions are left. The filter hides 907 boxes.")
 
 
 @pytest.mark.slow
@@ -249,7 +193,7 @@ def test_a_grid_too_tall_for_the_browser_shows_the_right_frames_of_two_videos(ne
             editor.tab("Review")
             editor.button("Rejected")
             editor.page.get_by_title("Show only class_0").click()
-            expect(editor.page.locator(".cd-review-main")).to_have_attribute("aria-busy", "false")
+            expect(editor.page.locator(".cd-review")).to_have_attribute("aria-busy", "false")
             editor.page.get_by_label("Tile size").fill("280")
 
             def tag_at(index):

@@ -104,7 +104,7 @@ def test_split_join_separate_and_sort_by_mouse_and_by_keys(editor, project):
     lists(1, 2, 4, 3)
     expect(row(0)).to_contain_text("60 boxes · f0–59")
     row(2).locator("canvas").first.click()
-    for control in page.locator(".cd-review-main button, .cd-row-crop").filter(visible=True).all():
+    for control in page.locator(".cd-review button, .cd-row-crop").filter(visible=True).all():
         expect(control).to_be_in_viewport(ratio=0.99)
 
     editor.press("f")

@@ -31,9 +31,7 @@ def test_labels_are_made_from_the_list_and_what_is_shown_can_be_read(project, ap
     editor.press("p", "l", *"dar", "ArrowDown", "Enter")
     editor.says("Set coat")
     assert project.boxes.loc[1, ["class_name", "attr_coat"]].tolist() == ["pram", "dar"]
-    colours = editor.module(
-        "core/colours", f"{editor.module('core/session', 'm.session.classes')}.map(({{id}}) => m.classColour(id))"
-    )
+    colours = editor.module("core/colours", f"{list(project.class_names)}.map(m.classColour)")
     assert len(set(colours)) == len(colours) > 80
 
     page.set_viewport_size({"width": 1280, "height": 800})

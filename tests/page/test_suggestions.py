@@ -45,7 +45,7 @@ def test_groups_are_named_and_suggestions_confirmed_a_screen_at_a_time(editor, p
     editor.says("kind has no value 9")
     toast, bar = (page.locator(name).bounding_box() for name in (".cd-toast", ".cd-selection-bar"))
     assert toast["y"] + toast["height"] <= bar["y"]
-    for control in page.locator(".cd-review-main button").filter(visible=True).all():
+    for control in page.locator(".cd-review button").filter(visible=True).all():
         expect(control).to_be_in_viewport(ratio=0.99)
     editor.press("1")
     expect(status).to_have_text("12 of 24 tracks selected")
@@ -79,12 +79,11 @@ def test_groups_are_named_and_suggestions_confirmed_a_screen_at_a_time(editor, p
     expect(page.get_by_text("No track lacks a value of kind")).to_be_visible()
 
     assert project.suspects.query("reason == 'odd_label'")["track"].tolist() == [corrected]
-    expect(page.get_by_label("Reason")).to_contain_text(f"All reasons ({len(project.suspects)})")
+    editor.press("a")
     editor.choose("Reason", "Odd labels (1)")
-    page.locator(".cd-suspect-open", has_text=f"#{corrected} has the kind ant").click()
+    assert f"#{corrected} has the kind ant" in editor.question()
     assert "look-alikes have bee" in editor.question()
-    expect(page.get_by_role("dialog").get_by_role("button", name="Accept")).to_be_enabled()
-    editor.press("y")
+    page.get_by_role("dialog").get_by_role("button", name="Relabel", exact=True).click()
     editor.says("Set the kind of 4 boxes to bee")
     assert len({(track % 3, kind) for track, kind in labels().items()}) == 3
 

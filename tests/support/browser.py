@@ -126,12 +126,15 @@ class Editor:
 
     @contextmanager
     def delayed(self, route):
-        """The server gets no request of this kind until the block ends."""
+        """The server gets no request of this kind until the block ends. The page's `held` lists those that wait."""
         self.page.evaluate(
             """(route) => {
                 const send = fetch, released = new Promise((resolve) => (window.release = resolve));
-                window.fetch = (url, ...rest) =>
-                    `${url}`.endsWith(route) ? released.then(() => send(url, ...rest)) : send(url, ...rest);
+                window.held = [];
+                window.fetch = async (url, ...rest) => {
+                    if (`${url}`.endsWith(route)) await (held.push(url), released);
+                    return send(url, ...rest);
+                };
             }""",
             f"/api/{route}",
         )

@@ -1,4 +1,4 @@
-"""The likely mistakes in rank order: a page of them for the list, or the next one for the Edit tab."""
+"""The ranked list of questions, a page at a time."""
 
 from typing import Any, Literal
 
@@ -10,13 +10,13 @@ from cropdeck.project import queries
 from cropdeck_ui.api.views import Index
 from cropdeck_ui.state.workspace import OpenProject
 
-# A search that takes longer is not repeated while the user waits.
+# After an edit, a search that took longer than this is not repeated while the user waits.
 QUICK_SEARCH_S = 0.15
-MAX_ROWS = 200
+PAGE_ROWS = 10
 
 
 class Place(pydantic.BaseModel):
-    """Where a question stood in the ranking. The place outlasts the question."""
+    """A question as the page last had it. Its score finds its place in the ranking even after it is settled."""
 
     id: Index
     reason: str
@@ -24,56 +24,41 @@ class Place(pydantic.BaseModel):
     other: Index | None = None
 
 
-def suspects_page(
-    opened: OpenProject, *, reason: str | None, start: pydantic.NonNegativeInt, stop: pydantic.NonNegativeInt
+def question_page(
+    opened: OpenProject, *, reason: str | None = None, place: Place | None = None, step: Literal[-1, 0, 1] = 0
 ) -> dict[str, Any]:
-    """Some rows of the list."""
-    table, facts = _questions(opened)
-    if reason is not None:
-        table = table[table["reason"] == reason]
-    rows = _describe(opened, table.iloc[start : min(stop, start + MAX_ROWS)])
-    return {**facts, "total": len(table), "rows": rows}
+    """The question before, at or after a place, with its crops and the rows around it.
 
-
-def suspect_near(
-    opened: OpenProject, *, place: Place | None, step: Literal[-1, 0, 1], sides: bool = False
-) -> dict[str, Any]:
-    """The question before, at or after a place. The last is followed by the first.
-
-    With `sides`, it has the boxes to judge it by, and `upcoming` has those of the next.
+    The last question is followed by the first. If the one at the place is gone, the next stands in for it.
     """
-    table, facts = _questions(opened)
-    position, stands = _position(table, place) if place else (0, False)
-    if not len(table) or not (step or stands):
-        return {**facts, "total": len(table), "suspect": None}
-    position = (position + (step if stands else min(step, 0))) % len(table)
-    rows = _describe(opened, table.iloc[position : position + 1 + sides])
-    for row in rows if sides else ():
-        row["sides"] = queries.question_rows(opened.project, row["id"], row["reason"], row["other"])
-    upcoming = [box for row in rows[1:] for side in row["sides"] for box in side]
-    return {**facts, "total": len(table), "position": position, "suspect": rows[0], "upcoming": upcoming}
-
-
-def search_suspects(opened: OpenProject) -> dict[str, Any]:
-    """Bring the ranking up to date."""
-    queries.list_questions(opened.project)
-    return {}
-
-
-def _questions(opened: OpenProject) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The ranked questions, and the facts that tell the page how far to trust them and when to ask again."""
-    table, complete, seconds, hidden, partial = queries.list_questions(opened.project, within_s=QUICK_SEARCH_S)
-    reasons = table["reason"].value_counts().sort_index().to_dict()
-    return table, {
-        "reasons": reasons,
-        "complete": complete,
-        "searchSeconds": seconds,
-        "hidden": hidden,
-        "partial": partial,
+    found = queries.list_questions(opened.project, within_s=QUICK_SEARCH_S)
+    if found.partial and not found.complete and queries.is_analyzed(opened.project.store, opened.project.catalog):
+        found = queries.list_questions(opened.project)  # The analysis has changed every score since that search.
+    table = found.table if reason is None else found.table[found.table["reason"] == reason]
+    before, stands = _rank(table, place) if place else (0, False)
+    position = (before + (step if stands else min(step, 0))) % max(len(table), 1)
+    start = position - position % PAGE_ROWS
+    return {
+        "rows": _describe(opened, table.iloc[start : start + PAGE_ROWS]),
+        "start": start,
+        "position": position,
+        "sides": _sides(opened, table, position),
+        "upcoming": [box for side in _sides(opened, table, position + 1) for box in side],
+        "total": len(table),
+        "reasons": found.table["reason"].value_counts().sort_index().to_dict(),
+        "complete": found.complete,
+        "searchSeconds": found.seconds,
+        "partial": found.partial,
+        "hidden": found.hidden,
     }
 
 
-def _position(table: pd.DataFrame, place: Place) -> tuple[int, bool]:
+def search_questions(opened: OpenProject) -> dict[str, Any]:
+    """Bring the ranking up to date, however long that takes."""
+    return {"total": len(queries.list_questions(opened.project).table)}
+
+
+def _rank(table: pd.DataFrame, place: Place) -> tuple[int, bool]:
     """How many questions rank before the place, and whether its own is still there."""
     scores, boxes = table["score"].to_numpy(), table["box"].to_numpy()
     own = np.flatnonzero(boxes == place.id)
@@ -83,6 +68,13 @@ def _position(table: pd.DataFrame, place: Place) -> tuple[int, bool]:
     if len(own):
         return int(own[0]), True
     return int(np.count_nonzero((scores > place.score) | ((scores == place.score) & (boxes < place.id)))), False
+
+
+def _sides(opened: OpenProject, table: pd.DataFrame, position: int) -> list[list[dict[str, Any]]]:
+    if position >= len(table):
+        return []
+    box, reason, other = table[["box", "reason", "other_box"]].iloc[position]
+    return queries.question_rows(opened.project, int(box), reason, int(other) if other >= 0 else None)
 
 
 def _describe(opened: OpenProject, table: pd.DataFrame) -> list[dict[str, Any]]:

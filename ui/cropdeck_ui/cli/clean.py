@@ -33,7 +33,7 @@ def run(
     """Make every fix of the boxes and tracks that is sure, as one undo step of the project.
 
     SOURCE is a project file, or any number of videos, folders of videos or images, DALI file lists and tar shards.
-    Its project is created or resumed. What is not sure waits in the app, under "Needs a look".
+    Its project is created or resumed. What is not sure waits in the app, under Questions.
     """
     skipped = " ".join(skip).replace(",", " ").split()
     fixes, detector = queries.chosen_fixes(skipped), given_detector(flags)

@@ -5,7 +5,7 @@ import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
 import { tool } from "../editor/tool.js";
 
-export const ANALYSING = "Analysing";
+const ANALYSING = "Analysing";
 const PAUSE_MS = 2000;
 
 /** The session emits "analysis" when a job of this kind has ended, whoever started it. */

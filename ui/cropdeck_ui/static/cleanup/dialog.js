@@ -4,12 +4,12 @@ import { command } from "../core/commands.js";
 import { button, counted, div, el, note, openDialog, setText } from "../core/dom.js";
 import { showTab } from "../core/focus.js";
 import { jobStrip } from "../core/jobs.js";
-import { session } from "../core/session.js";
-import { toast } from "../core/toast.js";
-import { searchSuspects } from "../review/suspects.js";
+import { refresher, session } from "../core/session.js";
+import { textsOf, toast } from "../core/toast.js";
+import { openQuestions } from "../questions/dialog.js";
+import { searchQuestions } from "../questions/list.js";
 import { Crops, nameOf, placeOf } from "../review/thumbnails.js";
 import { cleanUp, isStale, isWorking, plan, plannedFixes, preview } from "./plan.js";
-import { openQuestions } from "./questions.js";
 
 /** @import {Fix} from "./plan.js" */
 
@@ -45,8 +45,9 @@ const isStaleResult = () => doneAt !== session.state.revision;
 
 export function openCleanUp() {
   if (dialog?.open) return;
-  const footer = div("cd-bar cd-footer", jobs, div("cd-spacer"), ...Object.values(buttons));
+  const footer = div("cd-bar cd-footer cd-answers", jobs, div("cd-spacer"), ...Object.values(buttons));
   dialog = openDialog("Clean up", lead, div("cd-cleanup-body", notes, fixes, modelFold), footer);
+  dialog.classList.add("cd-wide-dialog");
   Object.assign(dialog, { id: "cd-cleanup", tabIndex: -1 }).focus();
   dialog.onkeydown = ({ key, target, repeat }) => {
     if (key === "Enter" && target === dialog && !repeat) forward.find(({ hidden }) => !hidden)?.click();
@@ -110,15 +111,10 @@ function leadText() {
   return "Cropdeck looks at the crops, then shows what it would fix. Nothing changes until you agree.";
 }
 
-async function countQuestions() {
-  try {
-    await searchSuspects();
-    questions = (await session.ask("suspect_near", { place: null, step: 0 })).total;
-    paint();
-  } catch (error) {
-    session.report(error);
-  }
-}
+const countQuestions = refresher(async () => {
+  questions = await searchQuestions();
+  paint();
+});
 
 function paint() {
   const { stage, problem } = plan;
@@ -138,7 +134,7 @@ function paint() {
   fixes.ariaBusy = String(stage !== "ready" && stage !== "done");
   fixes.inert = stage === "cleaning";
   setText(lead, leadText());
-  const notices = plan.preview?.notices.filter(({ level }) => level === "warning").map(({ text }) => text) ?? [];
+  const notices = textsOf(plan.preview?.notices ?? [], "warning");
   notes.replaceChildren(...note([...new Set([problem, ...notices])].filter(Boolean), "cd-warning"));
   modelFold.hidden = stage === "done";
   const { leave, retry, undo, run, next } = buttons;

@@ -86,7 +86,7 @@ export function actionButton(action) {
   };
   update();
   if (action.enabled || action.pressed || action.hint)
-    session.on("view state tool counts lanes suspects colours", update);
+    session.on("view state tool counts lanes questions colours", update);
   return button;
 }
 

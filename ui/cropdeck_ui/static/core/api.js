@@ -68,7 +68,7 @@ export async function askWithImages(route, body) {
 /**
  * Run `work` one at a time. Calls that arrive meanwhile become a single further run, so a slow server never
  * builds a backlog.
- * @param {() => Promise<void>} work
+ * @param {() => Promise<unknown>} work
  * @returns {() => Promise<void>} resolves when no run is left
  */
 export function latestOnly(work) {

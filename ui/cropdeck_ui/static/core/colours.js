@@ -1,7 +1,6 @@
 // Boxes take their class's colour, or their track's. The tracks of one identity share a colour.
 
-import { latestOnly } from "./api.js";
-import { NO_CLASS, session } from "./session.js";
+import { NO_CLASS, refresher, session } from "./session.js";
 
 /** @typedef {{video: number, track: number, identity: number}} Pass */
 
@@ -79,18 +78,14 @@ export const colourByTrack = {
   },
 };
 
-const refresh = latestOnly(async () => {
-  try {
-    /** @type {{passes: Pass[]}} */
-    const { passes } = await session.ask("identities");
-    /** @type {Record<number, Pass[]>} */
-    const groups = {};
-    for (const pass of passes) (groups[pass.identity] ??= []).push(pass);
-    shared = new Map(passes.map(({ video, track, identity }) => [`${video}/${track}`, groups[identity]]));
-    session.emit("colours");
-  } catch (error) {
-    session.report(error);
-  }
+const refresh = refresher(async () => {
+  /** @type {{passes: Pass[]}} */
+  const { passes } = await session.ask("identities");
+  /** @type {Record<number, Pass[]>} */
+  const groups = {};
+  for (const pass of passes) (groups[pass.identity] ??= []).push(pass);
+  shared = new Map(passes.map(({ video, track, identity }) => [`${video}/${track}`, groups[identity]]));
+  session.emit("colours");
 });
 session.on("project", () => shared.clear());
 session.on("settled", refresh);

@@ -2,7 +2,7 @@
 
 import { ask, Refusal, ServerGone } from "./api.js";
 import { runJob } from "./jobs.js";
-import { session, tab } from "./session.js";
+import { browserTab, session } from "./session.js";
 import { announce, toast } from "./toast.js";
 
 /**
@@ -60,10 +60,10 @@ function clearFailureOnceRead() {
 }
 
 /**
- * What an edit that changed nothing wants to ask first.
+ * The text to confirm, if the edit changed nothing because it needs the user's agreement first.
  * @param {Outcome | null} outcome
  */
-export const questionOf = (outcome) => outcome?.notices.find(({ code }) => code === "question")?.text;
+export const confirmationOf = (outcome) => outcome?.notices.find(({ code }) => code === "question")?.text;
 
 /**
  * Send an edit, and say in the page what it did, or why it was refused.
@@ -81,12 +81,12 @@ export function command(name, values = {}, seen = session.state.revision, route 
     // This page's own edits since then are no surprise to its user.
     while (ownSuccessors.has(seen)) seen = /** @type {number} */ (ownSuccessors.get(seen));
     try {
-      const reply = await ask(route, { project, tab, name, arguments: values, seen });
+      const reply = await ask(route, { project, tab: browserTab, name, arguments: values, seen });
       if (project !== session.state.project) return null;
       if (reply.state.revision === reply.before + 1) ownSuccessors.set(reply.before, reply.state.revision);
       clearFailureOnceRead();
       session.accept(reply.state);
-      if (!questionOf(reply)) announce(reply);
+      if (!confirmationOf(reply)) announce(reply);
       return reply;
     } catch (error) {
       const gone = error instanceof ServerGone;

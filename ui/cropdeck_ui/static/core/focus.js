@@ -1,7 +1,6 @@
 // Who has the keyboard: a dialog, else a menu, else a field, else the view in the tab that is on screen.
 
-// An overlay that is neither a dialog nor a popover takes the keys by having the class `cd-own-keys`.
-const LAYERS = "dialog[open], :popover-open, .cd-own-keys";
+const LAYERS = "dialog[open], :popover-open";
 const FIELDS = "input:not([type=range], [type=checkbox], [type=radio]), textarea, select, [contenteditable]";
 
 /** @type {HTMLElement[]} */
@@ -69,7 +68,7 @@ const MAX_WAIT_MS = 5000;
 /** @type {KeyboardEvent[] | null} */
 let held = null;
 
-const isReady = () => document.querySelector(".cd-review-main[aria-busy=false]")?.checkVisibility();
+const isReady = () => document.querySelector(".cd-review[aria-busy=false]")?.checkVisibility();
 
 /** @param {number} deadline */
 function releaseWhenReady(deadline) {

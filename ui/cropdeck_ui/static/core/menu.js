@@ -80,20 +80,23 @@ export function numberField(label, properties, change) {
   return { row: el("label", { className: "cd-field" }, el("span", {}, label), input), input };
 }
 
-/** @typedef {{value: number, text: string, key?: string, hint?: string}} Choice `key` is typed to find it */
-/** @typedef {(text: string) => Promise<number | null>} Add makes a choice, and gives its value unless it is refused */
+/**
+ * @template T
+ * @typedef {{value: T, text: string, key?: string, hint?: string}} Choice `key` is typed to find it
+ */
 
 const MAX_ROWS = 200;
-const NEW = Infinity;
+const NEW = /** @type {any} */ (Symbol("a name to add"));
 
 /**
  * A button that opens a list to search. Unlike a native select, it does not act on every arrow key and letter.
  * The arrows move in it, Enter or a click chooses, and Esc leaves.
+ * @template T
  * @param {string} label
- * @param {() => Choice[]} choices
- * @param {(value: number) => unknown} choose
- * @param {() => number | null} current where the list starts
- * @param {Add} [add] with it, the list offers to add a name that it lacks
+ * @param {() => Choice<T>[]} choices
+ * @param {(value: T) => unknown} choose
+ * @param {() => T | null} current where the list starts
+ * @param {(text: string) => Promise<T | null>} [add] adds a name that the list lacks, and gives its value unless it is refused
  */
 export function chooser(label, choices, choose, current = () => null, add) {
   const button = el(
@@ -113,11 +116,12 @@ export function chooser(label, choices, choose, current = () => null, add) {
 }
 
 /**
+ * @template T
  * @param {HTMLButtonElement} button
- * @param {Choice[]} choices
- * @param {(value: number) => unknown} choose
- * @param {number | null} current
- * @param {Add} [add]
+ * @param {Choice<T>[]} choices
+ * @param {(value: T) => unknown} choose
+ * @param {T | null} current
+ * @param {(text: string) => Promise<T | null>} [add]
  */
 function openList(button, choices, choose, current, add) {
   const search = el("input", {
@@ -130,16 +134,17 @@ function openList(button, choices, choose, current, add) {
   const panel = el("div", { className: "cd-menu", popover: "auto" }, div("cd-bar", search), list);
   let [found, place] = [choices, -1];
 
-  /** @param {Choice | undefined} choice */
+  /** @param {Choice<T> | undefined} choice */
   const confirm = async (choice) => {
     if (!choice || search.readOnly) return;
     // The list keeps the keys until the new choice exists, so that none of them overtakes it.
     search.readOnly = true;
-    const value = add && choice.value === NEW ? await add(search.value.trim()) : choice.value;
+    const isNew = add && choice.value === NEW;
+    const value = isNew ? await add(search.value.trim()) : choice.value;
     search.readOnly = false;
-    if (value === null || !panel.matches(":popover-open")) return;
+    if ((isNew && value === null) || !panel.matches(":popover-open")) return;
     panel.hidePopover();
-    choose(value);
+    choose(/** @type {T} */ (value));
   };
   /** @param {number} row */
   const highlight = (row) => {
@@ -149,7 +154,7 @@ function openList(button, choices, choose, current, add) {
     list.children[place]?.scrollIntoView({ block: "nearest" });
     Reflect.set(search, "ariaActiveDescendantElement", list.children[place] ?? null);
   };
-  /** @param {Choice} choice */
+  /** @param {Choice<T>} choice */
   const option = (choice) =>
     el(
       "div",
@@ -160,7 +165,7 @@ function openList(button, choices, choose, current, add) {
     );
   const fill = () => {
     const wanted = search.value.trim().toLowerCase();
-    /** @param {Choice} choice */
+    /** @param {Choice<T>} choice */
     const rank = ({ text, key }) =>
       [text.toLowerCase() === wanted, key === wanted, text.toLowerCase().includes(wanted)].indexOf(true);
     const matches = choices.filter((choice) => rank(choice) >= 0).sort((one, other) => rank(one) - rank(other));

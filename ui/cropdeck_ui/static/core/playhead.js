@@ -3,7 +3,7 @@
 import { latestOnly } from "./api.js";
 import { clamp } from "./dom.js";
 import { cachedView, loadView } from "./frames.js";
-import { session } from "./session.js";
+import { refresher, session } from "./session.js";
 
 /** @import {Box, View} from "./types.js" */
 
@@ -136,17 +136,13 @@ class Playhead {
     else await this.#load();
   }
 
-  #load = latestOnly(async () => {
+  #load = refresher(async () => {
     const { project } = session.state;
     const shownBefore = this.view;
-    try {
-      const view = await loadView(this.videoId, this.frame, this.pictureWidth);
-      // While scrubbing, a frame on the way is better than none, unless the wanted one is on screen by now.
-      const overtaken = this.view?.frame === this.frame && (view.frame !== this.frame || this.view !== shownBefore);
-      if (project === session.state.project && view.video === this.videoId && !overtaken) this.#show(view);
-    } catch (error) {
-      session.report(error);
-    }
+    const view = await loadView(this.videoId, this.frame, this.pictureWidth);
+    // While scrubbing, a frame on the way is better than none, unless the wanted one is on screen by now.
+    const overtaken = this.view?.frame === this.frame && (view.frame !== this.frame || this.view !== shownBefore);
+    if (project === session.state.project && view.video === this.videoId && !overtaken) this.#show(view);
   });
 
   /** @param {View} view */

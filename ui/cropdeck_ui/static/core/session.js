@@ -11,7 +11,7 @@ const COUNT_DELAY_MS = 150;
 export const NO_CLASS = -1;
 
 /** Names this browser tab in its edits, so that Undo can tell them from other people's. It outlives a reload. */
-export const tab = (window.name ||= `cropdeck-${Math.random().toString(36).slice(2)}`);
+export const browserTab = (window.name ||= `cropdeck-${Math.random().toString(36).slice(2)}`);
 
 /**
  * Events: "project" (one was opened, maybe the same again), "state" (its revision changed), "settled" (no edit for a
@@ -62,7 +62,7 @@ class Session extends EventTarget {
   async ask(route, body = {}) {
     const { project } = this.state;
     await this.editsAnswered;
-    return ask(route, { project, tab, ...body });
+    return ask(route, { project, tab: browserTab, ...body });
   }
 
   /** Fetch what other tabs, a notebook or the forms have changed. */
@@ -146,3 +146,9 @@ class Session extends EventTarget {
 }
 
 export const session = new Session(await ask("state", {}));
+
+/**
+ * Wrap the work that brings a view up to date. Calls that overlap become one further run, and a failure is shown.
+ * @param {() => Promise<unknown>} work
+ */
+export const refresher = (work) => latestOnly(() => work().catch((error) => session.report(error)));

@@ -2,12 +2,14 @@
 
 import { el, overlayHost, setText } from "./dom.js";
 
+/** @import {Notice} from "./types.js" */
+
 const MIN_SHOWN_MS = { plain: 3000, warning: 5000, error: 10000 };
 const MS_PER_LETTER = 50;
 
 // A problem has its own line: someone who types fast has made the next edit before they could read it.
 const [problem, news] = [0, 1].map(() => ({ line: el("p"), timer: 0 }));
-const box = el("div", { className: "cd-toast cd-plain", role: "status", hidden: true }, problem.line, news.line);
+const box = el("div", { className: "cd-toast", role: "status", hidden: true }, problem.line, news.line);
 
 /**
  * @param {string} text
@@ -34,12 +36,14 @@ export function toast(text, kind = "plain") {
 
 /**
  * Name an edit in the page, with whatever it has to say.
- * @param {{done?: string | null, notices?: import("./types.js").Notice[]}} outcome
+ * @param {{done?: string | null, notices?: Notice[]}} outcome
  */
 export function announce({ done, notices = [] }) {
-  /** @param {string} wanted */
-  const texts = (wanted) => notices.filter(({ level }) => level === wanted).map(({ text }) => text);
-  if (texts("warning").length) toast(texts("warning").join(" "), "warning");
+  const warnings = textsOf(notices, "warning");
+  if (warnings.length) toast(warnings.join(" "), "warning");
   const headline = done ? [done + (notices.length ? "." : "")] : notices.length ? [] : ["Nothing needed changing."];
-  toast([...headline, ...texts("info")].join(" "));
+  toast([...headline, ...textsOf(notices, "info")].join(" "));
 }
+
+/** @type {(notices: Notice[], level: Notice["level"]) => string[]} */
+export const textsOf = (notices, level) => notices.filter((one) => one.level === level).map(({ text }) => text);

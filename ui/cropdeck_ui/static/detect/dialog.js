@@ -6,7 +6,7 @@ import { askFirst, button, context2d, counted, div, el, errorNote, note, openDia
 import { jobStrip, runJob } from "../core/jobs.js";
 import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
-import { toast } from "../core/toast.js";
+import { textsOf, toast } from "../core/toast.js";
 
 /** @import {Notice} from "../core/types.js" */
 
@@ -113,8 +113,9 @@ export async function openDetect() {
     div("cd-detect-fields", el("label", { hidden: choices.length < 2 }, "Videos", scope), ...rows(MAIN_FIELDS), more),
     div("", trialCanvas, slider, found),
   );
-  const footer = div("cd-bar cd-footer", jobs, div("cd-spacer"), ...Object.values(buttons));
+  const footer = div("cd-bar cd-footer cd-answers", jobs, div("cd-spacer"), ...Object.values(buttons));
   dialog = Object.assign(openDialog("Detect", body, notes, footer), { id: "cd-detect" });
+  dialog.classList.add("cd-wide-dialog");
   body.oninput = ({ target }) => {
     if ([model, fields.confidence, fields.classes, fields.image_size].some((field) => field === target)) forgetTrial();
   };
@@ -191,13 +192,12 @@ async function detect() {
   /** @type {{notices: Notice[]} | null} */
   const result = await runJob("detect", { ...chosen(), videos: JSON.parse(scope.value) });
   if (!result) return toast("Cancelled. Nothing was changed. The same run goes on from here.");
-  /** @param {string} wanted */
-  const texts = (wanted) => result.notices.filter(({ level }) => level === wanted).map(({ text }) => text);
+  const warnings = textsOf(result.notices, "warning");
   const isEmpty = result.notices.some(({ code }) => code === "nothing_detected");
-  if (isEmpty && dialog?.open) return notes.replaceChildren(...note(texts("warning"), "cd-warning"));
+  if (isEmpty && dialog?.open) return notes.replaceChildren(...note(warnings, "cd-warning"));
   dialog?.close();
-  if (texts("warning").length) toast(texts("warning").join(" "), "warning");
-  if (result.notices.some(({ code }) => code === "detected")) toast(texts("info").join(" "));
+  if (warnings.length) toast(warnings.join(" "), "warning");
+  if (result.notices.some(({ code }) => code === "detected")) toast(textsOf(result.notices, "info").join(" "));
 }
 
 function paint() {

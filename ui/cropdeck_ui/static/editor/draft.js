@@ -1,11 +1,10 @@
 // A box under the user's hand: where it is now, and its live crop, until the project file has it.
 
-import { latestOnly } from "../core/api.js";
-import { command, meantFor, questionOf } from "../core/commands.js";
+import { command, confirmationOf, meantFor } from "../core/commands.js";
 import { askFirst } from "../core/dom.js";
 import { loadCrop } from "../core/frames.js";
 import { playhead } from "../core/playhead.js";
-import { session } from "../core/session.js";
+import { refresher, session } from "../core/session.js";
 import { toast } from "../core/toast.js";
 import { followAgain, liveBox, stopForCorrection } from "./follow.js";
 import { currentClass, gap, selectedLane, tool } from "./tool.js";
@@ -145,9 +144,9 @@ async function save(saving, toTrack, maxFill) {
     box.id === NEW_BOX
       ? await command("draw_keyframe", { ...values, max_fill: maxFill })
       : await command("move_keyframe", { box: box.id, xyxy: box.xyxy }, revision);
-  const question = questionOf(saved);
-  if (question) {
-    const answer = askFirst(`Is this the object of #${track}?`, question, `Add it to #${track}`, "Start a new track");
+  const doubt = confirmationOf(saved);
+  if (doubt) {
+    const answer = askFirst(`Is this the object of #${track}?`, doubt, `Add it to #${track}`, "Start a new track");
     answer.then((yes) => meantFor(project, () => save(saving, yes ? track : null, null)));
     return;
   }
@@ -175,18 +174,14 @@ async function showSaved({ box, frame }, saved, run, track) {
   followAgain({ ...box, id, track }, frame, run, box.id === NEW_BOX ? [] : saved.result, corrected);
 }
 
-const fetchCrop = latestOnly(async () => {
+const fetchCrop = refresher(async () => {
   const asked = draft;
   if (!asked) return;
   const { video, frame, box } = asked;
-  try {
-    const cut = await loadCrop(video, frame, box.xyxy);
-    if (draft?.box.id !== box.id || draft.frame !== frame) return;
-    draft.box = { ...draft.box, ...cut, clip: undefined };
-    session.emit("view");
-  } catch (error) {
-    session.report(error);
-  }
+  const cut = await loadCrop(video, frame, box.xyxy);
+  if (draft?.box.id !== box.id || draft.frame !== frame) return;
+  draft.box = { ...draft.box, ...cut, clip: undefined };
+  session.emit("view");
 });
 
 // A crowded frame comes without some of its crops. Fetch the one that is wanted large.

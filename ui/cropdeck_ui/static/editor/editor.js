@@ -7,7 +7,7 @@ import { menu } from "../core/menu.js";
 import { digitChooser, nextDigitTarget } from "../header/label-picker.js";
 import { stepActions } from "../header/steps.js";
 import { videoActions } from "../header/videos.js";
-import { createSuspectBar, suspectActions } from "../review/suspects.js";
+import { createQuestionStrip, questionActions } from "../questions/picture.js";
 import { createFilmStrip } from "../timeline/film-strip.js";
 import { createTimeline, spanActions } from "../timeline/timeline.js";
 import { createTransport } from "../timeline/transport.js";
@@ -35,7 +35,7 @@ const help = helpAction({
     { label: "Resize by 1 px, or with Shift by 10", keys: ["Ctrl+arrows"] },
   ],
   Tracks: [{ label: "Set the class or value of the track or range", keys: ["Shift+0–9"] }, ...tracks],
-  "Needs a look": listed(stepActions, suspectActions),
+  "Clean up and Questions": listed(stepActions, questionActions),
   Mouse: [
     { label: "Zoom the picture", keys: ["Wheel"] },
     { label: "Pan", keys: ["Drag beside the boxes"] },
@@ -50,8 +50,8 @@ const help = helpAction({
 /** @param {HTMLElement} root */
 export function mount(root) {
   const { draw, reject, copy, paste, next, previous, cancel } = boxActions;
-  const [stage, suspects] = [createStage(), createSuspectBar()];
-  stage.append(suspects.question);
+  const stage = createStage();
+  stage.append(createQuestionStrip());
   const tools = div(
     "cd-bar cd-tools",
     div("cd-group", actionButton(undo), actionButton(redo)),
@@ -61,7 +61,6 @@ export function mount(root) {
     actionButton(reject),
     menu("Box", copy, paste, next, previous, cancel, ...nudges.slice(0, 4), ...resizes.slice(0, 4)).element,
     div("cd-spacer"),
-    suspects.bar,
     actionButton(colourByTrack),
     div("cd-group", ...listed(zoomActions).map(actionButton)),
     actionButton(help),
@@ -79,7 +78,7 @@ export function mount(root) {
   );
   bindKeys(
     root,
-    [...frames, ...pans, ...boxes, ...nudges, ...resizes, ...tracks, ...listed(stepActions, suspectActions), help],
+    [...frames, ...pans, ...boxes, ...nudges, ...resizes, ...tracks, ...listed(stepActions, questionActions), help],
     labelBox,
     labelTrack,
   );

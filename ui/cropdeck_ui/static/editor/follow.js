@@ -5,7 +5,7 @@ import { saving, waitInTurn } from "../core/commands.js";
 import { loadCrop, loadView } from "../core/frames.js";
 import { cancelJob, followJob } from "../core/jobs.js";
 import { playhead } from "../core/playhead.js";
-import { session, tab } from "../core/session.js";
+import { browserTab, session } from "../core/session.js";
 import { announce, toast } from "../core/toast.js";
 import { player } from "./player.js";
 import { setRange, tool } from "./tool.js";
@@ -51,7 +51,7 @@ export const liveBox = () => (current && current.frame === playhead.view?.frame 
 function start(box, lasts, direction, corrected) {
   const [{ project }, { choices, frame }] = [session.state, playhead];
   const rate = direction ? Math.max(playhead.video.fps, MIN_FRAMES_PER_SECOND) * player.speed : null;
-  const request = { project, tab, box: box.id, lasts, model: tracker.model, per_second: rate, corrected };
+  const request = { project, tab: browserTab, box: box.id, lasts, model: tracker.model, per_second: rate, corrected };
   stopFollowing();
   const job = Promise.resolve(current?.ended).then(() => ask("follow", request));
   const ended = job

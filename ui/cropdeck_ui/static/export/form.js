@@ -1,10 +1,9 @@
 // "What will you train?", the few settings that matter for the answer, and the others in a fold.
 
-import { latestOnly } from "../core/api.js";
 import { setWaiting } from "../core/commands.js";
 import { button, div, el, note, setText, whenShown } from "../core/dom.js";
 import { chooser } from "../core/menu.js";
-import { session } from "../core/session.js";
+import { refresher, session } from "../core/session.js";
 
 /**
  * @typedef {{name: string, title: string, hint: string, settings: string[]}} Goal
@@ -117,16 +116,12 @@ export function formView() {
     setText(inUse, set.map(named).join(", "));
   };
 
-  const refresh = latestOnly(async () => {
+  const refresh = refresher(async () => {
     if (form && !isShown()) return;
     const { project } = session.state;
-    try {
-      const next = await session.ask("export_form");
-      // An answer that is behind the user's changes would take them back.
-      if (project === session.state.project && !unanswered) show(next);
-    } catch (error) {
-      session.report(error);
-    }
+    const next = await session.ask("export_form");
+    // An answer that is behind the user's changes would take them back.
+    if (project === session.state.project && !unanswered) show(next);
   });
   const isShown = whenShown(goals, refresh);
   session.on("project", () => (form = undefined));
@@ -178,14 +173,9 @@ function choiceButtons(save, choices) {
 
 /** @type {(save: Save, labels: () => string[]) => Control} */
 function labelList(save, labels) {
-  let [names, current] = [[""], ""];
-  const choices = () => (names = ["", ...labels()]).map((name, value) => ({ value, text: name || "class" }));
-  const element = chooser(
-    "",
-    choices,
-    (row) => save(names[row]),
-    () => names.indexOf(current),
-  );
+  let current = "";
+  const choices = () => ["", ...labels()].map((value) => ({ value, text: value || "class" }));
+  const element = chooser("", choices, save, () => current);
   return { element, show: (value) => setText(element.children[0], (current = value) || "class") };
 }
 

@@ -1,11 +1,10 @@
 // What the Export button is about to write: counts by class and split, the size, and look-alikes across the split.
 
 import { analyze } from "../cleanup/analysis.js";
-import { latestOnly } from "../core/api.js";
 import { command } from "../core/commands.js";
-import { button, counted, div, el, note, oncePerFrame, whenShown } from "../core/dom.js";
-import { session } from "../core/session.js";
-import { nameOf, openInEdit, placeOf, Thumbnails, videoOf } from "../review/thumbnails.js";
+import { button, counted, div, el, note, whenShown } from "../core/dom.js";
+import { refresher, session } from "../core/session.js";
+import { Crops, nameOf, openInEdit, placeOf, videoOf } from "../review/thumbnails.js";
 import { confirmIdentities } from "./confirm.js";
 
 /**
@@ -104,24 +103,20 @@ const askToConfirm = (identities) => [
 /** @param {() => string} splitLike the dataset whose split is kept. The session emits "split-like" when it changes. */
 export function planView(splitLike) {
   const root = div("cd-plan", el("h2", {}, "Counting…"));
-  const refresh = latestOnly(async () => {
+  const refresh = refresher(async () => {
     if (!isShown()) return;
-    const { project, revision } = session.state;
-    try {
-      const plan = await session.ask("export_plan", { project, split_like: splitLike() });
-      root.replaceChildren(
-        ...(plan.unconfirmed
-          ? askToConfirm(plan.unconfirmed)
-          : plan.problem
-            ? note([plan.problem], "cd-error")
-            : describe(plan)),
-        ...lookAlikes(plan.lookAlikes),
-        ...note(plan.warnings ?? [], "cd-warning"),
-      );
-      root.ariaBusy = String(revision !== session.state.revision);
-    } catch (error) {
-      session.report(error);
-    }
+    const { revision } = session.state;
+    const plan = await session.ask("export_plan", { split_like: splitLike() });
+    root.replaceChildren(
+      ...(plan.unconfirmed
+        ? askToConfirm(plan.unconfirmed)
+        : plan.problem
+          ? note([plan.problem], "cd-error")
+          : describe(plan)),
+      ...lookAlikes(plan.lookAlikes),
+      ...note(plan.warnings ?? [], "cd-warning"),
+    );
+    root.ariaBusy = String(revision !== session.state.revision);
   });
   const isShown = whenShown(root, refresh);
   const lookAlikes = createLookAlikes(isShown);
@@ -139,20 +134,14 @@ const CROP_SIDE = 80;
 
 /** @param {() => boolean} isShown */
 export function createLookAlikes(isShown) {
-  /** @type {Map<HTMLCanvasElement, Side>} */
-  const canvases = new Map();
-  const paint = () => canvases.forEach((side, canvas) => thumbnails.show(canvas, side));
-  const thumbnails = new Thumbnails(oncePerFrame(paint), isShown);
-  thumbnails.setSize(CROP_SIDE);
+  const crops = new Crops(CROP_SIDE, isShown);
 
   /** @param {Side} side */
   const crop = (side) => {
-    const canvas = el("canvas");
-    canvases.set(canvas, side);
     const title = `Open ${nameOf(side)}, ${placeOf(side)}`;
     const caption = [el("span", { className: `cd-swatch cd-split-${side.split}` }), `${side.split} #${side.track}`];
     const properties = { className: "cd-look-alike", title, onclick: () => openInEdit(side) };
-    return el("button", properties, canvas, el("span", {}, ...caption), el("span", {}, videoOf(side)));
+    return el("button", properties, crops.canvas(side), el("span", {}, ...caption), el("span", {}, videoOf(side)));
   };
 
   /** @type {(sides: Side[], revision: number) => HTMLElement} */
@@ -180,10 +169,7 @@ export function createLookAlikes(isShown) {
 
   /** @param {LookAlikes | null | undefined} found */
   return (found) => {
-    canvases.clear();
-    const parts = found ? [div("cd-look-alikes", ...describe(found))] : [];
-    thumbnails.want([...canvases.values()]);
-    paint();
-    return parts;
+    queueMicrotask(() => crops.paint()); // By then the caller has put the canvases in the page.
+    return found ? [div("cd-look-alikes", ...describe(found))] : [];
   };
 }

@@ -116,7 +116,7 @@ export function runView(checkForm) {
   /** @typedef {{resume?: boolean, replace?: boolean, overwrite?: boolean}} How */
 
   /** @type {(question: string, answer: string, how: How) => void} */
-  const askFirst = (question, answer, how) =>
+  const offerRetry = (question, answer, how) =>
     refusal.replaceChildren(
       ...note([question], "cd-warning"),
       button(answer, () => run(how)),
@@ -135,12 +135,12 @@ export function runView(checkForm) {
       await refresh();
       const where = { folder: folder.value, split_like: offer.splitLike(), new_split: offer.isDeclined() };
       const reply = await session.ask("export", { project, ...where, ...how });
-      if (reply.question) return askFirst(reply.question, "Replace it", { replace: true });
+      if (reply.question) return offerRetry(reply.question, "Replace it", { replace: true });
       clearOutcome();
       const { result, failure } = await followJob(reply);
       if (folder.value !== where.folder) return;
       if (result?.unconfirmed) confirmIdentities(result.unconfirmed, () => run(how));
-      else if (result?.question) askFirst(result.question, "Overwrite them", { ...how, overwrite: true });
+      else if (result?.question) offerRetry(result.question, "Overwrite them", { ...how, overwrite: true });
       else if (!failure) typed = false; // It is this goal's folder now, and another goal brings its own.
     } catch (error) {
       refusal.replaceChildren(errorNote(error));

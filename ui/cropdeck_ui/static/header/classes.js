@@ -83,7 +83,7 @@ export function editClasses(adding) {
 
 /**
  * The classes for a `chooser`, those in use first.
- * @returns {import("../core/menu.js").Choice[]}
+ * @returns {import("../core/menu.js").Choice<number>[]}
  */
 export const classChoices = () =>
   session.classes

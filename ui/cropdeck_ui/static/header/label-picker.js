@@ -10,7 +10,7 @@ import { classChoices, editClasses } from "./classes.js";
 
 /**
  * What the digits set, each under its number.
- * @returns {import("../core/menu.js").Choice[]}
+ * @returns {import("../core/menu.js").Choice<number>[]}
  */
 function labelChoices() {
   if (!digits.attribute) return classChoices();
@@ -18,7 +18,7 @@ function labelChoices() {
   return [...values, { value: 0, text: "unset", key: "0" }];
 }
 
-/** @type {import("../core/menu.js").Add} */
+/** @type {(text: string) => Promise<number | null>} */
 async function addLabel(text) {
   const { attribute } = digits;
   if (!attribute) return (await command("add_class", { name: text }))?.result ?? null;

@@ -1,11 +1,10 @@
 // How the shown video's labels were read, with the stride and offset, which move the boxes at once.
 
-import { latestOnly } from "../core/api.js";
 import { command } from "../core/commands.js";
-import { button as plainButton, div, el, note, setText } from "../core/dom.js";
+import { button, div, el, note, setText } from "../core/dom.js";
 import { menu, numberField } from "../core/menu.js";
 import { playhead } from "../core/playhead.js";
-import { session } from "../core/session.js";
+import { refresher, session } from "../core/session.js";
 import { notices } from "../open/notices.js";
 
 const FIELDS = {
@@ -36,36 +35,36 @@ export function labelMenu() {
     if (await command("renumber", { video: playhead.videoId, vid_stride: stride })) panel.focus();
   };
   let possibleStride = 1;
-  const useStride = plainButton("", () => giveStride(possibleStride));
+  const useStride = button("", () => giveStride(possibleStride));
   answers.append(
     useStride,
-    plainButton("It saw every frame", () => giveStride(1)),
+    button("It saw every frame", () => giveStride(1)),
   );
-  const { element, button, panel } = menu("Labels", ...fields.map(({ row }) => row), everyVideoRow, answers, notes);
+  const {
+    element,
+    button: opener,
+    panel,
+  } = menu("Labels", ...fields.map(({ row }) => row), everyVideoRow, answers, notes);
   panel.classList.add("cd-label-menu");
 
-  const refresh = latestOnly(async () => {
+  const refresh = refresher(async () => {
     if (playhead.video.removed) return;
-    try {
-      const { numbering, report, warnings } = await session.ask("labels", { video: playhead.videoId });
-      for (const { name, input } of fields) {
-        input.disabled = !numbering;
-        if (document.activeElement !== input) input.value = numbering?.[name] ?? "";
-      }
-      possibleStride = numbering?.possible_stride ?? 1;
-      answers.style.display = possibleStride > 1 ? "" : "none";
-      setText(useStride, `The detector's stride was ${possibleStride}`);
-      everyVideo.disabled = !numbering;
-      everyVideoRow.style.display = session.state.videos.length > 1 ? "" : "none";
-      notes.replaceChildren(...note(warnings, "cd-warning"), ...note(report));
-      const now = { video: playhead.videoId, text: warnings.join() };
-      if (now.video === shown.video && now.text !== shown.text) notices.refresh();
-      shown = now;
-      setText(button, warnings.length ? `Labels (${warnings.length} ⚠)` : "Labels");
-      button.classList.toggle("cd-doubt", warnings.length > 0);
-    } catch (error) {
-      session.report(error);
+    const { numbering, report, warnings } = await session.ask("labels", { video: playhead.videoId });
+    for (const { name, input } of fields) {
+      input.disabled = !numbering;
+      if (document.activeElement !== input) input.value = numbering?.[name] ?? "";
     }
+    possibleStride = numbering?.possible_stride ?? 1;
+    answers.hidden = possibleStride < 2;
+    setText(useStride, `The detector's stride was ${possibleStride}`);
+    everyVideo.disabled = !numbering;
+    everyVideoRow.hidden = session.state.videos.length < 2;
+    notes.replaceChildren(...note(warnings, "cd-warning"), ...note(report));
+    const now = { video: playhead.videoId, text: warnings.join() };
+    if (now.video === shown.video && now.text !== shown.text) notices.refresh();
+    shown = now;
+    setText(opener, warnings.length ? `Labels (${warnings.length} ⚠)` : "Labels");
+    opener.classList.toggle("cd-doubt", warnings.length > 0);
   });
   refresh();
   session.on("video settled", refresh);

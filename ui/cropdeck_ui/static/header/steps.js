@@ -2,15 +2,14 @@
 
 import { openCleanUp } from "../cleanup/dialog.js";
 import { isStale, plan, plannedFixes } from "../cleanup/plan.js";
-import { openQuestions } from "../cleanup/questions.js";
 import { actionButton } from "../core/actions.js";
-import { latestOnly } from "../core/api.js";
 import { div, el, setText } from "../core/dom.js";
 import { playhead } from "../core/playhead.js";
-import { session } from "../core/session.js";
+import { refresher, session } from "../core/session.js";
 import { toast } from "../core/toast.js";
 import { openDetect } from "../detect/dialog.js";
-import { tour } from "../review/suspects.js";
+import { openQuestions } from "../questions/dialog.js";
+import { questions, refreshQuestions } from "../questions/list.js";
 
 /** The videos that have no boxes. @type {number[]} */
 let bare = [];
@@ -30,35 +29,37 @@ export const stepActions = {
     keys: ["K"],
     run: () => (hasBoxes() ? openCleanUp() : toast("There are no boxes yet. Detect, draw or open some.", "warning")),
   },
-  questions: { label: "Questions", hint: () => "Answer the questions", keys: ["A"], run: () => openQuestions() },
+  questions: { label: "Questions", hint: () => "Answer the questions", keys: ["A"], run: openQuestions },
 };
 
 export function createSteps() {
-  const [detect, cleanUp, questions] = Object.values(stepActions).map(actionButton);
+  const [detect, cleanUp, ask] = Object.values(stepActions).map(actionButton);
   const count = el("span", { className: "cd-step-count" });
-  questions.append(count);
+  ask.append(count);
   let wasRun = false;
+  const isClean = () => wasRun || (plan.stage === "ready" && !isStale() && !plannedFixes().length);
+  // Before Clean up, most questions are about what it would fix, so they are counted only after it.
+  questions.watchers.push(isClean);
+  let wasClean = false;
   const update = () => {
-    const nothingToDo = plan.stage === "ready" && !isStale() && !plannedFixes().length;
-    const cleaned = wasRun || nothingToDo;
+    const [cleaned, { page }] = [isClean(), questions];
+    if (cleaned && !wasClean) refreshQuestions();
+    wasClean = cleaned;
+    const left = Object.values(page?.reasons ?? {}).reduce((sum, one) => sum + one, 0);
     const isBare = bare.includes(playhead.videoId);
     detect.classList.toggle("cd-primary", isBare);
-    questions.hidden = isBare && !tour.total;
+    ask.hidden = !hasBoxes();
     cleanUp.classList.toggle("cd-primary", !cleaned && !isBare);
-    questions.classList.toggle("cd-primary", cleaned && Boolean(tour.total));
-    setText(count, cleaned && tour.total ? tour.total.toLocaleString("en") : "");
-    document.body.classList.toggle("cd-export-next", cleaned && tour.total === 0);
+    ask.classList.toggle("cd-primary", cleaned && left > 0);
+    setText(count, cleaned && left ? left.toLocaleString("en") : "");
+    document.body.classList.toggle("cd-export-next", cleaned && Boolean(page?.complete) && !left);
   };
-  const refresh = latestOnly(async () => {
-    try {
-      [{ cleaned: wasRun }, { videos: bare }] = await Promise.all([session.ask("cleaned"), session.ask("bare_videos")]);
-      update();
-    } catch (error) {
-      session.report(error);
-    }
+  const refresh = refresher(async () => {
+    [{ cleaned: wasRun }, { videos: bare }] = await Promise.all([session.ask("cleaned"), session.ask("bare_videos")]);
+    update();
   });
   refresh();
   session.on("settled", refresh);
-  session.on("cleanup suspects video", update);
-  return div("cd-steps", detect, cleanUp, questions);
+  session.on("cleanup questions video", update);
+  return div("cd-steps", detect, cleanUp, ask);
 }

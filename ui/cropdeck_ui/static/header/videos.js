@@ -1,14 +1,13 @@
 // The list of the project's videos.
 
 import { perform } from "../core/actions.js";
-import { latestOnly } from "../core/api.js";
 import { pickPath } from "../core/browse.js";
 import { allSaved } from "../core/commands.js";
-import { button as plainButton, counted, div, el, setText } from "../core/dom.js";
+import { button, counted, div, el, setText } from "../core/dom.js";
 import { showTab } from "../core/focus.js";
 import { menu } from "../core/menu.js";
 import { playhead } from "../core/playhead.js";
-import { session } from "../core/session.js";
+import { refresher, session } from "../core/session.js";
 import { toast } from "../core/toast.js";
 import { showOpenPanel } from "../open/panel.js";
 import { clockTime } from "../timeline/transport.js";
@@ -76,9 +75,13 @@ export function videoMenu() {
   const body = el("tbody");
   const head = el("thead", {}, el("tr", {}, ...HEADINGS.map((heading) => el("th", {}, heading))));
   const list = div("cd-videos", el("table", {}, head, body));
-  const { element, button, panel } = menu("Videos", div("cd-bar", search, total), list, ...Object.values(videoActions));
+  const {
+    element,
+    button: opener,
+    panel,
+  } = menu("Videos", div("cd-bar", search, total), list, ...Object.values(videoActions));
   const name = el("span", { className: "cd-source" });
-  button.replaceChildren(name);
+  opener.replaceChildren(name);
   element.classList.add("cd-video-menu");
 
   /** @param {VideoRow} row */
@@ -102,7 +105,7 @@ export function videoMenu() {
    */
   const link = (label, row, act) => {
     const run = () => act(row).then(session.poll, (error) => session.report(error));
-    const element = plainButton(label, run, { className: "cd-link" });
+    const element = button(label, run, { className: "cd-link" });
     element.addEventListener("click", (event) => {
       event.stopPropagation();
       panel.hidePopover();
@@ -143,14 +146,10 @@ export function videoMenu() {
     setText(total, (found.length > MAX_ROWS ? `The first ${MAX_ROWS} of ` : "") + counted(found.length, "video"));
   };
   search.oninput = fill;
-  const refresh = latestOnly(async () => {
+  const refresh = refresher(async () => {
     if (!panel.matches(":popover-open")) return;
-    try {
-      rows = (await session.ask("videos")).videos;
-      fill();
-    } catch (error) {
-      session.report(error);
-    }
+    rows = (await session.ask("videos")).videos;
+    fill();
   });
   panel.addEventListener("toggle", refresh);
   session.on("settled", refresh);
@@ -159,7 +158,7 @@ export function videoMenu() {
     const ids = presentIds();
     const place = ids.length > 1 ? `${ids.indexOf(playhead.videoId) + 1}/${ids.length} ` : "";
     setText(name, place + [playhead.video.name, playhead.view?.image].filter(Boolean).join(" · "));
-    button.title = `${playhead.size.width}×${playhead.size.height}, ${Number(playhead.video.fps.toFixed(2))} frames/s`;
+    opener.title = `${playhead.size.width}×${playhead.size.height}, ${Number(playhead.video.fps.toFixed(2))} frames/s`;
   };
   update();
   session.on("state video view", update);

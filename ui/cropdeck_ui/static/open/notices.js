@@ -1,7 +1,6 @@
 // What there is to say about the open project: what opening and adding did, and what is wrong with it now.
 
-import { latestOnly } from "../core/api.js";
-import { session } from "../core/session.js";
+import { refresher, session } from "../core/session.js";
 
 /** The warnings that the user has had before their eyes. */
 const read = new Set();
@@ -12,13 +11,9 @@ export const notices = {
   warnings: /** @type {string[]} */ ([]),
   elsewhere: /** @type {import("./panel.js").OtherProject[]} */ ([]),
 
-  refresh: latestOnly(async () => {
-    try {
-      Object.assign(notices, await session.ask("open_report"));
-      session.emit("report");
-    } catch (error) {
-      session.report(error);
-    }
+  refresh: refresher(async () => {
+    Object.assign(notices, await session.ask("open_report"));
+    session.emit("report");
   }),
 
   /** @returns {string[]} */

@@ -206,8 +206,8 @@ export const likenessAction = (grid) => ({
 
 /** @param {Grid} grid */
 async function sortByLikeness(grid) {
-  const [{ project }, { query, listing, selection }] = [session.state, grid];
-  const request = { project, selection: { listing: listing?.token, ranges: selection.ranges } };
+  const { query, listing, selection } = grid;
+  const request = { selection: { listing: listing?.token, ranges: selection.ranges } };
   const { boxes } = await session.ask("likeness_examples", request);
   if (!(await analyzeFirst("They are sorted by likeness when that ends."))) return;
   // The user may have chosen another view meanwhile.

@@ -1,9 +1,8 @@
 // The grid of crops: what it lists, what is selected, and the edits of the selection.
 
-import { latestOnly } from "../core/api.js";
-import { command, questionOf, saving } from "../core/commands.js";
+import { command, confirmationOf, saving } from "../core/commands.js";
 import { askFirst, clamp, whenShown } from "../core/dom.js";
-import { session } from "../core/session.js";
+import { refresher, session } from "../core/session.js";
 import { toast } from "../core/toast.js";
 import { boxCells, openSuggestion, placeInRow, trackRows } from "./cells.js";
 import { Scroller } from "./scroller.js";
@@ -242,8 +241,8 @@ export class Grid {
     if (!listing) return;
     const values = { listing: listing.token, ranges: selection.ranges };
     const send = (agreed = false) => command("merge", { ...values, agreed }, listing.revision, "grid_edit");
-    const question = questionOf(await send());
-    if (question) askFirst("Merge these tracks?", question, "Merge").then((yes) => (yes ? send(true) : null));
+    const doubt = confirmationOf(await send());
+    if (doubt) askFirst("Merge these tracks?", doubt, "Merge").then((yes) => (yes ? send(true) : null));
   }
 
   /** Give the tracks on screen their suggested values, in one undo step. */
@@ -271,37 +270,33 @@ export class Grid {
     this.#refresh();
   }
 
-  #refresh = latestOnly(async () => {
+  #refresh = refresher(async () => {
     // An edit on its way names the listing on screen, which the server must not forget first.
     await session.editsAnswered;
     const { query, listing: shown, selection, scroller } = this;
-    const { project, revision } = session.state;
+    const { revision } = session.state;
     const sameQuery = shown?.query === query;
     if (!scroller.isShown() || (sameQuery && shown.revision >= revision && !this.#forgotten)) return;
     const { ranges } = selection;
-    try {
-      const carried = shown && { listing: shown.token, ranges };
-      const request = { project, query, selection: carried, keep_order: sameQuery && this.#keepsOrder };
-      const { selected, ...facts } = await session.ask("grid_listing", request);
-      const listing = { ...facts, query };
-      const [start, stop] = sameQuery ? scroller.range(listing.tiles) : [0, 0];
-      const tiles = await this.#page(listing, start, stop);
-      if (query !== this.query || ranges !== selection.ranges) return void this.#refresh();
-      [this.listing, this.#tiles, this.#forgotten, this.#keepsOrder] = [listing, tiles, false, true];
-      if (`${selected}` !== `${ranges}`) {
-        selection.replace(selected);
-        selection.cursor = selected[0]?.[0] ?? null;
-      }
-      if (!sameQuery) {
-        selection.cursor = selected[0]?.[0] ?? null;
-        scroller.clear();
-        scroller.scrollTo(0);
-      }
-      scroller.layOut(listing.tiles);
-      session.emit("grid");
-    } catch (error) {
-      session.report(error);
+    const carried = shown && { listing: shown.token, ranges };
+    const request = { query, selection: carried, keep_order: sameQuery && this.#keepsOrder };
+    const { selected, ...facts } = await session.ask("grid_listing", request);
+    const listing = { ...facts, query };
+    const [start, stop] = sameQuery ? scroller.range(listing.tiles) : [0, 0];
+    const tiles = await this.#page(listing, start, stop);
+    if (query !== this.query || ranges !== selection.ranges) return void this.#refresh();
+    [this.listing, this.#tiles, this.#forgotten, this.#keepsOrder] = [listing, tiles, false, true];
+    if (`${selected}` !== `${ranges}`) {
+      selection.replace(selected);
+      selection.cursor = selected[0]?.[0] ?? null;
     }
+    if (!sameQuery) {
+      selection.cursor = selected[0]?.[0] ?? null;
+      scroller.clear();
+      scroller.scrollTo(0);
+    }
+    scroller.layOut(listing.tiles);
+    session.emit("grid");
   });
 
   /**
@@ -333,18 +328,14 @@ export class Grid {
     session.emit("tiles");
   }
 
-  #fetchPage = latestOnly(async () => {
+  #fetchPage = refresher(async () => {
     const { listing } = this;
     if (!listing || this.#forgotten || !this.#tilesOnScreen().includes(undefined)) return;
     const [start, stop] = this.scroller.range();
     const margin = Math.min(stop - start, Math.floor(200 / this.#slots));
-    try {
-      const tiles = await this.#page(listing, Math.max(start - margin, 0), stop + margin);
-      if (listing !== this.listing || !tiles.size) return;
-      this.#tiles = tiles;
-      this.scroller.repaint();
-    } catch (error) {
-      session.report(error);
-    }
+    const tiles = await this.#page(listing, Math.max(start - margin, 0), stop + margin);
+    if (listing !== this.listing || !tiles.size) return;
+    this.#tiles = tiles;
+    this.scroller.repaint();
   });
 }

@@ -11,7 +11,7 @@ const TALLEST = 4e6;
  * @property {() => HTMLElement} create
  * @property {(cell: HTMLElement, index: number) => void} fill
  * @property {() => void} painted
- * @property {number} [footer] the height of what may float over the bottom edge, which cells can be scrolled clear of
+ * @property {number} footer the height of what may float over the bottom edge, which cells can be scrolled clear of
  */
 
 export class Scroller {
@@ -57,7 +57,7 @@ export class Scroller {
   }
 
   get #clearHeight() {
-    return this.#height - (this.#cells.footer ?? 0);
+    return this.#height - this.#cells.footer;
   }
 
   /** @param {number} count */

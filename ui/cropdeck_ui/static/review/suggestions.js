@@ -1,12 +1,12 @@
 // Labelling the rest: the order by suggestion, and confirming a screenful.
 
 import { analyzeFirst } from "../cleanup/analysis.js";
-import { MIN_LOOK_MS } from "../cleanup/answers.js";
 import { actionButton } from "../core/actions.js";
 import { digits } from "../core/digits.js";
 import { counted, div, setText } from "../core/dom.js";
 import { NO_CLASS, session } from "../core/session.js";
 import { toast } from "../core/toast.js";
+import { MIN_LOOK_MS } from "../questions/card.js";
 import { openSuggestion } from "./cells.js";
 
 /** @import {Action} from "../core/actions.js" */

@@ -1,4 +1,4 @@
-// The Review tab: the grid with its controls, and the list of suspects beside it.
+// The Review tab: the grid with its controls.
 
 import { actionButton, bindKeys, helpAction, perform } from "../core/actions.js";
 import { classColour } from "../core/colours.js";
@@ -11,11 +11,10 @@ import { toast } from "../core/toast.js";
 import { redo, undo } from "../editor/actions/history.js";
 import { digitChooser, digitLegend, labelPicker, nextDigitTarget, typedLabel } from "../header/label-picker.js";
 import { stepActions } from "../header/steps.js";
+import { questionActions } from "../questions/picture.js";
 import { gridActions, orderPicker } from "./actions.js";
 import { Grid } from "./grid.js";
 import { suggestionControls, whyNoSuggestions } from "./suggestions.js";
-import { createSuspectList } from "./suspect-list.js";
-import { suspectActions } from "./suspects.js";
 import { hasSeveralVideos } from "./thumbnails.js";
 
 /** @import {Action} from "../core/actions.js" */
@@ -33,7 +32,7 @@ export function mount(root) {
   );
   const picker = labelPicker("Relabel as…", onNumber, { text: () => (digits.attribute ? "Set to…" : "Relabel as…") });
   const { labelRest, confirm, decline, bar } = suggestionControls(grid);
-  const { next, previous } = suspectActions;
+  const { next, previous } = questionActions;
   const help = helpAction({
     Selection: [...Object.values(selected), undo, redo],
     Labels: [
@@ -51,7 +50,7 @@ export function mount(root) {
       { label: "Open in Edit", keys: ["Double click"] },
     ],
     "Moving (Shift selects on the way, Ctrl only moves)": moves.map(([plain]) => plain),
-    "Needs a look": [...Object.values(stepActions), next, previous],
+    "Clean up and Questions": [...Object.values(stepActions), next, previous],
   });
 
   const [reject, restore] = [selected.reject, selected.restore].map(gridButton);
@@ -75,8 +74,8 @@ export function mount(root) {
   const onlyNew = gridButton(views.onlyNew);
   const status = el("span", { className: "cd-grid-status", id: "cd-grid-status", role: "status" });
   const empty = el("p", { className: "cd-empty cd-hint" });
-  const main = div(
-    "cd-review-main",
+  root.className = "cd-review";
+  root.replaceChildren(
     div(
       "cd-bar",
       div("cd-group", gridButton(views.boxes), gridButton(views.tracks)),
@@ -100,8 +99,6 @@ export function mount(root) {
     bar,
     div("cd-pane", grid.scroller.element, empty, actions),
   );
-  root.className = "cd-review";
-  root.replaceChildren(main, createSuspectList());
 
   keepToastAbove(actions);
 
@@ -113,7 +110,7 @@ export function mount(root) {
     for (const button of [same, separate, merge, split]) button.hidden = query.rejected || !grid.showsRows;
     // The bar has room for only one of the two.
     (selection.size === 2 ? split : merge).hidden = true;
-    main.ariaBusy = String(listing?.query !== query);
+    root.ariaBusy = String(listing?.query !== query);
     setText(status, summary(grid));
     status.title = status.textContent ?? "";
     setText(empty, !listing ? "Loading…" : listing.tiles ? "" : whyEmpty(listing));

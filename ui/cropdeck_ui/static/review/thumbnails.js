@@ -1,12 +1,12 @@
 // Boxes that are shown away from their frame: their names, and their small crops.
 // Only the crops on screen are fetched, and the view that asked last is served first.
 
-import { askWithImages, latestOnly } from "../core/api.js";
+import { askWithImages } from "../core/api.js";
 import { valuesText } from "../core/digits.js";
 import { context2d, el, showImage } from "../core/dom.js";
 import { showTab } from "../core/focus.js";
 import { playhead } from "../core/playhead.js";
-import { session } from "../core/session.js";
+import { refresher, session } from "../core/session.js";
 
 /** @import {Corners} from "../core/types.js" */
 
@@ -158,27 +158,23 @@ function outline(canvas, [left, top, right, bottom], cssPixels) {
 /** @param {Thumbnails} client */
 const missingOf = (client) => (client.mayLoad() ? [...client.wanted].filter(([key]) => !cache.has(key)) : []);
 
-const load = latestOnly(async () => {
+const load = refresher(async () => {
   const client = clients.find((candidate) => missingOf(candidate).length);
   if (!client) return;
   const [missing, asked] = [missingOf(client), look];
   const spots = missing.map(([, { video, frame, xyxy }]) => ({ video, frame, xyxy }));
-  try {
-    const request = { project: session.state.project, spots, side: client.side };
-    const { content, image } = await askWithImages("tiles", request);
-    /** @type {{row: number, image?: [number, number], problem?: string, subject?: Corners}[]} */
-    const tiles = content.tiles;
-    const images = await Promise.all(tiles.map((tile) => image(tile.image)));
-    if (asked === look) {
-      tiles.forEach(({ row, problem = "", subject }, at) =>
-        remember(missing[row][0], { image: images[at], problem, subject }),
-      );
-    }
-    client.onArrival();
-    load();
-  } catch (error) {
-    session.report(error);
+  const request = { project: session.state.project, spots, side: client.side };
+  const { content, image } = await askWithImages("tiles", request);
+  /** @type {{row: number, image?: [number, number], problem?: string, subject?: Corners}[]} */
+  const tiles = content.tiles;
+  const images = await Promise.all(tiles.map((tile) => image(tile.image)));
+  if (asked === look) {
+    tiles.forEach(({ row, problem = "", subject }, at) =>
+      remember(missing[row][0], { image: images[at], problem, subject }),
+    );
   }
+  client.onArrival();
+  load();
 });
 
 /** @param {Thumbnail} thumbnail */
@@ -200,6 +196,7 @@ function remember(key, thumbnail) {
   }
 }
 
+/** Thumbnails on canvases of their own, which are painted as they arrive. */
 export class Crops {
   /** @type {Map<HTMLCanvasElement, Tile>} */
   #canvases = new Map();

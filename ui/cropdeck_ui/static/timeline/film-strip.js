@@ -1,11 +1,10 @@
 // The selected track's crops, in a row under the timeline.
 
 import { afterKeys } from "../core/actions.js";
-import { latestOnly } from "../core/api.js";
 import { classColour } from "../core/colours.js";
 import { div, el, oncePerFrame, setText, whenShown } from "../core/dom.js";
 import { playhead } from "../core/playhead.js";
-import { session } from "../core/session.js";
+import { refresher, session } from "../core/session.js";
 import { tool } from "../editor/tool.js";
 import { nameOf, openInEdit, placeOf, Thumbnails } from "../review/thumbnails.js";
 
@@ -56,22 +55,18 @@ export function createFilmStrip() {
   const thumbnails = new Thumbnails(oncePerFrame(paint), mayLoad);
   thumbnails.setSize(SLOT_WIDTH);
 
-  const load = latestOnly(async () => {
+  const load = refresher(async () => {
     const { videoId: video, track } = playhead;
     const asked = selectedTrack();
     const wanted = `${asked}/${session.state.revision}/${slots}`;
     if (track === null || !mayLoad()) return;
-    try {
-      if (wanted !== fetched) {
-        const reply = await session.ask("film_strip", { video, track, slots });
-        if (asked !== owner) return;
-        [boxes, fetched] = [reply.boxes, wanted];
-        paint();
-      }
-      thumbnails.want(boxes);
-    } catch (error) {
-      session.report(error);
+    if (wanted !== fetched) {
+      const reply = await session.ask("film_strip", { video, track, slots });
+      if (asked !== owner) return;
+      [boxes, fetched] = [reply.boxes, wanted];
+      paint();
     }
+    thumbnails.want(boxes);
   });
 
   const afterPause = () => {

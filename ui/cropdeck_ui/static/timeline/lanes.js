@@ -1,8 +1,8 @@
 // The tracks of the shown video, as the timeline needs them.
 
-import { askWithImages, latestOnly } from "../core/api.js";
+import { askWithImages } from "../core/api.js";
 import { playhead } from "../core/playhead.js";
-import { session } from "../core/session.js";
+import { refresher, session } from "../core/session.js";
 
 /**
  * @typedef {object} Lane
@@ -21,19 +21,15 @@ class Lanes {
   all = [];
   #loaded = "";
 
-  refresh = latestOnly(async () => {
+  refresh = refresher(async () => {
     const [{ project, revision }, video] = [session.state, playhead.videoId];
     const wanted = `${project}/${video}/${revision}`;
     if (wanted === this.#loaded) return;
-    try {
-      const { content, numbers } = await askWithImages("lanes", { project, video });
-      if (video !== playhead.videoId) return;
-      this.all = lanesOf(Object.fromEntries(Object.keys(content).map((name) => [name, numbers(content[name])])));
-      this.#loaded = wanted;
-      session.emit("lanes");
-    } catch (error) {
-      session.report(error);
-    }
+    const { content, numbers } = await askWithImages("lanes", { project, video });
+    if (video !== playhead.videoId) return;
+    this.all = lanesOf(Object.fromEntries(Object.keys(content).map((name) => [name, numbers(content[name])])));
+    this.#loaded = wanted;
+    session.emit("lanes");
   });
 
   clear() {

@@ -37,7 +37,7 @@ export function createTransport() {
   update();
   session.on("seek view", oncePerFrame(update));
 
-  /** @param {number} value */
+  /** @type {(value: number) => void} */
   const setSpeed = (value) => setText(speed.children[0], `${(player.speed = value)}×`);
   const speeds = SPEEDS.map((value) => ({ value, text: `${value}×` }));
   const speed = chooser(

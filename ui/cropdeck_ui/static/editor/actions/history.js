@@ -1,7 +1,7 @@
 // Undo and redo.
 
 import { perform } from "../../core/actions.js";
-import { command, questionOf } from "../../core/commands.js";
+import { command, confirmationOf } from "../../core/commands.js";
 import { askFirst } from "../../core/dom.js";
 import { playhead } from "../../core/playhead.js";
 import { session } from "../../core/session.js";
@@ -19,10 +19,10 @@ async function take(name, label, agreed) {
   // A correction that is still being followed from is one step with what that saves.
   stopFollowing();
   const outcome = await command(name, { agreed });
-  const [question, change] = [questionOf(outcome), outcome?.result];
-  if (question) {
+  const [doubt, change] = [confirmationOf(outcome), outcome?.result];
+  if (doubt) {
     isAsking = true;
-    askFirst(`${label} an edit from elsewhere?`, question, `${label} it`).then((yes) => {
+    askFirst(`${label} an edit from elsewhere?`, doubt, `${label} it`).then((yes) => {
       isAsking = false;
       if (yes) perform({ label, edits: true, run: () => take(name, label, change) });
     });
