@@ -5,7 +5,17 @@ import { clamp } from "../core/dom.js";
 import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
-import { activeBox, discardDraft, ghostBox, NEW_BOX, newBox, propose, saveDraft, saveDrawing, shownBoxes } from "./draft.js";
+import {
+  activeBox,
+  discardDraft,
+  ghostBox,
+  NEW_BOX,
+  newBox,
+  propose,
+  saveDraft,
+  saveDrawing,
+  shownBoxes,
+} from "./draft.js";
 import { liveBox } from "./follow.js";
 import { area, boxesAt, handleAt, ordered, pulled, shifted } from "./geometry.js";
 import { canPick, pick, setMode, tool } from "./tool.js";

@@ -4,7 +4,18 @@ import { command } from "../../core/commands.js";
 import { playhead } from "../../core/playhead.js";
 import { session } from "../../core/session.js";
 import { toast } from "../../core/toast.js";
-import { activeBox, discardDraft, ghostBox, isPlacing, NEW_BOX, newBox, propose, saveDraft, saveDrawing, unlessPlacing } from "../draft.js";
+import {
+  activeBox,
+  discardDraft,
+  ghostBox,
+  isPlacing,
+  NEW_BOX,
+  newBox,
+  propose,
+  saveDraft,
+  saveDrawing,
+  unlessPlacing,
+} from "../draft.js";
 import { isWatching, stopFollowing } from "../follow.js";
 import { resized, shifted } from "../geometry.js";
 import { pick, selectedClass, setMode, setRange, tool } from "../tool.js";
