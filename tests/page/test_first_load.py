@@ -10,6 +10,7 @@ STYLED_TEXT = """() => [...document.querySelectorAll('#cd-edit > *')]
     .some((one) => one.checkVisibility() && getComputedStyle(one, '::before').content.includes('Loading'))"""
 
 
+@pytest.mark.slow
 def test_the_page_says_loading_until_the_editor_is_there(app, new_page):
     page, held = new_page(), []
     page.route("**/cropdeck/static/editor/editor.js", lambda route: held.append(route))

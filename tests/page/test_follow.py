@@ -134,6 +134,7 @@ def following_the_truck(project, app, new_page):
     return editor, truck
 
 
+@pytest.mark.slow
 def test_following_ends_on_the_frame_on_screen_or_with_the_marked_range(project, app, new_page):
     editor, _ = following_the_truck(project, app, new_page)
     with editor.delayed("crop"):  # The picture stalls, and the tracker could go on.
@@ -205,6 +206,7 @@ def test_a_new_box_joins_and_changes_only_what_the_page_shows(editor, project):
     editor.says("Also rejected 19 boxes")
 
 
+@pytest.mark.slow
 def test_following_goes_on_after_several_quick_nudges(project, app, new_page):
     editor, truck = following_the_truck(project, app, new_page)
     with editor.delayed("command"):

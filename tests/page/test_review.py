@@ -56,10 +56,11 @@ def test_boxes_are_sorted_with_ties_in_time_order(project, sort, column, descend
 def test_a_tracks_tile_stands_for_its_boxes_and_shows_its_commonest_class(project):
     loose = {project.edit.draw(frame, [1, 1, 30, 30]) for frame in (5, 6)}
     boxes, tiles = project.boxes, listing(project, by="track", sort="confidence")
-    assert len(tiles.covers) == 37 + 2
-    assert {*tiles.boxes_in([(37, 39)])} == loose
+    tracks = boxes.drop(index=list(loose))["track"].nunique()
+    assert len(tiles.covers) == tracks + 2
+    assert {*tiles.boxes_in([(tracks, tracks + 2)])} == loose
     means = []
-    for tile, cover in enumerate(tiles.covers[:37]):
+    for tile, cover in enumerate(tiles.covers[:tracks]):
         track = boxes[boxes["track"] == boxes.loc[cover, "track"]]
         classes = track["class_id"].value_counts()
         assert tiles.boxes_in([(tile, tile + 1)]).tolist() == track.index.tolist()

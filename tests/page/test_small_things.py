@@ -62,6 +62,7 @@ def test_labels_are_made_from_the_list_and_what_is_shown_can_be_read(project, ap
         assert page.get_by_role("tab", name="Edit").evaluate(CONTRAST) >= 4.5
 
 
+@pytest.mark.slow
 def test_merge_reaches_every_double_and_undo_asks_about_another_tabs_edit(project, app, new_page):
     project.edit.reject(project.boxes.index)
     for track in (101, 102, 103):

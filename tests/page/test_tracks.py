@@ -186,6 +186,7 @@ def test_playback_keeps_each_crop_on_its_frame_and_boxes_can_be_linked(new_page,
             app.close()
 
 
+@pytest.mark.slow
 def test_an_edit_leaves_the_timeline_where_it_was_scrolled(editor, project):
     timeline = editor.page.locator(".cd-timeline")
 

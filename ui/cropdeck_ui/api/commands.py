@@ -46,7 +46,7 @@ def _run(opened: OpenProject, name: str, arguments: dict[str, Any], seen: int, *
 
 
 def _replay(opened: OpenProject, name: str, agreed: object, seen: int) -> Reply:
-    """Someone else's step is left alone, and its mark is the result, until the user has `agreed` to that mark."""
+    """Undo or redo. For someone else's step, the reply asks first, with a mark that the page sends back as `agreed`."""
     with queries.anothers_step(opened.project, undo=name == "undo") as step:
         if step is None or step[0] == agreed:
             return _run(opened, name, {}, seen, exclusive=True)

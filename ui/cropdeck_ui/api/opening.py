@@ -35,7 +35,7 @@ PROJECT_FIELD = {
 def open_form(workspace: Workspace, *, source: str = "") -> dict[str, Any]:
     """The options by group, and the recent projects, with the number of those that are out of this page's reach.
 
-    `source_exists` tells a source that was typed from a slip of the keys.
+    `source_exists` lets the panel tell a change of source from the correction of a typo.
     """
     groups: dict[str, list[dict[str, Any]]] = {}
     for name, option in OpenOptions.options().items():
@@ -172,7 +172,7 @@ def _reported(places: Places, work: Callable[[], Sequence[Notice]]) -> dict[str,
     except ColumnsError as unknown:
         return {"unknown_columns": for_page(str(unknown))}
     merged = [for_page(one.text) for one in notices if one.code == "labels_merged"]
-    # Edits in another project are not this work's news: the panel offers that project, or else the top bar names it.
+    # The panel and the top bar report edits in another project themselves.
     return by_level([one for one in notices if one.code != "edits_elsewhere"]) | {"merged": merged}
 
 

@@ -36,7 +36,7 @@ const buttons = {
     else showTab("Export");
   }),
 };
-/** The ways on, of which one shows at a time. */
+/** The main buttons. One shows at a time, and Enter presses it. */
 const forward = [buttons.retry, buttons.run, buttons.next];
 for (const element of forward) element.classList.add("cd-primary");
 
@@ -145,7 +145,7 @@ function paint() {
   run.disabled = stage !== "ready" || !plannedFixes().length;
   next.hidden = !isFinished() || questions === null;
   setText(next, questions ? `Answer ${counted(questions, "question")}` : "Go to Export");
-  // A button that has just been hidden would take Enter with it.
+  // If the focused button was just hidden, focus the dialog so that Enter still works.
   if (!dialog.querySelector(":focus:not([hidden], :disabled)")) dialog.focus();
   crops.paint();
 }

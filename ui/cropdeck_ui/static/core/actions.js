@@ -14,7 +14,7 @@ import { toast } from "./toast.js";
  * @property {() => string} [hint] more than the label says
  * @property {string} [icon] shown in place of the label
  * @property {string[]} [keys] such as "Ctrl+Shift+Z"
- * @property {boolean} [edits] it waits until earlier keys have had their effect on screen
+ * @property {boolean} [edits] it waits until earlier actions are saved and their frame is on screen
  * @property {boolean} [atOnce] it never waits, as it changes what the next keys mean
  * @property {() => boolean} [ready] if it is false when the key is pressed, the key is dropped and does not wait
  * @property {() => boolean} [enabled]
@@ -59,12 +59,15 @@ export function perform(action) {
 }
 
 /**
- * For the mouse's changes of frame or selection. Keys that still wait were meant for the present ones, so they go first.
+ * Change the frame or the selection by mouse. Keys that are still waiting run first, on the old frame and selection.
  * @param {() => unknown} run
  */
 export const afterKeys = (run) => void (saving.waiting ? perform({ label: "", run }) : run());
 
 export const isBehind = () => unfinished > 0;
+
+/** @param {...Action} actions */
+export const actionGroup = (...actions) => div("cd-group", ...actions.map(actionButton));
 
 /** @param {Action} action */
 export function actionButton(action) {
@@ -86,7 +89,7 @@ export function actionButton(action) {
   };
   update();
   if (action.enabled || action.pressed || action.hint)
-    session.on("view state tool counts lanes questions colours", update);
+    session.on("view state tool counts lanes questions colours grid", update);
   return button;
 }
 
@@ -126,7 +129,7 @@ function endNumber(cancelled = false) {
 }
 
 /**
- * Where some class or value has a number of two digits, a number ends with a pause or with any other input.
+ * If any class or value has a two-digit number, wait for a pause or another input before applying the number.
  * @param {string} digit
  * @param {NumberHandler} handler
  */
@@ -138,7 +141,7 @@ function typeDigit(digit, handler) {
   if (!digits.runOn) endNumber();
 }
 
-// The number is for the box that is selected now.
+// A click may select another box, so the number typed so far is applied first.
 addEventListener("pointerdown", () => endNumber(), true);
 
 /**
@@ -151,7 +154,7 @@ export function bindKeys(view, actions, onNumber, onShiftNumber) {
   addView(view);
   const byKey = new Map(actions.flatMap((action) => (action.keys ?? []).map((key) => [key, action])));
   document.addEventListener("keydown", (event) => {
-    // A key that a dialog or a menu has just closed on was not meant for the view.
+    // A key that has just closed a dialog or a menu must not also act on the view.
     const target = /** @type {HTMLElement} */ (event.target);
     if (!hasKeys(view) || event.key === "Shift" || event.defaultPrevented || target.closest("dialog, [popover]"))
       return;

@@ -6,10 +6,10 @@ export class ServerGone extends Error {}
 /** The server would not do it, and changed nothing. The message says why. */
 export class Refusal extends Error {}
 
-/** A view asked about a project that is no longer open. That is no news: it asks again about the new one. */
+/** A view asked about a project that is no longer open. The user is not told, since the view reloads anyway. */
 export class Outdated extends Refusal {}
 
-// A server that was started since has another token, and a proxy answers for one that has stopped.
+// A restarted server refuses the old token with 403. A proxy sends the others when the server has stopped.
 const GONE_STATUSES = [403, 502, 503, 504, 599];
 
 /**
@@ -29,7 +29,7 @@ async function post(route, body) {
   if (response.ok) return bytes;
   if (GONE_STATUSES.includes(response.status)) throw new ServerGone("The server is not answering.");
   if (response.headers.get("content-type") === "application/json") {
-    // An edit says which revision its user has `seen`, and must never be dropped in silence.
+    // Only edits have `seen`. An edit that comes too late must be reported, so it is a plain refusal.
     if (response.status === 410 && !("seen" in body)) throw new Outdated(parse(bytes).error);
     throw new (response.status < 500 ? Refusal : Error)(parse(bytes).error);
   }

@@ -1,4 +1,4 @@
-// Edits on their way to the project file: sent one at a time, in order, and called saved only on the server's word.
+// Edits on their way to the project file. They are sent one at a time, and count as saved once the server says so.
 
 import { ask, Refusal, ServerGone } from "./api.js";
 import { runJob } from "./jobs.js";
@@ -14,7 +14,7 @@ import { announce, toast } from "./toast.js";
  * @property {import("./types.js").Box} [box] the one that was drawn
  */
 
-// Someone who types fast has made the next edit before they could read why the last one failed.
+// A failure stays on screen this long, even if the next edit succeeds.
 const FAILURE_SHOWN_MS = 5000;
 
 /**
@@ -29,7 +29,7 @@ export function setWaiting(change) {
   session.emit("saving");
 }
 
-/** From a revision to the one that this page's own edit made of it. @type {Map<number, number>} */
+/** For each edit of this page, the revision before it and the one after it. @type {Map<number, number>} */
 const ownSuccessors = new Map();
 session.on("project", () => ownSuccessors.clear());
 let [failedAt, clearTimer] = [0, 0];
@@ -78,7 +78,7 @@ export function command(name, values = {}, seen = session.state.revision, route 
   saving.pending++;
   session.emit("saving");
   const sent = session.editsAnswered.then(async () => {
-    // This page's own edits since then are no surprise to its user.
+    // The user has seen their own edits, so only other people's count as conflicts.
     while (ownSuccessors.has(seen)) seen = /** @type {number} */ (ownSuccessors.get(seen));
     try {
       const reply = await ask(route, { project, tab: browserTab, name, arguments: values, seen });

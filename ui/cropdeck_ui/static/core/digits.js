@@ -2,7 +2,7 @@
 
 import { session } from "./session.js";
 
-/** A slot outlives a rename. @type {number | null} */
+/** The attribute is remembered by its slot, which a rename does not change. @type {number | null} */
 let slot = null;
 
 export const digits = {

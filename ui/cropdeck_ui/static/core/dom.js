@@ -68,7 +68,7 @@ export function oncePerFrame(paint) {
  * @param {...Node} content
  */
 export function openDialog(title, ...content) {
-  const close = el("button", { className: "cd-button", title: "Close (Esc)", onclick: () => dialog.close() }, "Close");
+  const close = button("Close", () => dialog.close(), { title: "Close (Esc)" });
   const dialog = el(
     "dialog",
     { className: "cd-dialog", ariaLabel: title },
@@ -93,8 +93,8 @@ export function openDialog(title, ...content) {
  * @returns {Promise<boolean>}
  */
 export function askFirst(title, text, verb, otherwise = "Cancel") {
-  const no = el("button", { className: "cd-button", onclick: () => dialog.close() }, otherwise);
-  const yes = el("button", { className: "cd-button cd-primary", onclick: () => dialog.close("yes") }, verb);
+  const no = button(otherwise, () => dialog.close());
+  const yes = button(verb, () => dialog.close("yes"), { className: "cd-button cd-primary" });
   const dialog = openDialog(title, el("p", {}, text), div("cd-bar", div("cd-spacer"), no, yes));
   no.focus();
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")));

@@ -47,7 +47,7 @@ export function onConfirm(input, act) {
   input.addEventListener("blur", confirm);
 }
 
-// A control that was clicked would keep Space and the arrows, and act on them.
+// After a click, the focus goes back to the view. Otherwise Space and the arrows would act on the control.
 addEventListener("click", ({ detail }) => {
   if (detail) setTimeout(() => document.activeElement?.matches(FIELDS) || focusView());
 });

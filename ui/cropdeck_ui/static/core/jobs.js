@@ -10,7 +10,7 @@ import { announce } from "./toast.js";
  * @property {string} id
  * @property {string} kind
  * @property {boolean} running
- * @property {boolean} quiet nobody asked for it, and it has not run for long
+ * @property {boolean} quiet a background job that is not shown yet
  * @property {string} stage
  * @property {number} done
  * @property {number} total 0 if it is not known
@@ -22,7 +22,7 @@ import { announce } from "./toast.js";
  * @property {any} [result]
  */
 
-/** Jobs whose end a caller in this page reports. @type {Set<string>} */
+/** The jobs that some code in this page is waiting for, and will report itself. @type {Set<string>} */
 const awaited = new Set();
 
 /**

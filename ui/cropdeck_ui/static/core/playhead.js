@@ -31,9 +31,9 @@ class Playhead {
   #boxId = null;
   /** The selected track's box as it was last on screen, if the user chose the track. @type {Sighting | null} */
   lastSeen = null;
-  /** False while the selection is only the first box, which a newcomer gets, or what is left after rejecting. */
+  /** Whether the user chose the selection. It is false for the box selected at the start, and after rejecting. */
   isChosen = false;
-  /** How often something has been selected. */
+  /** Counts selections, so that a late reply can tell whether the user has selected something else. */
   choices = 0;
 
   constructor() {
@@ -69,7 +69,7 @@ class Playhead {
 
   /**
    * @param {{id: number | null, track?: number | null} | null} box one that is on screen, or about to be
-   * @param {Sighting | null} lastSeen for a box whose frame may have gone by
+   * @param {Sighting | null} lastSeen where the box was, in case the page has left its frame
    */
   select(box, lastSeen = this.lastSeen) {
     this.lastSeen = lastSeen;
@@ -149,7 +149,7 @@ class Playhead {
   #show(view) {
     if (view === this.view) return;
     const moved = view.frame !== this.view?.frame;
-    // A newcomer sees a large crop at once.
+    // Select the first box, so that a crop is shown from the start.
     if (!this.view && this.#boxId === null) this.#boxId = view.boxes[0]?.id ?? null;
     const sizeBefore = this.size;
     this.view = view;
@@ -173,7 +173,7 @@ class Playhead {
 
   #prefetchTimer = 0;
 
-  /** @param {boolean} moved after an edit more edits are likely, and they come first */
+  /** @param {boolean} moved if not, this follows an edit, and prefetching waits in case another comes */
   #prefetchSoon(moved) {
     clearTimeout(this.#prefetchTimer);
     this.#prefetchTimer = setTimeout(this.#prefetch, moved ? 0 : 250);

@@ -10,8 +10,15 @@ const POLL_MS = 1000;
 const COUNT_DELAY_MS = 150;
 export const NO_CLASS = -1;
 
-/** Names this browser tab in its edits, so that Undo can tell them from other people's. It outlives a reload. */
+/** Sent with each edit, so that Undo can tell this tab's edits from others. It stays the same after a reload. */
 export const browserTab = (window.name ||= `cropdeck-${Math.random().toString(36).slice(2)}`);
+
+/**
+ * Wrap the work that brings a view up to date. Calls that overlap become one further run, and a failure is shown.
+ * @param {() => Promise<unknown>} work
+ * @returns {() => Promise<void>}
+ */
+export const refresher = (work) => latestOnly(() => work().catch((error) => session.report(error)));
 
 /**
  * Events: "project" (one was opened, maybe the same again), "state" (its revision changed), "settled" (no edit for a
@@ -127,13 +134,9 @@ class Session extends EventTarget {
     return listed.includes(`!${classId}`) || (shown.length > 0 && !shown.includes(`${classId}`));
   }
 
-  #count = latestOnly(async () => {
-    try {
-      this.counts = await this.ask("counts");
-      this.emit("counts");
-    } catch (error) {
-      this.report(error);
-    }
+  #count = refresher(async () => {
+    this.counts = await this.ask("counts");
+    this.emit("counts");
   });
 
   /** @param {boolean} online */
@@ -146,9 +149,3 @@ class Session extends EventTarget {
 }
 
 export const session = new Session(await ask("state", {}));
-
-/**
- * Wrap the work that brings a view up to date. Calls that overlap become one further run, and a failure is shown.
- * @param {() => Promise<unknown>} work
- */
-export const refresher = (work) => latestOnly(() => work().catch((error) => session.report(error)));

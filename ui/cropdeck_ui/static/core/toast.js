@@ -7,7 +7,7 @@ import { el, overlayHost, setText } from "./dom.js";
 const MIN_SHOWN_MS = { plain: 3000, warning: 5000, error: 10000 };
 const MS_PER_LETTER = 50;
 
-// A problem has its own line: someone who types fast has made the next edit before they could read it.
+// A problem has a line of its own, so that the next edit's message does not replace it.
 const [problem, news] = [0, 1].map(() => ({ line: el("p"), timer: 0 }));
 const box = el("div", { className: "cd-toast", role: "status", hidden: true }, problem.line, news.line);
 
@@ -35,7 +35,7 @@ export function toast(text, kind = "plain") {
 }
 
 /**
- * Name an edit in the page, with whatever it has to say.
+ * Show what an edit did, with its notices.
  * @param {{done?: string | null, notices?: Notice[]}} outcome
  */
 export function announce({ done, notices = [] }) {

@@ -1,4 +1,4 @@
-// A box under the user's hand: where it is now, and its live crop, until the project file has it.
+// The box that is being dragged or drawn, with its live crop, until it is saved.
 
 import { command, confirmationOf, meantFor } from "../core/commands.js";
 import { askFirst } from "../core/dom.js";
@@ -73,7 +73,7 @@ export function activeBox() {
   return drafted && [NEW_BOX, playhead.selected?.id].includes(drafted.id) ? drafted : playhead.selected;
 }
 
-/** Whether a new box is under the user's hand, and not yet on its way to the file. */
+/** Whether a new box is being placed, and has not been sent yet. */
 export const isPlacing = () => tool.abort !== null && draftIn(playhead.view)?.id === NEW_BOX;
 
 /**
@@ -106,7 +106,7 @@ export function discardDraft() {
 /** The last drawn box, until it has its track. @type {{frame: number, choices: number, box: Promise<Box | undefined>} | null} */
 let unanswered = null;
 
-/** Save the proposal: a box that was moved, or a dashed one that was dragged into place. */
+/** Save the draft: a box that was moved, or a dashed one that was dragged into place. */
 export async function saveDraft() {
   if (draft) await save(draft, draft.box.track, null);
 }

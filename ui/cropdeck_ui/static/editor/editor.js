@@ -1,6 +1,6 @@
 // The Edit tab's main view: tools, the picture, and the timeline under it.
 
-import { actionButton, bindKeys, helpAction } from "../core/actions.js";
+import { actionButton, actionGroup, bindKeys, helpAction } from "../core/actions.js";
 import { colourByTrack } from "../core/colours.js";
 import { div } from "../core/dom.js";
 import { menu } from "../core/menu.js";
@@ -54,7 +54,7 @@ export function mount(root) {
   stage.append(createQuestionStrip());
   const tools = div(
     "cd-bar cd-tools",
-    div("cd-group", actionButton(undo), actionButton(redo)),
+    actionGroup(undo, redo),
     actionButton(draw),
     digitChooser(),
     boxPicker,
@@ -62,7 +62,7 @@ export function mount(root) {
     menu("Box", copy, paste, next, previous, cancel, ...nudges.slice(0, 4), ...resizes.slice(0, 4)).element,
     div("cd-spacer"),
     actionButton(colourByTrack),
-    div("cd-group", ...listed(zoomActions).map(actionButton)),
+    actionGroup(...listed(zoomActions)),
     actionButton(help),
   );
   root.className = "cd-editor";

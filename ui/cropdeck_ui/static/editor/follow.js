@@ -20,10 +20,10 @@ import { setRange, tool } from "./tool.js";
  * @property {Promise<any>} ended
  * @property {boolean} stopping
  * @property {boolean} [grabbed] a press on the picture or an edit stopped it
- * @property {number} choices how often something had been selected when it began
+ * @property {number} choices `playhead.choices` when it began
  * @property {number} frame the one that it has put on screen
  * @property {number} seen the server's count for that frame
- * @property {typeof tool.range} range the marked one when it began, which serves once
+ * @property {typeof tool.range} range the range that was marked when it began, and is cleared at its end
  * @property {Box | null} live its box there
  */
 
@@ -97,7 +97,7 @@ async function watch(run) {
  * @param {any} outcome
  */
 async function finish(run, outcome) {
-  // It ended by itself, or at the user's word: show where. After a press on the picture, the frame must stay.
+  // Go to the frame where it ended, unless the user stopped it by grabbing the box.
   const showsEnd = run.direction && !run.grabbed && playhead.frame === run.frame && outcome?.result;
   if (outcome?.result && run.box.track === null) {
     run.box = { ...run.box, track: outcome.result.track };

@@ -11,9 +11,9 @@ export const player = { speed: 1 };
 
 const FRAMES_AHEAD = 3;
 const MAX_RATE = 31;
-// Past this the clock gives way: playing slower beats a burst of frames.
+// When frames come later than this, playback slows down instead of catching up in a burst.
 const MAX_LATE_MS = 150;
-const LATE_FRAMES_BORNE = 3;
+const MAX_LATE_FRAMES = 3;
 const MAX_WAIT_S = 1;
 
 /** The frame that playback put on screen. Any other seek is the user's, and pauses. */
@@ -49,7 +49,7 @@ async function play() {
   // Cutting every crop costs more than the picture. If frames come late, only the selected track's is cut.
   let lateFrames = 0;
   while (asked < last || ahead.length) {
-    const onlyTracks = lateFrames < LATE_FRAMES_BORNE ? null : playhead.track === null ? [] : [playhead.track];
+    const onlyTracks = lateFrames < MAX_LATE_FRAMES ? null : playhead.track === null ? [] : [playhead.track];
     while (asked < last && ahead.length < FRAMES_AHEAD) {
       asked = Math.min(asked + Math.ceil((playhead.video.fps * player.speed) / MAX_RATE), last);
       ahead.push(loadView(playhead.videoId, asked, playhead.pictureWidth, onlyTracks));

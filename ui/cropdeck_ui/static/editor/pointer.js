@@ -100,12 +100,12 @@ export function bindPointer(canvas) {
 const select = (box) => afterKeys(() => playhead.select(box));
 
 /**
- * A saved box under the pointer goes before a ghost, unless that is being followed.
+ * The dashed box, unless a saved box is under the pointer. A box that is being followed always wins.
  * @param {Point} point
  */
 const ghostAt = (point) => (liveBox() || !boxesAt(shownBoxes(), point).length ? ghostBox() : null);
 
-/** @param {Box[]} under smallest first. Any larger one has room to be clicked elsewhere. */
+/** @param {Box[]} under smallest first. A much larger box is left out, as it can be clicked elsewhere. */
 const doublesOf = (under) => under.filter((box) => area(box) <= 2 * area(under[0]));
 
 /**

@@ -137,7 +137,7 @@ function paintOutline(pen, box, thickness) {
 }
 
 /**
- * Over the box, or else under it, wherever no other caption is. In a crowd its values or its track have to do.
+ * Put the caption over the box, or else under it. If neither place is free, try its values or its track alone.
  * @param {CanvasRenderingContext2D} pen
  * @param {Box} box
  * @param {number} lift

@@ -1,6 +1,6 @@
 // The bar over the timeline: the selected track's actions, and the other tracks of its identity.
 
-import { actionButton } from "../core/actions.js";
+import { actionButton, actionGroup } from "../core/actions.js";
 import { passesOf, trackColour } from "../core/colours.js";
 import { command } from "../core/commands.js";
 import { button, div, el, setText } from "../core/dom.js";
@@ -34,16 +34,14 @@ export function createTrackBar() {
   };
   update();
   session.on("view tool state counts", update);
-  /** @param {...import("../core/actions.js").Action} actions */
-  const group = (...actions) => div("cd-group", ...actions.map(actionButton));
   return div(
     "cd-bar cd-track-bar",
     name,
     createIdentity(),
     trackPicker,
     rejectButton,
-    group(merge, split, swap),
-    group(follow, carry, fill, smooth),
+    actionGroup(merge, split, swap),
+    actionGroup(follow, carry, fill, smooth),
     menu("More", back, model, interpolate, carryToEdit, ...Object.values(moreTrackActions)).element,
     div("cd-spacer"),
     menu("All tracks", ...allTrackActions, longest.row).element,

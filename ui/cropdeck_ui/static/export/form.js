@@ -120,14 +120,14 @@ export function formView() {
     if (form && !isShown()) return;
     const { project } = session.state;
     const next = await session.ask("export_form");
-    // An answer that is behind the user's changes would take them back.
+    // While changes are pending, this reply is out of date and would overwrite them.
     if (project === session.state.project && !unanswered) show(next);
   });
   const isShown = whenShown(goals, refresh);
   session.on("project", () => (form = undefined));
   session.on("state", refresh);
 
-  /** What is on the screen must be what is exported. */
+  /** Refuse to export while a field shows a value that was not saved. */
   const check = () => {
     const refusal = settings.querySelector("[role=alert]:not(:empty)");
     if (refusal) throw new Error(`${refusal.textContent} Correct it, or press Esc in the field.`);

@@ -20,7 +20,7 @@ const total = (counts) => counts.reduce((sum, count) => sum + count.samples, 0);
 
 /**
  * @param {Count[]} counts
- * @param {boolean} byIdentity each row is then meant to be on one side only
+ * @param {boolean} byIdentity an identity belongs in one split, so its zeros are not marked
  */
 function chart(counts, byIdentity) {
   const splits = SPLITS.filter((split) => counts.some((count) => count.split === split));

@@ -141,7 +141,7 @@ export function runView(checkForm) {
       if (folder.value !== where.folder) return;
       if (result?.unconfirmed) confirmIdentities(result.unconfirmed, () => run(how));
       else if (result?.question) offerRetry(result.question, "Overwrite them", { ...how, overwrite: true });
-      else if (!failure) typed = false; // It is this goal's folder now, and another goal brings its own.
+      else if (!failure) typed = false; // The project now remembers this folder for the goal.
     } catch (error) {
       refusal.replaceChildren(errorNote(error));
     } finally {

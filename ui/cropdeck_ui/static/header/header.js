@@ -81,8 +81,8 @@ export function mount(root, gradio) {
   update();
   session.on("state saving connection", update);
 
-  // The forms follow changes made elsewhere, but never while the user is in one. Their own changes are no news,
-  // and fetching those would overwrite what is typed next.
+  // The crop settings follow changes that are made elsewhere. They are not reloaded while the user is in them, or
+  // for their own changes, as that would overwrite what is being typed.
   const fieldOf = (/** @type {unknown} */ target) => target instanceof Element && target.closest("[id^=cd-setting-]");
   const typedHere = new Set();
   document.addEventListener("input", ({ target }) => {

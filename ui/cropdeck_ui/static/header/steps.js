@@ -1,4 +1,4 @@
-// The top bar's way through the work: Detect, Clean up, then the questions. The next step is the one that stands out.
+// The top bar's Detect, Clean up and Questions buttons. The one to use next is highlighted.
 
 import { openCleanUp } from "../cleanup/dialog.js";
 import { isStale, plan, plannedFixes } from "../cleanup/plan.js";

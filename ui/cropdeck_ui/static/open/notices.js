@@ -2,7 +2,7 @@
 
 import { refresher, session } from "../core/session.js";
 
-/** The warnings that the user has had before their eyes. */
+/** The warnings that the Open panel has shown. */
 const read = new Set();
 
 /** The session emits "report" when this changes. */

@@ -59,7 +59,7 @@ export async function showOpenPanel(preset = {}) {
       await notices.refresh();
       dialog.close();
       const done = [route === "open" ? "Opened." : "Added.", ...result.merged].join(" ");
-      // Whoever adds to a project, or opens it again, has chosen it over the others.
+      // Other projects with edits of this footage are offered only when a different project was opened.
       const isOffered = session.state.path !== before && notices.elsewhere.some(({ isWarning }) => isWarning);
       const [first, ...others] = isOffered ? [] : result.warnings; // The panel comes back with them.
       toast(
@@ -77,7 +77,7 @@ export async function showOpenPanel(preset = {}) {
     el("div", {}, el("label", {}, merge, "Merge these labels with the edited boxes (your edits stay)")),
     el("div", {}, el("label", {}, replace, "Replace the edited boxes with these labels (can be undone)")),
   );
-  /** The choice answers one refusal, and holds only for the same request. @type {string | null} */
+  /** The button whose request was refused. The choice to merge or replace holds only for that button. @type {string | null} */
   let refused = null;
   /** @param {string | null} route */
   const offerChoice = (route) => ([refused, choiceRow.hidden, merge.checked] = [route, !route, true]);
@@ -116,7 +116,7 @@ export async function showOpenPanel(preset = {}) {
     }
     take(route, { source: chosen, labels: labels.input.value, options, replace: replacing });
   };
-  /** Labels and options are for one source, and go with it. Those for a mistyped path stay while it is corrected. */
+  /** Whether the source exists. Changing it then clears the labels and options, but correcting a typo does not. */
   let isForSource = Boolean((source.input.value = preset.source ?? ""));
   const noteSource = async () => {
     const typed = source.input.value;

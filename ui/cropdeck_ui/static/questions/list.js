@@ -150,6 +150,11 @@ export const turnTo = (place, step) =>
   inTurn(async () => {
     questions.place = place;
     await load(step);
+    // A question that Undo has brought back is in no search yet.
+    if (!step && !questions.page?.complete && !isSame(questions.current, place)) {
+      await searchQuestions();
+      await load(0);
+    }
     questions.place = questions.current ?? place;
     session.emit("questions");
   });

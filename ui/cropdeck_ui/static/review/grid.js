@@ -221,7 +221,7 @@ export class Grid {
     const { listing, selection } = this;
     if (!listing || !selection.size) return toast("Select some crops first.", "warning");
     const values = { listing: listing.token, ranges: selection.ranges, ...label };
-    // Naming look-alikes teaches a value. A correction leaves the screen as it is, to be confirmed.
+    // Labelling a group gives new suggestions, so the grid is sorted again. Correcting one leaves it as it is.
     const suggestion = openSuggestion(this.#tiles.get(selection.ranges[0][0]));
     const teaches = "label" in label && suggestion?.value === null && !suggestion.declined;
     // A suggested value is not yet set, so to unset it is to decline it.
@@ -271,7 +271,7 @@ export class Grid {
   }
 
   #refresh = refresher(async () => {
-    // An edit on its way names the listing on screen, which the server must not forget first.
+    // A pending edit refers to the listing on screen, and a new listing could evict that from the server's cache.
     await session.editsAnswered;
     const { query, listing: shown, selection, scroller } = this;
     const { revision } = session.state;

@@ -21,7 +21,7 @@ export class Scroller {
   #offset = 0;
   #width = 0;
   #height = 0;
-  /** The scroll bar's place as last set or seen. Any other is the user's doing. */
+  /** The scroll bar's last known place. A scroll event at any other place came from the user. */
   #barTop = 0;
   /** @type {Map<number, HTMLElement>} */
   #onScreen = new Map();

@@ -94,7 +94,11 @@ export function suggestionControls(grid) {
     run: () => grid.edit("decline"),
   };
 
-  const [hint, no, button] = [div("cd-hint"), actionButton(decline), actionButton({ ...confirm, enabled: undefined })];
+  const [hint, no, button] = [
+    div("cd-hint"),
+    actionButton({ ...decline, enabled: undefined }),
+    actionButton({ ...confirm, enabled: undefined }),
+  ];
   button.classList.add("cd-primary");
   setText(no, "Decline (N)");
   const bar = Object.assign(div("cd-bar cd-suggestion-bar", hint, no, button), { hidden: true });

@@ -1,6 +1,6 @@
 // The Review tab: the grid with its controls.
 
-import { actionButton, bindKeys, helpAction, perform } from "../core/actions.js";
+import { actionButton, actionGroup, bindKeys, helpAction, perform } from "../core/actions.js";
 import { classColour } from "../core/colours.js";
 import { digits } from "../core/digits.js";
 import { counted, div, el, setText, whenShown } from "../core/dom.js";
@@ -17,7 +17,6 @@ import { Grid } from "./grid.js";
 import { suggestionControls, whyNoSuggestions } from "./suggestions.js";
 import { hasSeveralVideos } from "./thumbnails.js";
 
-/** @import {Action} from "../core/actions.js" */
 /** @import {Listing} from "./types.js" */
 
 const VIEW_ONLY = "Choosing a video narrows this view only. The export still takes every video.";
@@ -53,37 +52,28 @@ export function mount(root) {
     "Clean up and Questions": [...Object.values(stepActions), next, previous],
   });
 
-  const [reject, restore] = [selected.reject, selected.restore].map(gridButton);
-  const [same, separate, merge, split, similar] = Object.values(identities).map(gridButton);
+  const [reject, restore] = [selected.reject, selected.restore].map(actionButton);
+  const [same, separate, merge, split, similar] = Object.values(identities).map(actionButton);
   const actions = el(
     "div",
     { className: "cd-bar cd-selection-bar", role: "toolbar", ariaLabel: "The selection" },
-    ...[
-      picker,
-      reject,
-      restore,
-      same,
-      separate,
-      merge,
-      split,
-      similar,
-      gridButton(selected.open),
-      gridButton(selected.none),
-    ],
+    picker,
+    ...[reject, restore, same, separate, merge, split, similar],
+    ...[selected.open, selected.none].map(actionButton),
   );
-  const onlyNew = gridButton(views.onlyNew);
+  const onlyNew = actionButton(views.onlyNew);
   const status = el("span", { className: "cd-grid-status", id: "cd-grid-status", role: "status" });
   const empty = el("p", { className: "cd-empty cd-hint" });
   root.className = "cd-review";
   root.replaceChildren(
     div(
       "cd-bar",
-      div("cd-group", gridButton(views.boxes), gridButton(views.tracks)),
+      actionGroup(views.boxes, views.tracks),
       orderPicker(grid),
-      gridButton(selected.all),
+      actionButton(selected.all),
       status,
       sizeSlider(grid),
-      div("cd-group", actionButton(undo), actionButton(redo)),
+      actionGroup(undo, redo),
       actionButton(help),
     ),
     div(
@@ -91,9 +81,9 @@ export function mount(root) {
       classChooser(grid),
       videoPicker(grid),
       onlyNew,
-      gridButton(views.rejected),
+      actionButton(views.rejected),
       digitChooser(),
-      gridButton(labelRest),
+      actionButton(labelRest),
     ),
     digitLegend(onNumber),
     bar,
@@ -133,16 +123,6 @@ function keepToastAbove(bar) {
     const { top, height } = bar.getBoundingClientRect();
     document.body.style.setProperty("--cd-toast-floor", `${height && innerHeight - top}px`);
   }).observe(bar);
-}
-
-/** @param {Action} action */
-function gridButton(action) {
-  const button = actionButton(action);
-  session.on("grid", () => {
-    button.disabled = !(action.enabled?.() ?? true);
-    if (action.pressed) button.ariaPressed = String(action.pressed());
-  });
-  return button;
 }
 
 /** @param {Listing} listing */

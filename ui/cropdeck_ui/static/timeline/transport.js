@@ -1,6 +1,6 @@
 // The bar under the picture: step, scrub, and go to a frame.
 
-import { actionButton, afterKeys } from "../core/actions.js";
+import { actionGroup, afterKeys } from "../core/actions.js";
 import { div, el, icon, oncePerFrame, setText } from "../core/dom.js";
 import { onConfirm } from "../core/focus.js";
 import { chooser } from "../core/menu.js";
@@ -48,10 +48,17 @@ export function createTransport() {
   );
   speed.title = "Playback speed";
   setSpeed(player.speed);
-  /** @param {Record<string, import("../core/actions.js").Action>} actions */
-  const group = (actions) => div("cd-group", ...Object.values(actions).map(actionButton));
-  const steps = group(frameActions);
+  const steps = actionGroup(...Object.values(frameActions));
   const play = steps.children[Object.keys(frameActions).indexOf("play")];
   session.on("playing", () => play.replaceChildren(icon(session.playing ? "pause" : "play")));
-  return div("cd-bar", steps, speed, group(editJumps), slider, number, position, group(spanActions));
+  return div(
+    "cd-bar",
+    steps,
+    speed,
+    actionGroup(...Object.values(editJumps)),
+    slider,
+    number,
+    position,
+    actionGroup(...Object.values(spanActions)),
+  );
 }

@@ -50,7 +50,7 @@ export const setClass = (classId) => ({
   label: "Set the class",
   edits: true,
   run() {
-    // Whoever picks another class for the next box means another object, and no keyframe of this one.
+    // A different class means a different object, so the next box must not join the selected track.
     if (!playhead.selected && classId !== (selectedClass() ?? classId)) playhead.select(null);
     tool.classId = classId;
     session.emit("tool");

@@ -1,4 +1,4 @@
-// Getting about: in time and in the picture.
+// Actions that step through the frames, zoom and pan.
 
 import { playhead } from "../../core/playhead.js";
 import { session } from "../../core/session.js";

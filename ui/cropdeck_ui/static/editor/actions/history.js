@@ -14,9 +14,9 @@ let isAsking = false;
  * @param {string} label
  * @param {string} [agreed] the server's name for someone else's step, which the user has agreed to take
  */
-async function take(name, label, agreed) {
+async function replayStep(name, label, agreed) {
   if (isAsking) return;
-  // A correction that is still being followed from is one step with what that saves.
+  // Following shares an undo step with the correction that started it, so it must end first.
   stopFollowing();
   const outcome = await command(name, { agreed });
   const [doubt, change] = [confirmationOf(outcome), outcome?.result];
@@ -24,10 +24,10 @@ async function take(name, label, agreed) {
     isAsking = true;
     askFirst(`${label} an edit from elsewhere?`, doubt, `${label} it`).then((yes) => {
       isAsking = false;
-      if (yes) perform({ label, edits: true, run: () => take(name, label, change) });
+      if (yes) perform({ label, edits: true, run: () => replayStep(name, label, change) });
     });
   } else if (change?.frames) {
-    // A change out of sight would be a change unnoticed.
+    // Go to the change, so that the user sees it.
     const [first, last] = change.frames;
     if (change.video !== playhead.videoId || playhead.frame < first || playhead.frame > last)
       playhead.seek(first, change.video);
@@ -48,7 +48,7 @@ const replay = (name, label, keys) => ({
   edits: true,
   hint: () => (session.state[name] ? `${label}: ${session.state[name]}` : label),
   enabled: () => session.state[name] !== null,
-  run: () => take(name, label),
+  run: () => replayStep(name, label),
 });
 
 export const undo = replay("undo", "Undo", ["Ctrl+Z"]);

@@ -29,7 +29,7 @@ export const onTrack = (action, run) => ({
 });
 
 /**
- * An edit of the marked range, or else of the whole track. A range serves once.
+ * An edit of the marked range, or else of the whole track. The range is cleared afterwards.
  * @param {string} name
  * @param {object} values
  */
