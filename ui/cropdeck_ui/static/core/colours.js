@@ -7,7 +7,7 @@ import { NO_CLASS, refresher, session } from "./session.js";
 // Bright enough for black captions, and unlike grass, road and sky.
 const PALETTE = "#34d399 #f472b6 #60a5fa #fde047 #c084fc #f87171 #22d3ee #fb923c #a3e635 #fda4af #a5b4fc".split(" ");
 
-export const GOLDEN_ANGLE = 137.508;
+const GOLDEN_ANGLE = 137.508;
 
 /** @param {number} place no two have one colour, and the first few are the easiest to tell apart */
 export const nthColour = (place) =>
@@ -35,7 +35,7 @@ session.on("counts", () => {
 });
 
 /** The session emits "colours" when this or an identity changes. */
-export const colouring = { byTrack: false };
+const colouring = { byTrack: false };
 
 /** By video and track, for the identities that have several tracks. @type {Map<string, Pass[]>} */
 let shared = new Map();

@@ -49,7 +49,7 @@ export function menu(label, ...items) {
  * @param {HTMLElement} button
  * @param {HTMLElement} panel
  */
-export function dropDown(button, panel) {
+function dropDown(button, panel) {
   Object.assign(panel, { tabIndex: -1, autofocus: true });
   // Measured in the next frame, when it has a size, which is still before it is painted.
   const place = () => {

@@ -15,13 +15,13 @@ import { textsOf, toast } from "../core/toast.js";
 const [WIDTH, HEIGHT] = [560, 400];
 const CAPTION_HEIGHT = 14;
 
-export const trialCanvas = el("canvas", { role: "img", ariaLabel: "The frame on screen" });
+const trialCanvas = el("canvas", { role: "img", ariaLabel: "The frame on screen" });
 
 /**
  * @param {import("../core/types.js").View | null} view
  * @param {Found[]} boxes
  */
-export function paintTrial(view, boxes) {
+function paintTrial(view, boxes) {
   const stretch = view?.stretch ?? [1, 1];
   const scale = view?.picture ? Math.min(WIDTH / view.width / stretch[0], HEIGHT / view.height / stretch[1]) : 0;
   [trialCanvas.width, trialCanvas.height] = [WIDTH * devicePixelRatio, HEIGHT * devicePixelRatio];
@@ -50,7 +50,7 @@ export function paintTrial(view, boxes) {
  * Such as "person 4, car 1".
  * @param {Found[]} boxes
  */
-export function countByClass(boxes) {
+function countByClass(boxes) {
   /** @type {Map<string, number>} */
   const counts = new Map();
   for (const { name } of boxes) counts.set(name, (counts.get(name) ?? 0) + 1);

@@ -68,7 +68,7 @@ async function goTo({ video, track }) {
   await openInEdit(boxes[0]);
 }
 
-export function createIdentity() {
+function createIdentity() {
   const list = menu("Passes of this identity", separate);
   const [{ element }, separateButton] = [list, list.panel.children[0]];
   element.classList.add("cd-identity");

@@ -205,7 +205,7 @@ function textBox(save, forgetRefusal) {
  * @param {Save} save
  * @param {() => string[]} labels what a dataset can be labelled by, besides the class
  */
-export function settingField({ name, label, kind, choices }, save, labels) {
+function settingField({ name, label, kind, choices }, save, labels) {
   const refusal = el("p", { className: "cd-problem", role: "alert" });
   /** @param {string} text */
   const refuse = (text) => {

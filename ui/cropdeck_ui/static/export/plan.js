@@ -133,7 +133,7 @@ export function planView(splitLike) {
 const CROP_SIDE = 80;
 
 /** @param {() => boolean} isShown */
-export function createLookAlikes(isShown) {
+function createLookAlikes(isShown) {
   const crops = new Crops(CROP_SIDE, isShown);
 
   /** @param {Side} side */

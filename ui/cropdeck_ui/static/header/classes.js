@@ -102,7 +102,7 @@ const listed = (text) => text.split(/[,，]/).filter((value) => value.trim());
 const textField = (label, properties) => el("input", { className: "cd-text", ariaLabel: label, ...properties });
 
 /** `fill` lists the attributes again, if they have changed. */
-export function attributeEditor() {
+function attributeEditor() {
   const newName = textField("New attribute", { placeholder: "A new attribute, such as jacket", required: true });
   const newValues = textField("Its values", { placeholder: "Its values, such as dark, light", required: true });
   const add = el("button", { className: "cd-button cd-primary", ariaLabel: "Add the attribute" }, "Add");

@@ -193,7 +193,7 @@ export function orderPicker(grid) {
  * @param {Grid} grid
  * @returns {import("../core/actions.js").Action}
  */
-export const likenessAction = (grid) => ({
+const likenessAction = (grid) => ({
   label: "Find similar",
   hint: () => "Sort by likeness to the selection",
   keys: ["F"],

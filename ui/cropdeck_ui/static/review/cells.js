@@ -23,7 +23,7 @@ export function openSuggestion(tile) {
 }
 
 /** @param {Labelled} tile */
-export function colourOf(tile) {
+function colourOf(tile) {
   const suggestion = openSuggestion(tile);
   if (suggestion?.value === null) return NO_COLOUR;
   if (suggestion) return (digits.attribute ? nthColour : classColour)(suggestion.code);
@@ -33,7 +33,7 @@ export function colourOf(tile) {
 }
 
 /** @param {GridTile} tile */
-export function scoreOf(tile) {
+function scoreOf(tile) {
   const score = openSuggestion(tile)?.score;
   return score === undefined ? "" : `${Math.floor(100 * score)}%`;
 }
@@ -59,7 +59,7 @@ function labelOf(tile) {
  * @param {HTMLElement} cell
  * @param {GridTile | undefined} tile
  */
-export function showLabel(cell, tile) {
+function showLabel(cell, tile) {
   const suggestion = openSuggestion(tile);
   cell.style.setProperty("--class-colour", tile ? colourOf(tile) : "transparent");
   cell.dataset.label = !suggestion

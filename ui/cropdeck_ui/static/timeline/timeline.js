@@ -167,7 +167,7 @@ const TICK_SPACING = 70;
  * @param {CanvasRenderingContext2D} pen
  * @param {{width: number, height: number, scroll: number, lanes: Lane[]}} sight
  */
-export function paintTimeline(pen, { width, height, scroll, lanes }) {
+function paintTimeline(pen, { width, height, scroll, lanes }) {
   const perFrame = (width - GUTTER) / span.length;
   /** @param {number} frame */
   const xOf = (frame) => Math.min(Math.max(GUTTER + (frame - span.start) * perFrame, GUTTER), width);
