@@ -54,8 +54,8 @@ def test_the_list_waits_for_the_analysis_and_answers_count_once_and_can_be_taken
     editor.question()
     page.get_by_role("button", name="Fix all: gaps").click()
     editor.says("Done")
-    assert editor.question() is None
-    assert "gap" not in set(project.suspects["reason"])
+    gaps = {text for text, reason in zip(ranking, reasons, strict=True) if reason == "gap"}
+    assert not gaps & {editor.question(), *texts(project)}
 
 
 def test_the_picture_goes_through_the_same_list(editor, project):
