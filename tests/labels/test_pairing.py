@@ -51,6 +51,11 @@ def test_folders_tell_equal_stems_apart(folder_of):
     assert last_frames(read_labels_for(folder_of(files), targets)) == [1, 2, 3]
 
 
+def test_folders_that_no_video_has_are_passed_over(folder_of):
+    files = {"runs/cats/track/labels/a_2.txt": YOLO_ROW, "runs/dogs/track2/labels/a_3.txt": YOLO_ROW}
+    assert last_frames(read_labels_for(folder_of(files), [video("x/cats/a.mp4"), video("x/dogs/a.mp4")])) == [1, 2]
+
+
 @pytest.mark.parametrize(
     ("files", "names", "message"),
     [
@@ -71,7 +76,7 @@ def test_stray_and_damaged_labels_are_warnings_and_the_rest_go_on(folder_of):
     files = {"a.txt": mot(2), "b.xml": CVAT[:-30], "gone_1.txt": YOLO_ROW}
     paired = read_labels_for(folder_of(files), [video("a.mp4"), video("b.mp4")])
     assert last_frames(paired) == [2, None]
-    damaged, stray = paired.warnings
+    damaged, stray = paired.report.warnings
     assert "b.xml is not valid XML" in damaged
     assert "'gone'" in stray
 
@@ -106,8 +111,8 @@ def test_sequences_with_the_same_image_names(folder_of):
 @pytest.mark.parametrize(
     ("names", "target", "message"),
     [
-        (["a.txt"], images("a.jpg", "sub/a.png", "a.png"), "fit both"),
-        (["run1/a.txt", "run2/a.txt"], images("a.jpg"), "both label a.jpg"),
+        (["a.txt"], images("a.jpg", "sub/a.png", "a.png"), "fit several images"),
+        (["run1/a.txt", "run2/a.txt"], images("a.jpg"), "both label photos/a.jpg"),
         (["img_1.txt"], images("a.jpg"), "not named like the images"),
     ],
 )

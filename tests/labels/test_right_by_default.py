@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import json
 import lzma
 
 import pytest
@@ -96,20 +95,10 @@ def test_viame_at_its_own_rate_and_on_images(read):
     assert "b.csv:3: skipped" in photos.report.warnings[0]
 
 
-def guess_for(read, name, text):
-    with pytest.raises(CropdeckError, match="A guess to start from") as refusal:
-        read({name: text}, at=name, target=CLIP)
-    return dict(pair.split("=") for pair in str(refusal.value).rpartition("--columns ")[2].strip('"').split(","))
-
-
-def test_no_guess_is_offered_that_the_file_contradicts(read):
-    edges = {"top": 0.2, "right": 0.3, "left": 0.1, "bottom": 0.4}
-    steps = [{"norm_box": edges, "time_offset": {"seconds": n // 3, "nanos": n % 3 * 10**8}} for n in range(9)]
-    guess = guess_for(read, "a.json", json.dumps([{"confidence": 0.8, "frames": steps}]))
-    corners = {"x1": "left", "y1": "top", "x2": "right", "y2": "bottom"}
-    assert guess == {"confidence": "confidence"} | {role: f"norm_box.{edge}" for role, edge in corners.items()}
-    twice = "camera,kind,a,b,c,d\n" + "".join(f"1,2,{100 + n},200,300,400\n" for n in range(9))
-    assert guess_for(read, "b.csv", twice).keys() == corners.keys()
+def test_named_columns_get_no_roles_from_their_values(read):
+    text = "camera,kind,a,b,c,d\n" + "".join(f"1,2,{100 + n},200,300,400\n" for n in range(9))
+    with pytest.raises(CropdeckError, match=r"camera=1 \| kind=2.*The form is: --columns"):
+        read({"b.csv": text}, at="b.csv", target=CLIP)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The one place where bytes become text: in the encoding that the user names, or else the one that chardet finds."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cropdeck._util.notices import Notice, info
 from cropdeck._util.wording import some_of
-from cropdeck.errors import CancelledError, CropdeckError
+from cropdeck.errors import CropdeckError
 
 _USUAL = ("ascii", "utf-8", "utf-8-sig")
 # A few class names cannot tell these from Windows-1252, which is far more common: niño would become nińo.
@@ -37,22 +37,10 @@ _current: ContextVar[Decoding | None] = ContextVar("decoding", default=None)
 @contextmanager
 def decoding(encoding: str | None = None) -> Iterator[Decoding]:
     """In the block, text is read as `encoding`. With None, an outer block's encoding holds, or else it is detected."""
-    try:
-        "".encode("utf-8" if encoding is None else encoding)
-    except (LookupError, ValueError):
-        raise CropdeckError(
-            f"--encoding cannot be {encoding!r}. Use a name such as utf-8, utf-16, cp1252, gbk or shift_jis."
-        ) from None
     state = Decoding(encoding or (_current.get() or Decoding()).encoding)
     token = _current.set(state)
     try:
         yield state
-    except CancelledError:
-        raise
-    except CropdeckError as problem:
-        # A wrong encoding may be why the file was refused.
-        problem.args = (" ".join([str(problem), *(notice.text for notice in state.notices())]),)
-        raise
     finally:
         _current.reset(token)
 
@@ -62,37 +50,28 @@ def read_text(path: Path) -> str:
 
 
 def decode(content: bytes, place: str, *, is_head: bool = False) -> str:
-    """The text with `\\n` line ends and no byte-order marks. A head may end within a letter."""
-    return decode_all([content], [place], is_head=is_head)[0]
-
-
-def decode_all(contents: Sequence[bytes], places: Sequence[str], *, is_head: bool = False) -> list[str]:
-    """As `decode`, for many small files. Those that begin alike were saved alike, and share one detection."""
+    """The text with `\\n` line ends and no byte-order marks. A head (a file's start) may end within a letter."""
     state = _current.get() or Decoding()
-    groups = defaultdict(list)
-    for at, content in enumerate(contents):
-        groups[content[:4]].append(at)
-    texts = [""] * len(contents)
-    for group in groups.values():
-        encoding = state.encoding or _detect(b"".join([contents[at] for at in group]))
-        if not (state.encoding or is_head or encoding.lower() in _USUAL):
-            state.unusual.update((places[at], encoding) for at in group)
-        errors = "strict" if state.encoding and not is_head else "replace"
-        for at in group:
-            try:
-                text = contents[at].decode(encoding, errors)
-            except UnicodeError as problem:
-                line = contents[at].count(b"\n", 0, getattr(problem, "start", 0)) + 1
-                raise CropdeckError(
-                    f"{places[at]}:{line} is not {encoding} text. Give another --encoding, or leave it out."
-                ) from None
-            # Files joined end to end carry marks in the middle, and DOS tools close a file with Ctrl+Z.
-            text = text.replace("\ufeff", "").removesuffix("\x1a")
-            texts[at] = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    return texts
+    encoding = state.encoding or _detect(content)
+    if not (state.encoding or is_head or encoding.lower() in _USUAL):
+        state.unusual[place] = encoding
+    try:
+        text = content.decode(encoding, "strict" if state.encoding and not is_head else "replace")
+    except LookupError:
+        raise CropdeckError(f"--encoding cannot be {encoding!r}. Use a name such as utf-8, cp1252 or gbk.") from None
+    except UnicodeError as problem:
+        line = content.count(b"\n", 0, getattr(problem, "start", 0)) + 1
+        raise CropdeckError(
+            f"{place}:{line} is not {encoding} text. Give another --encoding, or leave it out."
+        ) from None
+    # Windows' `copy a+b` leaves marks in the middle and Ctrl+Z at the end. Python's csv module may write \r\r\n there.
+    text = text.replace("\ufeff", "").removesuffix("\x1a")
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _detect(content: bytes) -> str:
+    if content.isascii() and b"\0" not in content:
+        return "ascii"  # chardet would agree, but asking it about 100,000 small files takes longer than reading them.
     import chardet  # slow to import
 
     found = chardet.detect(
@@ -102,4 +81,4 @@ def _detect(content: bytes) -> str:
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         exclude_encodings=_ONLY_BY_NAME,
     )
-    return found["encoding"] or "utf-8"  # None stands for control bytes, which cost only the rows that have them
+    return found["encoding"] or "utf-8"  # None means control bytes, and only the rows that have them are lost.

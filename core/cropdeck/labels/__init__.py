@@ -4,8 +4,8 @@ from cropdeck.labels.destination import OverwriteError
 from cropdeck.labels.numbering import Numbering
 from cropdeck.labels.read import describe_columns, read_labels, read_labels_for
 from cropdeck.labels.report import ImportReport
-from cropdeck.labels.table.unknown import ColumnsError
-from cropdeck.labels.types import LabelImage, Labels, LabelTarget, PairedLabels
+from cropdeck.labels.table.columns import ColumnsError
+from cropdeck.labels.types import LabelImage, Labels, LabelTarget
 from cropdeck.labels.write import WRITTEN_FORMATS, write_labels
 
 __all__ = [
@@ -17,7 +17,6 @@ __all__ = [
     "Labels",
     "Numbering",
     "OverwriteError",
-    "PairedLabels",
     "describe_columns",
     "read_labels",
     "read_labels_for",

@@ -1,8 +1,10 @@
 """How the numbers in label files map to a video's frames."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -14,6 +16,16 @@ from cropdeck.labels.report import ImportReport
 
 # Fewer labelled frames than the first would fit any stride. Fewer than the second may end on a stride's last by chance.
 MIN_FRAMES_DOUBTED, MIN_FRAMES_MATCHED = 5, 20
+
+# A video's own name may end in digits (cam_2_17), so the split is at the last underscore.
+FRAME_NAME = re.compile(r"(?:(?P<stem>.*)_|(?P<word>frame|img)-?)?(?P<digits>[0-9]{1,9})", re.IGNORECASE)
+# Only YOLO's files are sure to have the underscore: clip-0017, clip17 and clip_frame_17 are frames of clip too.
+LOOSE_FRAME_NAME = re.compile(
+    r"(?P<stem>.*?)[ _.-]*(?:(?<![a-z])(?P<word>frame|img)[ _-]*)?(?<![0-9])(?P<digits>[0-9]{1,9})", re.IGNORECASE
+)
+DEEPSTREAM_STEM = re.compile("[0-9]{2}_[0-9]{3}")  # the application's and the stream's numbers
+ROBOFLOW_NAME = re.compile(r"\.rf\.[0-9A-Za-z]{16,}")
+NAMES_NO_VIDEO = ("", "frame", "img")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,3 +129,47 @@ def first_number(what: str, lowest: int, report: ImportReport, *, usual: int, is
             "If the boxes come one frame late, use --frame-offset -1.",
         )
     return first
+
+
+class FrameName(NamedTuple):
+    stem: str
+    digits: str
+
+
+def frame_name(name: str, *, loosely: bool = False) -> FrameName | None:
+    """Split a name without its suffix, such as `clip_17`. None if it does not end in a number."""
+    parts = (LOOSE_FRAME_NAME if loosely else FRAME_NAME).fullmatch(name)
+    return FrameName(parts["stem"] or parts["word"] or "", parts["digits"]) if parts else None
+
+
+def names_no_video(stem: str) -> bool:
+    return stem.lower() in NAMES_NO_VIDEO or bool(DEEPSTREAM_STEM.fullmatch(stem))
+
+
+def is_webcam(stem: str) -> bool:
+    return len(stem) == 1 and stem.isdigit()
+
+
+def numbering_of(
+    lowest: FrameName, example: str, report: ImportReport, *, from_zero: bool = False
+) -> tuple[int, Numbering]:
+    """The number of the video's first frame in names like `example`, and how a stride applies to them."""
+    stem, number = lowest.stem.lower(), int(lowest.digits)
+    # CVAT's and DeepStream's names hold the video's own frame numbers.
+    is_exact = len(lowest.digits) == 6 and (stem == "frame" or bool(DEEPSTREAM_STEM.fullmatch(stem)))
+    is_other_format = example.lower().endswith((".json", ".xml", ".csv", ".tsv", ".npy", ".parquet"))
+    is_ultralytics = stem not in NAMES_NO_VIDEO and not lowest.digits.startswith("0") and not is_other_format
+    is_sure = is_exact or from_zero or (is_ultralytics and not is_webcam(stem))
+    first = first_number(
+        f"the number in names like {example}", number, report, usual=int(not (is_exact or from_zero)), is_sure=is_sure
+    )
+    return first, Numbering(scheme="exact" if is_exact else "ultralytics" if is_ultralytics else "sequence")
+
+
+def refuse_roboflow(source: object, names: Iterable[str]) -> None:
+    for name in filter(ROBOFLOW_NAME.search, names):
+        raise CropdeckError(
+            f"{source} is a Roboflow export, and has no frame numbers: the number in {name} counts the pictures that "
+            "Roboflow sampled, and those may be resized or augmented. Open the export's own folder of images, such as "
+            "train/images, with these labels."
+        )

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from contextvars import copy_context
 from pathlib import Path
@@ -18,13 +18,13 @@ from cropdeck._util.text import Decoding, decoding
 from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, XYXY, corners_of
 from cropdeck.errors import CropdeckError
+from cropdeck.labels.choosing import choose
 from cropdeck.labels.class_ids import with_shared_class_ids
 from cropdeck.labels.destination import was_written
+from cropdeck.labels.finding import Finder
 from cropdeck.labels.limits import check_box_count
-from cropdeck.labels.matching.assign import choose
-from cropdeck.labels.matching.discovery import Discovery
-from cropdeck.labels.matching.videos import video_name
 from cropdeck.labels.numbering import Numbering
+from cropdeck.labels.pairing import Videos, video_name
 from cropdeck.labels.parsing.archive import Archives
 from cropdeck.labels.parsing.files import refuse_compressed
 from cropdeck.labels.report import ImportReport
@@ -34,37 +34,13 @@ from cropdeck.labels.table.survey import TableColumns, describe_table
 from cropdeck.labels.types import Labels, LabelTarget, PairedLabels
 
 LabelSource = str | os.PathLike[str] | pd.DataFrame | npt.NDArray[Any]
-Allows = Callable[[Path], bool] | None
 
 MODEL_SUFFIXES = (".pt", ".pth", ".ckpt", ".onnx", ".engine", ".safetensors", ".weights", ".tflite")
 
 
-def read_labels(
-    source: LabelSource,
-    target: LabelTarget,
-    *,
-    vid_stride: int = 1,
-    frame_offset: int = 0,
-    columns: Columns = None,
-    box_form: str | None = None,
-    encoding: str | None = None,
-    label_size: tuple[int, int] | None = None,
-    label_view: str | None = None,
-    allows: Allows = None,
-) -> Labels:
+def read_labels(source: LabelSource, target: LabelTarget, **options: Any) -> Labels:
     """Read the labels of one video, with the options of `read_labels_for`."""
-    paired = read_labels_for(
-        source,
-        [target],
-        vid_stride=vid_stride,
-        frame_offset=frame_offset,
-        columns=columns,
-        box_form=box_form,
-        encoding=encoding,
-        label_size=label_size,
-        label_view=label_view,
-        allows=allows,
-    )
+    paired = read_labels_for(source, [target], **options)
     (labels,) = paired.by_target
     assert labels is not None  # labels for no video are an error
     labels.report.notices += paired.report.notices
@@ -82,7 +58,6 @@ def read_labels_for(
     encoding: str | None = None,
     label_size: tuple[int, int] | None = None,
     label_view: str | None = None,
-    allows: Allows = None,
 ) -> PairedLabels:
     """Read the labels of many videos in one pass, and pair them by name. At least one video gets boxes.
 
@@ -96,34 +71,36 @@ def read_labels_for(
         encoding: The encoding of the text files. None detects it.
         label_size: The width and height of the picture that the labels' pixels refer to, if it is not the frame.
         label_view: "opencv" or "player": whose picture of a mirrored video the boxes were made on.
-        allows: Which files near the labels, such as data.yaml, may be read.
 
     Returns:
         Each video's labels. A class has one id in all of them.
     """
     Numbering(vid_stride=vid_stride, frame_offset=frame_offset)  # refuse bad values before a long read
-    labelled = [as_labelled(target, label_size, label_view) for target in targets]
+    labelled = [_as_labelled(target, label_size, label_view) for target in targets]
     if isinstance(source, pd.DataFrame | np.ndarray):
         name = "the table" if isinstance(source, pd.DataFrame) else "the array"
-        paired = read_table(source, labelled, columns=columns, box_form=box_form)
+        paired = read_table(source, Videos(labelled), columns=columns, box_form=box_form)
         if paired is None:
             raise CropdeckError(f"Cropdeck finds no boxes in {name}. Name its columns with `columns`.")
     else:
         name = str(source)
-        paired = _read_path(Path(source), labelled, columns, box_form, encoding, allows)
+        paired = _read_path(Path(source), Videos(labelled), columns, box_form, encoding)
     found = [labels if labels and len(labels.boxes) else None for labels in paired.by_target]
     if not any(found):
-        causes = [*paired.warnings, *(text for labels in paired.by_target if labels for text in labels.report.warnings)]
+        causes = [
+            *paired.report.warnings,
+            *(text for labels in paired.by_target if labels for text in labels.report.warnings),
+        ]
         raise CropdeckError(f"{name} has no boxes. {[*causes, 'Leave out the labels to draw boxes yourself.'][0]}")
     check_box_count(name, sum(len(labels.boxes) for labels in found if labels))
-    # Boxes in a program's hands, and those that Cropdeck wrote, are on Cropdeck's own picture.
+    # Boxes in memory, and files that Cropdeck wrote, refer to the picture that Cropdeck shows.
     is_in_memory = isinstance(source, pd.DataFrame | np.ndarray)
     is_ours = not is_in_memory and was_written(Path(name))
     view = label_view or ("player" if is_in_memory or is_ours else None)
     if is_ours:  # MOT's rows do not show that their frames are the video's own.
         found = [labels and dataclasses.replace(labels, numbering=Numbering(scheme="exact")) for labels in found]
     finished = [
-        labels and renumbered(placed(_finished(labels, name), seen, target, view), target, vid_stride, frame_offset)
+        labels and renumbered(_on_frame(_finished(labels, name), seen, target, view), target, vid_stride, frame_offset)
         for labels, seen, target in zip(with_shared_class_ids(found), labelled, targets, strict=True)
     ]
     return PairedLabels(finished, paired.report)
@@ -132,7 +109,7 @@ def read_labels_for(
 def renumbered(
     labels: Labels, target: LabelTarget, vid_stride: int, frame_offset: int, *, is_settled: bool = False
 ) -> Labels:
-    """Labels that were read, on the frames that this stride and offset give."""
+    """Put labels on the frames that this stride and offset give. `is_settled` silences the hint about a stride."""
     numbering = dataclasses.replace(labels.numbering, vid_stride=vid_stride, frame_offset=frame_offset)
     label_frames = labels.boxes["label_frame"].to_numpy()
     boxes = labels.boxes.assign(frame=numbering.frames(label_frames))
@@ -150,25 +127,20 @@ def describe_columns(
     path: Path, targets: Sequence[LabelTarget], *, columns: Columns = None, encoding: str | None = None
 ) -> TableColumns:
     """The columns and first rows of the labels' main table, with the roles that they have or may have."""
-    with _reading(path, encoding, None) as (archives, _):
-        paths, has_frames = Discovery(targets, archives).main_table(path)
-        if described := describe_table(paths, columns, has_frames=has_frames) if paths else None:
+    with _reading(path, encoding) as (archives, _):
+        paths = Finder(Videos(targets), archives).main_table(path)
+        if paths and (described := describe_table(paths, columns)):
             return described
         raise CropdeckError(f"{path} has no rows and columns to assign. Its format may say what they are by itself.")
 
 
 def _read_path(
-    path: Path,
-    targets: Sequence[LabelTarget],
-    columns: Columns,
-    box_form: str | None,
-    encoding: str | None,
-    allows: Allows,
+    path: Path, videos: Videos, columns: Columns, box_form: str | None, encoding: str | None
 ) -> PairedLabels:
-    with _reading(path, encoding, allows) as (archives, decoded):
-        found = Discovery(targets, archives, columns, box_form)
-        found.search(path)
-        paired = choose(path, found)
+    with _reading(path, encoding) as (archives, decoded):
+        finder = Finder(videos, archives, columns, box_form)
+        finder.search(path)
+        paired = choose(path, finder)
         paired.report.notices += decoded.notices()
         for report in (paired.report, *(labels.report for labels in paired.by_target if labels)):
             report.reword(archives.reworded)
@@ -176,13 +148,12 @@ def _read_path(
 
 
 @contextmanager
-def _reading(path: Path, encoding: str | None, allows: Allows) -> Iterator[tuple[Archives, Decoding]]:
+def _reading(path: Path, encoding: str | None) -> Iterator[tuple[Archives, Decoding]]:
     """In the block, zips can be unpacked, and every failure names files as the user knows them."""
     outside = copy_context()  # where the caller's rule for paths holds
 
     def may_read(file: Path) -> bool:
-        origin = archives.origin(file)
-        return outside.run(is_allowed, origin) and (not allows or allows(origin))
+        return outside.run(is_allowed, archives.origin(file))
 
     with closing(Archives()) as archives, confined_to(may_read), decoding(encoding) as decoded:
         try:
@@ -222,8 +193,8 @@ def _counts(boxes: pd.DataFrame) -> str:
     return f"{counted(len(boxes), 'box')}{in_tracks} {on_frames}"
 
 
-def as_labelled(target: LabelTarget, size: tuple[int, int] | None, view: str | None) -> LabelTarget:
-    """The video with the size that the labels' pixels refer to."""
+def _as_labelled(target: LabelTarget, size: tuple[int, int] | None, view: str | None) -> LabelTarget:
+    """The video as the labelling tool saw it, which may be at another size or turned."""
     if size:
         images = tuple(image._replace(width=size[0], height=size[1]) for image in target.images)
         return dataclasses.replace(target, width=size[0], height=size[1], images=images, is_label_size=True)
@@ -232,8 +203,8 @@ def as_labelled(target: LabelTarget, size: tuple[int, int] | None, view: str | N
     return target
 
 
-def placed(labels: Labels, labelled: LabelTarget, target: LabelTarget, view: str | None) -> Labels:
-    """Labels that were read for `labelled`, in the pixels of the upright `target`."""
+def _on_frame(labels: Labels, labelled: LabelTarget, target: LabelTarget, view: str | None) -> Labels:
+    """Move labels from the picture that they were made on, `labelled`, to the upright picture of `target`."""
     turn = None if view == "player" else target.from_opencv
     if turn and not (view or labels.is_opencv):
         raise CropdeckError(

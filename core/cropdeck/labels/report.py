@@ -34,10 +34,6 @@ class ImportReport:
     def warnings(self) -> list[str]:
         return [notice.text for notice in self.notices if notice.level == "warning"]
 
-    def lines(self) -> list[str]:
-        """The counts, the format, and how columns and frame numbers were read."""
-        return self.facts
-
     def copy(self) -> "ImportReport":
         return ImportReport(self.notices)
 

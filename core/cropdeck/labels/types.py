@@ -91,10 +91,6 @@ class PairedLabels:
     by_target: list[Labels | None]
     report: ImportReport = field(default_factory=ImportReport)
 
-    @property
-    def warnings(self) -> list[str]:
-        return self.report.warnings
-
 
 @dataclass(frozen=True)
 class LabelSet:

@@ -17,7 +17,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.labels import destination
 from cropdeck.labels.formats.registry import WRITERS
 from cropdeck.labels.formats.writing import named_classes, shares_identities
-from cropdeck.labels.matching.videos import video_name
+from cropdeck.labels.pairing import video_name
 from cropdeck.labels.types import LabelTarget
 
 WRITTEN_FORMATS = tuple(WRITERS)

@@ -18,7 +18,7 @@ from cropdeck._util.names import composed
 from cropdeck._util.paths import printable
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import LabelImage, LabelTarget
-from cropdeck.labels.matching.names import folded, valid_name
+from cropdeck.labels.pairing import folded, valid_name
 from cropdeck.labels.types import Turn
 from cropdeck.project.entry import VideoEntry
 from cropdeck.project.storage.label_imports import label_import

@@ -143,7 +143,6 @@ def test_coco_splits_of_a_folder_of_images_are_merged(read):
         (darknet("a.jpg", "b.jpg"), [0, 1], None),
         (darknet(r"C:\new\users\a.jpg", r"data\b.jpg"), [0, 1], None),
         (darknet("clip_1.jpg", "clip_10.jpg", "clip_2.jpg"), [0, 1, 9], None),
-        ("```json\n// a run\n" + darknet("a.jpg", "b.jpg")[:-2] + ",]\n```", [0, 1], None),
         (darknet("", ""), [1, 2], "--frame-offset -1"),
         (darknet("a.jpg", "b.jpg")[:-2], [0, 1], "ends early"),
         (darknet("a.jpg", "b.jpg")[:-30], [0], "ends early"),

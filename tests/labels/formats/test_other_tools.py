@@ -47,7 +47,7 @@ def test_kind(read, kind):
     assert_scene(read(packed, at="b/all.zip", **how_to_read(kind)), kind.has, kind.boxes, kind.warning)
 
 
-@pytest.mark.parametrize("name", ["DarkLabel", "confidence second", "id second", "unknown JSON files"])
+@pytest.mark.parametrize("name", ["DarkLabel", "confidence second", "id second"])
 def test_an_unknown_layout_shows_its_first_row_and_the_columns_that_read_it(read, name):
     kind = KINDS[name]
     with pytest.raises(CropdeckError, match=r"Its first row is: .*(400|0\.475)") as refusal:
@@ -127,7 +127,7 @@ def test_megadetector_lists_videos_and_images_together(folder_of):
     )
     paired = read_labels_for(folder_of(kinds.one(content)), [CLIP, images("a.jpg", "b.jpg")])
     assert [rows(labels) for labels in paired.by_target] == [[[2, 400, 220, 550, 300]], [[1, 80, 88, 110, 120]]]
-    assert paired.warnings == []
+    assert paired.report.warnings == []
 
 
 def test_a_roboflow_export_has_its_class_names_two_folders_up(read):
@@ -228,7 +228,7 @@ def test_one_odd_value_deep_in_a_record_costs_only_its_box(read):
 def test_two_models_in_one_file_are_noticed(read):
     results = [*map(kinds.roboflow, FRAMES)]
     labels = read(kinds.one({"frame_offset": [0, 1, 2], "old": results, "new": results}), target=CLIP)
-    assert "Several fields hold boxes: old, new" in labels.report.warnings[0]
+    assert "Several fields hold boxes: old.predictions, new.predictions" in labels.report.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -248,7 +248,7 @@ def test_a_time_must_behave_like_one(read, times, frames):
 
 
 @pytest.mark.parametrize(
-    ("folders", "names"), [(["cats", "dogs"], "cats/001.jpg and dogs/001.jpg"), (["dogs"], "dogs/001.jpg")]
+    ("folders", "names"), [(["cats", "dogs"], "cats/001.jpg, dogs/001.jpg"), (["dogs"], "a second image called 001")]
 )
 def test_ultralytics_numbers_images_of_one_name_and_nothing_tells_them_apart(folder_of, folders, names):
     labels = folder_of({"labels/001.txt": YOLO_ROW, "labels/001-2.txt": YOLO_ROW})

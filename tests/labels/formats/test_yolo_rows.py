@@ -97,7 +97,7 @@ def test_poses_and_polygons_of_one_length(read, row, folder, extra, warns):
 def test_yolov5_corners_survive_a_damaged_row(read):
     labels = read(frames(*["0 0.1 0.2 0.3 0.6 0.9"] * 20, "0 0.5 0.5 0.1 0.1 0.9"))
     np.testing.assert_allclose(corners_of(labels.boxes), [[100, 100, 300, 300]] * 20)
-    assert "corners" in labels.report.lines()[2]
+    assert "corners" in labels.report.facts[2]
     (warning,) = labels.report.warnings
     assert "clip_21.txt:1" in warning
 

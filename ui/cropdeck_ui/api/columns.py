@@ -17,7 +17,7 @@ from cropdeck.boxes.forms import FORMS
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, class_label, corners_of
 from cropdeck.labels import ColumnsError, LabelTarget, describe_columns, read_labels_for
 from cropdeck.labels.table.columns import PLACES
-from cropdeck.labels.table.unknown import columns_option
+from cropdeck.labels.table.survey import columns_option
 from cropdeck.project import LabelOptions, OpenOptions, is_project_file, open_for_reading, open_without_project
 from cropdeck.video import Video
 from cropdeck_ui.api.opening import OpenRequest
@@ -181,4 +181,6 @@ def _read(visit: _Visit, columns: str, box_form: str) -> _Reading:
         raise CropdeckError(f"No box lies on the video's frames, 0 to {video.frame_count - 1}. Check the frame column.")
     frames = boxes["frame"].unique()
     boxes = boxes[boxes["frame"].isin(frames[:: len(frames) // MAX_FRAMES + 1])]
-    return _Reading(video, boxes, labels.class_names, labels.report.facts[0], paired.warnings + labels.report.warnings)
+    return _Reading(
+        video, boxes, labels.class_names, labels.report.facts[0], paired.report.warnings + labels.report.warnings
+    )

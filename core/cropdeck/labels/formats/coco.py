@@ -16,8 +16,8 @@ from cropdeck.labels.attributes import name_read, named_for_writing
 from cropdeck.labels.formats.cvat import UNDEFINED
 from cropdeck.labels.formats.writing import SIGNATURE, Files, by_folder, named_classes, pixel_sizes
 from cropdeck.labels.limits import MAX_CLASS_ID, MAX_TRACK_ID
-from cropdeck.labels.matching.pictures import Picture, PictureLabels
 from cropdeck.labels.numbering import Numbering, first_number
+from cropdeck.labels.pairing import Videos
 from cropdeck.labels.parsing.entries import (
     BadValueError,
     Entries,
@@ -31,8 +31,8 @@ from cropdeck.labels.parsing.entries import (
     turned,
     whole,
 )
-from cropdeck.labels.parsing.files import LabelFile
-from cropdeck.labels.parsing.lenient_json import parse_json
+from cropdeck.labels.parsing.files import LabelFile, parse_json
+from cropdeck.labels.pictures import Picture, PictureLabels
 from cropdeck.labels.report import ImportReport
 from cropdeck.labels.types import LabelSet, LabelTarget
 
@@ -40,7 +40,7 @@ from cropdeck.labels.types import LabelSet, LabelTarget
 OWN_ATTRIBUTES = ("occluded", "rotation", "track_id", "keyframe", "score")
 
 
-def find(file: LabelFile, targets: Sequence[LabelTarget]) -> list[LabelSet] | None:
+def find(file: LabelFile, videos: Videos) -> list[LabelSet] | None:
     if not (file.is_json_with("image_id", "bbox") or file.is_json_with("categories", "images")):
         return None
     path, content = file.path, parse_json(file.path, file.text)
@@ -50,7 +50,7 @@ def find(file: LabelFile, targets: Sequence[LabelTarget]) -> list[LabelSet] | No
     if "images" in dataset:
         pictures = _listed_pictures(path, dataset, frames_report)
     else:
-        pictures = _named_pictures(path, annotations, targets, report)
+        pictures = _named_pictures(path, annotations, videos.targets, report)
     positions = {key: position for position, key in enumerate(pictures)}
 
     entries = Entries(path)
@@ -69,7 +69,7 @@ def find(file: LabelFile, targets: Sequence[LabelTarget]) -> list[LabelSet] | No
             names[whole(category.get("id"), "id", MAX_CLASS_ID)] = text_of(category.get("name")).strip()
     names = {class_id: name for class_id, name in names.items() if name}
     exact = Numbering(scheme="exact")
-    return PictureLabels(path, list(pictures.values()), boxes, names, report, frames_report, exact).sets(targets)
+    return PictureLabels(path, list(pictures.values()), boxes, names, report, frames_report, exact).sets(videos)
 
 
 def _add(entries: Entries, position: int, annotation: Record) -> None:

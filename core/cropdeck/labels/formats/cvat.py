@@ -4,7 +4,7 @@ import io
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -25,8 +25,8 @@ from cropdeck.errors import CropdeckError
 from cropdeck.labels.attributes import name_read, named_for_writing
 from cropdeck.labels.formats.writing import SIGNATURE, Files, VideoBoxes, pixel_corners
 from cropdeck.labels.limits import MAX_CLASS_ID, MAX_TRACK_ID
-from cropdeck.labels.matching.pictures import Picture, PictureLabels
 from cropdeck.labels.numbering import Numbering
+from cropdeck.labels.pairing import Videos
 from cropdeck.labels.parsing.entries import (
     BadValueError,
     Corners,
@@ -40,6 +40,7 @@ from cropdeck.labels.parsing.entries import (
     whole,
 )
 from cropdeck.labels.parsing.files import LabelFile
+from cropdeck.labels.pictures import Picture, PictureLabels
 from cropdeck.labels.report import ImportReport
 from cropdeck.labels.types import Labels, LabelSet, LabelTarget
 
@@ -83,7 +84,7 @@ class Document:
         return self.class_ids.get(label, NO_CLASS)
 
 
-def find(file: LabelFile, targets: Sequence[LabelTarget]) -> list[LabelSet] | None:
+def find(file: LabelFile, videos: Videos) -> list[LabelSet] | None:
     if not (file.head.startswith("<") and re.search(r"<annotations[\s>]|<!DOCTYPE annotations", file.head)):
         return None
     path = file.path
@@ -115,7 +116,7 @@ def find(file: LabelFile, targets: Sequence[LabelTarget]) -> list[LabelSet] | No
         boxes = pictured.table("CVAT XML for images", COLUMNS, report, document.choices)
         exact = Numbering(scheme="exact")
         return PictureLabels(path, pictures, boxes, names, report, ImportReport([info("frames", FRAMES)]), exact).sets(
-            targets
+            videos
         )
     if pictures:
         report.warn("skipped", f"{path} has both tracks and images. The tracks were read.")

@@ -1,26 +1,24 @@
 """The JSON that Darknet writes with `-out` for images and `-json_file_output` for video."""
 
-import json
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.limits import MAX_CLASS_ID
-from cropdeck.labels.matching.pictures import Picture, PictureLabels, numbered
 from cropdeck.labels.numbering import Numbering
+from cropdeck.labels.pairing import Videos
 from cropdeck.labels.parsing.entries import BadValueError, Entries, listed, number, record, score, text_of, whole
-from cropdeck.labels.parsing.files import LabelFile
-from cropdeck.labels.parsing.lenient_json import parse_json
+from cropdeck.labels.parsing.files import LabelFile, parse_json
+from cropdeck.labels.pictures import Picture, PictureLabels, numbered
 from cropdeck.labels.report import ImportReport
-from cropdeck.labels.types import LabelSet, LabelTarget
+from cropdeck.labels.types import LabelSet
 
-FILE_NAME = re.compile(r'("filename"\s*:\s*)"([^"\n]*)"')
+FILE_NAME = re.compile(r'"filename"\s*:\s*"[^"\n]*"')
 COORDINATES = ("center_x", "center_y", "width", "height")
 MAX_FRACTION = 10
 
 
-def find(file: LabelFile, targets: Sequence[LabelTarget]) -> list[LabelSet] | None:
+def find(file: LabelFile, videos: Videos) -> list[LabelSet] | None:
     if not file.is_json_with("relative_coordinates"):
         if "(left_x:" in file.head:
             raise CropdeckError(
@@ -62,23 +60,14 @@ def find(file: LabelFile, targets: Sequence[LabelTarget]) -> list[LabelSet] | No
     except BadValueError as problem:
         raise CropdeckError(f"{path}: a result cannot be placed: {problem}. Run Darknet again.") from None
     numbering = Numbering(scheme="sequence")
-    return PictureLabels(path, pictures, boxes, class_names, report, frames_report, numbering, True).sets(targets)
+    return PictureLabels(path, pictures, boxes, class_names, report, frames_report, numbering, True).sets(videos)
 
 
 def _parse(path: Path, text: str, report: ImportReport) -> object:
-    """Darknet does not escape Windows paths, and leaves the list open when it is stopped."""
-
-    def escaped(found: re.Match[str]) -> str:
-        is_raw = re.search(r"\\(?![\\/]|u[0-9a-fA-F]{4})", found[2].replace("\\\\", ""))
-        return found[1] + json.dumps(found[2]) if is_raw else found[0]
-
-    text = FILE_NAME.sub(escaped, text).rstrip()
-    try:
-        return parse_json(path, text)
-    except CropdeckError:
-        ends = [found.end() for found in re.finditer(r"\]\s*\}", text)]
-        if not ends or text.count('"frame_id"', ends[-1]) > 1:
-            raise
-    content = parse_json(path, text[: ends[-1]] + "]")
-    report.warn("skipped", f"{path} ends early, as when Darknet is stopped. Its complete frames were read.")
-    return content
+    """Darknet writes Windows paths with bare backslashes, and leaves the list open when it is stopped."""
+    text = FILE_NAME.sub(lambda found: re.sub(r"\\+(?!u[0-9a-f]{4})", "/", found[0]), text).rstrip()
+    whole_frames = re.match(r"(?s).*\]\s*\}", text)
+    if whole_frames and text.count("[") > text.count("]"):
+        report.warn("skipped", f"{path} ends early, as when Darknet is stopped. Its complete frames were read.")
+        text = whole_frames[0] + "]"
+    return parse_json(path, text)

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,8 +11,8 @@ import numpy as np
 
 from cropdeck.boxes.table import NO_CLASS, Origin
 from cropdeck.labels.limits import MAX_FRAME, check_box_count
-from cropdeck.labels.matching.names import VIDEO_SUFFIX
 from cropdeck.labels.numbering import Numbering
+from cropdeck.labels.pairing import VIDEO_SUFFIX, Videos
 from cropdeck.labels.parsing.entries import (
     BadValueError,
     Corners,
@@ -27,8 +26,7 @@ from cropdeck.labels.parsing.entries import (
     turned,
     whole,
 )
-from cropdeck.labels.parsing.files import LabelFile
-from cropdeck.labels.parsing.lenient_json import parse_json
+from cropdeck.labels.parsing.files import LabelFile, parse_json
 from cropdeck.labels.parsing.rows import plain_number
 from cropdeck.labels.report import ImportReport
 from cropdeck.labels.types import Labels, LabelSet, LabelTarget
@@ -46,7 +44,7 @@ class Keyframe(NamedTuple):
     confidence: float
 
 
-def find(file: LabelFile, targets: Sequence[LabelTarget]) -> list[LabelSet] | None:
+def find(file: LabelFile, videos: Videos) -> list[LabelSet] | None:
     """One set for each task. The file is a list of tasks (JSON or JSON-MIN), one task, or a list of predictions."""
     if not (file.is_json_with("videorectangle") or file.is_json_with("sequence", "enabled")):
         return None

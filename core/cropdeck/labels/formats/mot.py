@@ -1,7 +1,6 @@
 """MOTChallenge text (detections, ground truth, tracker results) and CVAT's MOT export: one row a box, no header."""
 
 import re
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,12 +13,11 @@ from cropdeck.boxes.table import NO_CLASS, NO_TRACK, ClassNames, box_table
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.formats.writing import Files, VideoBoxes, class_list, pixel_sizes
 from cropdeck.labels.limits import MAX_CLASS_ID, MAX_COORDINATE, MAX_FRAME, MAX_TRACK_ID
-from cropdeck.labels.matching.videos import name_parts
 from cropdeck.labels.numbering import Numbering, first_number
+from cropdeck.labels.pairing import Videos, name_parts
 from cropdeck.labels.parsing.dataset_notes import read_class_list
 from cropdeck.labels.parsing.entries import fitted, size_of
-from cropdeck.labels.parsing.files import LabelFile, read_sequence_info
-from cropdeck.labels.parsing.lenient_json import is_json
+from cropdeck.labels.parsing.files import LabelFile, is_json, read_sequence_info
 from cropdeck.labels.parsing.rows import NumberRows, is_whole, plain_number, tidy_row
 from cropdeck.labels.report import ImportReport
 from cropdeck.labels.types import Labels, LabelSet, LabelTarget
@@ -56,7 +54,7 @@ def recognises(head: str, *, named_like_a_frame: bool = False) -> bool:
     return sum(fitting) > len(fitting) / 2 or (sum(fitting) > 0 and not named_like_a_frame and len(rows) < 5)
 
 
-def find(file: LabelFile, targets: Sequence[LabelTarget]) -> list[LabelSet] | None:
+def find(file: LabelFile, videos: Videos) -> list[LabelSet] | None:
     """Ground truth outranks the detections that come with it."""
     if is_json(file.head) or not recognises(file.head):
         return None

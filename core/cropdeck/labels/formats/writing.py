@@ -26,8 +26,7 @@ from cropdeck.boxes.table import (
 )
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.limits import MAX_CLASS_ID
-from cropdeck.labels.matching.names import LAYOUT_FOLDERS, folded, parts_of
-from cropdeck.labels.matching.videos import name_parts, video_name
+from cropdeck.labels.pairing import LAYOUT_FOLDERS, folded, name_parts, parts_of, video_name
 from cropdeck.labels.parsing.files import is_system_file
 from cropdeck.labels.types import LabelTarget
 

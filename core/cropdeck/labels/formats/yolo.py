@@ -21,7 +21,7 @@ from cropdeck.labels.formats.yolo_columns import (
     read_shapes,
 )
 from cropdeck.labels.limits import MAX_CLASS_ID
-from cropdeck.labels.matching.names import PICTURE_SUFFIX, folded, parts_of
+from cropdeck.labels.pairing import PICTURE_SUFFIX, folded, parts_of
 from cropdeck.labels.parsing.dataset_notes import read_dataset_notes, read_root_notes
 from cropdeck.labels.parsing.rows import NumberRows, is_whole, tidy_row
 from cropdeck.labels.report import ImportReport

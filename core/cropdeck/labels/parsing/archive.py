@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import limits
-from cropdeck.labels.matching.names import parts_of
+from cropdeck.labels.pairing import parts_of
 from cropdeck.labels.parsing.files import is_system_file
 
 LABEL_SUFFIXES = (".txt", ".xml", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".npy", ".zip")

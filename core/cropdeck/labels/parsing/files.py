@@ -1,18 +1,25 @@
-"""Read label files within the limits, and the small side files that nobody named but that are looked for near them."""
+"""Read label files as bytes, text or JSON, within the limits, and the small side files that lie near them."""
 
 import errno
+import json
 import os
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from cropdeck._util.access import is_allowed
+from cropdeck._util.progress import Stage
 from cropdeck._util.text import decode, read_text
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.limits import MAX_SIDE_FILE_BYTES, check_file_size
-from cropdeck.labels.parsing.lenient_json import is_json
 
 HEAD_BYTES = 16_384
+FILES_PER_STEP = 500
+# An object, a list of lists, objects or strings, or a string that holds JSON. `[1, 2, 3, 4]` is a row of text.
+JSON_START = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|null)|"\[(?:\\n|\s)*[{\]])')
 SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 # How each kind of packed file starts, and its usual ending.
 COMPRESSIONS = {
@@ -50,7 +57,7 @@ def size_of_file(path: Path) -> int:
 
 
 def read_bytes(path: str | Path) -> bytes:
-    """A Path or a file object for each of 100,000 small files would take longer than reading them."""
+    """Uses a bare descriptor, because making a file object takes longer than reading a small file."""
     descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
     try:
         content = os.read(descriptor, HEAD_BYTES)
@@ -80,13 +87,16 @@ class LabelFile:
 
 
 def read_head(path: Path) -> str:
-    """The start of the text, which is enough to tell its format. The last line may be cut short."""
-    with path.open("rb") as file:
-        return decode(file.read(HEAD_BYTES), str(path), is_head=True)
+    """The start of the text, which is enough to tell its format. It is empty if the file cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return decode(file.read(HEAD_BYTES), str(path), is_head=True)
+    except OSError:
+        return ""  # The file's reader reports it.
 
 
 def read_side_file(file: Path) -> str:
-    """A refusal is an OSError, as for any other file that cannot be read."""
+    """Read a file that the user did not name, such as data.yaml. Raises OSError if it is too large or out of bounds."""
     if not is_allowed(file):
         raise OSError(errno.EACCES, "it is outside the folders that this page may use (see --folder)", str(file))
     if file.stat().st_size > MAX_SIDE_FILE_BYTES:
@@ -98,3 +108,50 @@ def read_sequence_info(file: Path) -> dict[str, str]:
     """The `key=value` lines of MOT's seqinfo.ini, with keys in lower case. Empty if there is no such file."""
     pairs = (line.partition("=") for line in (read_side_file(file) if file.is_file() else "").split("\n"))
     return {key.strip().lower(): value.strip() for key, _, value in pairs if value.strip()}
+
+
+def is_json(text: str) -> bool:
+    return bool(JSON_START.match(text))
+
+
+def parse_json(source: object, text: str) -> Any:
+    """The file's one value."""
+    with _json_errors(source):
+        return json.loads(text)
+
+
+def parse_json_values(source: object, text: str) -> Iterator[tuple[int, Any]]:
+    """Each value with the line on which it starts, for files that may hold several, as JSON Lines does."""
+    decoder, value_start = json.JSONDecoder(), re.compile(r"\S")
+    line, start, end = 1, 0, 0
+    with _json_errors(source):
+        while found := value_start.search(text, end):
+            line, start = line + text.count("\n", start, found.start()), found.start()
+            value, end = decoder.raw_decode(text, start)
+            yield line, value
+
+
+@contextmanager
+def _json_errors(source: object) -> Iterator[None]:
+    try:
+        yield
+    except json.JSONDecodeError as problem:
+        raise CropdeckError(
+            f"{source}:{problem.lineno} is not valid JSON, or is cut short ({problem.msg.lower()}). "
+            "Correct that line, or write the file again."
+        ) from None
+    except (ValueError, RecursionError):
+        raise CropdeckError(f"{source} has a number that is too long, or is nested too deeply to be labels.") from None
+
+
+def read_texts(paths: Sequence[str], failures: list[str]) -> Iterator[str]:
+    """Each file's text. One that cannot be read counts as empty, and gets a message in `failures`."""
+    stage = Stage("Reading label files", len(paths), "file") if len(paths) > FILES_PER_STEP else None
+    for count, path in enumerate(paths, 1):
+        try:
+            yield decode(read_bytes(path), path)
+        except OSError as problem:
+            failures.append(f"{path}: skipped, as it cannot be read: {problem.strerror}.")
+            yield ""
+        if stage and count % FILES_PER_STEP == 0:
+            stage.advance(FILES_PER_STEP)

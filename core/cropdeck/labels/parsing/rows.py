@@ -13,12 +13,10 @@ import pyarrow.compute as pc
 
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck._util.notices import info
-from cropdeck._util.progress import Stage
-from cropdeck._util.text import decode_all
 from cropdeck._util.wording import counted
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.limits import check_box_count, check_file_size
-from cropdeck.labels.parsing.files import read_bytes
+from cropdeck.labels.parsing.files import read_texts
 from cropdeck.labels.report import MAX_SKIPS_LISTED, ImportReport
 
 
@@ -100,7 +98,6 @@ FINITE = r"[+-]?(?:[0-9]{1,20}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?"  
 PLAIN_ROW = rf"^{FINITE}(?: +{FINITE})*$"
 COMMA_ROW = rf"^{FINITE}(?:, *{FINITE}){{4,}}$"
 MAX_QUOTE_LENGTH = 60
-FILES_PER_STEP = 500
 ROWS_PER_THREAD = 10_000
 _NUMBERS = pa.large_list(pa.float64())
 
@@ -171,21 +168,15 @@ def _as_plain_rows(text: Any) -> Any:
 
 def _read_all(paths: list[str]) -> tuple[list[str], list[str]]:
     """Each file's text, and a message for each that cannot be read."""
-    contents, failures = [], []
+    texts: list[str] = []
+    failures: list[str] = []
     size = lines = 0
-    stage = Stage("Reading label files", len(paths), "file") if len(paths) > FILES_PER_STEP else None
-    for count, path in enumerate(paths, 1):
-        try:
-            contents.append(read_bytes(path))
-        except OSError as problem:
-            contents.append(b"")
-            failures.append(f"{path}: skipped, as it cannot be read: {problem.strerror}.")
-        size, lines = size + len(contents[-1]), lines + contents[-1].count(b"\n")
+    for path, text in zip(paths, read_texts(paths, failures), strict=True):
+        texts.append(text)
+        size, lines = size + len(text), lines + text.count("\n")
         check_file_size(f"{path}, with the files before it,", size)
         check_box_count(path, lines)
-        if stage and count % FILES_PER_STEP == 0:
-            stage.advance(FILES_PER_STEP)
-    return decode_all(contents, paths), failures
+    return texts, failures
 
 
 def tidy_row(row: str) -> str | None:

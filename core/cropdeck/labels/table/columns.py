@@ -62,6 +62,10 @@ EXAMPLE = "--columns frame=NAME,x1=NAME,y1=NAME,x2=NAME,y2=NAME"
 USUAL_ROLES = "frame, time, video, image, track, class_id, class_name, confidence, x1, y1, x2, y2, cx, cy, w, h, box"
 
 
+class ColumnsError(CropdeckError):
+    """The labels are rows and columns, but which column is which must be said."""
+
+
 @dataclass
 class Roles:
     """The columns that could play each role, the likeliest first. `named` has the roles that the user gave."""

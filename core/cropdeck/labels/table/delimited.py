@@ -1,4 +1,4 @@
-"""CSV and its relatives: find the header and the separator, and split the rows without losing their line numbers."""
+"""CSV and its relatives: find the header and the separator, or a known form of row, and split the rows into cells."""
 
 import csv
 import re
@@ -13,15 +13,18 @@ from pyarrow import csv as arrow_csv
 
 from cropdeck._util.arrays import Ints, Mask, as_slice
 from cropdeck._util.wording import counted
+from cropdeck.errors import CropdeckError
 from cropdeck.labels.table import viame
-from cropdeck.labels.table.columns import NO_COLUMN, meaning, plain, position_of, prefixed
-from cropdeck.labels.table.headerless import count_rows, find_row_form, read_known_rows, spaced
-from cropdeck.labels.table.sheet import NUMBER, Cells, Sheet, unnested
+from cropdeck.labels.table.columns import NO_COLUMN, ORDER, meaning, plain, position_of, prefixed
+from cropdeck.labels.table.sheet import NUMBER, Cells, Sheet, split_line, to_cells, unnested
+from cropdeck.labels.table.tools import ANY_NUMBER, CELLS, ONE_OBJECT, ROW_FORMS, RowForm
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 LINES_SEARCHED = 60
 MAX_COLUMNS = 1000  # the most repeats that Arrow's regular expressions take
-MAX_LINES_PER_ROW = 20
+# Above the first good row, a line with numbers is a damaged row, and any other is a title.
+DAMAGED_ROW = rf"^{ANY_NUMBER}$|(?:^| ){ANY_NUMBER}(?: [^ ]+)? {ANY_NUMBER}(?: [^ ]+)? {ANY_NUMBER}(?: |$)"
+PIXELS = r"(?:[2-9]|[1-9][0-9]+)(?:[.,][0-9]*)?"
 
 
 class Dialect(NamedTuple):
@@ -48,7 +51,7 @@ def read_delimited(
     is_whole_video, place = place is None, place or (lambda line: f"{source}:{line + 1}")
     lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
     top = [line[:20_000] for line in lines[:LINES_SEARCHED].to_pylist()]
-    # Positions count the cells as they stand, so they rule a known layout out.
+    # Columns that are given by position overrule a known tool's.
     by_position = any(position_of(name) is not None or name.startswith("column ") for name in mapping.values())
     if viame.recognises(top) and not by_position:
         return viame.read_rows(lines.to_pylist(), source, place)
@@ -58,48 +61,52 @@ def read_delimited(
     if (dialect := named or _by_numbers(top, separators)) is None or len(dialect.names) > MAX_COLUMNS:
         return None
     if not (named or by_position or (dialect.has_header and all(dialect.names))):
-        start = spaced(pa.array(top), dialect.separator)
-        if form := find_row_form(start, PurePath(source).name, is_whole_video=is_whole_video):
-            return read_known_rows(spaced(lines, dialect.separator), form, source, place)
+        start = _spaced(pa.array(top), dialect.separator)
+        if form := _find_row_form(start, PurePath(source).name, is_whole_video=is_whole_video):
+            return _read_known_rows(_spaced(lines, dialect.separator), form, source, place)
     if not (named or must_be_table):
         return None
     sheet = _split_rows(lines, dialect, source, place)
     if is_whole_video and not dialect.has_header and len(sheet.names) == 4:
-        count_rows(sheet, spaced(lines, dialect.separator))
+        _count_rows(sheet, _spaced(lines, dialect.separator))
     return sheet
 
 
 def _split_rows(lines: Cells, dialect: Dialect, source: str, place: Callable[[int], str]) -> Sheet:
-    lines = lines[dialect.start :]
+    """Arrow splits the regular lines quickly, and the csv module splits the few others."""
     if dialect.separator == " ":
         lines = pc.replace_substring_regex(pc.utf8_trim_whitespace(lines), r"\s\s+|\t", " ")
     regular = _is_regular(lines, dialect)
-    mended, faults = _mend(lines, regular, dialect)
+    irregular = np.flatnonzero(~regular[dialect.start :]) + dialect.start
+    regular[: dialect.start] = False
     at: Ints = np.flatnonzero(regular)
-    # Mostly only the empty last line is left out, and a slice spares a copy of the whole file.
-    rows = as_slice(at)
+    rows = as_slice(at)  # A slice spares a copy of the whole file.
     columns = _split_regular(lines[rows] if isinstance(rows, slice) else lines.filter(regular), dialect)
-    if mended:
-        at = np.concatenate([at, list(mended)])
-        order = np.argsort(at, kind="stable")
-        at = at[order]
-        columns = [
-            pa.concat_arrays([cells, pa.array([row[column] or None for row in mended.values()], pa.string())]).take(
-                order
-            )
-            for column, cells in enumerate(columns)
-        ]
-    first_line = dialect.start + 1
-    header = f"names on line {dialect.start}" if dialect.has_header else f"no names, data from line {first_line}"
+
+    # A spreadsheet may add or drop empty cells at the end of a row.
+    width, others = len(dialect.names), _split_irregular(lines, irregular.tolist(), dialect, place)
+    needed = max((column + 1 for column, name in enumerate(dialect.names) if name), default=width)
+    usable = {
+        line: cells + [""] * width for line, cells in others.items() if len(cells) >= needed and not any(cells[width:])
+    }
+    if usable:
+        order = np.argsort(at := np.concatenate([at, list(usable)]), kind="stable")
+        added = (pa.array([row[column] or None for row in usable.values()], pa.string()) for column in range(width))
+        at, columns = at[order], [pa.concat_arrays(pair).take(order) for pair in zip(columns, added, strict=True)]
+
+    header = f"names on line {dialect.start}" if dialect.has_header else f"no names, data from line {dialect.start + 1}"
     sheet = Sheet(
         source,
         f"a table separated by {SEPARATORS[dialect.separator]}, {header}",
         *unnested([name or f"column {n}" for n, name in enumerate(dialect.names, start=1)], columns),
-        place=lambda row: place(at[row] + dialect.start),
+        place=lambda row: place(at[row]),
     )
-    sheet.lines = at + dialect.start
-    for line, fault in faults.items():
-        sheet.skip_unreadable(f"{place(line + dialect.start)}: skipped, because {fault}.")
+    sheet.lines = at
+    for line in sorted(others.keys() - usable.keys()):
+        sheet.skip_unreadable(
+            f"{place(line)}: skipped, because it has {counted(len(others[line]), 'cell')} where the table has {width}. "
+            "Check its separators and quotes."
+        )
     return sheet
 
 
@@ -114,7 +121,7 @@ def _by_names(top: list[str], separators: list[str], mapping: Mapping[str, str])
     best, most = None, 1
     for line, text in enumerate(top):
         for separator in separators:
-            names = _split(text.lstrip("#% "), separator)
+            names = split_line(text.lstrip("#% "), separator)
             known = len({plain(name) for name in names if meaning(name) or prefixed(name) or plain(name) in wanted})
             if separator == " " and (re.search("[\t;,|]", text.strip()) or any(map(_is_number, names))):
                 continue  # the spaces are within names, or this is a line of a log: `frame 1 x 10 y 20`
@@ -127,10 +134,10 @@ def _by_numbers(top: list[str], separators: list[str]) -> Dialect | None:
     """The first line with four numbers starts the data. A line as wide just above it holds the names."""
     for line, text in enumerate(top):
         for separator in separators:
-            cells = _split(text, separator)
+            cells = split_line(text, separator)
             if sum(map(_is_number, cells)) < 4:
                 continue
-            above = _split(top[line - 1], separator) if line else []
+            above = split_line(top[line - 1], separator) if line else []
             has_header = len(above) == len(cells) and not any(_is_number(one) or one.lower() == "nan" for one in above)
             return Dialect(separator, above if has_header else [""] * len(cells), line, has_header)
     return None
@@ -140,17 +147,8 @@ def _is_number(cell: str) -> bool:
     return len(cell) < 50 and bool(re.fullmatch(NUMBER, cell.replace(",", ".", 1)))
 
 
-def _split(line: str, separator: str) -> list[str]:
-    if separator == " ":
-        line = line.replace("\t", " ").strip()
-    try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
-    except csv.Error:
-        return [line]
-
-
 def _is_regular(lines: Cells, dialect: Dialect) -> Mask:
-    """Which lines are one whole row. Only these go to Arrow's parser, where a stray quote would swallow others."""
+    """Which lines are one whole row, with as many cells as the header."""
     separator, gaps = dialect.separator, len(dialect.names) - 1
     cell = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
     return np.array(pc.match_substring_regex(lines, f"^{cell}(?:[{separator}]{cell}){{{gaps}}}$"), np.bool_)
@@ -174,30 +172,97 @@ def _split_regular(lines: Cells, dialect: Dialect) -> list[Cells]:
     return [column.combine_chunks() for column in table.columns]
 
 
-def _mend(lines: Cells, regular: Mask, dialect: Dialect) -> tuple[dict[int, list[str]], dict[int, str]]:
-    """The rows in the other lines, and what is wrong with those that hold none. Both are by line index."""
-    width = len(dialect.names)
-    needed = max((column + 1 for column, name in enumerate(dialect.names) if name), default=width)
-    others = dict(zip(np.flatnonzero(~regular).tolist(), lines.filter(~regular).to_pylist(), strict=True))
-    rows, faults = {}, {}
-    done = -1
-    for line, text in others.items():
-        if line <= done or text.startswith(("```", "#")):
-            continue
-        cells = _split(text, dialect.separator)
-        if text.count('"') % 2:
-            for last in range(line + 1, line + MAX_LINES_PER_ROW):
-                if last not in others:
-                    break
-                text += "\n" + others[last]
-                if text.count('"') % 2 == 0:
-                    if len(joined := _split(text, dialect.separator)) == width:
-                        cells, done = joined, last
-                    break
-        if len(cells) >= needed and not any(cells[width:]):
-            rows[line] = cells + [""] * (width - len(cells))
-        elif any(cells):
-            faults[line] = (
-                f"it has {counted(len(cells), 'cell')} where the table has {width}. Check its separators and quotes"
-            )
-    return rows, faults
+def _split_irregular(
+    lines: Cells, at: list[int], dialect: Dialect, place: Callable[[int], str]
+) -> dict[int, list[str]]:
+    """The cells of the rows that are too short or too long, or have a quoted line break, by their first line."""
+    texts = [text + "\n" for text in lines.take(at).to_pylist()] if at else []
+    reader = csv.reader(texts, delimiter=dialect.separator, skipinitialspace=True)
+    rows, first = {}, 0
+    try:
+        for cells in reader:
+            last = reader.line_num - 1
+            if last > first and (
+                at[last] - at[first] != last - first or "".join(texts[first : last + 1]).count('"') % 2
+            ):
+                raise csv.Error
+            rows[at[first]], first = [cell.strip() for cell in cells], last + 1
+    except csv.Error:
+        raise CropdeckError(f"{place(at[first])} opens a quote that it does not close. Correct the line.") from None
+    return {line: cells for line, cells in rows.items() if any(cells) and not cells[0].startswith("#")}
+
+
+def _find_row_form(lines: Cells, file_name: str, *, is_whole_video: bool) -> RowForm | None:
+    """The form that fits most of the lines that have four numbers or more."""
+    telling = [
+        line for line in lines.to_pylist() if len(line) < 1000 and len(re.findall(r"(?<!\S)-?\.?[0-9]", line)) >= 4
+    ]
+    best, most = None, len(telling) / 2
+    for rows in ROW_FORMS:
+        if re.search(rows.file_name, file_name, re.IGNORECASE) and (is_whole_video or rows.tool is not ONE_OBJECT):
+            # Only pixels tell four or eight numbers from YOLO's. A row without an object may have NaN or 0.
+            fits = pc.match_substring_regex(telling or [""], _pattern(rows, f"(?:{PIXELS}|0)"))
+            if (count := pc.sum(fits).as_py()) > most:
+                best, most = rows, count
+    return best
+
+
+def _read_known_rows(lines: Cells, form: RowForm, source: str, place: Callable[[int], str]) -> Sheet:
+    """Spaced lines as a table whose columns are named after their roles. `place` names a line by its index."""
+    found = pc.extract_regex(lines, _pattern(form))
+    fits = np.array(found.is_valid(), np.bool_)
+    at = np.flatnonzero(fits)
+    columns = [cells.cast(pa.string()) for cells in found.take(at).flatten()]
+    sheet = Sheet(source, "text", [key.name for key in found.type], columns, place=lambda row: place(at[row]))
+    sheet.tool, sheet.lines = form.tool, at
+    for line in np.flatnonzero(_are_rows(lines, int(fits.argmax())) & ~fits).tolist():
+        sheet.skip_unreadable(f"{place(line)}: skipped, because its cells are unlike the other rows'. Correct it.")
+    if form.tool.has_row_a_frame:
+        _count_rows(sheet, lines)
+    return sheet
+
+
+def _count_rows(sheet: Sheet, lines: Cells) -> None:
+    """Add each row's place among the spaced lines. A row that was skipped still stands for a frame."""
+    if not len(sheet.lines):
+        return
+    first, last = sheet.lines[[0, -1]].tolist()
+    are_rows = _are_rows(lines, first)
+    sheet.names.append(ORDER)
+    sheet.columns.append(to_cells(np.cumsum(are_rows)[sheet.lines] - 1))
+    sheet.listed_frames = int(are_rows.sum())
+    if empty := int((~are_rows[first:last]).sum()):
+        sheet.report.warn(
+            "frames",
+            f"{sheet.source} has {counted(empty, 'empty line')} between its boxes, not counted as frames. "
+            "For a frame without the object, write nan,nan,nan,nan.",
+        )
+
+
+def _are_rows(lines: Cells, first_good: int) -> Mask:
+    """Which lines are not empty, comments or titles. A spreadsheet's #N/A is not a comment."""
+    are_rows = np.array(pc.match_substring_regex(lines, "^(?:[^#]|#[A-Z/0]+[!?]? -?[0-9])"), np.bool_)
+    are_rows[:first_good] &= np.array(pc.match_substring_regex(lines[:first_good], DAMAGED_ROW), np.bool_)
+    return are_rows
+
+
+def _pattern(rows: RowForm, size: str = ANY_NUMBER) -> str:
+    """A row's regular expression, with a group for each role."""
+    cells = CELLS | {"w": size, "h": size}
+    parts = (
+        f"(?P<{word}>{cells.get(word, ANY_NUMBER)})" if word.isidentifier() else cells.get(word, ANY_NUMBER)
+        for word in rows.cells.split()
+    )
+    return f"^{' '.join(parts)}{rows.rest}$"
+
+
+def _spaced(lines: Cells, separator: str) -> Cells:
+    """The cells with one space between them, however they were separated and quoted."""
+    # VATIC quotes a class and each attribute after it. A semicolon keeps them apart.
+    if separator == " ":
+        lines = pc.replace_substring_regex(lines, r'(\pL)" "(\pL)', r"\1 ;\2")
+    gaps = rf'[\s"{separator}]+'
+    return pc.utf8_trim(
+        pc.replace_substring_regex(pc.replace_substring(pc.utf8_normalize(lines, "NFKC"), "\u2212", "-"), gaps, " "),
+        " ",
+    )

@@ -1,10 +1,11 @@
-"""Documents whose boxes are more than nested fields: drawn shapes, XML, and keys into other lists."""
+"""Tools whose documents need more than nesting to become records: drawn shapes, XML, and keys into other lists."""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
@@ -14,29 +15,83 @@ from defusedxml.ElementTree import fromstring
 
 from cropdeck.boxes.table import XYXY
 from cropdeck.errors import CropdeckError
-from cropdeck.labels.matching.names import VIDEO_SUFFIX
+from cropdeck.labels.pairing import VIDEO_SUFFIX
 from cropdeck.labels.parsing.entries import BadValueError, Record, listed, number, record, text_of, turned
-from cropdeck.labels.parsing.files import read_side_file
-from cropdeck.labels.parsing.lenient_json import parse_json
-from cropdeck.labels.table.sheet import Layout
+from cropdeck.labels.parsing.files import parse_json, read_side_file
+from cropdeck.labels.table.tools import LABELME, MEGADETECTOR, Tool
 
-LABELME = Layout("LabelMe", has_file_a_frame=True)
-VOC = Layout("Pascal VOC", has_file_a_frame=True)
 SHAPES_WITHOUT_AREA = ("point", "points", "line", "linestrip")
 BOX_TAGS = ("xmin", "ymin", "xmax", "ymax")
+
+
+@dataclass
+class Facts:
+    """What documents say beside their boxes. `left_out` counts the shapes that have no area, by their kind."""
+
+    tool: Tool | None = None
+    class_names: dict[int, str] = field(default_factory=dict)
+    min_confidence: float | None = None
+    left_out: Counter[str] = field(default_factory=Counter)
+
+
+def plain_document(document: Any, source: str, facts: Facts) -> Any:
+    """A JSON document as plain nested records. What else it says goes into `facts`."""
+    if not isinstance(document, dict):
+        return document
+    facts.class_names |= _class_names(document)
+    shapes = document.get("shapes")
+    if isinstance(shapes, list) and ("imagePath" in document or any("points" in shape for shape in listed(shapes))):
+        facts.tool = LABELME
+        return list(_labelme_records(document, facts.left_out))
+    if "detection_categories" in document:
+        facts.tool, facts.min_confidence = MEGADETECTOR, _typical_threshold(record(document.get("info")))
+        for entry in listed(document.get("images")):  # Videos and images are in one list.
+            file = text_of(entry.pop("file", None))
+            entry["video" if VIDEO_SUFFIX.search(file) or "frame_rate" in entry else "image"] = file
+    elif isinstance(offsets := document.get("frame_offset", document.get("frame_offsets")), list):
+        # Roboflow's video inference has a list of frame numbers, and a list of results for each model.
+        models = {
+            key: results for key, results in document.items() if isinstance(results, list) and any(listed(results))
+        }
+        rows = zip(offsets, *models.values(), strict=False)
+        return [dict(zip(["frame_offset", *models], row, strict=True)) for row in rows]
+    elif "classes" in document and isinstance(document.get("labels"), dict):  # FiftyOne's, by the images' stems
+        return [{"image": stem, "detections": boxes} for stem, boxes in document["labels"].items()]
+    elif any("_sample_id" in frame for frame in listed(document.get("frames"))[:1]):  # FiftyOne's frames.json
+        samples = Path(source).with_name("samples.json")
+        content = record(parse_json(samples, read_side_file(samples))) if samples.is_file() else {}
+        videos = {_object_id(sample.get("_id")): sample.get("filepath") for sample in listed(content.get("samples"))}
+        for frame in listed(document["frames"]):
+            frame["video"] = videos.get(key := _object_id(frame.get("_sample_id")), key)
+    return document
+
+
+def _class_names(document: Record) -> dict[int, str]:
+    """Names by number, or a list of names. Beside a list of boxes, such a list has each box's class instead."""
+    for key in ("detection_categories", "classes", "class_names", "names"):
+        names = document.get(key)
+        if isinstance(names, list) and not {"labels", "frames", "images"}.isdisjoint(document):
+            names = {str(class_id): name for class_id, name in enumerate(names)}
+        if isinstance(names, dict):
+            texts = {class_id: text_of(name).strip() for class_id, name in names.items()}
+            return {
+                int(class_id): name for class_id, name in texts.items() if name and re.fullmatch("[0-9]{1,6}", class_id)
+            }
+    return {}
+
+
+def _typical_threshold(about: Record) -> float:
+    """MegaDetector keeps nearly every box, and names the confidence below which they are noise. Older files do not."""
+    with suppress(BadValueError):
+        return number(record(about.get("detector_metadata")).get("typical_detection_threshold"), "threshold", 1)
+    return 0.8 if re.search("v[234](?![0-9])", text_of(about.get("detector"))) else 0.2
 
 
 def is_voc(text: str) -> bool:
     return text.lstrip().startswith("<") and bool(re.search(r"<annotation[\s>/]", text[:2000]))
 
 
-def is_labelme(document: Record) -> bool:
-    return isinstance(document.get("shapes"), list) and (
-        "imagePath" in document or any("points" in shape for shape in listed(document["shapes"]))
-    )
-
-
-def labelme_records(document: Record, left_out: Counter[str]) -> Iterator[Record]:
+def _labelme_records(document: Record, left_out: Counter[str]) -> Iterator[Record]:
     """LabelMe's and X-AnyLabeling's shapes. Polygons of one class and group are the parts of one object."""
     objects: dict[object, tuple[Record, list[Any]]] = {}
     for position, shape in enumerate(listed(document["shapes"])):
@@ -82,34 +137,6 @@ def voc_records(source: str, text: str) -> Iterator[Record]:
             }
 
 
-def with_sources(document: Record, source: str) -> Record:
-    """The document with each box's video or image under a usual name, where its format has another way to say it."""
-    if "detection_categories" in document:  # MegaDetector lists videos and images together.
-        for entry in listed(document.get("images")):
-            file = text_of(entry.pop("file", None))
-            entry["video" if VIDEO_SUFFIX.search(file) or "frame_rate" in entry else "image"] = file
-    elif "classes" in document and isinstance(document.get("labels"), dict):  # FiftyOne's, by the images' stems
-        images = [{"image": stem, "detections": boxes} for stem, boxes in document["labels"].items()]
-        return {"classes": document["classes"], "images": images}
-    elif any("_sample_id" in frame for frame in listed(document.get("frames"))[:1]):  # FiftyOne's frames.json
-        samples = Path(source).with_name("samples.json")
-        content = record(parse_json(samples, read_side_file(samples))) if samples.is_file() else {}
-        videos = {_object_id(sample.get("_id")): sample.get("filepath") for sample in listed(content.get("samples"))}
-        for frame in listed(document["frames"]):
-            frame["video"] = videos.get(key := _object_id(frame.get("_sample_id")), key)
-    return document
-
-
-def typical_threshold(document: Record) -> float | None:
-    """MegaDetector keeps nearly every box, and says from which confidence on they are meant. Older files do not."""
-    if "detection_categories" not in document:
-        return None
-    about = record(document.get("info"))
-    with suppress(BadValueError):
-        return number(record(about.get("detector_metadata")).get("typical_detection_threshold"), "threshold", 1)
-    return 0.8 if re.search("v[234](?![0-9])", text_of(about.get("detector"))) else 0.2
-
-
 def _object_id(value: object) -> str:
     return text_of(record(value).get("$oid", value))
 
@@ -131,7 +158,7 @@ def _voc_box(one: Element) -> Record:
 
 
 def _extent(points: list[Any], *, is_circle: bool = False) -> Record:
-    """The corners round some points. Points that are none stay as text, so that their row is reported."""
+    """The box around some points. Bad points stay as text, so that their row is reported."""
     try:
         xs, ys = zip(*((number(x, "x"), number(y, "y")) for x, y in points), strict=True)
     except (BadValueError, TypeError, ValueError):

@@ -132,8 +132,8 @@ def read_confidence(sheet: Sheet, roles: Roles, decimal_mark: str) -> Floats:
 
 def read_rejected(sheet: Sheet, roles: Roles) -> Mask:
     rejected: Mask
-    if sheet.layout and sheet.layout.flag in sheet.names:
-        column = sheet.names.index(sheet.layout.flag)
+    if sheet.tool and sheet.tool.flag in sheet.names:
+        column = sheet.names.index(sheet.tool.flag)
         roles.used[column], rejected = "ignore flag", numbers(sheet.columns[column], ",").values == 0
     elif (found := roles.take("rejected")) is not None:
         column, (codes, distinct) = found, words(sheet.columns[found])

@@ -92,7 +92,7 @@ def to_corners(
     form = box_form.removesuffix("n") if box_form and shape.form != "points" else shape.form
     if form is None:
         form = _packed_form(sheet, sheet.names[roles.candidates["box"][0]], values)
-    elif form == "xywh" and sheet.layout and sheet.layout.has_row_a_frame:
+    elif form == "xywh" and sheet.tool and sheet.tool.has_row_a_frame:
         form = _packed_form(sheet, "The file", values)
     if form == "xywh":
         form = _corner_or_centre(sheet, values, sizes, is_fraction=is_fraction)

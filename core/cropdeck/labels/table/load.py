@@ -16,12 +16,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cropdeck._util.progress import Stage
-from cropdeck._util.text import decode, decode_all
+from cropdeck._util.text import decode
 from cropdeck._util.wording import counted
 from cropdeck.boxes.forms import FORMS_EXPLAINED
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.limits import check_box_count, check_file_size
-from cropdeck.labels.parsing.files import read_bytes
+from cropdeck.labels.parsing.files import read_bytes, read_texts
 from cropdeck.labels.table.columns import EXAMPLE, POSITION, plain
 from cropdeck.labels.table.delimited import read_delimited
 from cropdeck.labels.table.records import Records, is_document
@@ -30,6 +30,11 @@ from cropdeck.labels.table.sheet import Sheet, as_text, to_cells, unnested, vali
 TEXT_SUFFIXES = {".csv", ".tsv", ".tab"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xls", ".ods"}
 ARRAY = "a NumPy array"
+BYTES_PER_VALUE = 8
+BINARY_SUFFIXES = (".npy", ".parquet")
+DOCUMENT_SUFFIXES = (".json", ".xml")
+# A first line in which no cell starts with a number.
+HEADER = re.compile(r"\s*+((?:(?![\s,;|\"]-?\.?[0-9])[^\n])*+)(?:\n|$)")
 
 
 def load(
@@ -63,7 +68,7 @@ def _from_text(path: Path, mapping: Mapping[str, str], *, any_rows: bool) -> She
     text = decode(read_bytes(path), str(path))
     if not text.strip():
         raise CropdeckError(f"{path} is empty. Write it again, or leave out the labels to draw boxes yourself.")
-    if is_document(text):
+    if is_document(text, path.name):
         records = Records()
         return records.sheet(str(path)) if records.add(str(path), text) else None
     must_be_table = bool(mapping) or path.suffix.lower() in TEXT_SUFFIXES
@@ -96,7 +101,7 @@ def _from_parquet(path: Path) -> Sheet:
     try:
         # Arrow's threads may outlive the read, and abort the process if they hold a Python file as it exits.
         with pa.OSFile(os.fsencode(path)) as file:
-            check_parquet_size(path, file)
+            _check_parquet_size(path, file)
             table = parquet.ParquetFile(file).read()
         table.validate(full=True)
         names, columns = unnested(table.column_names, [column.combine_chunks() for column in table.columns])
@@ -135,10 +140,8 @@ def _from_array(array: npt.NDArray[Any], source: str, mapping: Mapping[str, str]
     return Sheet(source, ARRAY, names, columns, place=lambda row: f"{source}[{row}]")
 
 
-BYTES_PER_VALUE = 8
-
-
-def check_parquet_size(path: Path, file: pa.NativeFile) -> None:
+def _check_parquet_size(path: Path, file: pa.NativeFile) -> None:
+    """Weigh the file before it is read, because a few kilobytes can unpack to gigabytes."""
     from pyarrow import parquet
 
     metadata = parquet.read_metadata(file)
@@ -166,12 +169,6 @@ def _text_bytes(array: Any) -> int:
     return _text_bytes(array.values) if hasattr(array, "values") else 0
 
 
-BINARY_SUFFIXES = (".npy", ".parquet")
-DOCUMENT_SUFFIXES = (".json", ".xml")
-FILES_PER_STEP = 200  # LabelMe's hold their pictures, so they are not all kept at once
-HEADER = re.compile(r"\s*+((?:(?![\s,;|\"]-?\.?[0-9])[^\n])*+)(?:\n|$)")
-
-
 def load_files(source: str, paths: Sequence[str], mapping: Mapping[str, str], form: str | None) -> Sheet:
     """A file that cannot be read is skipped and reported. The sheet's `files` are positions in `paths`."""
     records = Records()
@@ -182,8 +179,11 @@ def load_files(source: str, paths: Sequence[str], mapping: Mapping[str, str], fo
     else:
         by_header: dict[str, dict[int, str]] = defaultdict(dict)
         size = 0
-        for at, text in _texts(paths, skipped):
-            if is_document(text) or paths[at].lower().endswith(DOCUMENT_SUFFIXES):
+        for at, text in enumerate(read_texts(paths, skipped)):
+            if not text.strip():
+                if paths[at].lower().endswith(DOCUMENT_SUFFIXES):  # Only text is empty for a frame without boxes.
+                    skipped.append(f"{paths[at]}: skipped, because it is empty. Write it again.")
+            elif is_document(text, paths[at]) or paths[at].lower().endswith(DOCUMENT_SUFFIXES):
                 try:
                     records.add(paths[at], text, at)
                 except CropdeckError as problem:
@@ -216,30 +216,10 @@ def _each(paths: Sequence[str], read: Callable[[Path], Sheet | None], skipped: l
             skipped.append(f"Skipped a file: {problem}")
 
 
-def _texts(paths: Sequence[str], skipped: list[str]) -> Iterator[tuple[int, str]]:
-    """The position and text of each file that is not empty."""
-    stage = Stage("Reading label files", len(paths), "file") if len(paths) > FILES_PER_STEP else None
-    for start in range(0, len(paths), FILES_PER_STEP):
-        some, contents = paths[start : start + FILES_PER_STEP], []
-        for path in some:
-            try:
-                contents.append(read_bytes(path))
-            except OSError as problem:
-                contents.append(b"")
-                skipped.append(f"{path}: skipped, as it cannot be read: {problem.strerror}.")
-        for at, text in enumerate(decode_all(contents, some), start):
-            if text.strip():
-                yield at, text
-            elif paths[at].lower().endswith(DOCUMENT_SUFFIXES):  # only text has no rows for a frame without boxes
-                skipped.append(f"{paths[at]}: skipped, because it is empty. Write it again.")
-        if stage:
-            stage.advance(len(some))
-
-
 def _joined_text(
     source: str, paths: Sequence[str], texts: Mapping[int, str], header: str, mapping: Mapping[str, str]
 ) -> Sheet | None:
-    """Files with one header, or none, end to end. Only the first keeps the header, and all keep their lines."""
+    """Join files that have one header, or none. Each row still knows its file and line."""
     files, (first, *others) = np.array(list(texts)), texts.values()
     parts = [first, *(text.replace(header, "", 1) for text in others)]
     starts = np.cumsum([0, *(text.count("\n") + 1 for text in parts)])
@@ -256,7 +236,7 @@ def _joined_text(
 
 
 def _stacked(sheets: list[Sheet]) -> Sheet:
-    """One below another, column by name. The longest gives the format."""
+    """Join sheets one below another, matching their columns by name. The longest gives the format."""
     whole = max(sheets, key=lambda sheet: len(sheet.kept))
     filled = [sheet for sheet in sheets if len(sheet.kept)]
     if len(filled) > 1:
@@ -272,8 +252,8 @@ def _stacked(sheets: list[Sheet]) -> Sheet:
             at = int(np.searchsorted(starts, row, "right")) - 1
             return filled[at].place(row - starts[at])
 
-        layout, whole = whole.layout, Sheet(sheets[-1].source, whole.format, list(names.values()), columns, place)
-        whole.layout, whole.files = layout, np.concatenate([sheet.files for sheet in filled])
+        tool, whole = whole.tool, Sheet(sheets[-1].source, whole.format, list(names.values()), columns, place)
+        whole.tool, whole.files = tool, np.concatenate([sheet.files for sheet in filled])
     for sheet in sheets:
         if sheet is not whole:
             whole.unreadable += sheet.unreadable

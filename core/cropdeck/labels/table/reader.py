@@ -1,7 +1,7 @@
 """From a table to each video's boxes: load it, give its columns roles, read them, and say how."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from cropdeck.boxes.table import DISPLAY_COLUMNS, XYXY, box_table
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.limits import MAX_FRAME
 from cropdeck.labels.numbering import Numbering
+from cropdeck.labels.pairing import Videos
 from cropdeck.labels.parsing.dataset_notes import read_dataset_notes
 from cropdeck.labels.parsing.entries import fitted
 from cropdeck.labels.report import ImportReport
@@ -36,13 +37,13 @@ from cropdeck.labels.table.geometry import read_values, to_corners
 from cropdeck.labels.table.load import ARRAY, load, load_files
 from cropdeck.labels.table.roles import apply_markers, find_roles
 from cropdeck.labels.table.sheet import Sheet, find_decimal_mark
-from cropdeck.labels.table.unknown import unknown_layout
+from cropdeck.labels.table.survey import unknown_layout
 from cropdeck.labels.types import FrameFiles, Labels, LabelTarget, PairedLabels
 
 
 def read_table(
     source: Path | pd.DataFrame | npt.NDArray[Any],
-    targets: Sequence[LabelTarget],
+    videos: Videos,
     *,
     columns: Columns = None,
     box_form: str | None = None,
@@ -54,7 +55,7 @@ def read_table(
     if sheet is None:
         return None
     stage.advance(0)
-    return _read_sheet(sheet, targets, mapping, box_form, None)
+    return _read_sheet(sheet, videos, mapping, box_form, None)
 
 
 def read_frame_tables(
@@ -69,7 +70,7 @@ def read_frame_tables(
     mapping = _checked(columns, box_form)
     sheet = load_files(str(files.folder), files.paths, mapping, box_form)
     sheet.report.notices += report.notices
-    (labels,) = _read_sheet(sheet, [target], mapping, box_form, files).by_target
+    (labels,) = _read_sheet(sheet, Videos([target]), mapping, box_form, files).by_target
     assert labels is not None  # no boxes are an error
     if not labels.class_names and (notes := read_dataset_notes(files.folder, labels.report)).class_names:
         labels.report.note("classes", f"Class names: {notes.names_file}.")
@@ -86,18 +87,19 @@ def _checked(columns: Columns, box_form: str | None) -> dict[str, str]:
 @np.errstate(over="ignore", invalid="ignore")
 def _read_sheet(
     sheet: Sheet,
-    targets: Sequence[LabelTarget],
+    videos: Videos,
     mapping: Mapping[str, str],
     box_form: str | None,
     files: FrameFiles | None,
 ) -> PairedLabels:
     sheet.require_rows()
+    targets = videos.targets
     roles, shape = find_roles(sheet, mapping)
     if shape is None:
         raise unknown_layout(sheet, f"{sheet.source} has no full set of box columns.", has_frames=bool(files))
-    if sheet.layout:
-        apply_markers(sheet, roles, sheet.layout)
-        box_form = box_form or (sheet.layout.box_form if shape.form in (None, "xywh") else None)
+    if sheet.tool:
+        apply_markers(sheet, roles, sheet.tool)
+        box_form = box_form or (sheet.tool.box_form if shape.form in (None, "xywh") else None)
     # Cropdeck's own tables are known to be in pixels, on true frames.
     placing = {role for role in mapping if not role.startswith(PREFIX)}
     is_own = placing <= {"video", "image"} and set(map(plain, DISPLAY_COLUMNS)) <= set(map(plain, sheet.names))
@@ -105,7 +107,7 @@ def _read_sheet(
     decimal_mark = find_decimal_mark(sheet, [column for column in with_fractions if column is not None])
     values = read_values(sheet, roles, shape, decimal_mark)
     sheet.require_rows()
-    owners, frames, numbering = _place_rows(sheet, roles, targets, decimal_mark, files, is_own=is_own)
+    owners, frames, numbering = _place_rows(sheet, roles, videos, decimal_mark, files, is_own=is_own)
 
     rows_of = grouped(owners.target, sheet.kept)
     sizes = np.ones((len(frames), 2), np.int64)
@@ -144,7 +146,7 @@ def _read_sheet(
 def _place_rows(
     sheet: Sheet,
     roles: Roles,
-    targets: Sequence[LabelTarget],
+    videos: Videos,
     decimal_mark: str,
     files: FrameFiles | None,
     *,
@@ -152,27 +154,22 @@ def _place_rows(
 ) -> tuple[Owners, Ints, Numbering]:
     """Each row's video and frame. Files' names give the frames, unless the files state a video's frames themselves."""
     if files is None:
-        owners = find_owners(sheet, roles, targets)
+        owners = find_owners(sheet, roles, videos)
         sheet.require_rows()
     else:
         owners = Owners(np.zeros_like(sheet.files), *np.full((2, len(sheet.kept)), UNKNOWN))
-        if targets[0].images or (column := roles.find("frame")) is None or sheet.names[column] in PLACES:
+        if videos.has_images or (column := roles.find("frame")) is None or sheet.names[column] in PLACES:
             return owners, np.array(files.frames)[sheet.files], files.numbering
         sheet.report.notices = [notice for notice in sheet.report.notices if notice.code != "frames"]
-    frames, are_exact = read_frames(sheet, roles, owners, targets, decimal_mark, is_own=is_own)
+    frames, are_exact = read_frames(sheet, roles, owners, videos.targets, decimal_mark, is_own=is_own)
     return owners, frames, Numbering(scheme="exact" if are_exact else "sequence")
 
 
 def _require_label_size(sheet: Sheet, target: LabelTarget) -> None:
-    """A target without a length is no video, but a size that the user gave."""
-    if (
-        sheet.layout
-        and sheet.layout.unstated_size
-        and target.frame_count
-        and not (target.images or target.is_label_size)
-    ):
+    """Refuse pixels of an unstated size. A target without a length is only a size that the user gave, so it passes."""
+    if sheet.tool and sheet.tool.unstated_size and target.frame_count and not (target.images or target.is_label_size):
         raise CropdeckError(
-            f"The boxes in {sheet.source} are in the pixels of {sheet.layout.unstated_size}, whose size the files do "
+            f"The boxes in {sheet.source} are in the pixels of {sheet.tool.unstated_size}, whose size the files do "
             "not state. Give it, as in --label-size 1920x1080. "
             f"If it is the video's own, give --label-size {target.width}x{target.height}."
         )
@@ -216,4 +213,4 @@ def _finish_report(sheet: Sheet, roles: Roles, target: LabelTarget) -> None:
         used = (names[at] if names[at] == role else f"{names[at]} as {role}" for at, role in sorted(roles.used.items()))
         unused = [name for at, name in enumerate(names) if at not in roles.used and name not in (POSITION, ORDER)]
         columns = ", ".join(used) + (f". Not used: {column_list(unused)}" if unused else "")
-    sheet.report_format(f"{sheet.layout.name}, {sheet.format}" if sheet.layout else sheet.format, columns)
+    sheet.report_format(f"{sheet.tool.name}, {sheet.format}" if sheet.tool else sheet.format, columns)

@@ -1,6 +1,5 @@
 """VIAME's and DIVE's CSV: nine fixed cells, then any number of classes with their scores, and then attributes."""
 
-import csv
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from cropdeck.boxes.attributes import PREFIX
-from cropdeck.labels.matching.names import PICTURE_SUFFIX, VIDEO_SUFFIX
-from cropdeck.labels.table.sheet import NUMBER, Layout, Sheet
+from cropdeck.labels.pairing import PICTURE_SUFFIX, VIDEO_SUFFIX
+from cropdeck.labels.table.sheet import NUMBER, Sheet, split_line
+from cropdeck.labels.table.tools import VIAME
 
-VIAME = Layout("VIAME", first_frame=0, is_exact=True, may_skip_frames=True)
 FIXED = ("id", "", "frame", "x1", "y1", "x2", "y2", "confidence", "")
 HEADER = re.compile(r"#\s*1: Detection or Track-id", re.IGNORECASE)
 STAMP = r"([0-9]{1,4}):([0-9]{2}):([0-9]{2}(?:[.,][0-9]+)?)"
@@ -36,7 +35,7 @@ def read_rows(lines: Sequence[str], source: str, place: Callable[[int], str]) ->
     rate = next((float(found[1]) for found in map(RATE.match, lines[:20]) if found), 0.0)
     rows, at, faults = [], [], []
     for number, line in enumerate(lines):
-        cells = _split(line, separator)
+        cells = split_line(line, separator)
         if not any(cells) or cells[0].startswith("#"):
             continue
         if _is_row(cells):
@@ -47,17 +46,10 @@ def read_rows(lines: Sequence[str], source: str, place: Callable[[int], str]) ->
     names = list(dict.fromkeys(name for row in rows for name in row))[:MAX_COLUMNS]
     columns = [pa.array([row.get(name) or None for row in rows], pa.string()) for name in names]
     sheet = Sheet(source, "CSV", names, columns, place=lambda row: place(at[row]))
-    sheet.layout, sheet.lines = VIAME, np.array(at, np.int64)
+    sheet.tool, sheet.lines = VIAME, np.array(at, np.int64)
     for fault in faults:
         sheet.skip_unreadable(fault)
     return sheet
-
-
-def _split(line: str, separator: str) -> list[str]:
-    try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
-    except csv.Error:
-        return [line]
 
 
 def _is_row(cells: list[str]) -> bool:

@@ -19,7 +19,7 @@ from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_CLASS, box_table, check_box_total
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.labels import ImportReport, Labels, LabelTarget, Numbering, read_labels, read_labels_for
-from cropdeck.labels.matching.names import valid_name
+from cropdeck.labels.pairing import valid_name
 from cropdeck.labels.read import renumbered
 from cropdeck.project.catalog import Catalog, stamp_of
 from cropdeck.project.ingest.labels import Incoming, prepare

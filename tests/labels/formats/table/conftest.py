@@ -1,6 +1,7 @@
 import pytest
 
 from cropdeck.labels import LabelTarget
+from cropdeck.labels.pairing import Videos
 from cropdeck.labels.table.reader import read_table
 
 CLIP = LabelTarget(1000, 500, "clip", name="clip.mp4")
@@ -14,7 +15,7 @@ def read_for(tmp_path):
         if isinstance(content, str | bytes):
             (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
             content = tmp_path / name
-        return read_table(content, targets, **options)
+        return read_table(content, Videos(targets), **options)
 
     return write_and_read
 

@@ -98,7 +98,7 @@ def test_each_skipped_row_has_its_line(read):
     rows = [
         f"0,{BOX}",
         "",
-        f'1,"{BOX}',
+        f"1,{BOX},9",
         "2,1,2",
         "3,abc,2,3,4",
         f"4.5,{BOX}",
@@ -108,17 +108,17 @@ def test_each_skipped_row_has_its_line(read):
     ]
     labels = read("A title\n" + HEAD + "\n".join([*rows, f"8,{BOX}"]))
     assert labels.boxes["frame"].tolist() == [0, 7, 8]
-    reasons = ["2 cells", "3 cells", "x1 is 'abc'", "frame is '4.5'", "not above 0", "in fractions"]
+    reasons = ["6 cells", "3 cells", "x1 is 'abc'", "frame is '4.5'", "not above 0", "in fractions"]
     for line, (warning, reason) in enumerate(zip(labels.report.warnings, reasons, strict=True), start=5):
         assert f"boxes.csv:{line}: skipped" in warning
         assert reason in warning
 
 
-def test_json_lines_are_named(read):
+def test_skipped_json_records_are_named(read):
     good = '{"frame": 0, "x1": 1, "y1": 2, "x2": 30, "y2": 40}'
     bad = good.replace("30", '"?"')
-    assert "boxes.csv:3: skipped, because x2 is '?'" in said(read(f"[\n{good},\n{bad}\n]"))
-    assert "boxes.csv:1: skipped, because it is not JSON" in said(read(f"{good[:20]}\n{good}"))
+    assert "boxes.csv, record 2: skipped, because x2 is '?'" in said(read(f"[\n{good},\n{bad}\n]"))
+    assert "boxes.csv:3: skipped, because x2 is '?'" in said(read(f"{good}\n\n{bad}"))
 
 
 @pytest.mark.parametrize(
@@ -135,10 +135,12 @@ def test_json_lines_are_named(read):
         (f"x1,{HEAD}1,0,{BOX}", {}, "two columns called x1"),
         (table("image_id", 139), {}, "--columns frame=image_id"),
         (table("video,frame", "other.mp4,0"), {}, "other.mp4, not clip.mp4.*video=-"),
-        (table("video,frame", "a/clip.mp4,0", "b/clip.mp4,0"), {}, "names both"),
+        (table("video,frame", "a/clip.mp4,0", "b/clip.mp4,0"), {}, "both label clip.mp4"),
         (table("time", 1), {}, "--video"),
         ('[{"frame": 0},\n{"frame" 1}]', {}, "csv:2 is not valid JSON"),
-        ('[{"frame": 0}', {}, "closing"),
+        ('[{"frame": 0}', {}, "csv:1 is not valid JSON, or is cut short"),
+        ('{"frame": 0}\n{"frame": 1,}', {}, "csv:2 is not valid JSON"),
+        (HEAD + f'0,{BOX}\n1,"{BOX}\n2,{BOX}\n3,{BOX}\n', {}, "csv:3 opens a quote"),
         (table("frame", 0), {"box_form": "xywh"}, "ltwh .* cxcywh"),
         (table("frame", 0), {"box_form": "xyxyn"}, "not in fractions"),
         (table("frame", 0), {"columns": "frame=f"}, "no column 'f'"),
@@ -189,8 +191,7 @@ def test_videos_pair_by_path(read_for):
     ]
     paired = read_for(table("video,frame", r"D:\b\clip.mp4,0", "a/clip.mp4,1", "SOLO,2", "c/clip.mp4,3"), targets)
     assert frames_by_target(paired) == [[1], [0], [2], None]
-    assert "c/clip.mp4" in paired.warnings[0]
-    assert frames_by_target(read_for(table("frame", 0), targets, name="solo.csv")) == [None, None, [0], None]
+    assert "c/clip.mp4" in paired.report.warnings[0]
     with pytest.raises(CropdeckError, match=r"fit several videos: a/clip\.mp4, b/clip\.mp4"):
         read_for(table("video,frame", "clip.mp4,0"), targets)
     with pytest.raises(CropdeckError, match="which of the 4 videos"):
@@ -213,4 +214,4 @@ def test_manifest_of_a_video_and_a_folder(read_for):
     columns = "frame,track,class_id,class_name,confidence,path,video,time_s,image,crop_x"
     rows = "4,,,,,car/clip_9.jpg,'-clip.mp4,0.4,,3", "0,,,,,car/a.jpg,photos,0,b.jpg,3"
     paired = read_for(table(columns, *rows), [LabelTarget(99, 99, "-clip", name="-clip.mp4"), folder])
-    assert (frames_by_target(paired), paired.warnings) == ([[4], [1]], [])
+    assert (frames_by_target(paired), paired.report.warnings) == ([[4], [1]], [])

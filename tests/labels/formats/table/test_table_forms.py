@@ -48,7 +48,7 @@ TEXTS = {
     "trailing separators": PLAIN.replace("0\n", "0,,\n"),
     "text over two lines": 'frame,note,x1,y1,x2,y2\n0,"a\n\nb,c",100,50,300.5,150\n2,5" nail,500,250,600,450',
     "JSON": FRAME.to_json(orient="records", indent=1),
-    "JSON Lines": FRAME.to_json(orient="records", lines=True).replace("}", ",}"),
+    "JSON Lines": FRAME.to_json(orient="records", lines=True),
     "JSON columns": FRAME.to_json(),
     "JSON split": FRAME.to_json(orient="split"),
     "JSON index": FRAME.to_json(orient="index"),

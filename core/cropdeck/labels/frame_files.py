@@ -1,8 +1,8 @@
-"""Sort the files of a format that has a file a frame into one set for each video, or for each folder of images."""
+"""Labels with a file for each frame or image: sort them into one set for each video, and number their frames."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -11,22 +11,14 @@ from typing import NamedTuple
 from cropdeck._util.notices import info
 from cropdeck._util.wording import counted, some_of
 from cropdeck.errors import CropdeckError
-from cropdeck.labels.matching.names import (
-    FrameName,
-    folded,
-    frame_name,
-    is_webcam,
-    match_images,
-    names_no_video,
-    numbering_of,
-)
-from cropdeck.labels.numbering import Numbering
+from cropdeck.labels.numbering import FrameName, Numbering, frame_name, is_webcam, names_no_video, numbering_of
+from cropdeck.labels.pairing import Videos, folded, frames_by_video
 from cropdeck.labels.parsing.dataset_notes import stated_video
 from cropdeck.labels.report import ImportReport
 from cropdeck.labels.types import FrameFiles, Labels, LabelSet, LabelTarget
 
 # The names of the files in each folder.
-Names = Mapping[Path, Sequence[str]]
+FileNames = dict[Path, list[str]]
 Reader = Callable[[FrameFiles, LabelTarget, ImportReport], Labels]
 
 ARRAY_FILE = re.compile(r"image[0-9]+\.txt", re.IGNORECASE)
@@ -42,9 +34,8 @@ class FrameFile(NamedTuple):
     folder: Path
 
 
-def video_sets(texts: Names, targets: Sequence[LabelTarget], read: Reader, *, loosely: bool = False) -> list[LabelSet]:
+def video_sets(texts: FileNames, videos: Videos, read: Reader, *, loosely: bool = False) -> list[LabelSet]:
     """A set for each stem of the numbered files, in each run or dataset."""
-    videos = {folded(target.stem or "") for target in targets} if len(targets) > 1 else set()
     groups: dict[tuple[Path, str], list[FrameFile]] = defaultdict(list)
     unnumbered: dict[Path, list[str]] = defaultdict(list)
     stated = {folder: video for folder, names in texts.items() if names and (video := stated_video(folder))}
@@ -73,49 +64,43 @@ def video_sets(texts: Names, targets: Sequence[LabelTarget], read: Reader, *, lo
     ]
 
 
-def image_sets(source: Path, texts: Names, targets: Sequence[LabelTarget], read: Reader) -> list[LabelSet]:
+def image_sets(source: Path, names: FileNames, videos: Videos, read: Reader) -> list[LabelSet]:
     """A set for each folder of images that has files named like its images."""
-    if not any(target.images for target in targets):
+    if not videos.has_images:
         return []
-    files = [(folder, name) for folder, names in texts.items() for name in names if name.lower() not in LISTS]
+    files = [(folder, name) for folder, some in names.items() for name in some if name.lower() not in LISTS]
     # The source's own name counts, as in labels/train. The folders above it say nothing about the images.
     top = source if source.is_dir() else source.parent
-    within = {folder: f"{top.absolute().name}/{folder.relative_to(top).as_posix()}" for folder in texts}
-    names = [f"{within[folder]}/{name}".replace("/./", "/") for folder, name in files]
-    stated = {folder: stated_video(folder) for folder in texts}
-    matches = match_images(
-        [name if name.lower().endswith(".txt") else name.rpartition(".")[0] for name in names],
-        targets,
-        [stated[folder] for folder, _ in files],
-    )
-    matched = {position for frames in matches.values() for position in frames}
-    _refuse_twins([files[at] for at in range(len(files)) if at not in matched], targets)
+    within = {folder: Path(top.absolute().name, folder.relative_to(top)).as_posix() for folder in names}
+    stated = {folder: videos.called(stated_video(folder)) for folder in names}
+    paths = [f"{within[folder]}/{name.rpartition('.')[0]}" for folder, name in files]
+    matches = videos.pair_images(paths, [stated[folder] for folder, _ in files])
+    unmatched = [file for at, file in enumerate(files) if at not in matches]
+    _refuse_twins(unmatched, videos)
     sets = []
-    for owner, frames in matches.items():
+    for video, frames in frames_by_video(matches).items():
         order = sorted(frames, key=frames.__getitem__)
         paths, folders = [f"{files[at][0] / files[at][1]}" for at in order], {files[at][0] for at in order}
         found = FrameFiles(paths, [frames[at] for at in order], files[order[0]][0], Numbering(scheme="exact"))
-        orphans = [name for at, (folder, name) in enumerate(files) if folder in folders and at not in matched]
-        sets.append(LabelSet(found.folder, partial(_read_images, read, found, orphans), owner=owner))
+        orphans = [name for folder, name in unmatched if folder in folders]
+        sets.append(LabelSet(found.folder, partial(_read_images, read, found, orphans), owner=video))
     return sets
 
 
-def _refuse_twins(orphans: list[tuple[Path, str]], targets: Sequence[LabelTarget]) -> None:
+def _refuse_twins(unmatched: list[tuple[Path, str]], videos: Videos) -> None:
     """Ultralytics writes 001.txt and 001-2.txt for two images called 001, and nothing says which is whose."""
-    twins = {name[:-6]: folder / name for folder, name in orphans if name.endswith("-2.txt")}
-    if any(Path(image.name).stem.endswith("-2") for target in targets for image in target.images):
-        return  # the images are named like that themselves, and one has gone
-    for target in targets if twins else ():
-        for image in target.images:
-            if twin := twins.get(stem := Path(image.name).stem):
-                raise CropdeckError(
-                    f"{twin.parent} has {twin.name}, which Ultralytics writes for a second image called {stem}. "
-                    f"Nothing says whether that or {stem}.txt is for {target.name or target.stem}/{image.name}. "
-                    "Run the detector on each folder of images, and keep its labels in a folder of that name."
-                )
+    for folder, name in unmatched:
+        if name.endswith("-2.txt") and videos.has_image(stem := name.removesuffix("-2.txt")):
+            if any(Path(image.name).stem.endswith("-2") for target in videos.targets for image in target.images):
+                return  # The images are named like that themselves, and one has gone.
+            raise CropdeckError(
+                f"{folder} has {name}, which Ultralytics writes for a second image called {stem}. Nothing says which "
+                "of the two is this one. Run the detector on each folder of images, and keep its labels in a folder "
+                "of that name."
+            )
 
 
-def refuse_arrays(texts: Names) -> None:
+def refuse_arrays(texts: FileNames) -> None:
     for folder, names in texts.items():
         for name in filter(ARRAY_FILE.fullmatch, names):
             raise CropdeckError(
@@ -125,10 +110,10 @@ def refuse_arrays(texts: Names) -> None:
             )
 
 
-def _dataset_of(folder: Path, videos: set[str]) -> Path:
-    """The splits of a dataset hold the frames of one video between them, unless a split is named after a video."""
+def _dataset_of(folder: Path, videos: Videos) -> Path:
+    """The folder above train/ and val/, which share one video's frames, unless the split has a video's name."""
     split = folder.parent if folder.name.lower() == "labels" else folder
-    is_video = folded(split.name) in videos and split.parent.name.lower() != "labels"
+    is_video = len(videos.targets) > 1 and videos.has_video(split.name) and split.parent.name.lower() != "labels"
     return split.parent if SPLIT_FOLDER.fullmatch(split.name) and not is_video else folder
 
 
@@ -161,7 +146,7 @@ def _read_video(
 
 
 def _refuse_photos(file: FrameFile, target: LabelTarget) -> None:
-    """Photos are numbered like frames. Theirs is the set that has a picture for a label file, and no video's name."""
+    """Photos are often numbered like frames. Refuse a label file that has a photo of its own name."""
     mirrored = Path(*("images" if part.lower() == "labels" else part for part in file.folder.parts))
     for folder in (file.folder, mirrored, file.folder.parent):
         for suffix in (".jpg", ".jpeg", ".png", ".JPG", ".JPEG", ".PNG"):

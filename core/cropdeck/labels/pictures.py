@@ -1,7 +1,6 @@
 """Labels that list pictures, as COCO, Darknet and CVAT's image form do: put each picture on an image or a frame."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,18 +12,8 @@ import pandas as pd
 from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.table import XYXY, corners_of
 from cropdeck.errors import CropdeckError
-from cropdeck.labels.matching.names import (
-    LAYOUT_FOLDERS,
-    NAMES_NO_VIDEO,
-    PICTURE_SUFFIX,
-    FrameName,
-    frame_name,
-    match_images,
-    numbering_of,
-    parts_of,
-    refuse_roboflow,
-)
-from cropdeck.labels.numbering import Numbering
+from cropdeck.labels.numbering import NAMES_NO_VIDEO, FrameName, Numbering, frame_name, numbering_of, refuse_roboflow
+from cropdeck.labels.pairing import LAYOUT_FOLDERS, PICTURE_SUFFIX, Videos, frames_by_video, parts_of
 from cropdeck.labels.parsing.entries import Size, fitted
 from cropdeck.labels.report import ImportReport
 from cropdeck.labels.types import Labels, LabelSet, LabelTarget
@@ -56,52 +45,48 @@ class PictureLabels:
     numbering: Numbering
     in_fractions: bool = False
 
-    def sets(self, targets: Sequence[LabelTarget]) -> list[LabelSet]:
+    def sets(self, videos: Videos) -> list[LabelSet]:
         """One set for each folder of images that the pictures name, and one for each video."""
-        folder = self.path.absolute().parent.name
-        names = [f"{folder}/{picture.name}" for picture in self.pictures]
-        matches = match_images(names, targets, [picture.folder for picture in self.pictures])
-        if not matches and all(picture.frame is None for picture in self.pictures):
-            refuse_roboflow(self.path, (picture.name for picture in self.pictures))
-        matched = {position for frames in matches.values() for position in frames}
-        others = [position for position in range(len(self.pictures)) if position not in matched]
-        if all(target.images for target in targets) and any(picture.name for picture in self.pictures):
-            lost, others = others, []
-            if not matches and lost:
-                raise CropdeckError(
-                    f"{self.path} names none of the images: it has {self._names(lost)}. Give these images' labels."
-                )
-        elif matches:
-            lost = [position for position in others if self.pictures[position].frame is None]
-            others = [position for position in others if self.pictures[position].frame is not None]
-        else:
-            lost = []
-        sets = [LabelSet(self.path, partial(self._on_images, found, lost), owner=at) for at, found in matches.items()]
-        videos = self._by_video(others)
-        for video, positions in videos.items():
-            from_names = self.pictures[positions[0]].frame is None
-            binding = bool(video) and (len(videos) > 1 or from_names)
-            sets.append(
-                LabelSet(self.path, partial(self._on_video, positions), video, binding, has_full_name=len(videos) > 1)
+        folder, pictures = self.path.absolute().parent.name, self.pictures
+        owners = [videos.called(picture.folder) if picture.folder else None for picture in pictures]
+        matches = videos.pair_images([f"{folder}/{picture.name}" for picture in pictures], owners)
+        if not matches and all(picture.frame is None for picture in pictures):
+            refuse_roboflow(self.path, (picture.name for picture in pictures))
+        # A picture that is none of the images is either a video's frame, or an image that has gone.
+        only_images = all(target.images for target in videos.targets) and any(picture.name for picture in pictures)
+        lost: list[int] = []
+        by_video: dict[str, list[int]] = defaultdict(list)
+        for at, picture in enumerate(pictures):
+            if at in matches:
+                continue
+            if only_images or (matches and picture.frame is None):
+                lost.append(at)
+            else:
+                by_video[self._video_of(picture)].append(at)
+        if lost and not matches:
+            raise CropdeckError(
+                f"{self.path} names none of the images: it has {self._names(lost)}. Give these images' labels."
             )
+        sets = [
+            LabelSet(self.path, partial(self._on_images, frames, lost), owner=video)
+            for video, frames in frames_by_video(matches).items()
+        ]
+        for name, positions in by_video.items():
+            is_one_of_many = len(by_video) > 1
+            binding = bool(name) and (is_one_of_many or pictures[positions[0]].frame is None)
+            read = partial(self._on_video, positions)
+            sets.append(LabelSet(self.path, read, name or None, binding, has_full_name=is_one_of_many))
         return sets
 
-    def _by_video(self, positions: list[int]) -> dict[str | None, list[int]]:
-        videos: dict[str | None, list[int]] = defaultdict(list)
-        for position in positions:
-            picture = self.pictures[position]
-            video = picture.video
-            if picture.frame is None:
-                name = numbered(picture.name)
-                if name is None:
-                    raise CropdeckError(
-                        f"{self.path} has no frame numbers: its image {picture.name!r} is not named like "
-                        "frame_000017.jpg or clip_17.jpg. Open the folder of images with these labels instead."
-                    )
-                folders = [part for part in parts_of(picture.name)[:-1] if part.lower() not in LAYOUT_FOLDERS]
-                video = video or ("/".join(folders) if name.stem.lower() in NAMES_NO_VIDEO else name.stem)
-            videos[video or None].append(position)
-        return videos
+    def _video_of(self, picture: Picture) -> str:
+        if picture.frame is not None:
+            return picture.video or ""
+        if (name := numbered(picture.name)) is None:
+            raise CropdeckError(
+                f"{self.path} has no frame numbers: its image {picture.name!r} is not named like "
+                "frame_000017.jpg or clip_17.jpg. Open the folder of images with these labels instead."
+            )
+        return picture.video or video_of_frame(picture.name, name)
 
     def _on_images(self, frames: dict[int, int], lost: list[int], target: LabelTarget) -> Labels:
         report = self.report.copy()
@@ -130,13 +115,13 @@ class PictureLabels:
             lowest = min(names, key=lambda at: int(names[at].digits))
             first, numbering = numbering_of(names[lowest], self.pictures[lowest].name, report)
             frames = {at: int(name.digits) - first for at, name in names.items()}
-        if len(set(frames.values())) < len(frames):
-            raise CropdeckError(f"{self.path} has several images for one frame. Export each video on its own.")
         return self._placed(frames, numbering, target, report)
 
     def _placed(
         self, frames: dict[int, int], numbering: Numbering, target: LabelTarget, report: ImportReport
     ) -> Labels:
+        if len(set(frames.values())) < len(frames):
+            raise CropdeckError(f"{self.path} has several images for one frame. Export each video on its own.")
         used = [position for position in frames if position in self._rows]
         counts = [len(self._rows[position]) for position in used]
         boxes = self.boxes.iloc[[row for position in used for row in self._rows[position]]]
@@ -161,6 +146,13 @@ class PictureLabels:
         return some_of([self.pictures[position].name for position in positions])
 
 
-def numbered(picture_name: str) -> FrameName | None:
+def numbered(picture_name: str, *, loosely: bool = False) -> FrameName | None:
     """The stem and the number in a picture's name, if it has them."""
-    return frame_name(PICTURE_SUFFIX.sub("", "".join(parts_of(picture_name)[-1:])))
+    return frame_name(PICTURE_SUFFIX.sub("", "".join(parts_of(picture_name)[-1:])), loosely=loosely)
+
+
+def video_of_frame(picture_name: str, name: FrameName) -> str:
+    """The video that a frame was saved from: `clip` for `clip_12.jpg` or `clip/000012.jpg`, and "" if it is unnamed."""
+    if name.stem.lower() not in (*NAMES_NO_VIDEO, "image"):
+        return name.stem
+    return "/".join(part for part in parts_of(picture_name)[:-1] if part.lower() not in LAYOUT_FOLDERS)

@@ -1,1 +1,0 @@
-"""Find sets of labels, and decide which video and frame each belongs to."""
