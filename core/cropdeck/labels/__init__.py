@@ -1,4 +1,4 @@
-"""Label files in and out. Each format is one module that gives or takes the box table."""
+"""Read and write label files. read.py and write.py are the two entry points."""
 
 from cropdeck.labels.destination import OverwriteError
 from cropdeck.labels.numbering import Numbering

@@ -1,4 +1,4 @@
-"""Attributes in label files: which of them are choices that a project can hold, and their names there."""
+"""Choose which attributes of a label file a project can hold, and name them for writing."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -28,7 +28,10 @@ Declared = Mapping[str, Sequence[str]]
 
 
 class Found(NamedTuple):
-    """`codes` has each box's position in `texts`, or -1. `declared` is None for free text and numbers."""
+    """An attribute in a file. `codes` has each box's position in `texts`, or -1.
+
+    `declared` has the values that the file offers to choose from, and is None for free text and numbers.
+    """
 
     name: str
     codes: Ints

@@ -188,18 +188,18 @@ def _read_best(source: Path, offers: list[_Offer], target: LabelTarget) -> Label
 
 
 def _merged(source: Path, read: list[tuple[LabelSet, Labels]]) -> Labels:
-    """The splits of a dataset label different images of one folder."""
+    """Join the splits of a dataset, which label different images of one folder. Refuse sets that overlap."""
     parts = [labels for labels in with_shared_class_ids([labels for _, labels in read]) if labels]
     boxes = pd.concat([labels.boxes for labels in parts], ignore_index=True)
     if read[0][0].owner is None or boxes["frame"].nunique() < sum(labels.boxes["frame"].nunique() for labels in parts):
         raise _SeveralSetsError(source, [one.place for one, _ in read])
-    report = ImportReport(dict.fromkeys(notice for labels in parts for notice in labels.report.notices))
+    report = ImportReport([*dict.fromkeys(notice for labels in parts for notice in labels.report.notices)])
     names = {class_id: name for labels in parts for class_id, name in labels.class_names.items()}
     return dataclasses.replace(parts[0], boxes=boxes, class_names=names, report=report)
 
 
 def _check_name(chosen: LabelSet, labels: Labels, target: LabelTarget) -> None:
-    """Say so where labels that name one video were put on another."""
+    """Warn if labels that name one video were put on another, and refuse them if they run past its end."""
     name, videos = chosen.video or "", Videos([target])
     if (
         target.stem is None

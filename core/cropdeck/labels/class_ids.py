@@ -1,4 +1,4 @@
-"""Give a class one id across labels that each number their classes in their own way. Names decide."""
+"""Give each class one id across label files that number their classes differently, by matching their names."""
 
 import dataclasses
 from collections import Counter
@@ -11,7 +11,7 @@ from cropdeck.labels.types import Labels
 
 
 class ClassMap:
-    """A class keeps its id where that is free, and otherwise gets one above all that are `taken` or `expected`.
+    """Assigns class ids. A class keeps its id if that is free, and otherwise gets a new one above all the others.
 
     `origins` remembers where each incoming class went, so that later labels follow a rename or a merge.
     """
@@ -25,7 +25,7 @@ class ClassMap:
         self._by_name = {composed(name): class_id for class_id, name in reversed(self.names.items())}
 
     def named(self, names: ClassNames) -> dict[int, int]:
-        """The new id of each named class. Those that one file gives the same name stay apart."""
+        """The new id of each named class. Two classes of one name in one file stay apart."""
         seen: Counter[str] = Counter()
         ids = {}
         for class_id, name in sorted((class_id, composed(name)) for class_id, name in names.items()):
@@ -36,7 +36,7 @@ class ClassMap:
         return ids
 
     def unnamed(self, class_id: int) -> int:
-        """A class without a name is never put with a named one."""
+        """The new id of a class without a name, which is never that of a named class."""
         is_other_class = class_id in self.names or class_id in self.origins.values()
         return self._assign(f"id {class_id}", None, class_id, is_other_class)
 

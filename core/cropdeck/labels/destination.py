@@ -64,7 +64,7 @@ def write_zip(out: Path, files: Files, *, overwrite: bool) -> None:
 
 
 def write_folder(out: Path, files: Files, *, overwrite: bool) -> None:
-    """The next write removes the files that the marker lists, and no others."""
+    """Replace the files that the last write listed in its marker, and leave all others."""
     present = set(atomic.files_in(out)) if out.is_dir() else set()
     atomic.check_folder(out, is_ours=MARKER in present or all(map(is_system_file, present)))
     for name in files:
@@ -119,7 +119,7 @@ def _recorded(file: Path) -> str | None:
 
 
 def _listed(marker: Path) -> dict[str, str | None]:
-    """Each file's digest. A marker that is only a list cannot show that its files are unchanged."""
+    """Each file's digest in a marker. An older marker has only names, so its files count as changed."""
     try:
         saved = json.loads(marker.read_bytes()) if marker.is_file() else {}
         return saved if isinstance(saved, dict) else dict.fromkeys(map(str, saved))
@@ -132,7 +132,7 @@ def _digest(content: bytes) -> str:
 
 
 def _digest_of(file: Path) -> str:
-    """A link to nothing, or a pipe, is unlike any content."""
+    """The digest, or "" for a broken link or a pipe, which then matches nothing."""
     if not file.is_file():
         return ""
     with file.open("rb") as opened:

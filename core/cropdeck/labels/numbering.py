@@ -1,4 +1,4 @@
-"""How the numbers in label files map to a video's frames."""
+"""How the numbers in label files, and in their names, map to a video's frames."""
 
 import re
 from collections.abc import Iterable
@@ -14,12 +14,12 @@ from cropdeck.errors import CropdeckError
 from cropdeck.labels.limits import MAX_FRAME
 from cropdeck.labels.report import ImportReport
 
-# Fewer labelled frames than the first would fit any stride. Fewer than the second may end on a stride's last by chance.
-MIN_FRAMES_DOUBTED, MIN_FRAMES_MATCHED = 5, 20
+MIN_FRAMES_DOUBTED = 5  # Fewer labelled frames would fit any stride.
+MIN_FRAMES_MATCHED = 20  # Fewer may end where a strided run would by chance.
 
 # A video's own name may end in digits (cam_2_17), so the split is at the last underscore.
 FRAME_NAME = re.compile(r"(?:(?P<stem>.*)_|(?P<word>frame|img)-?)?(?P<digits>[0-9]{1,9})", re.IGNORECASE)
-# Only YOLO's files are sure to have the underscore: clip-0017, clip17 and clip_frame_17 are frames of clip too.
+# Other tools than YOLO may also call frame 17 of clip clip-0017, clip17 or clip_frame_17.
 LOOSE_FRAME_NAME = re.compile(
     r"(?P<stem>.*?)[ _.-]*(?:(?<![a-z])(?P<word>frame|img)[ _-]*)?(?<![0-9])(?P<digits>[0-9]{1,9})", re.IGNORECASE
 )
@@ -153,7 +153,7 @@ def is_webcam(stem: str) -> bool:
 def numbering_of(
     lowest: FrameName, example: str, report: ImportReport, *, from_zero: bool = False
 ) -> tuple[int, Numbering]:
-    """The number of the video's first frame in names like `example`, and how a stride applies to them."""
+    """The number that the first frame has in names like `example`, and how a stride applies to them."""
     stem, number = lowest.stem.lower(), int(lowest.digits)
     # CVAT's and DeepStream's names hold the video's own frame numbers.
     is_exact = len(lowest.digits) == 6 and (stem == "frame" or bool(DEEPSTREAM_STEM.fullmatch(stem)))

@@ -143,7 +143,7 @@ class Videos:
                 matches[at] = Match(video, 0, (len(parts) + 1, True))
             elif match := self.find_video(parts, f"of {path} in {source}", is_exact=True):
                 matches[at] = match
-        return self._one_name_each(paths, matches)
+        return self._one_name_each(paths, matches, folded)
 
     def pair_images(self, paths: Sequence[str], videos: Sequence[int | None]) -> dict[int, Match]:
         """The image of each of these paths that has one. `videos` has each one's folder of images, if that is known."""
@@ -156,16 +156,21 @@ class Videos:
                 found = [one for one in found if SPLITS.isdisjoint(one.path[:-1]) or splits.intersection(one.path[:-1])]
             if found:
                 matches[at] = index.match(parts[-1], length, found, partial(self._image_tie, path))
-        return self._one_name_each(paths, matches)
+        return self._one_name_each(paths, matches, str)
 
-    def _one_name_each(self, paths: Sequence[str], matches: dict[int, Match]) -> dict[int, Match]:
-        """Where different paths match one video or image, keep the closest, and refuse a tie."""
+    def _one_name_each(
+        self, paths: Sequence[str], matches: dict[int, Match], spelling: Callable[[str], str]
+    ) -> dict[int, Match]:
+        """Where different paths match one video or image, keep the closest, and refuse a tie.
+
+        Paths that have the same `spelling` count as one.
+        """
         winners: dict[tuple[int, int], int] = {}
         kept = {}
         for at in sorted(matches, key=lambda at: matches[at].score, reverse=True):
             match = matches[at]
             winner = winners.setdefault((match.video, match.frame), at)
-            if winner == at or parts_of(paths[winner]) == parts_of(paths[at]):
+            if winner == at or parts_of(spelling(paths[winner])) == parts_of(spelling(paths[at])):
                 kept[at] = match
             elif match.score == matches[winner].score:
                 raise CropdeckError(

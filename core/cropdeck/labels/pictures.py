@@ -20,9 +20,10 @@ from cropdeck.labels.types import Labels, LabelSet, LabelTarget
 
 
 class Picture(NamedTuple):
-    """`frame` is the zero-based frame of `video`, where the file states it apart from the name.
+    """A picture that a label file lists.
 
-    `folder` is the name of an image's folder, which Cropdeck writes where there are several.
+    `video` and `frame` (from 0) are set if the file states them apart from the name. `folder` names the picture's
+    folder of images, which Cropdeck writes when there are several.
     """
 
     name: str

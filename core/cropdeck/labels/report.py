@@ -1,7 +1,7 @@
 """What an import tells the user."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from cropdeck._util.notices import Notice, info, warning
@@ -10,21 +10,11 @@ from cropdeck._util.wording import counted
 MAX_SKIPS_LISTED = 20
 
 
-@dataclass(init=False)
+@dataclass
 class ImportReport:
-    """How the labels were understood (`facts`), and what deserves a look (`warnings`).
+    """How the labels were understood (`facts`), and what deserves a look (`warnings`)."""
 
-    `notices` has both, each with its level and code. A plain string that is given becomes a notice.
-    """
-
-    notices: list[Notice]
-
-    def __init__(self, facts: Iterable[str] = (), warnings: Iterable[str] = ()) -> None:
-        self.notices = [
-            line if isinstance(line, Notice) else make("other", line)
-            for make, lines in ((info, facts), (warning, warnings))
-            for line in lines
-        ]
+    notices: list[Notice] = field(default_factory=list)
 
     @property
     def facts(self) -> list[str]:
@@ -35,7 +25,7 @@ class ImportReport:
         return [notice.text for notice in self.notices if notice.level == "warning"]
 
     def copy(self) -> "ImportReport":
-        return ImportReport(self.notices)
+        return ImportReport(self.notices.copy())
 
     def note(self, code: str, text: str) -> None:
         self.notices.append(info(code, text))

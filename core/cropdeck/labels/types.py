@@ -86,7 +86,7 @@ class Labels:
 
 @dataclass(frozen=True)
 class PairedLabels:
-    """The labels of each target, in the targets' order (None where it has none), and what concerns no one target."""
+    """Each target's labels, or None, in the targets' order. `report` has the notices that concern them all."""
 
     by_target: list[Labels | None]
     report: ImportReport = field(default_factory=ImportReport)
@@ -94,13 +94,14 @@ class PairedLabels:
 
 @dataclass(frozen=True)
 class LabelSet:
-    """One video's labels, found but not yet put on a video.
+    """One video's labels, found but not yet read.
 
-    `read` gives the boxes in any order, with `frame` as for stride 1 and offset 0; or None if the file turns out to
-    hold no labels. `video` is what the labels call their video. Where that is `binding`, the name of the file or
-    folder at `place` cannot overrule it. `owner` is the position of the target whose images the labels name.
-    Of several sets for one video, the lowest `rank` is read. `has_full_name` says that `video` was
-    written to tell it from other videos, with whatever folders that takes.
+    `read` gives the boxes in any order, with `frame` as for stride 1 and offset 0, or None if the file turns out to
+    hold no labels. Of several sets for one video, the one of the lowest `rank` is read.
+
+    `video` is what the labels call their video. With `binding`, only that name pairs them, and the name of their file
+    or folder, `place`, is not tried. With `has_full_name`, it may be a video's exact name, as Cropdeck writes it.
+    `owner` is the position of the folder of images that the labels are already paired with.
     """
 
     place: Path

@@ -110,7 +110,7 @@ def _require_distinct_names(targets: Mapping[int, LabelTarget]) -> None:
 
 
 def _clipped(boxes: pd.DataFrame, targets: Mapping[int, LabelTarget], warnings: list[str]) -> pd.DataFrame:
-    """Ultralytics drops a whole image for one box that reaches past its edge."""
+    """Clip the boxes to the picture, because Ultralytics drops a whole image if one box reaches past its edge."""
     corners = corners_of(boxes).copy()
     for video, rows in grouped(boxes["video"].to_numpy()).items():
         sizes = targets[video].frame_sizes(boxes["frame"].to_numpy()[rows])
@@ -122,7 +122,7 @@ def _clipped(boxes: pd.DataFrame, targets: Mapping[int, LabelTarget], warnings: 
 
 
 def _without_track_zero(boxes: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
-    """MOT's ids start at 1, and CVAT takes 0 for no track. The other tracks keep their ids."""
+    """Give track 0 a new id, because MOT's ids start at 1 and CVAT takes 0 for no track."""
     if not (is_zero := boxes["track"] == 0).any():
         return boxes
     free = boxes.groupby("video")["track"].transform("max") + 1
@@ -131,7 +131,7 @@ def _without_track_zero(boxes: pd.DataFrame, warnings: list[str]) -> pd.DataFram
 
 
 def _coco_in_cvat(boxes: pd.DataFrame, class_names: ClassNames, out: TextIO | Path) -> list[str]:
-    """COCO keeps the project's class ids and has one file, which is not all that CVAT asks of it."""
+    """Warnings about what CVAT's COCO reader would miss in this file."""
     boxes, names = named_classes(boxes, class_names)
     faults = [f"drops category 0 ({names[0]})"] if (boxes["class_id"] == 0).any() else []
     if isinstance(out, Path) and out.suffix.lower() == ".zip":
@@ -140,7 +140,7 @@ def _coco_in_cvat(boxes: pd.DataFrame, class_names: ClassNames, out: TextIO | Pa
 
 
 def _on_frames(boxes: pd.DataFrame, targets: Mapping[int, LabelTarget], warnings: list[str]) -> pd.DataFrame:
-    """Only CSV can hold a box on a frame that the video does not have."""
+    """Leave out the boxes on frames that the video does not have, which only CSV can hold."""
     if not targets or not boxes["video"].isin(list(targets)).all():
         raise CropdeckError("This format needs the size of every video. Give each one's LabelTarget.")
     ends = {video: len(target.images) or target.frame_count or float("inf") for video, target in targets.items()}

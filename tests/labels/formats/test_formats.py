@@ -39,6 +39,12 @@ def test_mot_however_it_was_saved(read, content, name):
     assert labels.report.warnings == []
 
 
+@pytest.mark.parametrize("mark", [".", "\u00a0"])
+def test_mot_with_decimal_commas_and_grouped_thousands(read, mark):
+    labels = read({"gt.txt": f"1;7;1{mark}010;20;30;40;1;1;0,5\n2;7;1{mark}012,5;20;30;40;1;1;1\n"})
+    assert labels.boxes["x1"].tolist() == [1010, 1012.5]
+
+
 def test_mot_with_an_index_column(read):
     indexed = ",0,1,2,3,4,5,6,7,8,9\n" + "".join(f"{n},{row}\n" for n, row in enumerate(MOT.split()))
     assert rows(read({"clip.csv": indexed}), "track", "confidence") == MOT_ROWS

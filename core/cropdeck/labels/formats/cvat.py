@@ -10,12 +10,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element
 from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 import pandas as pd
-from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
 from cropdeck._util.names import on_one_line
@@ -39,7 +38,7 @@ from cropdeck.labels.parsing.entries import (
     turned,
     whole,
 )
-from cropdeck.labels.parsing.files import LabelFile
+from cropdeck.labels.parsing.files import LabelFile, xml_errors
 from cropdeck.labels.pictures import Picture, PictureLabels
 from cropdeck.labels.report import ImportReport
 from cropdeck.labels.types import Labels, LabelSet, LabelTarget
@@ -50,13 +49,14 @@ TRACK_ATTRIBUTES = ("track_id", TRACK_ATTRIBUTE)
 OWN_ATTRIBUTES: tuple[str, ...] = ("confidence", "score", *TRACK_ATTRIBUTES)
 UNDEFINED = "__undefined__"  # CVAT's value for none.
 ONE_OF_SEVERAL = "<!-- The task's name tells this video from the others that were written with it. -->"
+NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 COLUMNS = "corners xtl ytl xbr ybr in pixels"
 FRAMES = "Frame numbers: CVAT's are the video's own, from 0."
 
 
 @dataclass
 class Task:
-    """A project numbers its tasks' frames on from one another, so each has an `offset`."""
+    """A project numbers the frames of all its tasks in one sequence, so each task has an `offset`."""
 
     video: str | None = None
     size: Size | None = None
@@ -114,10 +114,8 @@ def find(file: LabelFile, videos: Videos) -> list[LabelSet] | None:
     names = {class_id: name for name, class_id in document.class_ids.items()}
     if pictures and not tracked:
         boxes = pictured.table("CVAT XML for images", COLUMNS, report, document.choices)
-        exact = Numbering(scheme="exact")
-        return PictureLabels(path, pictures, boxes, names, report, ImportReport([info("frames", FRAMES)]), exact).sets(
-            videos
-        )
+        frames_report, exact = ImportReport([info("frames", FRAMES)]), Numbering(scheme="exact")
+        return PictureLabels(path, pictures, boxes, names, report, frames_report, exact).sets(videos)
     if pictures:
         report.warn("skipped", f"{path} has both tracks and images. The tracks were read.")
     tasks = dict.fromkeys(tracked, Task()) | document.tasks
@@ -136,16 +134,12 @@ def find(file: LabelFile, videos: Videos) -> list[LabelSet] | None:
 def _top_elements(path: Path, text: str) -> Iterator[Element]:
     """Each child of the root, which is emptied afterwards to keep memory small."""
     depth = 0
-    try:
+    with xml_errors(path):
         for event, element in iterparse(io.StringIO(text.lstrip()), ("start", "end")):
             depth += 1 if event == "start" else -1
             if event == "end" and depth == 1:
                 yield element
                 element.clear()
-    except DefusedXmlException:
-        raise CropdeckError(f"{path} declares XML entities, which CVAT never writes. Export it again.") from None
-    except (ParseError, UnicodeError) as problem:
-        raise CropdeckError(f"{path} is not valid XML, or it is cut short ({problem}). Export it again.") from None
 
 
 def _read_meta(meta: Element, document: Document) -> None:
@@ -206,7 +200,7 @@ def _attributes(element: Element) -> dict[str, str]:
 def _add(
     entries: Entries, shape: Element, owner: Element, position: int | None, document: Document, values: dict[str, str]
 ) -> None:
-    """`values` has the attributes of the shape's track so far, and takes the shape's."""
+    """Add a shape's box. `values` has the attributes of its track so far, and is updated with the shape's."""
     if shape.get("outside", "0").strip().lower() in ("1", "true") or shape.tag in ("attribute", "tag", "track"):
         return
     if shape.tag not in ("box", "polygon"):
@@ -258,9 +252,6 @@ def _without_offset(path: Path, boxes: pd.DataFrame, task: Task, report: ImportR
             report.notices[-1] = info("frames", f"Frame numbers: the project's frame {offset} is this video's frame 0.")
             return boxes.assign(frame=boxes["frame"] - offset)
     raise CropdeckError(f"{path} puts boxes of {task.video} outside that task's frames. Export the task on its own.")
-
-
-NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def write(video: VideoBoxes, class_names: ClassNames) -> Files:

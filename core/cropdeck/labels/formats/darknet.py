@@ -65,9 +65,9 @@ def find(file: LabelFile, videos: Videos) -> list[LabelSet] | None:
 
 def _parse(path: Path, text: str, report: ImportReport) -> object:
     """Darknet writes Windows paths with bare backslashes, and leaves the list open when it is stopped."""
-    text = FILE_NAME.sub(lambda found: re.sub(r"\\+(?!u[0-9a-f]{4})", "/", found[0]), text).rstrip()
-    whole_frames = re.match(r"(?s).*\]\s*\}", text)
-    if whole_frames and text.count("[") > text.count("]"):
+    text = FILE_NAME.sub(lambda found: re.sub(r"\\+(?!u[0-9a-f]{4})", "/", found[0]), text)
+    frames = re.match(r"(?s).*\]\s*\}", text)  # up to the end of the last complete frame
+    if frames and not re.fullmatch(r"[\s,]*\].*", text[frames.end() :], re.DOTALL):
         report.warn("skipped", f"{path} ends early, as when Darknet is stopped. Its complete frames were read.")
-        text = whole_frames[0] + "]"
+        text = frames[0] + "]"
     return parse_json(path, text)

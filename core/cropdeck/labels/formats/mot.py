@@ -55,7 +55,7 @@ def recognises(head: str, *, named_like_a_frame: bool = False) -> bool:
 
 
 def find(file: LabelFile, videos: Videos) -> list[LabelSet] | None:
-    """Ground truth outranks the detections that come with it."""
+    """The file's one set of labels. Detections get a worse rank than the ground truth that comes with them."""
     if is_json(file.head) or not recognises(file.head):
         return None
     path = file.path
@@ -67,7 +67,7 @@ def find(file: LabelFile, videos: Videos) -> list[LabelSet] | None:
 
 
 def image_numbers(target: LabelTarget) -> list[int]:
-    """In an img1 folder, which may be a part of the whole, frame N is the image numbered N. Empty for any other."""
+    """The number in each image's name, which is its MOT frame. Empty unless all have their own number, from 1."""
     stems = [Path(image.name).stem for image in target.images]
     numbers = [int(stem) for stem in stems if re.fullmatch("[0-9]{1,9}", stem)]
     return numbers if len(set(numbers) - {0}) == len(stems) else []
@@ -158,7 +158,7 @@ def _is_preamble(text: str, numbers: int) -> bool:
 
 
 def _has_index(rows: NumberRows, columns: list[Floats], width: int) -> bool:
-    """A first column that counts the rows may be one object's frames. Then a score follows the sixth, not a height."""
+    """Whether the first column is a row index, as pandas writes, and not the frames of a single object."""
     counts = columns[0][rows.kept]
     if not len(counts) or counts[0] not in (0, 1) or (np.diff(counts) != 1).any():
         return False
@@ -187,7 +187,7 @@ def _frames(rows: NumberRows, numbers: Floats, target: LabelTarget) -> Ints:
 
 
 def _doubt(rows: NumberRows, columns: list[Floats], is_standard: bool, target: LabelTarget) -> None:
-    """Any script can write rows of numbers, so look for signs that these are not MOT's."""
+    """Warn or refuse if the rows show signs of another layout than MOT's."""
     frame, track, left, top, across, down = columns[:6]
     if rows.kept.sum() >= 5 and rows.share((across > left) & (down > top)) == 1:
         width, height = target.width * 1.02, target.height * 1.02
@@ -226,7 +226,7 @@ def _class_names(path: Path, report: ImportReport) -> dict[int, str]:
 
 
 def write(video: VideoBoxes, class_names: ClassNames) -> Files:
-    """Ground truth as CVAT lays it out. Column 7 is the flag: evaluators would ignore a row with a score there."""
+    """Write ground truth as CVAT lays it out. Column 7 is the flag, as evaluators ignore rows with a score there."""
     boxes, target = video.boxes, video.target
     shift = int(0 in class_names)  # MOT counts classes from 1
     classes = boxes["class_id"] + shift

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from cropdeck.labels.formats import coco, cvat, darknet, label_studio, mot, yolo
 from cropdeck.labels.formats.writing import Writer, for_each_video, write_table
 
-# Each takes a LabelFile and the targets, and gives a LabelSet for each video, or None for a file of another format.
+# Each takes a LabelFile and the Videos, and gives a LabelSet for each video, or None for a file of another format.
 READERS = (cvat.find, darknet.find, label_studio.find, coco.find, mot.find)
 READABLE = (
     "YOLO text files (one a frame, such as clip_1.txt), MOT text, CVAT XML, COCO, Darknet or Label Studio JSON, "

@@ -31,7 +31,7 @@ from cropdeck.labels.parsing.files import is_system_file
 from cropdeck.labels.types import LabelTarget
 
 PIXEL_DECIMALS = 4
-MAX_FOLDERS = 6  # Readers look only so deep.
+MAX_FOLDERS = 6  # Labels in deeper folders would not be found again.
 OWN_NAMES = ("crops", "data.yaml", "seqinfo.ini", "annotations.xml")
 SIGNATURE = "Written by Cropdeck"
 
@@ -42,7 +42,7 @@ Writer = Callable[[pd.DataFrame, ClassNames, Mapping[int, LabelTarget]], Files]
 
 @dataclass(frozen=True)
 class VideoBoxes:
-    """One video's kept boxes, in frame order. Among several it has a `name`, which a folder may be unable to spell."""
+    """One video's kept boxes, in frame order. Among several videos, `name` is its exact name, to be written too."""
 
     target: LabelTarget
     boxes: pd.DataFrame

@@ -87,7 +87,7 @@ def _check_form(rows: NumberRows) -> Floats:
 
 
 def _doubt_confidence_second(rows: NumberRows, shapes: Shapes) -> None:
-    """Some tools write `class confidence cx cy w h`. Then all boxes fit the frame one column on, and not as read."""
+    """Warn or refuse if the boxes fit the frame better as `class confidence cx cy w h`, which some tools write."""
     if rows.kept.sum() < MIN_ROWS_DOUBTED or shapes.columns != CENTRED:
         return
     last = rows.column(BOX_COLUMNS)
@@ -108,7 +108,7 @@ def _doubt_confidence_second(rows: NumberRows, shapes: Shapes) -> None:
 
 def _check_geometry(rows: NumberRows, xyxy: Floats) -> None:
     far_out = leaves_frame(xyxy, 1.0)
-    # Where most rows are in other units, those that happen to be small are no better.
+    # If most rows are in pixels, the few with small numbers are too.
     rows.skip(
         np.ones_like(far_out) if rows.share(far_out) > 0.5 else far_out,
         "its coordinates are not fractions from 0 to 1. Divide pixels by the frame's width and height",
@@ -124,7 +124,7 @@ def _check_geometry(rows: NumberRows, xyxy: Floats) -> None:
 
 
 def _without_repeats(boxes: pd.DataFrame, rows: NumberRows) -> pd.DataFrame:
-    """Running a detector again into the same folder appends to its files. `boxes` is indexed by row."""
+    """Drop the rows that a second run appended to the same files. `boxes` is indexed by row."""
     # Comparing whole rows is slow, so hashes pick the few that may be repeats.
     same_box = pd.util.hash_pandas_object(boxes[["frame", "class_id", *XYXY]], index=False).duplicated(keep=False)
     repeats = boxes[same_box].duplicated()
@@ -160,7 +160,7 @@ def write(video: VideoBoxes, class_names: ClassNames) -> Files:
     ):
         rows.setdefault(frame, []).append(f"{class_id} {x:.8f} {y:.8f} {w:.8f} {h:.8f}\n")
     if not images and min(rows) >= 10**6:
-        rows[0] = []  # seven digits alone would not show the scheme
+        rows[0] = []  # A six-digit name shows that these are CVAT's frame numbers.
 
     files: Files = {}
     seen: dict[str, str] = {}

@@ -152,7 +152,7 @@ def _best_pose(rows: NumberRows, length: int) -> tuple[float, int, int]:
 
 
 def _pose_fit(sample: Floats, points: int, values: int) -> float:
-    """The share of rows whose points lie in the box and around its centre. A polygon starts on its own edge."""
+    """The share of rows whose points lie inside the box and on all sides of its centre, as a pose's do."""
     keypoints = sample[:, BOX_COLUMNS : BOX_COLUMNS + points * values].reshape(len(sample), points, values)[..., :2]
     seen = (keypoints != 0).any(axis=2)  # hidden points are written as 0 0
     offset = keypoints - sample[:, None, 1:3]
@@ -232,7 +232,7 @@ def _first_is_id(rows: NumberRows, first: Floats, second: Floats, hints: Hints) 
     fractions = rows.share(present & ~is_whole(first))
     ids = rows.share(is_whole(first) & ((first > 1) | (first == NO_TRACK)))
     if fractions or ids:
-        # Ids 0 and 1 side with the other ids: a detector hardly ever scores exactly 0 or 1.
+        # Beside other ids, 0 and 1 count as ids, because a detector hardly ever scores exactly 0 or 1.
         return ids > 0 and rows.share(is_whole(first)) > fractions
     if with_second := rows.share(~np.isnan(second)):
         return rows.share(~np.isnan(second) & ~is_whole(second)) >= NEARLY_ALL * with_second
@@ -246,7 +246,7 @@ def _first_is_id(rows: NumberRows, first: Floats, second: Floats, hints: Hints) 
 
 
 def _warn_of_uneven_files(rows: NumberRows, count: Ints) -> None:
-    """A detector gives all the rows of a frame the same columns, so a shorter one may have lost any of them."""
+    """Warn of rows that are shorter than others in their file, since any of their columns may be missing."""
     most = pd.Series(np.where(rows.kept, count, 0)).groupby(rows.file).transform("max").to_numpy()
     short: Mask = rows.kept & (count < most)
     if short.any():

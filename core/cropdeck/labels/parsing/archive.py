@@ -24,7 +24,7 @@ def is_archive(path: Path) -> bool:
 
 
 class Archives:
-    """The zips of one import. They share one allowance, and `close` removes all that they left."""
+    """The zips of one import. They share one limit on their size, and `close` removes what was unpacked."""
 
     def __init__(self) -> None:
         self._temporary: tempfile.TemporaryDirectory[str] | None = None
@@ -73,7 +73,7 @@ class Archives:
         return next((1 + self._depth(self._origins[folder]) for folder in path.parents if folder in self._origins), 0)
 
     def _allow(self, path: Path, members: list[zipfile.ZipInfo]) -> None:
-        """The sizes in a zip's directory can be trusted: zipfile reads no further than they say."""
+        """Refuse a zip that unpacks to too much. zipfile never reads more than the sizes that are checked here."""
         size = sum(member.file_size for member in members)
         self._bytes, self._files = self._bytes + size, self._files + len(members)
         swells = self._bytes > limits.SMALL_UNPACKED_BYTES and size > limits.MAX_EXPANSION * path.stat().st_size

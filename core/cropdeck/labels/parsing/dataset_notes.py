@@ -58,7 +58,7 @@ def read_root_notes(folder: Path, class_ids: Iterable[int]) -> DatasetNotes | No
     for root in folder.parents[:MAX_LEVELS_TO_ROOT]:
         has_git = os.path.exists(root / ".git")  # noqa: PTH110 (pathlib raises for a folder that cannot be entered)
         for name in (name for name in FILE_NAMES if name.endswith((".yaml", ".yml"))):
-            with suppress(OSError, ValueError):  # So far away, a file that cannot be read is none of these labels'.
+            with suppress(OSError, ValueError):  # An unreadable file this far up is probably unrelated.
                 notes, top = _read_yaml(root / name), folder.relative_to(root).parts[0]
                 lists_them = any(PurePosixPath(listed).parts[:1] == (top,) for listed in notes.folders)
                 if (has_git or top == "runs" or lists_them) and notes.class_names.keys() >= set(class_ids):
@@ -103,7 +103,7 @@ def read_class_list(file: Path, report: ImportReport) -> DatasetNotes:
 
 
 def _read_yaml(file: Path) -> DatasetNotes:
-    # As typed or pasted; YAML allows neither.
+    # People type tabs and paste no-break spaces, and YAML allows neither.
     text = read_side_file(file).replace("\N{NO-BREAK SPACE}", " ").expandtabs()
     try:
         # BaseLoader builds only strings, lists and dicts, so classes called `no` or `007` keep their names.

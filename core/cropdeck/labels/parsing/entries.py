@@ -131,7 +131,7 @@ def size_of(width: object, height: object) -> Size | None:
 
 
 def text_of(value: object) -> str:
-    """A name, or "" for what is none. JSON can spell half a character, which no file could store."""
+    """A string or whole number as valid text, or "" for any other value."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return str(value).replace("\0", "").encode(errors="replace").decode() if isinstance(value, str | int) else ""

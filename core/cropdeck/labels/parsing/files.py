@@ -9,6 +9,9 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
+
+from defusedxml import DefusedXmlException
 
 from cropdeck._util.access import is_allowed
 from cropdeck._util.progress import Stage
@@ -155,3 +158,13 @@ def read_texts(paths: Sequence[str], failures: list[str]) -> Iterator[str]:
             yield ""
         if stage and count % FILES_PER_STEP == 0:
             stage.advance(FILES_PER_STEP)
+
+
+@contextmanager
+def xml_errors(source: object) -> Iterator[None]:
+    try:
+        yield
+    except DefusedXmlException:
+        raise CropdeckError(f"{source} declares XML entities, which labels never need. Export it again.") from None
+    except (ParseError, UnicodeError) as problem:
+        raise CropdeckError(f"{source} is not valid XML, or it is cut short ({problem}). Export it again.") from None

@@ -25,7 +25,10 @@ class NoUsableRowsError(CropdeckError):
 
 
 class Rows:
-    """`place` names a row for the user. `unreadable` has a message for each line that never became a row."""
+    """Rows that are being checked. `kept` marks those still in use, and `place` names a row for the user.
+
+    `unreadable` has a message for each line that never became a row.
+    """
 
     noun = "row"
 
@@ -73,7 +76,7 @@ class Rows:
         self.report.list_skipped(self.skipped(), self.skipped_count, self.noun)
 
     def share(self, rows: Mask) -> float:
-        """The part of the kept rows that these are."""
+        """The fraction of the kept rows that `rows` marks."""
         return float((rows & self.kept).sum() / max(1, self.kept.sum()))
 
     def first(self, rows: Mask) -> int:
@@ -81,7 +84,7 @@ class Rows:
         return int((rows & self.kept).argmax())
 
     def some(self, rows: Mask) -> str:
-        """`3 rows, first at a.csv:7`."""
+        """A count for a message, as in `3 rows, first at a.csv:7`."""
         return f"{counted(int((rows & self.kept).sum()), 'row')}, first at {self.place(self.first(rows))}"
 
 
@@ -90,7 +93,7 @@ def is_whole(values: Floats, lowest: float = -np.inf, highest: float = np.inf) -
 
 
 def plain_number(value: float) -> str:
-    """For a message: never with an exponent."""
+    """A number for a message, without an exponent."""
     return np.format_float_positional(value, precision=6, trim="-")
 
 
@@ -151,7 +154,7 @@ class NumberRows(Rows):
 
 
 def _on_threads(compute: Callable[[Any], Any], rows: Any) -> Any:
-    """Arrow computes an array on one core, but without the GIL."""
+    """Compute slices of an array in parallel. Arrow uses one core for each call, but releases the GIL."""
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
         parts = (rows.slice(start, ROWS_PER_THREAD) for start in range(0, max(len(rows), 1), ROWS_PER_THREAD))
         return pa.concat_arrays(list(threads.map(compute, parts)))
@@ -162,7 +165,11 @@ def _as_plain_rows(text: Any) -> Any:
     if not pc.any(unusual).as_py():
         return text
     unusual = pc.and_not(unusual, pc.match_substring_regex(text, COMMA_ROW))
-    tidied = pa.array([tidy_row(row) for row in text.filter(unusual).to_pylist()], pa.large_string())
+    rows = text.filter(unusual)
+    # A spreadsheet that writes decimal commas may group thousands with points or spaces.
+    if pc.any(pc.match_substring_regex(rows, r";-?[0-9.]+,[0-9]")).as_py():
+        rows = pc.replace_substring_regex(rows, r"(;-?[1-9][0-9]{0,2})[. \x{a0}\x{202f}]([0-9]{3})\b", r"\1\2")
+    tidied = pa.array([tidy_row(row) for row in rows.to_pylist()], pa.large_string())
     return pc.replace_with_mask(pc.replace_substring(text, ",", " "), unusual, tidied)
 
 

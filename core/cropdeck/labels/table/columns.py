@@ -1,4 +1,4 @@
-"""Which column plays which role, by its name or by the user's mapping."""
+"""The roles that a table's columns can have, and how names and --columns assign them."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ Columns = Mapping[str, str] | str | None
 # The columns that readers add for a record's place in its file. ORDER is the frame only if nothing else gives it.
 KEY, POSITION, ORDER = PLACES = "(key)", "(position)", "(order)"
 
-# Names in lower case without punctuation, the more telling first.
+# Each role's column names, in lower case and without punctuation. Of two columns, the one named first here wins.
 BOX_NAMES = {
     "x1": "x1 xmin minx left xtl tlx xleft topleftx startx xstart",
     "y1": "y1 ymin miny top ytl tly ytop toplefty starty ystart",
@@ -123,7 +123,7 @@ def prefixed(name: str) -> tuple[str, str] | None:
 
 
 def parse_mapping(columns: Columns) -> dict[str, str]:
-    """`{role: a column's name or position}`, from that, from `frame=img,x1=3` or from the roles in order."""
+    """Each role's column, as a name or a position, from a dict, from `frame=img,x1=3`, or from roles in order."""
     if isinstance(columns, str):
         items = columns.split(",")
         if "=" in columns:

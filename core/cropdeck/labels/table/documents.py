@@ -8,16 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element
 
-from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
 from cropdeck.boxes.table import XYXY
-from cropdeck.errors import CropdeckError
 from cropdeck.labels.pairing import VIDEO_SUFFIX
 from cropdeck.labels.parsing.entries import BadValueError, Record, listed, number, record, text_of, turned
-from cropdeck.labels.parsing.files import parse_json, read_side_file
+from cropdeck.labels.parsing.files import parse_json, read_side_file, xml_errors
 from cropdeck.labels.table.tools import LABELME, MEGADETECTOR, Tool
 
 SHAPES_WITHOUT_AREA = ("point", "points", "line", "linestrip")
@@ -116,12 +114,8 @@ def _labelme_records(document: Record, left_out: Counter[str]) -> Iterator[Recor
 
 def voc_records(source: str, text: str) -> Iterator[Record]:
     """Pascal VOC's objects without their parts, also as ImageNet VID, CVAT, roLabelImg and LabelMe's XML have them."""
-    try:
+    with xml_errors(source):
         root = fromstring(text.strip())
-    except DefusedXmlException:
-        raise CropdeckError(f"{source} declares XML entities, which labels never need. Export it again.") from None
-    except (ParseError, UnicodeError) as problem:
-        raise CropdeckError(f"{source} is not valid XML, or it is cut short ({problem}). Export it again.") from None
     picture = {
         "image": _text(root, "filename"),
         "image_width": _text(root, "size/width", "imagesize/ncols"),

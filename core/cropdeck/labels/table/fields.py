@@ -1,4 +1,4 @@
-"""A box's class, track, identity, attributes, confidence and rejection. A bad cell costs the value, never the box."""
+"""Read a box's class, track, identity, attributes, confidence and rejection. A box with a bad cell is kept."""
 
 import numpy as np
 import pandas as pd

@@ -118,7 +118,7 @@ def to_corners(
 
 
 def _refuse_other_header(sheet: Sheet, column: int, bad: Mask) -> None:
-    """Tables joined end to end repeat their header. If its order changes, the rows below would be misread."""
+    """Refuse a repeated header with its columns in another order, since the rows below it would be misread."""
     own = meaning(sheet.names[column])
     for row in np.flatnonzero(bad)[:1000].tolist():
         other = meaning(str(sheet.columns[column][row].as_py()))
@@ -178,7 +178,10 @@ def _packed_form(sheet: Sheet, name: str, values: Floats) -> str:
 
 
 def _corner_or_centre(sheet: Sheet, values: Floats, sizes: Ints, *, is_fraction: bool) -> str:
-    """Detectors clip their boxes, so the right reading stays within the frame and often touches its edge."""
+    """Whether x and y are the top left or the centre.
+
+    Detectors clip their boxes, so the right reading stays within the frame and often touches its edge.
+    """
     other = {"ltwh": "cxcywh", "cxcywh": "ltwh"}
     margins = {form: _margins(_corners(values, form), sizes)[sheet.kept] for form in other}
     outside = {form: int((margin < -1).sum()) for form, margin in margins.items()}

@@ -136,7 +136,7 @@ def _read_sheet(
     shared = [notice for notice in sheet.report.notices if notice.level == "warning" and len(targets) > 1]
     by_target: list[Labels | None] = [None] * len(targets)
     for at, rows in grouped(owners.target, sheet.kept).items():
-        report = ImportReport(notice for notice in sheet.report.notices if notice not in shared)
+        report = ImportReport([notice for notice in sheet.report.notices if notice not in shared])
         own = boxes.iloc[rows].reset_index(drop=True)
         own = own if made_for is None else fitted(sheet.source, own, made_for[rows], targets[at], report)
         by_target[at] = Labels(own, dict(class_names), numbering, report, sheet.min_confidence)
@@ -176,7 +176,7 @@ def _require_label_size(sheet: Sheet, target: LabelTarget) -> None:
 
 
 def _leave_out_repeats(sheet: Sheet, boxes: pd.DataFrame, target: Ints) -> None:
-    """A second run that is appended to the first goes back to an earlier frame, and repeats its rows."""
+    """Leave out the rows that an appended run repeats. A run starts where the frames go back."""
     boxes = boxes.assign(target=target)
     # Comparing whole rows is slow, so hashes pick the few that may be repeats.
     digests = pd.util.hash_pandas_object(boxes[["target", "frame", "class_id", *XYXY]], index=False)

@@ -50,7 +50,7 @@ def _follow(sheet: Sheet, roles: Roles, tool: Tool) -> None:
 
 
 def _by_prefix(sheet: Sheet, roles: Roles) -> Shape | None:
-    """`car_bbox` is the box where there is no other, and then `car_id` is its track."""
+    """Take a column like `car_bbox` as the box, and then `car_id` as its track."""
     by_object: dict[str, dict[str, list[int]]] = defaultdict(dict)
     for column, name in enumerate(sheet.names):
         if (found := prefixed(name)) and found[0] not in roles.named:
@@ -75,7 +75,7 @@ def _by_prefix(sheet: Sheet, roles: Roles) -> Shape | None:
 
 
 def _settle_name_columns(sheet: Sheet, roles: Roles) -> None:
-    """A column called `file`, `frame` or `name` may hold the names of videos or of images. Its cells tell."""
+    """Decide from its cells whether a column like `file`, `frame` or `name` holds videos or images."""
     has_video = "video" in roles.candidates
     for role in ("frame", "image", "file", "class", "video", "time"):
         for column in list(roles.candidates.get(role, ())):

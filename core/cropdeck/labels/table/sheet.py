@@ -56,7 +56,7 @@ MAX_NESTED_KEYS = 16
 
 
 class Numbers(NamedTuple):
-    """`values` is NaN where a cell is empty, and where it is `bad`: filled, but not with a finite number."""
+    """`values` is NaN for an empty or a `bad` cell. A bad cell has something in it other than a finite number."""
 
     values: Floats
     bad: Mask
@@ -84,7 +84,7 @@ def to_cells(values: Any) -> Cells:
 
 
 def valid_text(value: object) -> str:
-    """JSON can spell half a surrogate pair, which UTF-8 cannot."""
+    """Text that UTF-8 can hold. JSON can spell half a surrogate pair, which it cannot."""
     return str(value).encode(errors="replace").decode()
 
 
@@ -207,7 +207,7 @@ def _plain_numbers(text: Cells) -> Numbers:
 
 
 def _odd_numbers(text: Cells, decimal_mark: str) -> Numbers:
-    """Full-width digits, a typeset minus, a spreadsheet's apostrophe, thousands, a unit, or a word for nothing."""
+    """Read numbers with full-width digits, a typeset minus, an apostrophe, thousands separators or a unit."""
     text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\u2212", "-")
     is_percent = _mask(pc.ends_with(text, "%"))
     bare = pc.replace_substring_regex(text, r"^'|\s*(?:px|%)$", "")

@@ -53,7 +53,7 @@ def read_rows(lines: Sequence[str], source: str, place: Callable[[int], str]) ->
 
 
 def _is_row(cells: list[str]) -> bool:
-    """The id, the length and the scores show whether the cells between them are in their places."""
+    """Whether the id, the length and the scores are numbers, which shows that no cell has shifted."""
     if len(cells) < len(FIXED) or not all(cells[2:7]) or cells[8][:1].isalpha():
         return False
     numbers = [cells[0], *(score for _, score in _classes(cells))]

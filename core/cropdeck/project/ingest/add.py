@@ -116,7 +116,7 @@ class _Addition:
         return None  # The import or the renumbering names the step.
 
     def is_undoable(self) -> bool:
-        """The first labels are where the history starts, unless undoing an earlier step would take their classes."""
+        """Whether this is an undo step. Making the project, or opening it with its first labels, is not."""
         has_past = len(self._store.columns) > 0 or any(self._store.undo_and_redo_labels())
         return bool(self.draft.before) and (has_past or bool(self._added()) or not self._opening)
 
@@ -157,7 +157,7 @@ class _Addition:
         return [one for one in self.draft.present() if one >= len(before) or before[one].removed]
 
     def _find(self, sources: Sequence[Path]) -> Found:
-        """A project opens even when its own source has gone or is empty."""
+        """The sources' videos. When a project is opened, a source of its own that has gone gives only a warning."""
         try:
             return find_videos(sources) if sources else Found()
         except CropdeckError as problem:
@@ -174,7 +174,7 @@ def _absolute(path: Path) -> Path:
 
 
 def _with_remembered(store: Store, options: OpenOptions) -> tuple[OpenOptions, list[Notice]]:
-    """A filter holds until another is given. Otherwise what it left out would come in as new at the next opening."""
+    """The options with the saved video filter, without which the videos that it left out would come in as new."""
     given = {name for name, value in options.plain().items() if value is not None}
     if given & VideoFilter.options().keys():
         given.update(VideoFilter.options())
@@ -198,7 +198,7 @@ def _to_remember(store: Store, options: OpenOptions) -> dict[str, Any] | None:
 
 
 def _reports(store: Store, catalog: Catalog, records: Mapping[int, LabelImport]) -> list[Notice]:
-    """Each video's report stays in the project. Of many, only the first is told, with the others' warnings."""
+    """The videos' import reports. Of many, this gives the first in full, and only the others' warnings."""
     several, is_short = len(catalog.present()) > 1, len(records) > MAX_REPORTS
     notices, class_changes = [], []
     if is_short:

@@ -53,7 +53,7 @@ class DetectedBoxes(NamedTuple):
 def detect(
     store: Store, catalog: Catalog, given: GivenModel, videos: Iterable[int] | None, settings: DetectSettings
 ) -> list[Notice]:
-    """Call it with no lock held: editing goes on meanwhile. None means every video that exports take."""
+    """Detect and merge the boxes. Hold no lock, as editing goes on meanwhile. None means all exported videos."""
     if videos is None:
         videos = [video for video, entry in catalog.present().items() if not entry.left_out]
     model = find_detector(given, settings)
@@ -151,7 +151,7 @@ def _run(
     parts: Mapping[int, list[Detections]],
     keys: Mapping[int, str],
 ) -> list[Notice]:
-    """Add to `parts`, and to the cache."""
+    """Run the detector, and add its boxes to `parts` and to the cache."""
     notices = []
     with closing(run_detector(model, missing, settings, done)) as results:
         for result in results:

@@ -33,6 +33,7 @@ from cropdeck.sources.tar import unpacked_labels
 
 LabelSource: TypeAlias = Path | pd.DataFrame | npt.NDArray[Any]
 UNLABELLED = "unlabelled_videos"
+_NOT_LABELS = (".jpg", ".jpeg", ".png", SUFFIX, f"{SUFFIX}-journal", *VIDEO_SUFFIXES)
 
 
 class LabelFinder:
@@ -47,7 +48,11 @@ class LabelFinder:
     def read_given(
         self, source: LabelSource, video_ids: Sequence[int], others: Sequence[SourceVideo], *, again: bool
     ) -> None:
-        """`others` are the source's videos that stay out. They are paired too, so that no video gets their labels."""
+        """Read the labels that the user gave.
+
+        `others` are videos of the source that are not in the project. They are paired too, so that no other video gets
+        their labels.
+        """
         name, place, signature = "the table", "", ""
         if isinstance(source, Path):
             name, place = source.resolve().name, self._catalog.relative(source.resolve())
@@ -143,7 +148,8 @@ class LabelFinder:
             )
             names = {ids[entry.label]: entry.label} if entry.label else {}
             boxes = box_table(frame=frames, xyxy=corners, track=0, class_id=next(iter(names), NO_CLASS))
-            report = ImportReport([f"Took {counted(len(frames), 'whole frame')} as {entry.label or 'unlabelled'}."])
+            report = ImportReport()
+            report.note("other", f"Took {counted(len(frames), 'whole frame')} as {entry.label or 'unlabelled'}.")
             whole = Labels(boxes, names, Numbering(), report)
             self.incoming[video_id] = prepare(whole, entry, name="whole frames", signature=signature, kind="frames")
 
@@ -156,7 +162,7 @@ class LabelFinder:
         place: str,
         **facts: Any,
     ) -> None:
-        """Labels that were read together, with their targets. `facts` are fields of their records."""
+        """Choose the stride of labels that were read together, and queue them. `facts` go into their records."""
         read = {video_id: labels for video_id, (labels, _) in run.items()}
         facts |= {"place": place, "label_size": options.plain()["label_size"], "label_view": options.label_view}
         for video_id, stride in choose_strides(self._store, self._catalog, read, video_ids, options, place).items():
@@ -171,7 +177,7 @@ class LabelFinder:
             )
 
     def _options_for(self, video_ids: Sequence[int], place: str) -> OpenOptions:
-        """A size or view that is not given is the one that labels from this place were read with."""
+        """The options, with the size and view that labels from this place were last read with as defaults."""
         records = (label_import(self._store, video_id) for video_id in video_ids)
         if not (known := next((one for one in records if one and place and one.place == place), None)):
             return self._options
@@ -218,9 +224,6 @@ def _read_own(video: SourceVideo, path: Path, target: LabelTarget, how: dict[str
     return dataclasses.replace(labels, source=in_shard(labels.source))
 
 
-_NOT_LABELS = (".jpg", ".jpeg", ".png", SUFFIX, f"{SUFFIX}-journal", *VIDEO_SUFFIXES)
-
-
 def signature_of(path: Path) -> str:
     """A hash of the names, sizes and times of a file, or of the files under a folder. Refuses links that lead out."""
     check_allowed(path)
@@ -238,7 +241,7 @@ def signature_of(path: Path) -> str:
 
 
 def _listing(folder: Path) -> tuple[list[str], list[Path]]:
-    """Plain strings throughout: a Path for each of 100,000 files takes longer than the disk does."""
+    """A folder's files as text, and its subfolders. A Path for each of 100,000 files would be too slow."""
     files, children, descriptor = [], [], None
     try:
         # Through a descriptor, the system does not walk the folder's path again for each file.

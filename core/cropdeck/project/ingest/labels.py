@@ -29,6 +29,7 @@ from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
 
 MAX_KEPT_IDENTITY = 2**30  # The field has 32 bits, and new identities count on from the highest.
+ORIGINS = "class_origins"
 
 
 class DifferentLabelsError(CropdeckError):
@@ -146,7 +147,7 @@ def import_labels(
 
 
 def stand_in_videos(store: Store, video_ids: Iterable[int]) -> set[int]:
-    """Those with unedited whole frames, which only stand in for boxes, and so give way to them."""
+    """The videos whose only boxes are unedited whole frames, which real boxes may replace."""
     edited = store.columns.videos_with(touched=True)
     return {one for one in video_ids if (known := label_import(store, one)) and known.kind == "frames"} - edited
 
@@ -162,7 +163,7 @@ def _start_filter(store: Store, step: Step, records: Iterable[LabelImport]) -> l
 
 
 def _free_track_ids(step: Step, first_labels: Mapping[int, pd.DataFrame]) -> list[Notice]:
-    """A track that was drawn before the video had labels is not the labels' track of the same number."""
+    """Renumber the tracks that were drawn before a video had labels, where the labels use the same ids."""
     drawn = step.columns.table(step.columns.in_videos(first_labels), ["video", "track"])
     count = 0
     for _, boxes in drawn[drawn["track"] != NO_TRACK].groupby("video"):
@@ -180,12 +181,12 @@ def _digest(boxes: pd.DataFrame) -> str:
 
 
 def _is_same(known: LabelImport, record: LabelImport, *, is_edited: bool) -> bool:
-    """New names for the same boxes are worth an import, but not the loss of edits."""
+    """Whether the labels need no import. If the video was edited, new class names alone do not count as a change."""
     return known.named_digest == record.named_digest or (is_edited and known.digest == record.digest)
 
 
 def _with_identities(step: Step, tables: dict[int, pd.DataFrame]) -> dict[int, pd.DataFrame]:
-    """The labels' identities keep their numbers only if no track of the project could have one of them."""
+    """Keep the labels' identity numbers if the project has no tracks yet, and otherwise ask for new ones."""
     given = {video_id: boxes["identity"].to_numpy() for video_id, boxes in tables.items() if "identity" in boxes}
     numbers = np.unique(np.concatenate([[NO_IDENTITY], *given.values()]))
     if numbers[-1] < MAX_KEPT_IDENTITY and not (step.after("present") & (step.after("track") != NO_TRACK)).any():
@@ -217,11 +218,8 @@ def _class_ids(incoming: Iterable[Incoming]) -> set[int]:
     return {class_id for one in read for class_id in (*one.class_names, *one.boxes["class_id"].unique().tolist())}
 
 
-ORIGINS = "class_origins"
-
-
 def follow_merge(store: Store, step: Step, class_id: int, into_id: int | None) -> None:
-    """Send later videos' boxes of a merged class where the others went, or forget it: its id is free for another."""
+    """Record that a class was merged or deleted, so that later labels of that class go to the right place."""
     origins = {origin: into_id if old == class_id else old for origin, old in store.document(ORIGINS, {}).items()}
     if origins:
         step.documents[ORIGINS] = {origin: new for origin, new in origins.items() if new is not None}

@@ -21,16 +21,33 @@ from cropdeck.tracks.motion import BASE
 from cropdeck.tracks.ops import NO_ROW, is_placed, neighbours
 from cropdeck.tracks.overlap import match_boxes
 
-# Enough for boxes that something else says are one object: their track, or that they follow each other.
+# The overlap that is enough between boxes of one track, or of consecutive frames.
 LOOSE_IOU = 0.25
 # In labelled frames: how far a track is taken to reach past its ends, and the longest gap that it is followed across.
 MAX_REACH, MAX_GAP = 2, 100
+# A document: the ids that the last merge added, as a range.
+NEW_BOXES = "new_boxes"
+# If fewer of the boxes match than this, the two runs probably number their frames differently.
+MIN_MATCHED = 0.5
+# Writing and reading a box moves it by less than this.
+COPY_PIXELS = 0.01
+_DETAILS = {
+    "updated": "{} took the new corners, and the confidence if there is one.",
+    "filled": "{} that filled a gap gave way to a detection.",
+    "decided": "{} that had been placed, moved or rejected stayed so.",
+    "other_class": "{} kept the project's class, though the new labels give another.",
+    "joined": "Of the new, {} joined a track.",
+    "rejected": "Of the new, {} lay on a rejected object, and came in rejected.",
+    "lacking": "{} that the new labels lack stayed.",
+}
 
 
 class MergePlan(NamedTuple):
-    """For each new box: the rows of its old `match` and `guide` or NO_ROW, its track, and whether it is rejected.
+    """How each new box relates to the old ones.
 
-    `track` is for the boxes that are added, and for those whose match has none.
+    `match` is the row of the old box that it replaces, or NO_ROW. `guide` is the row of an old box of the same object,
+    on any frame, whose track, class and rejection an added box takes. `track` is for the boxes that are added, and for
+    those whose match has none.
     """
 
     match: Ints
@@ -88,7 +105,7 @@ class _Merge:
         self._guide[:] = self._match
 
     def _follow(self, runs: Ints) -> None:
-        """Take the guide of the run's nearest box. Between a rejected box and a kept one, the kept one leads."""
+        """Give each box the guide of the nearest box in its run, preferring a kept one to a rejected one."""
         in_run = runs != NO_TRACK
         known = np.flatnonzero(in_run & (self._guide != NO_ROW) & ~np.isin(self._guide, self._doubles))
         rows = np.flatnonzero(in_run & (self._guide == NO_ROW))
@@ -140,7 +157,7 @@ class _Merge:
         return first
 
     def _match_within_tracks(self) -> None:
-        """A box that is led to a track needs less overlap with that track's box. One on a rejected box is rejected."""
+        """Match guided boxes to their track's box with less overlap, and guide boxes to rejected ones they lie on."""
         rows, theirs = np.flatnonzero((self._match == NO_ROW) & (self._guide != NO_ROW)), self._free_old()
         theirs = theirs[self._old_tracks[theirs] != NO_TRACK]
         frames = np.concatenate([self._frames[rows], self._old_frames[theirs]])
@@ -157,7 +174,7 @@ class _Merge:
         self._guide[rows[found != NO_ROW]] = theirs[found[found != NO_ROW]]
 
     def _tracks(self, is_rejected: Mask) -> Ints:
-        """No object gets two kept boxes on a frame: the box that would be the second loses its guide."""
+        """Each new box's track. A box that would be its object's second on a frame loses its guide."""
         tracks = np.where(self._guide == NO_ROW, NO_TRACK, self._old_tracks[self._guide])
         rows = np.flatnonzero((self._match == NO_ROW) & (tracks != NO_TRACK) & ~is_rejected)
         rows = rows[np.argsort(-iou(self._corners[rows], self._old_corners[self._guide[rows]]), kind="stable")]
@@ -171,24 +188,6 @@ class _Merge:
         fresh &= ~self._new.duplicated(["track", "frame"]).to_numpy()
         tracks[fresh] = max(self._old_tracks.max(), 0) + 1 + pd.factorize(self._runs[fresh])[0]
         return tracks
-
-
-# A document: the ids that the last merge added, as a range.
-NEW_BOXES = "new_boxes"
-# If fewer of the boxes match than this, the two runs probably number their frames differently.
-MIN_MATCHED = 0.5
-# Writing and reading a box moves it by less than this.
-COPY_PIXELS = 0.01
-
-_DETAILS = {
-    "updated": "{} took the new corners, and the confidence if there is one.",
-    "filled": "{} that filled a gap gave way to a detection.",
-    "decided": "{} that had been placed, moved or rejected stayed so.",
-    "other_class": "{} kept the project's class, though the new labels give another.",
-    "joined": "Of the new, {} joined a track.",
-    "rejected": "Of the new, {} lay on a rejected object, and came in rejected.",
-    "lacking": "{} that the new labels lack stayed.",
-}
 
 
 def new_box_ids(store: Store) -> Ids:

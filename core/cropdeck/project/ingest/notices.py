@@ -61,7 +61,7 @@ def as_notices(code: str, facts: Iterable[str], warnings: Iterable[str]) -> list
 
 
 def shortened(notices: list[Notice]) -> list[Notice]:
-    """The facts, then no more warnings than anyone would read."""
+    """The facts, and then at most MAX_WARNINGS warnings."""
     warnings = [notice for notice in notices if notice.level == "warning"]
     if (more := len(warnings) - MAX_WARNINGS) > 0:
         warnings[MAX_WARNINGS:] = [warning("more_warnings", f"There are {counted(more, 'more warning')}.")]
@@ -95,7 +95,7 @@ def _doubts_by_video(store: Store, catalog: Catalog, video_ids: Iterable[int]) -
 
 
 class EditsElsewhere(Notice):
-    """Its code is "edits_elsewhere"."""
+    """A notice that another project has edits on the same videos."""
 
     project: Path
 
@@ -136,7 +136,7 @@ def _candidates(folders: set[Path]) -> list[Path]:
 
 
 def _fingerprints_if_edited(path: Path) -> set[str]:
-    """Read without opening the project, which takes long for a large one. Every edit of a box is in its history."""
+    """A project's videos, or none if it has no edits. Plain SQL is used, since opening a large project is slow."""
     with closing(connect(path, "mode=ro", wait_s=1)) as connection:
         if not connection.execute("SELECT 1 FROM history_boxes LIMIT 1").fetchone():
             return set()

@@ -26,6 +26,9 @@ from cropdeck.project.storage.store import Store
 from cropdeck.tracks.motion import GEOMETRY, gap_boxes
 from cropdeck.tracks.ops import PLACE, among, in_track_order, is_placed
 
+CONFIRMED = "Confirm the stride"
+_COLUMNS = [*PLACE, "class_id", "confidence", "origin", "rejected", "label_frame", *GEOMETRY]
+
 
 class Stride(NamedTuple):
     """`has_stride` and `possible_stride` are as in LabelImport."""
@@ -76,7 +79,7 @@ def choose_strides(
 
 
 def _inherited(record: LabelImport, labels: Labels, place: str, *, merge: bool) -> Stride | None:
-    """What holds for the same files read again, or for another run of the same tool that is merged with them."""
+    """The stride that earlier labels pass on: to the same files, or to a merged run of the same tool."""
     numbering, scheme = record.numbering, labels.numbering.scheme
     if numbering.scheme != scheme or not (record.place == place or (merge and scheme != "exact")):
         return None
@@ -89,7 +92,7 @@ def _inherited(record: LabelImport, labels: Labels, place: str, *, merge: bool) 
 
 
 def waiting_with(store: Store, video_id: int, video_ids: Iterable[int]) -> list[int]:
-    """The video and, if it lacks its stride, the others that lack the same one."""
+    """The video and, if it waits for a stride, the other videos of its run that wait too."""
     if not (own := label_import(store, video_id)) or not own.lacks_stride:
         return [video_id]
     return [
@@ -120,7 +123,7 @@ def require_strides(store: Store, catalog: Catalog, video_ids: Iterable[int]) ->
 
 
 def check_mergeable(name: str, old: LabelImport | None, new: LabelImport) -> None:
-    """Merged boxes can only be moved together, so a wrong stride of either side could not be put right afterwards."""
+    """Refuse to merge while either side lacks its stride, since merged boxes can only be moved together."""
     if old and old.lacks_stride:
         if old.numbering != new.numbering or not new.possible_stride:
             raise CropdeckError(
@@ -128,10 +131,6 @@ def check_mergeable(name: str, old: LabelImport | None, new: LabelImport) -> Non
             )
     elif new.lacks_stride:
         raise CropdeckError(f"Nothing was merged, since {new.name} needs its stride. {stride_question(new)}")
-
-
-CONFIRMED = "Confirm the stride"
-_COLUMNS = [*PLACE, "class_id", "confidence", "origin", "rejected", "label_frame", *GEOMETRY]
 
 
 def renumber(store: Store, video_id: int | Iterable[int] | None, numbering: dict[str, Any]) -> str | None:
@@ -206,7 +205,7 @@ def _move_boxes(step: Step, ids: Ids, old: Numbering, new: Numbering) -> int:
 
 
 def _doubles(boxes: pd.DataFrame) -> "pd.Series[bool]":
-    """True for the boxes that have landed on a better one of their track: drawn, then placed, then imported."""
+    """Mark the boxes that share a frame with a better box of their track: drawn, then placed, then imported."""
     boxes = boxes[boxes["track"] != NO_TRACK]
     keys = boxes["label_frame"] == NO_LABEL_FRAME, ~is_placed(boxes), boxes["origin"] != Origin.DRAWN
     ranked = boxes.take(np.lexsort(keys))
@@ -214,7 +213,7 @@ def _doubles(boxes: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def _fill_again(step: Step, boxes: pd.DataFrame, stale: Mask, *, kept: Mask) -> None:
-    """Fill the gaps next to the boxes that stood around stale ones, except where the track's box was rejected."""
+    """Interpolate again the gaps whose boxes went stale, except on frames where the track's box was rejected."""
     rows = np.flatnonzero(kept)
     following = np.searchsorted(rows, np.flatnonzero(stale))
     following = np.unique(following[(following > 0) & (following < len(rows))])

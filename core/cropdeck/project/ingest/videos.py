@@ -25,10 +25,10 @@ from cropdeck.video.video import recorded_forms
 
 
 class VideoMatcher:
-    """Changes `draft`, and writes what there is to say into `found`.
+    """Brings the source's videos into `draft`, and writes its facts and warnings into `found`.
 
-    `ids` gets each video of the source that is in the project. The others were filtered out, were removed by the
-    user, or could not be read.
+    `ids` gets each video of the source that is in the project. The others were filtered out, were removed by the user,
+    or could not be read.
     """
 
     def __init__(self, draft: DraftCatalog, found: Found, options: OpenOptions) -> None:
@@ -177,7 +177,7 @@ class VideoMatcher:
         return {"label": video.label and printable(video.label), "metadata": video.metadata, "listed_in": listed_in}
 
     def _add(self, new: dict[SourceVideo, VideoEntry]) -> None:
-        """A video that was in the project before gets its old id."""
+        """Add the new videos. One that was in the project before gets its old id."""
         entries = self._draft.after
         vacant = {(entry.place, entry.fingerprint): one for one, entry in enumerate(entries) if entry.removed}
         for video, entry in new.items():
@@ -198,7 +198,7 @@ class VideoMatcher:
         return name
 
     def _mark_left_out(self) -> None:
-        """Exports skip these videos. They keep their boxes and edits."""
+        """Mark the videos that the filter or the file list now leaves out. They keep their boxes and edits."""
         lists = {self._draft.relative(path) for path in {video.listed_in for video in self._found.videos} if path}
         listed = set(self.ids.values())
         for video_id, entry in self._draft.present().items():
@@ -248,7 +248,7 @@ def readable_content(video: SourceVideo) -> str | None:
 
 
 def remove_video(store: Store, catalog: Catalog, video: int | str) -> Notice:
-    """One undo step."""
+    """Remove a video and its boxes, as one undo step."""
     with store.step("Remove a video") as step:
         video_id = catalog.id_of(video)
         boxes = step.columns.find(video=video_id)

@@ -192,6 +192,7 @@ def test_videos_pair_by_path(read_for):
     paired = read_for(table("video,frame", r"D:\b\clip.mp4,0", "a/clip.mp4,1", "SOLO,2", "c/clip.mp4,3"), targets)
     assert frames_by_target(paired) == [[1], [0], [2], None]
     assert "c/clip.mp4" in paired.report.warnings[0]
+    assert frames_by_target(read_for(table("video,frame", "solo,0", "SOLO,1"), targets))[2] == [0, 1]
     with pytest.raises(CropdeckError, match=r"fit several videos: a/clip\.mp4, b/clip\.mp4"):
         read_for(table("video,frame", "clip.mp4,0"), targets)
     with pytest.raises(CropdeckError, match="which of the 4 videos"):
