@@ -166,9 +166,9 @@ def _as_plain_rows(text: Any) -> Any:
         return text
     unusual = pc.and_not(unusual, pc.match_substring_regex(text, COMMA_ROW))
     rows = text.filter(unusual)
-    # A spreadsheet that writes decimal commas may group thousands with points or spaces.
+    # A spreadsheet that writes decimal commas may group thousands with points.
     if pc.any(pc.match_substring_regex(rows, r";-?[0-9.]+,[0-9]")).as_py():
-        rows = pc.replace_substring_regex(rows, r"(;-?[1-9][0-9]{0,2})[. \x{a0}\x{202f}]([0-9]{3})\b", r"\1\2")
+        rows = pc.replace_substring_regex(rows, r"(;-?[1-9][0-9]{0,2})\.([0-9]{3})\b", r"\1\2")
     tidied = pa.array([tidy_row(row) for row in rows.to_pylist()], pa.large_string())
     return pc.replace_with_mask(pc.replace_substring(text, ",", " "), unusual, tidied)
 
@@ -191,7 +191,7 @@ def tidy_row(row: str) -> str | None:
     row = unicodedata.normalize("NFKC", row)  # full-width digits, no-break spaces
     row = row.partition("#")[0].replace("\N{MINUS SIGN}", "-").replace('"', "").strip().rstrip(",;\t ")
     if ";" in row:
-        cells = row.split(";")
+        cells = re.sub(r"(?<=[0-9]) (?=[0-9]{3}\b)", "", row).split(";")  # without the space in 1 234
     elif "\t" in row and " " not in row:
         cells = row.split("\t")  # an empty cell must not let the later columns slide left
     elif "," in row and (len(row.split()) < 5 or re.search(r",\s", row)):
