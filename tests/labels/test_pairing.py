@@ -62,6 +62,7 @@ def test_folders_that_no_video_has_are_passed_over(folder_of):
         ({"a_1.txt": YOLO_ROW}, ["cats/a.mp4", "dogs/a.mp4"], "fit several videos: cats/a.mp4, dogs/a.mp4"),
         ({"a_1.txt": YOLO_ROW}, ["a.mp4", "dogs/a.mp4"], "fit several videos"),
         ({"a.txt": MOT}, ["a.mp4", "a.mkv"], "fit several videos"),
+        ({"all.csv": table(("a.mp4", 0))}, ["a.mp4", "a.mp4"], "fit several videos"),
         ({"run1/a.txt": MOT, "run2/a.txt": MOT, "b.txt": MOT}, ["a.mp4", "b.mp4"], "several sets of labels"),
         ({"frame_000001.txt": YOLO_ROW}, ["a.mp4", "b.mp4"], "Name each file or folder after its video"),
         ({"a.txt": MOT, "b.txt": MOT}, ["c.mp4"], "several sets of labels"),

@@ -102,17 +102,19 @@ class Videos:
     def __init__(self, targets: Sequence[LabelTarget]) -> None:
         self.targets = targets
         self.has_images = any(target.images for target in targets)
-        self._by_full_name = {on_one_line(target.name): at for at, target in enumerate(targets) if target.name}
+        self._by_full_name: dict[str, list[int]] = defaultdict(list)
         self._images: dict[int | None, _Index] = {}
         self._videos = _Index(VIDEO_SUFFIX)
         for at, target in enumerate(targets):
+            self._by_full_name[on_one_line(target.name or "")].append(at)
             if parts := name_parts(target):
                 has_extension = not target.images and VIDEO_SUFFIX.search(target.name or "")
                 self._videos.add(at, 0, parts_of(target.name or "") if has_extension else parts)
 
     def called(self, name: str | None) -> int | None:
-        """The video that has exactly this name, as in the labels that Cropdeck writes."""
-        return self._by_full_name.get(on_one_line(name or ""))
+        """The one video that has exactly this name, as in the labels that Cropdeck writes."""
+        found = self._by_full_name.get(on_one_line(name), []) if name else []
+        return found[0] if len(found) == 1 else None
 
     def has_video(self, name: str) -> bool:
         return self._videos.has(name)
