@@ -8,6 +8,7 @@ import cropdeck
 from cropdeck.project.classes import set_class_names
 from cropdeck.project.edits import Edits
 from cropdeck.project.exporting import save_settings
+from cropdeck.project.queries import is_cleaned
 from support.edits import ARGUMENTS, state
 from support.tracks import add_boxes, walk
 
@@ -112,3 +113,18 @@ def replay(project, action, expected_states):
     for expected in expected_states:
         assert action() is not None
         assert state(project) == expected
+
+
+def test_a_project_counts_as_cleaned_until_labels_come_in(blank, sample):
+    labels = walk([0, 1, 2, 3])[["frame", "x1", "y1", "x2", "y2"]]
+    blank.add(sample / "walkers.mp4", labels)
+    assert not is_cleaned(blank)
+    blank.edit.clean_up()
+    blank.edit.add_class("walker")
+    assert is_cleaned(blank)
+    blank.add(sample / "walkers.mp4", labels.assign(frame=labels["frame"] + 4), merge_labels=True)
+    assert not is_cleaned(blank)
+    blank.undo()
+    assert is_cleaned(blank)
+    assert [blank.undo(), blank.undo()] == ["Add class walker", "Clean up"]
+    assert not is_cleaned(blank)
