@@ -26,7 +26,7 @@ QUICK_TESTS = [
     "tests/cli/test_commands.py",
     "tests/crop/test_croppers.py",
     "tests/engine/workers/test_ray.py",
-    "tests/labels/formats/table/test_table_doubts.py",
+    "tests/labels/table/test_table_doubts.py",
     "tests/labels/test_pairing.py",
     "tests/security/test_guard.py",
     "tests/video/test_exact_frames.py::test_two_fields_are_one_frame",
