@@ -174,5 +174,5 @@ def test_an_export_of_other_pixels_is_not_resumed(tmp_path, monkeypatch):
         older = json.loads(recorded_recipe(out))
         del older["settings"]["as_stored"]
         monkeypatch.setattr("cropdeck.export.resume.recorded_recipe", lambda _: json.dumps(older))
-        with pytest.raises(CropdeckError, match="a release that did not tone-map"):
+        with pytest.raises(CropdeckError, match="another release began it"):
             project.export(out, resume=True, resizer="simd")

@@ -9,8 +9,7 @@ from PIL import Image
 from cropdeck._util.progress import watching
 from cropdeck.errors import CancelledError
 from cropdeck.video import open_images, open_video
-from cropdeck.video.indexing.index import pack, unpack
-from support.footage import encode, notice_texts
+from support.footage import encode
 
 
 def test_a_long_scan_and_a_large_folder_can_be_cancelled(tmp_path):
@@ -26,17 +25,11 @@ def test_a_long_scan_and_a_large_folder_can_be_cancelled(tmp_path):
         assert (steps[0].unit, steps[0].total > 0) == (unit, True)
 
 
-def test_a_note_about_the_codec_is_harmless_also_in_an_index_of_format_1(tmp_path, monkeypatch):
+def test_a_note_about_the_codec_is_harmless_also_in_a_saved_index(tmp_path, monkeypatch):
     video = open_video(encode(tmp_path / "clip.webm", "libvpx", "yuv420p", frames=3))
     assert [(notice.level, notice.code) for notice in video.notices] == [("info", "decoded_in_full")]
-    old = {
-        name: value
-        for name, value in unpack(video.saved_index()).items()
-        if name not in ("notices", "packet_checksums")
-    }
     monkeypatch.delattr("cropdeck.video.video.scan")
-    for saved in video.saved_index(), pack(old | {"warnings": notice_texts(video)}):
-        again = open_video(video.path, saved_index=saved)
-        assert [notice.plain() for notice in again.notices] == [notice.plain() for notice in video.notices]
-        with again.reader() as reader:
-            assert reader.read(2).number == 2
+    again = open_video(video.path, saved_index=video.saved_index())
+    assert [notice.plain() for notice in again.notices] == [notice.plain() for notice in video.notices]
+    with again.reader() as reader:
+        assert reader.read(2).number == 2

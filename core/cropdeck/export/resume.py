@@ -112,7 +112,7 @@ class Recipe:
         for name in earlier:
             if name in now and earlier[name] != now[name]:
                 changes.append(f"{labels.get(name, name)} was {_shown(earlier[name])} and is now {_shown(now[name])}")
-        return changes or ["other packages are installed"]
+        return changes or ["another release began it, or other packages are installed"]
 
 
 def _has_gpu(settings: ExportSettings) -> bool:
