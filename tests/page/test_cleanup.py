@@ -83,6 +83,7 @@ def test_cleaning_and_answering_lead_to_the_export(editor, project):
     editor.press("Escape")
     assert len(project.boxes) != len(raw)
 
+    project.filter(classes=["car", "truck"])  # This leaves only a few questions.
     editor.button("Questions")
     while editor.question() is not None:
         page.keyboard.press("x")
