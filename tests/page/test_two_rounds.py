@@ -71,11 +71,16 @@ def test_two_rounds_lose_no_decision_and_move_no_sample(app, new_page, tmp_path)
     page.click("#cd-run-cleanup")
     expect(page.locator("#cd-cleanup")).to_have_attribute("data-stage", "done")
     editor.press("Escape", "a")
-    # Clean up either makes these fixes or asks about them.
-    right = (f"#{JUMPY + 1} leaves its path", f"#{GHOST['track']} is seen on only")
+    # Clean up either makes these fixes or asks about them. They go first: keeping a track whole vouches for its boxes.
+    for words in (f"#{JUMPY + 1} leaves its path", f"#{GHOST['track']} is seen on only"):
+        editor.question()
+        if (row := page.locator(".cd-question-rows > button", has_text=words)).count():
+            row.click()
+            assert words in editor.question()
+            page.keyboard.press("y")
     for _ in range(MAX_ANSWERS):
-        if question := editor.question():
-            page.keyboard.press("y" if any(words in question for words in right) else "x")
+        if editor.question():
+            page.keyboard.press("x")
     assert editor.question() is None
     with cropdeck.open(tmp_path / "monday.mp4.cropdeck") as project:
         kept = set(with_things(project.boxes)[["thing", "frame"]].itertuples(index=False, name=None))
