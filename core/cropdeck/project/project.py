@@ -15,6 +15,7 @@ from cropdeck.analysis.detect.settings import DetectSettings
 from cropdeck.errors import CropdeckError
 from cropdeck.export.dataset import export_dataset
 from cropdeck.export.report import ExportReport
+from cropdeck.plan.goals import Goal
 from cropdeck.plan.plan import measured_plan
 from cropdeck.project.appearance.embeddings import analyze
 from cropdeck.project.appearance.similarity import look_alike_finder, similar_tracks
@@ -25,6 +26,7 @@ from cropdeck.project.classes import class_names_of
 from cropdeck.project.edits import Edits
 from cropdeck.project.exporting import protect_inputs, saved_settings, take_snapshot
 from cropdeck.project.filtering import save_filter, visible_ids
+from cropdeck.project.goal import save_goal, saved_goal
 from cropdeck.project.ingest.add import GivenLabels, PathLike, Sources, add_sources, source_paths
 from cropdeck.project.ingest.detect import detect
 from cropdeck.project.ingest.merge import new_box_ids
@@ -70,6 +72,11 @@ class Project:
     def path(self) -> Path | None:
         """The project file."""
         return self.store.file.path
+
+    @property
+    def goal(self) -> Goal | None:
+        """What the dataset will train, as `set_goal` saved it."""
+        return saved_goal(self.store)
 
     @property
     def class_names(self) -> dict[int, str]:
@@ -164,6 +171,14 @@ class Project:
     def kept_boxes(self) -> pd.DataFrame:
         """The box table without rejected boxes, by video and frame."""
         return in_frame_order(copy_kept(self.store))
+
+    def set_goal(self, name: Goal | None) -> None:
+        """Say what you will train. That decides which questions matter, and what an export's defaults are.
+
+        Args:
+            name: "classifier", "re-identification", "detector" or "clips". None clears the goal.
+        """
+        save_goal(self.store, name)
 
     def filter(self, **limits: Unpack[FilterKeywords]) -> int:
         """Choose the boxes that the page shows and exports take, as one undo step. `boxes` is not filtered.

@@ -66,6 +66,7 @@ def project_state(opened: OpenProject, state: queries.State | None = None) -> di
         "revision": state.revision,
         "undo": state.undo,
         "redo": state.redo,
+        "goal": state.goal,
         "settings": state.settings.plain(),
         "classNames": state.class_names,
         "attributes": [one._asdict() for one in state.attributes.values()],

@@ -21,6 +21,7 @@ from cropdeck.project.edits import (
 )
 from cropdeck.project.edits.context import BoxIds, EditContext, count_boxes
 from cropdeck.project.filtering import save_filter
+from cropdeck.project.goal import save_goal
 from cropdeck.project.ingest.options import LabelOptions
 from cropdeck.project.ingest.stride import renumber
 from cropdeck.project.project import Project
@@ -47,6 +48,10 @@ def _redo(edit: EditContext) -> dict[str, Any] | None:
 
 def _filter(edit: EditContext, /, **limits: object) -> None:
     save_filter(edit.store, limits)
+
+
+def _set_goal(edit: EditContext, name: str | None) -> None:
+    save_goal(edit.store, name)
 
 
 def _confirm_labels(edit: EditContext, attribute: str | None, labels: list[tuple[int | str, BoxIds]]) -> None:
@@ -109,6 +114,7 @@ COMMANDS: dict[str, Callable[..., Any]] = {
     "undo": _undo,
     "redo": _redo,
     "filter": _filter,
+    "set_goal": _set_goal,
     "confirm_labels": _confirm_labels,
     "renumber": _renumber,
 }

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cropdeck.plan.goals import Goal
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.project.attributes import Attribute, attributes_of
 from cropdeck.project.entry import VideoEntry
@@ -24,6 +25,7 @@ class State(NamedTuple):
     class_names: dict[int, str]
     videos: Sequence[VideoEntry]
     attributes: dict[str, Attribute]
+    goal: Goal | None
 
 
 def revision(project: Project) -> int:
@@ -36,7 +38,7 @@ def state(project: Project) -> State:
     """Asked for after every edit, so nothing here may cost more with more boxes."""
     with project.store.reading():
         undo, redo = project.store.undo_and_redo_labels()
-        named = project.class_names, project.catalog.entries(), attributes_of(project.store)
+        named = project.class_names, project.catalog.entries(), attributes_of(project.store), project.goal
         return State(project.store.revision, undo, redo, saved_settings(project.store), *named)
 
 

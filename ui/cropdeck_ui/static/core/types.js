@@ -41,6 +41,7 @@
  * @property {number} revision
  * @property {string | null} undo
  * @property {string | null} redo
+ * @property {"classifier" | "re-identification" | "detector" | "clips" | null} goal
  * @property {Record<string, string | number | boolean | null>} settings
  * @property {Record<number, string>} classNames
  * @property {Attribute[]} attributes
