@@ -79,7 +79,7 @@ def test_the_results_have_their_members(small, tmp_path):
     reports, app = [], cropdeck_ui.launch(small)
     try:
         report, crops = small.export(tmp_path / "out", workers=1, progress=reports.append), small.crops(workers=1)
-        results = [report, reports[0], crops, next(iter(crops)), small.notices[0], app]
+        results = [report, small.spot_check(), reports[0], crops, next(iter(crops)), small.notices[0], app]
         for ((name,), members), result in zip(table("The results"), results, strict=True):
             assert isinstance(result, getattr(cropdeck_ui if name == "App" else cropdeck, name))
             for written in members:

@@ -37,6 +37,7 @@ from cropdeck.export.report import ExportReport
 from cropdeck.export.resume import Ledger, Recipe, cached_measures
 from cropdeck.export.shards import pack
 from cropdeck.export.sink import check_encodable
+from cropdeck.export.spot_check import standing
 from cropdeck.export.tasks import Outcome, check_clip_memory, sample_tasks, workload
 from cropdeck.plan.frames import FramePlan, plan_export
 from cropdeck.plan.inputs import ExportInput
@@ -79,7 +80,7 @@ def export_dataset(
     check_clip_memory(plan)
     fingerprints = {key: fingerprint_or_empty(video) for key, video in inputs.videos.items()}
     recipe = Recipe.of(inputs.boxes, plan, fingerprints, out)
-    report = _report(out, plan)
+    report, spot_check = _report(out, plan), standing(inputs.spot_checks, plan)
 
     with watching(progress, cancel), claimed(out):
         keep = settings.resume and recipe.can_continue(out)
@@ -91,7 +92,7 @@ def export_dataset(
                 remove_work_files(out)
                 report = _with_counts(report, plan, finished)
                 report = replace(report, reused=report.crops, cancelled=False, seconds=time.monotonic() - started)
-                return _with_look_alikes(report, plan, check_split(plan, find_look_alikes))
+                return _with_checks(report, plan, check_split(plan, find_look_alikes), spot_check)
             keep = keep and not (out / MANIFEST).exists()
             if plan.settings.needs_pixels:
                 recipe.note_start(out)
@@ -104,8 +105,8 @@ def export_dataset(
                         pack(out, plan, ledger)
                     write_lists(out, plan, ledger.made())
                     write_contact_sheet(out, plan, ledger)
-                    report = _with_look_alikes(report, plan, found := check_split(plan, find_look_alikes))
-                    write_card(out, plan, ledger.made(), recipe, fingerprints, source, found)
+                    report = _with_checks(report, plan, found := check_split(plan, find_look_alikes), spot_check)
+                    write_card(out, plan, ledger.made(), recipe, fingerprints, source, found, spot_check)
                     write_sides(out, plan)
                     manifest.finish(ledger.made(), partial(write_sums, out, plan, ledger, other_files(plan)))
                     remove_work_files(out)
@@ -180,12 +181,14 @@ def _with_counts(report: ExportReport, plan: Plan, boxes: pd.DataFrame) -> Expor
     )
 
 
-def _with_look_alikes(report: ExportReport, plan: Plan, found: LookAlikes | None) -> ExportReport:
-    if found is None:
-        return report
-    notice = found.notice
-    warnings = [*report.warnings, notice.text] if notice.level == "warning" else report.warnings
-    return replace(report, warnings=warnings, notices=[*report.notices, notice], look_alikes=pair_lines(plan, found))
+def _with_checks(report: ExportReport, plan: Plan, found: LookAlikes | None, spot_check: Notice | None) -> ExportReport:
+    notices = [notice for notice in (spot_check, found.notice if found else None) if notice]
+    return replace(
+        report,
+        warnings=[*report.warnings, *(notice.text for notice in notices if notice.level == "warning")],
+        notices=[*report.notices, *notices],
+        look_alikes=pair_lines(plan, found) if found else [],
+    )
 
 
 def _finished_boxes(out: Path, plan: Plan) -> pd.DataFrame | None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -38,6 +39,7 @@ class ExportInput:
         class_names: The name of each class id.
         given_details: What the caller knows of each video. `details` completes it.
         warnings: The caller's own, which go into the report too.
+        spot_checks: The saved results of spot checks, latest first.
     """
 
     boxes: pd.DataFrame
@@ -45,6 +47,7 @@ class ExportInput:
     class_names: ClassNames
     given_details: Mapping[int, VideoDetails] = field(default_factory=dict)
     warnings: Sequence[str] = ()
+    spot_checks: Sequence[Mapping[str, Any]] = ()
 
     @cached_property
     def details(self) -> dict[int, VideoDetails]:

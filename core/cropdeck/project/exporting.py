@@ -21,6 +21,7 @@ from cropdeck.project.unconfirmed import confirmed_identities
 
 # The first four apply to one export only. `ray` is left out so that no project file can make the app connect anywhere.
 NEVER_SAVED = {"resume", "overwrite", "split_like", "new_split", "ray"}
+SPOT_CHECKS = "spot_checks"
 
 
 def saved_settings(store: Store) -> ExportSettings:
@@ -45,6 +46,7 @@ def take_snapshot(store: Store, catalog: Catalog) -> tuple[ExportInput, ExportSe
         saved, boxes, class_names = saved_settings(store), copy_kept(store), class_names_of(store)
         boxes[CONFIRMED], entries = confirmed_identities(store, boxes), catalog.entries()
         require_strides(store, catalog, [one for one in boxes["video"].unique().tolist() if not entries[one].left_out])
+        spot_checks = store.document(SPOT_CHECKS, [])
         details = {
             one: VideoDetails(entry.name, entry.label, entry.metadata, tuple(detectors_of(store, one)))
             for one, entry in enumerate(entries)
@@ -63,7 +65,7 @@ def take_snapshot(store: Store, catalog: Catalog) -> tuple[ExportInput, ExportSe
         raise CropdeckError(f"There is nothing to export. {skipped[0]}")
     details = {one: details[one] for one in videos}
     boxes = boxes[boxes["video"].isin(videos)] if skipped else boxes
-    return ExportInput(boxes, videos, class_names, details, skipped), saved
+    return ExportInput(boxes, videos, class_names, details, skipped, spot_checks), saved
 
 
 def protect_inputs(store: Store, catalog: Catalog, out: Path) -> None:

@@ -44,6 +44,7 @@ from cropdeck.project.keywords import (
 from cropdeck.project.label_export import export_labels
 from cropdeck.project.review.wording import list_questions
 from cropdeck.project.show import project_html, show_boxes, show_frame, show_track
+from cropdeck.project.spot_check import Sampling, SpotCheck
 from cropdeck.project.storage.store import Store
 from cropdeck.project.tables import boxes_table, copy_kept, in_frame_order, videos_table
 from cropdeck.training.loader import Crops
@@ -327,6 +328,24 @@ class Project:
                 find_look_alikes=look_alike_finder(self.store, self.catalog) if chosen.is_split else None,
                 cancel=cancel,
             )
+
+    def spot_check(self, count: int = 200, sample_seed: int = 0, **settings: Unpack[ExportKeywords]) -> SpotCheck:
+        """Draw a uniform sample of what `export` would write, to measure how much of it is wrong.
+
+        Args:
+            count: How many crops, clips or frames to draw. A smaller dataset is taken whole.
+            sample_seed: Another seed draws another sample. So does any change to the dataset.
+            **settings: Those of `export`. The result holds only for an export with the same ones.
+
+        Returns:
+            The check. Look at its `boxes`, and give the wrong ones to its `finish`.
+        """
+        sampling, (inputs, saved) = (
+            Sampling(count=count, sample_seed=sample_seed),
+            take_snapshot(self.store, self.catalog),
+        )
+        with progress_bar():
+            return SpotCheck(self.store, inputs, saved.updated(settings), sampling)
 
     def crops(self, **settings: Unpack[CropsKeywords]) -> Crops:
         """Batches of the crops or clips that `export` would write, for a training loop. Later edits don't reach them.

@@ -11,6 +11,7 @@ from pathlib import Path
 from cropdeck._util.arrays import Ints
 from cropdeck._util.atomic import text_written_whole
 from cropdeck._util.flags import as_flags, command_line
+from cropdeck._util.notices import Notice
 from cropdeck._util.wording import counted, some_of
 from cropdeck.export.estimate import count_samples
 from cropdeck.export.look_alikes import LookAlikes, pair_lines
@@ -40,6 +41,7 @@ def write_card(
     fingerprints: Mapping[int, str],
     source: Sequence[str],
     look_alikes: LookAlikes | None,
+    spot_check: Notice | None,
 ) -> None:
     """`source` is the command's arguments that open the project; without any, the card has the flags alone."""
     settings, counts = plan.settings, count_samples(plan, made)
@@ -69,6 +71,8 @@ def write_card(
             ["Id", _cell(settings.label_by or "Class"), *(split or samples for split in splits)],
             by_class.itertuples(index=False),
         ),
+        "## Quality",
+        _cell(spot_check.text) if spot_check else "This dataset has no spot check.",
         *(["## Dropped", _table(["Rule", "Count"], plan.dropped.items())] if plan.dropped else []),
         *_changes(plan),
         *(_look_alikes(plan, look_alikes) if look_alikes else []),
