@@ -36,12 +36,13 @@ def proposals(
     """A row for each proposal, which `box`, `reason` and `other_box` name.
 
     `crops` is how many it would put right. Unless it is about a pair, it has the ids of the `boxes` that it is about.
-    One that relabels has their new `value`. One that fills has `new`: rows of the box before, a frame and corners.
+    One that joins has a box of the `smaller` side. One that relabels has their new `value`. One that fills has `new`:
+    rows of the box before, a frame and corners.
     """
     columns = {"box": box, "reason": reason, "other_box": other_box, "chance": chance, "crops": crops}
     arrays = {name: pd.Series(edit.get(name, [None] * len(box)), dtype=object) for name in ("boxes", "new")}
-    table = pd.DataFrame(columns | arrays | {"value": edit.get("value", -1)})
-    return table.astype({"reason": object, "chance": float, **dict.fromkeys(["box", "other_box", "crops"], np.int64)})
+    table = pd.DataFrame(columns | arrays | {name: edit.get(name, -1) for name in ("value", "smaller")})
+    return table.astype({"reason": "string", "chance": float, **dict.fromkeys(["box", "other_box", "crops"], np.int64)})
 
 
 def ask_within(
@@ -68,7 +69,8 @@ def ask_returns(gallery: Gallery, identities: Ints, decisions: Decisions, scorer
     box[identity[order]] = gallery.tracks["box"].to_numpy()[order]  # The last assignment wins.
     sizes, asked = np.bincount(identity, lengths).astype(np.int64), chance >= PARAMETERS.worth_asking
     first, second = first[asked], second[asked]
-    return proposals(SAME_OBJECT, box[first], chance[asked], np.minimum(sizes[first], sizes[second]), box[second])
+    smaller = np.where(sizes[first] < sizes[second], first, second)
+    return proposals(SAME_OBJECT, box[first], chance[asked], sizes[smaller], box[second], smaller=box[smaller])
 
 
 def _joins(objects: Mending) -> pd.DataFrame:
@@ -78,8 +80,11 @@ def _joins(objects: Mending) -> pd.DataFrame:
     )
     asked = chance >= PARAMETERS.worth_asking
     before, after = before[asked], after[asked]
-    crops = np.minimum(*tracklets.length[tracklets.owner[[before, after]]])
-    return proposals(SAME_OBJECT, scene.ids[before], chance[asked], crops, scene.ids[after])
+    sizes = tracklets.length[tracklets.owner[[before, after]]]
+    smaller = scene.ids[np.where(sizes[0] < sizes[1], before, after)]
+    return proposals(
+        SAME_OBJECT, scene.ids[before], chance[asked], sizes.min(axis=0), scene.ids[after], smaller=smaller
+    )
 
 
 def _switches(mending: Mending, reader: CueReader) -> pd.DataFrame:

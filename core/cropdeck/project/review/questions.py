@@ -105,14 +105,19 @@ def search(store: Store, catalog: Catalog, *, analyse: bool = False) -> Search:
 
 def standing(store: Store, found: Search) -> pd.DataFrame:
     """Those proposals of a search that have not been edited, answered or hidden since. It finds no new ones."""
+    with store.reading():
+        return found.table if found.revision == store.revision else _still_open(store, found)
+
+
+def _still_open(store: Store, found: Search) -> pd.DataFrame:
     with store.reading() as columns:
         table, changed = found.table, _changed(store, found)
-        pairs, is_pair = pairs_of(table), table["reason"].isin(PAIR_REASONS).to_numpy()
+        pairs, is_pair = pairs_of(table), table["reason"].isin(PAIR_REASONS).to_numpy(np.bool_)
         stands = np.isin(pairs, visible_ids(store, pairs.ravel())).all(axis=1)
         stands &= is_pair | ~_in_tracks_of(columns, pairs, changed).any(axis=1)
-        is_odd = (table["reason"] == ODD_LABEL).to_numpy()
+        is_odd = (table["reason"] == ODD_LABEL).to_numpy(np.bool_)
         stands[is_odd] &= columns["revision"][pairs[is_odd, 0]] <= found.revision
-        rows, is_switch = np.flatnonzero(stands & is_pair), (table["reason"] == ID_SWITCH).to_numpy()
+        rows, is_switch = np.flatnonzero(stands & is_pair), (table["reason"] == ID_SWITCH).to_numpy(np.bool_)
         stands[rows] = unanswered(store, pairs[rows], is_switch[rows])
         grown = np.unique(columns["identity"][columns["revision"] > found.revision])
         rows = rows[stands[rows] & ~is_switch[rows] & np.isin(columns["identity"][pairs[rows]], grown).any(axis=1)]
@@ -127,11 +132,9 @@ def ranked(store: Store, table: pd.DataFrame) -> pd.DataFrame:
     rows = np.flatnonzero(table["reason"] == SAME_OBJECT)
     rows = rows[np.argsort(-table["chance"].to_numpy()[rows], kind="stable")]
     with store.reading() as columns:
-        ends, sizes = columns["identity"][pairs_of(table)[rows]], np.bincount(columns["identity"][~columns["rejected"]])
-    sizes = np.append(sizes, 0).take(ends, mode="clip")
-    smaller = np.where(sizes[:, 0] == sizes[:, 1], ends.max(axis=1), ends[np.arange(len(ends)), sizes.argmin(axis=1)])
-    table = table.take(np.setdiff1d(np.arange(len(table)), rows[pd.Index(smaller).duplicated()]))
-    return table.take(np.lexsort((table["other_box"], table["box"], -table["score"]))).reset_index(drop=True)
+        smaller = columns["identity"][table["smaller"].to_numpy()[rows]]
+    order = np.lexsort((table["other_box"], table["box"], -table["score"]))
+    return table.take(order[~np.isin(order, rows[pd.Index(smaller).duplicated()])]).reset_index(drop=True)
 
 
 def proposal_about(store: Store, catalog: Catalog, box: int, reason: str) -> pd.DataFrame:
@@ -181,7 +184,8 @@ def _search_all(store: Store, catalog: Catalog, notices: list[Notice]) -> Search
             identities = columns["identity"][gallery.tracks["box"]]
         tables += [ask_returns(gallery, identities, decisions, scorer), _odd_labels(store, catalog)]
     table, seconds = pd.concat(tables, ignore_index=True), time.perf_counter() - started
-    return Search(revision, table, seconds, partial, notices, settings, evidence, 0, embeddings, measured)
+    found = Search(revision, table, seconds, partial, notices, settings, evidence, 0, embeddings, measured)
+    return dataclasses.replace(found, table=_still_open(store, found))
 
 
 @one_blas_thread()
@@ -203,7 +207,8 @@ def _search_again(store: Store, catalog: Catalog, last: Search, changed: Ids) ->
             batch = read_batch(store, ids, shown, window)
             table = ask_within(batch, last.embeddings, decisions, shipped_scorer(), calibration)[0]
             table = table.take(np.flatnonzero(np.isin(pairs_of(table), touched).any(axis=1)))
-            is_join = (table["reason"] == SAME_OBJECT).to_numpy().copy()
+            table = _still_open(store, dataclasses.replace(last, revision=store.revision, table=table))
+            is_join = (table["reason"] == SAME_OBJECT).to_numpy(np.bool_).copy()
             is_join[is_join] = seen_together(columns, pairs_of(table)[is_join])
             tables.append(table[~is_join])
     table = pd.concat(tables).drop_duplicates(["box", "reason", "other_box"], keep="last", ignore_index=True)

@@ -1,17 +1,21 @@
 """Proposals as questions in words."""
 
-from collections.abc import Mapping
+import string
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
+from cropdeck._util.arrays import Ints
 from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_BOX, NO_TRACK, class_label
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.review.pairs import goes_on
 from cropdeck.project.review.questions import pairs_of, ranked, search, standing
+from cropdeck.project.storage.decisions import ODD_LABEL
 from cropdeck.project.storage.store import Store
 
 LISTED = ["box", "reason", "other_box", "text", "fix", "crops", "probability", "score", "video", "frame", "track"]
@@ -26,7 +30,7 @@ _WORDS = {
     "edge": ("{name} is cut by the frame's edge on {frames}", "Reject {boxes} of {name}"),
     "class_flicker": ("{track} is labelled {label} on {frames}", "Relabel {boxes} as {value}"),
     "gap": ("{name} is missing on {frames}", "Fill in {boxes}"),
-    "odd_label": ("{new.text}", "{new.fix}"),
+    "odd_label": ("{odd_text}", "{odd_fix}"),
 }
 
 
@@ -44,20 +48,40 @@ def list_questions(store: Store, catalog: Catalog) -> pd.DataFrame:
 
 
 def in_words(store: Store, catalog: Catalog, table: pd.DataFrame) -> pd.DataFrame:
-    """The LISTED columns of some ranked proposals."""
+    """The LISTED columns of some ranked proposals. They can be many, so whole columns are worded at once."""
     pairs, videos = pairs_of(table), [entry.name for entry in catalog.entries()]
     with store.reading() as columns:
         video, frame, track, classes = (columns[name][pairs] for name in ("video", "frame", "track", "class_id"))
         is_near, names = goes_on(columns, catalog, pairs), class_names_of(store)
-    facts = [one.tolist() for one in (table["reason"], table["crops"], table["value"], table["new"], is_near)]
-    words = [
-        _words(*row, names, videos)
-        for row in zip(*facts, *(one.tolist() for one in (video, frame, track, classes)), strict=True)
-    ]
+    label, other_label, value = (
+        _worded(ids, lambda one: class_label(one, names)) for ids in (*classes.T, table["value"].to_numpy())
+    )
+    number, other_number = ((" #" + _as_text(side)).where(side != NO_TRACK, "") for side in track.T)
+    is_odd, crops = (table["reason"] == ODD_LABEL).to_numpy(np.bool_), table["crops"].to_numpy()
+    odd = dict(enumerate(table["new"][is_odd], 1))
+    facts = {
+        "name": label + number,
+        "other": other_label + other_number,
+        "label": label,
+        "value": value,
+        "track": value + number,
+        "elsewhere": _worded(video[:, 1], lambda one: f" of {videos[one]}").where(video[:, 0] != video[:, 1], ""),
+        "join": _worded(is_near, lambda near: "Join them into one track" if near else "Give them one identity"),
+        "frame": _as_text(frame.max(axis=1)),
+        "frames": _worded(crops, lambda count: counted(count, "frame")),
+        "boxes": _worded(crops, lambda count: counted(count, "box")),
+        "odd_text": _worded(is_odd.cumsum() * is_odd, lambda one: odd[one].text if one else ""),
+        "odd_fix": _worded(is_odd.cumsum() * is_odd, lambda one: odd[one].fix if one else ""),
+    }
+    by_reason = table.groupby("reason").indices.items()
+    text, fix = (
+        pd.concat([label[:0], *(_filled(_WORDS[str(reason)][part], facts, rows) for reason, rows in by_reason)])
+        for part in range(2)
+    )
     return table.assign(
         reason=table["reason"].astype(str),
-        text=pd.array([text for text, _ in words], dtype="string"),
-        fix=pd.array([fix for _, fix in words], dtype="string"),
+        text=text.sort_index().array,
+        fix=fix.sort_index().array,
         probability=table["chance"],
         video=video[:, 0].astype(np.int64),
         frame=frame[:, 0],
@@ -65,21 +89,19 @@ def in_words(store: Store, catalog: Catalog, table: pd.DataFrame) -> pd.DataFram
     )[LISTED]
 
 
-def _words(*row: Any) -> tuple[str, str]:
-    reason, crops, class_id, new, is_near, video, frame, track, classes, names, videos = row
-    numbers = ["" if one == NO_TRACK else f" #{one}" for one in track]
-    facts: Mapping[str, object] = {
-        "name": (label := class_label(classes[0], names)) + numbers[0],
-        "other": class_label(classes[1], names) + numbers[1],
-        "label": label,
-        "value": (value := class_label(class_id, names)),
-        "track": value + numbers[0],
-        "elsewhere": "" if video[0] == video[1] else f" of {videos[video[1]]}",
-        "join": "Join them into one track" if is_near else "Give them one identity",
-        "frame": max(frame),
-        "frames": counted(crops, "frame"),
-        "boxes": counted(crops, "box"),
-        "new": new,
-    }
-    text, fix = _WORDS[reason]
-    return text.format_map(facts), fix.format_map(facts)
+def _worded(values: npt.NDArray[Any], word: Callable[[Any], str]) -> pd.Series:
+    """`word` of each value, worked out once for each distinct one."""
+    at, distinct = pd.factorize(values)
+    return pd.Series(pd.array([word(one) for one in distinct.tolist()], "string").take(at))
+
+
+def _as_text(numbers: Ints) -> pd.Series:
+    return pd.Series(numbers, dtype="int64[pyarrow]").astype("string")
+
+
+def _filled(template: str, facts: Mapping[str, pd.Series], rows: npt.NDArray[Any]) -> pd.Series:
+    """`template.format` for these rows of the facts."""
+    text = pd.Series("", rows, "string")
+    for literal, name, _, _ in string.Formatter().parse(template):
+        text = text + literal + (facts[name].take(rows) if name else "")
+    return text
