@@ -32,7 +32,7 @@ from support.shapes import Pass, write_shapes
 
 FRAMES = 3600 * RATE
 EDITS = 40
-PASS_FRAMES, LANES, LOOP_FRAMES = 100, 5, 2400
+PASS_FRAMES, LANES, LOOP_FRAMES = 50, 5, 1200
 ANSWERS = 30
 REOPEN = """
 import sys, cropdeck

@@ -28,7 +28,7 @@ from peers import best_peer
 from perturbations import PERTURBATIONS, perturbed
 
 from support.hard_scenes import KINDS
-from support.scene_scores import INPUTS, Scene, score_clean_up
+from support.scene_scores import INPUTS, Scene, data_set, score_clean_up
 
 AS_GIVEN = "as given"
 
@@ -43,7 +43,7 @@ def parse_arguments():
     add("--no-answers", action="store_true", help="answer no questions, which is quicker")
     add("--perturb", nargs="*", choices=PERTURBATIONS, help="add runs on spoiled copies, of every kind or of these")
     add("--runs", type=int, default=3, help="how many runs have 2%% of their boxes dropped")
-    add("--scorers", type=Path, metavar="DIR", help="score each scene with DIR/SCENE.npz, a fit that has not seen it")
+    add("--scorers", type=Path, metavar="DIR", help="score each scene with the fit in DIR that has not seen it")
     add("--csv", type=Path, help="write every run's row here")
     options = parser.parse_args()
     if not options.scenes and options.made is None:
@@ -55,14 +55,14 @@ def parse_arguments():
     except FileNotFoundError as error:
         parser.error(str(error))
     for scene in options.scenes if options.scorers else ():
-        if not (options.scorers / f"{scene.name}.npz").exists():
-            parser.error(f"{options.scorers} has no {scene.name}.npz")
+        if not (options.scorers / f"{data_set(scene.name)}.npz").exists():
+            parser.error(f"{options.scorers} has no {data_set(scene.name)}.npz")
     return options
 
 
 def rows_of(scene, options):
     if options.scorers:
-        importlib.import_module("cropdeck.repair.scorer").SCORER_FILE = options.scorers / f"{scene.name}.npz"
+        importlib.import_module("cropdeck.repair.scorer").SCORER_FILE = options.scorers / f"{data_set(scene.name)}.npz"
     names = () if options.perturb is None else options.perturb or PERTURBATIONS
     for run, copy in [(AS_GIVEN, scene), *perturbed(scene, names, options.runs)]:
         for start in options.inputs:

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from cropdeck.repair.scorer import Network
+from support.scene_scores import data_set
 
 from .examples import Recorder
 
@@ -27,7 +28,7 @@ HIDDEN = {
 SCENE_FACTS = ["period", "separation", "jitter", "peak", "turnover", "closed", "at_edge", "has_confidence"]
 SCENE_FACTS += ["known_pairs", "tracks"]
 ALPHA = {"link": 0.1, "link_alone": 0.1, "switch": 0.05}
-MEMBERS = {"join": 3, "switch": 2, "reject": 3, "return": 3}
+MEMBERS = {"join": 3, "switch": 3, "reject": 3, "return": 3}
 MOST_EXAMPLES, UPDATES, BATCH = 100_000, 3000, 256
 
 
@@ -36,6 +37,7 @@ def collect(scene, networks, seed):
     found = {}
     for run in scene.runs(seed):
         run.plan(recorder := Recorder(networks, run, seed))
+        run.ask(recorder)
         for kind, table in recorder.tables().items():
             found.setdefault(kind, []).append(table)
     return {kind: pd.concat(tables, ignore_index=True).assign(scene=scene.name) for kind, tables in found.items()}
@@ -51,8 +53,9 @@ def fit(kind, table, real):
 
 
 def _fit_one(kind, table, real, seed):
-    """Large scenes count for less than their size, and the `real` ones together as much as the generated ones."""
-    totals, is_real = table.groupby("scene")["weight"].transform("sum"), table["scene"].isin(real)
+    """Large data sets count for less than their size, and the `real` ones together as much as the generated ones."""
+    is_real = table["scene"].isin(real)
+    totals = table["weight"].groupby(table["scene"].replace({name: data_set(name) for name in real})).transform("sum")
     weight = table["weight"] / np.sqrt(totals)
     weight = (weight / weight.groupby(is_real).transform("sum")).to_numpy()
     # Plain cases carry large weights, which would make the gradients noisy, so they are repeated in place of that.
@@ -65,7 +68,10 @@ def _fit_one(kind, table, real, seed):
     share = np.sqrt(weight) / np.sqrt(weight).sum()
     rows = random.choice(len(table), min(2 * len(table), MOST_EXAMPLES), p=share)
     matrix, weight = table[names].to_numpy(np.float32)[rows], weight[rows] / share[rows]
+    # Each scene is one video, so some examples stand for pairs from two, which have no route.
+    matrix[np.ix_(random.random(len(matrix)) < 0.25, np.char.startswith(names, "route_"))] = 0
     limits = np.quantile(table[names].to_numpy(np.float32)[::5], [0.0005, 0.9995], axis=0).astype(np.float32)
+    limits[0, np.char.startswith(names, "route_")] = limits[0, np.char.startswith(names, "route_")].clip(max=0)
     values = (matrix.clip(*limits) - limits.mean(axis=0)) / np.maximum(limits[1] - limits[0], 1e-6)
     # Without noise, the facts of a whole scene would let the network learn each scene by heart.
     values += random.normal(0, 0.08, values.shape).astype(np.float32) * np.isin(names, SCENE_FACTS)

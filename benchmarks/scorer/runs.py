@@ -16,6 +16,7 @@ from cropdeck.project.appearance.footage import picture_table
 from cropdeck.repair.decisions import Decisions
 from cropdeck.repair.embeddings import Embeddings
 from cropdeck.repair.plan import FIXES, Batch, Plan
+from cropdeck.repair.questions import ask_within
 from cropdeck.repair.scene import on_one_clock
 from support.hard_scenes import detections, tracked
 from support.scene_scores import Truth
@@ -44,6 +45,11 @@ class Run(NamedTuple):
         plan.mend(self.batch, Stage("Mending"))
         plan.finish()
         return plan
+
+    def ask(self, scorer):
+        """Questions are also asked before Clean up, about a tracker's ids as they came."""
+        if (self.batch.boxes["track"] != NO_TRACK).any():
+            ask_within(self.batch, self.embeddings, Decisions(), scorer)
 
 
 class Analysed(NamedTuple):
@@ -88,6 +94,9 @@ class Analysed(NamedTuple):
 
         if self.name.startswith("procession"):
             return [dense("true", as_good_detections), dense("true", as_good_detections, without_ids)]
+        if self.name.startswith("plain"):
+            swapped = right(with_swap, with_swap, with_reused_ids)
+            return [right(), swapped, dense("true", as_good_detections, *sometimes(0.5, with_drops), without_ids)]
         found = dense("found", *sometimes(0.25, with_halves), *sometimes(0.4, with_phantoms))
         runs = [found, sparse("found", random.choice([1, 2, 3, 3, 6]))]
         faulty = right(*sometimes(0.85, *[with_swap] * 4, with_reused_ids), *sometimes(0.6, with_slips))

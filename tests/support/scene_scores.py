@@ -39,6 +39,11 @@ def sparse_stride(fps):
     return max(2, round(fps / 3))
 
 
+def data_set(scene_name):
+    """Scenes of one data set, such as kitti-0001 and kitti-0004, are held out of a fit together."""
+    return scene_name.partition("-")[0]
+
+
 class Truth:
     """True boxes, whose `track` is the object, and regions in which a box on nothing does not count."""
 

@@ -100,8 +100,8 @@ class CueReader:
             "seconds": np.log(gap * scene.period),
             "usual_move": usual_move,
             "usual_miss": usual_miss,
-            "move": log_sizes(move),
-            "move_vs_usual": log_sizes(move) - usual_move,
+            "move": (moved := log_sizes(move)),
+            "move_vs_usual": moved - usual_move,
             "move_in_box": np.log(np.maximum(np.abs(move.real) / size[:, 0], np.abs(move.imag) / size[:, 1]) + 0.03),
             "width_change": change[:, 0] - usual_width,
             "height_change": change[:, 1] - usual_height,
@@ -110,18 +110,18 @@ class CueReader:
         for name, span in (("recent", 1), ("steady", scene.steps(PARAMETERS.context_s, 3))):
             early, late = tracklets.motion(before, -1, span), tracklets.motion(after, 1, span)
             move = late.centre - early.centre
+            miss = move - (early.velocity + late.velocity) / 2 * gap
             for side, motion in zip(sides, (early, late), strict=True):
                 side[f"{name}_miss"] = log_sizes(move - motion.velocity * gap) - usual_miss
                 side[f"{name}_reach"] = log_sizes(motion.velocity * gap) - usual_move
-            cues[f"{name}_miss"] = log_sizes(move - (early.velocity + late.velocity) / 2 * gap) - usual_miss
+            cues[f"{name}_miss"] = log_sizes(miss) - usual_miss
             cues[f"{name}_turn"] = log_sizes((early.velocity - late.velocity) * gap) - usual_miss
-        change = np.log(np.abs(late.log_size - early.log_size) + 0.02)
-        miss = move - (early.velocity + late.velocity) / 2 * gap
-        return cues | {
-            "steady_width_change": change[:, 0] - usual_width,
-            "steady_height_change": change[:, 1] - usual_height,
-            "steady_miss_down": np.log(np.abs(miss.imag) / size[:, 1] + 0.02),
-        }
+            if name == "steady":
+                change = np.log(np.abs(late.log_size - early.log_size) + 0.02)
+                cues["steady_width_change"] = change[:, 0] - usual_width
+                cues["steady_height_change"] = change[:, 1] - usual_height
+                cues["steady_miss_down"] = np.log(np.abs(miss.imag) / size[:, 1] + 0.02)
+        return cues
 
     def _appearance(self, before: Ints, after: Ints, sides: tuple[Cues, Cues]) -> Cues:
         cues, contrast = {}, self.calibration.contrast

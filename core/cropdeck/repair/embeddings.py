@@ -9,6 +9,7 @@ import numpy.typing as npt
 
 from cropdeck._util.arrays import Floats, Ints, evenly
 from cropdeck.repair.parameters import PARAMETERS
+from cropdeck.repair.rules import distinct_pairs, pair_keys
 
 Vectors = npt.NDArray[np.float32]
 
@@ -142,8 +143,8 @@ def nearest(units: Vectors, count: int) -> Ints:
         for _ in range(min(count, len(rows) - 1)):  # For so few, repeated searches are faster than a partition.
             similarities[np.arange(len(rows)), others] = -np.inf
             others = similarities.argmax(axis=1)
-            found.append(np.minimum(rows, rows[others]) << 32 | np.maximum(rows, rows[others]))
-    return np.column_stack(np.divmod(np.unique(np.concatenate(found)), 1 << 32))
+            found.append(pair_keys(rows, rows[others]))
+    return np.column_stack(distinct_pairs(np.concatenate(found)))
 
 
 def parts(count: int, size: int = ROWS_AT_ONCE) -> list[slice]:

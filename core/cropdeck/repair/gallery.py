@@ -36,8 +36,8 @@ class Gallery:
 
     Attributes:
         tracks: In order of `video` and `track`. It has their `first` and `last` picture, `class_id`, the count of
-            `boxes`, the mean `log_width` and `log_height`, how far it has to `travel` as x + iy, and a typical
-            `box` in plain view.
+            `boxes`, the mean `log_width` and `log_height`, its `start` and how far it has to `travel` as x + iy,
+            and a typical `box` in plain view.
         ids: The boxes of all the tracks, by track and time.
         owner: The row of each one's track.
         sums: The weighted sums of the whitened embeddings.
@@ -84,7 +84,7 @@ class Gallery:
 
         # The middle of a track is least likely to belong to another object.
         fit = pd.Series(weights[rows].round(1) - np.abs(place / length - 0.5) / 2)
-        logs = np.log(np.maximum(sizes(corners[rows]), 1))
+        logs, centres = np.log(np.maximum(sizes(corners[rows]), 1)), corners @ np.array([0.5, 0.5j, 0.5, 0.5j])
         tracks = {
             "video": video[rows[starts]],
             "track": track[rows[starts]],
@@ -94,7 +94,8 @@ class Gallery:
             "boxes": lengths,
             "log_width": np.bincount(owner, logs[:, 0]) / lengths,
             "log_height": np.bincount(owner, logs[:, 1]) / lengths,
-            "travel": (corners[rows[starts + lengths - 1]] - corners[rows[starts]]) @ np.array([0.5, 0.5j, 0.5, 0.5j]),
+            "start": centres[rows[starts]],
+            "travel": centres[rows[starts + lengths - 1]] - centres[rows[starts]],
             "box": ids[rows[fit.groupby(owner).idxmax().to_numpy(np.int64)]],
         }
         constancy[(half_weights < 1).any(axis=1)] = np.nan

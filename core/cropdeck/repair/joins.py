@@ -7,13 +7,14 @@ a crossing, and a second network turns both into the probability.
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.repair.calibration import Calibration
 from cropdeck.repair.cues import CueReader, Junctions
 from cropdeck.repair.embeddings import parts
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.rules import Rules, pair_keys, ranks_within
+from cropdeck.repair.rules import Rules, distinct_pairs, pair_keys, ranks_within
 from cropdeck.repair.scene import FAR, NO_ROW, Points
 from cropdeck.repair.scorer import Cues, Scorer, as_matrix, probability
 from cropdeck.repair.tracklets import Direction, Tracklets
@@ -65,7 +66,7 @@ def propose_joins(
 
 
 def candidates(tracklets: Tracklets, reach: int, count: int = 3, among: Mask | None = None) -> tuple[Ints, Ints]:
-    """Pairs of an end and a later start that lie near each other.
+    """Pairs of an end and a later start that lie near each other, with no box of either's tracklet between them.
 
     Time is divided into blocks of 1, 2, 4, ... steps. At each width, an end takes the nearest starts of the next
     block, and a start the nearest ends of the block before, so the search is linear however crowded the pictures are.
@@ -90,7 +91,11 @@ def candidates(tracklets: Tracklets, reach: int, count: int = 3, among: Mask | N
     searches: list[tuple[Ints, Ints, Direction]] = [(ends, starts, 1), (starts, ends, -1)]
     for rows, others, direction in searches:
         velocity = tracklets.motion(rows, -1 if direction > 0 else 1, span).velocity
+        pause, their_pause = tracklets.pause(rows, direction), tracklets.pause(others, -1 if direction > 0 else 1)
         for width in (1 << level for level in range(reach.bit_length())):
+            # Most ends are at a brief gap in their own tracklet, and have no use for a wider search.
+            rows, velocity, pause = (values[pause > width] for values in (rows, velocity, pause))
+            others, their_pause = others[their_pause > width], their_pause[their_pause > width]
             tree = KDTree(points(others, scene.step[others] // width, scene.centre[others]), balanced_tree=False)
             heading = scene.centre[rows] + direction * velocity * min(width, 2 * span)
             wanted = points(rows, scene.step[rows] // width + direction, heading)
@@ -99,8 +104,10 @@ def candidates(tracklets: Tracklets, reach: int, count: int = 3, among: Mask | N
             )[1]
             is_found = (columns := np.asarray(nearest)) < len(others)
             found.append(pair_keys(rows[np.nonzero(is_found)[0]], others[columns[is_found]]))
-    before, after = np.divmod(np.unique(np.concatenate(found)), 1 << 32)
-    possible = (scene.sequence[before] == scene.sequence[after]) & (scene.step[before] < scene.step[after])
+    before, after = distinct_pairs(np.concatenate(found))
+    gap = scene.step[after] - scene.step[before]
+    possible = (scene.sequence[before] == scene.sequence[after]) & (gap > 0)
+    possible &= gap < np.minimum(tracklets.pause(before, 1), tracklets.pause(after, -1))
     return before[possible], after[possible]
 
 
@@ -121,7 +128,7 @@ def _context(tracklets: Tracklets, calibration: Calibration, before: Ints, after
     """The cues that depend on the other junctions."""
     scene, owner = tracklets.scene, tracklets.owner
     rivals = _best_other(before, alone), _best_other(after, alone)
-    pairs = np.unique(pair_keys(owner[before], owner[after]), return_inverse=True)[1]
+    pairs = pd.factorize(pair_keys(owner[before], owner[after]))[0]
     resumes, began = tracklets.adjacent(before, 1), tracklets.adjacent(after, -1)
     # A tracklet that lies in another's gap should be on the line across that gap.
     is_inside = (resumes != NO_ROW) | (began != NO_ROW)

@@ -1,6 +1,7 @@
 """Make one scene's tracks: propose, apply what is sure, and propose again from the longer tracklets."""
 
 import copy
+import dataclasses
 from collections.abc import Collection
 from typing import Literal, Self
 
@@ -12,7 +13,7 @@ from cropdeck._util.progress import Stage
 from cropdeck.boxes.groups import components
 from cropdeck.boxes.table import NO_BOX, NO_TRACK
 from cropdeck.repair.calibration import Calibration, Looks
-from cropdeck.repair.cues import NO_CUTS, CueReader, Cuts
+from cropdeck.repair.cues import NO_CUTS, CueReader, Cuts, Junctions
 from cropdeck.repair.decisions import Decisions
 from cropdeck.repair.embeddings import Embeddings
 from cropdeck.repair.joins import candidates, propose_joins
@@ -20,9 +21,11 @@ from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.rejects import Stretches, propose_rejects
 from cropdeck.repair.rules import Rules, best_of_both, pair_keys
 from cropdeck.repair.scene import NO_ROW, Scene
-from cropdeck.repair.scorer import Scorer
+from cropdeck.repair.scorer import Scorer, probability
 from cropdeck.repair.switches import propose_switches
 from cropdeck.repair.tracklets import Tracklets
+
+LINKED_AT_ONCE = 150_000
 
 
 class Mending:
@@ -61,6 +64,7 @@ class Mending:
             stage.advance(next(shares, 0))
             return self._join(min(reach, longest), needed, kind)
 
+        given, set_aside = self.scene, self._set_aside_given(whole)
         for reach, needed in ((1, demands[0]), (2, demands[0]), (4, demands[1])):
             join(reach, needed, "link")
         self._calibrate()
@@ -72,14 +76,18 @@ class Mending:
         for rounds in (demands[1::2], demands[::2]):
             self._calibrate()
             self._cut(whole)
+            # A tracklet that held two objects taught the whitening to ignore how they differ.
+            self._calibrate()
             for needed in (*rounds, PARAMETERS.sure_join):
                 join(longest, needed)
             self._mend_cuts(longest)
+            self._join_past_ragged_ends(whole, longest)
             # A double that goes may free a join, and a join may show a scrap to be a stray.
             for _ in range(PARAMETERS.rounds // 2):
                 changed = self._reject(fixes) + join(longest, PARAMETERS.sure_join)
                 if changed <= len(self.tracklets) // 50:
                     break
+        self._restore_given(given, set_aside, longest)
 
     def regrouped(self, groups: Ints) -> Self:
         other = copy.copy(self)
@@ -103,14 +111,48 @@ class Mending:
             decided.classes,
             decided.tracks,
             decided.different.ravel(),
-            decided.same.ravel(),
         ]
+        placed, is_paired = np.isin(ids, decided.kept), np.isin(ids, decided.same)
         stretches, chance = propose_rejects(
-            self.tracklets, self.calibration, self.scorer, np.isin(ids, decided.kept), np.isin(ids, vouched_for)
+            self.tracklets, self.calibration, self.scorer, placed, np.isin(ids, vouched_for), is_paired
         )
         # What the filter leaves of a track says nothing about its length.
         has_more = np.bincount(stretches.stretch, np.isin(ids[stretches.rows], decided.hidden[:, 0])) > 0
         return stretches, chance * (stretches.is_double | ~has_more)
+
+    @property
+    def _trusts_given(self) -> bool:
+        """Tracks with no confidences or few breaks are likely a person's, and are cut only where a switch is sure."""
+        facts = self.calibration.facts
+        return not facts["has_confidence"] or facts["given_breaks"] < PARAMETERS.few_breaks
+
+    def _set_aside_given(self, whole: Ints) -> Ints:
+        """A tracker's switches are easier to avoid than to find, so its boxes are linked anew.
+
+        Returns its links, as pairs of box ids.
+        """
+        scene, owner, links = self.scene, self.tracklets.owner, np.column_stack(self.tracklets.links)
+        is_loosened = ~np.isin(owner, owner[np.isin(scene.ids, whole)]) & (not self._trusts_given)
+        if len(links := links[is_loosened[links[:, 1]]]):
+            loose = dataclasses.replace(scene, given=np.where(is_loosened, NO_TRACK, scene.given))
+            self.tracklets = Tracklets(loose, self.tracklets.cut_before(links[:, 1]).owner)
+        return scene.ids[links]
+
+    def _restore_given(self, given: Scene, links: Ints, reach: int) -> None:
+        """Make the tracker's `links` again wherever they still fit, unless they are surely wrong."""
+        if not len(links):
+            return
+        scene = dataclasses.replace(self.scene, given=given.given[given.rows_of(self.scene.ids)])
+        self.tracklets, rows = Tracklets(scene, self.tracklets.owner), scene.rows_of(links)
+        before, after = rows[(rows != NO_ROW).all(axis=1)].T
+        # A tracker knows nothing of cuts.
+        fits = self.rules().allow(*self.tracklets.owner[[before, after]])
+        before, after = np.compress(fits & (scene.sequence[before] == scene.sequence[after]), [before, after], axis=1)
+        cues = self.reader().read(before, after)
+        chance = probability(self.scorer.log_odds("join_alone", cues, Junctions(self.tracklets, before, after)))
+        # Beyond our own reach, the tracker went by appearance, and may know better.
+        stands = (chance > 1 - PARAMETERS.sure_against_given) | (scene.step[after] - scene.step[before] > reach)
+        self._apply(before[stands], after[stands], chance[stands])
 
     def _calibrate(self) -> None:
         self.calibration = Calibration.measure(self.tracklets, self.looks)
@@ -119,12 +161,26 @@ class Mending:
         """A round that joined nothing leaves the next one the same proposals."""
         made_from = self.tracklets, self.calibration, reach, kind
         if self._proposed is None or self._proposed[0] != made_from:
-            self._proposed = made_from, propose_joins(self.reader(), self.rules(), self.scorer, reach, kind)
+            reader, rules, step = self.reader(), self.rules(), self.scene.step
+            # Single boxes have too many junctions to hold at once. Those across a window's edge wait a round.
+            window = np.searchsorted(step[::LINKED_AT_ONCE], step, side="right") if reach == 1 else np.ones(1, np.int64)
+            found = [
+                propose_joins(reader, rules, self.scorer, reach, kind, window == number if window[-1] > 1 else None)
+                for number in range(window[0], window[-1] + 1)
+            ]
+            before, after, chance = map(np.concatenate, zip(*found, strict=True))
+            self._proposed = made_from, (before, after, chance)
         return self._proposed[1]
 
     def _join(self, reach: int, needed: float, kind: Literal["link", "join"] = "join") -> int:
-        scene, tracklets, (before, after, chance) = self.scene, self.tracklets, self._propose(reach, kind)
-        sure = (chance >= needed) & (scene.step[after] - scene.step[before] <= reach)
+        before, after, chance = self._propose(reach, kind)
+        is_near = self.scene.step[after] - self.scene.step[before] <= reach
+        return self._join_the_sure(before, after, chance * is_near, needed, kind)
+
+    def _join_the_sure(
+        self, before: Ints, after: Ints, chance: Floats, needed: float, kind: Literal["link", "join"] = "join"
+    ) -> int:
+        scene, tracklets, sure = self.scene, self.tracklets, chance >= needed
         before, after = before[sure], after[sure]
         # An end may well be the same object as several later starts. The near and the long ones go first.
         shorter = tracklets.length[tracklets.owner[[before, after]]].min(axis=0)
@@ -153,12 +209,8 @@ class Mending:
         scene, owner = self.scene, self.tracklets.owner
         settled = np.isin(owner, owner[np.isin(scene.ids, whole)])
         before, after, chance = propose_switches(self.reader(), self.looks, self.scorer, settled)
-        # Tracks with no confidences or few breaks are likely a person's, and are cut only where the switch is sure.
-        facts = self.calibration.facts
-        is_trusted = not facts["has_confidence"] or facts["given_breaks"] < PARAMETERS.few_breaks
-        is_cut = chance >= np.where(
-            is_trusted & (scene.given[after] != NO_TRACK), PARAMETERS.sure_against_given, PARAMETERS.trial_cut
-        )
+        is_trusted = self._trusts_given & (scene.given[after] != NO_TRACK)
+        is_cut = chance >= np.where(is_trusted, PARAMETERS.sure_against_given, PARAMETERS.trial_cut)
         self._cuts = Cuts(scene.ids[np.column_stack([before, after])[is_cut]], chance[is_cut])
         self.tracklets = self.tracklets.cut_before(after[is_cut])
 
@@ -173,6 +225,30 @@ class Mending:
         is_given = (scene.given[before] == scene.given[after]) & (scene.given[before] != NO_TRACK)
         mended = is_switch < np.where(is_given, PARAMETERS.sure_against_given, 1 - PARAMETERS.sure_join)
         self._apply(before[mended], after[mended], -is_switch[mended])
+
+    def _join_past_ragged_ends(self, whole: Ints, reach: int) -> None:
+        """A tracklet's last few boxes have often slipped to a neighbour, and hide or block its join.
+
+        They are cut off for one round, and then put back wherever they still fit.
+        """
+        scene, tracklets = self.scene, self.tracklets
+        if not (count := scene.steps(PARAMETERS.ragged_end_s, at_least=0)):
+            return
+        first, last = tracklets.order[tracklets.first], tracklets.order[tracklets.last]
+        is_fixed = np.isin(scene.ids, whole) | (self._trusts_given & (scene.given != NO_TRACK))
+        may_be_cut = (tracklets.length > 4 * count) & (np.bincount(tracklets.owner, is_fixed) == 0)
+        places = np.r_[
+            tracklets.first[may_be_cut & (scene.room[0][first] > 0)] + count,
+            tracklets.last[may_be_cut & (scene.room[1][last] > 0)] + 1 - count,
+        ]
+        before, after = tracklets.order[places - 1], tracklets.order[places]
+        self.tracklets = tracklets.cut_before(after)
+        is_body = self.tracklets.length[self.tracklets.owner] > count
+        proposed = propose_joins(self.reader(), self.rules(), self.scorer, reach, among=is_body)
+        self._join_the_sure(*proposed, PARAMETERS.sure_return)
+        # Where the rules stop a chain of joins, one round makes only the best of them.
+        for _ in range(2):
+            self._apply(before, after, np.zeros(len(before)))
 
     def _reject(self, fixes: Collection[str], *, only_doubles: bool = False) -> int:
         """Returns how many stretches were rejected."""
@@ -198,6 +274,8 @@ class Mending:
         of_class = pd.Series(scene.confidence).groupby(scene.class_id)
         is_even = (of_class.transform("min") == of_class.transform("max")).to_numpy()[first]
         is_brief &= ~is_even | (of_class.transform("size").to_numpy()[first] == count)
+        # A jump at which a person saw one object is left to a question.
+        is_brief &= np.bincount(stretch, np.isin(scene.ids[rows], self.decisions.same)) == 0
         is_stray, gone = ~is_double & ~is_labelled & is_brief & (not only_doubles), np.zeros(len(scene), np.bool_)
         for fix, chosen in (("doubles", is_double), ("strays", is_stray)):
             new = np.unique(rows[(sure & chosen & (fix in fixes))[stretch] & ~gone[rows]])

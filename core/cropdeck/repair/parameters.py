@@ -37,6 +37,8 @@ class Parameters:
     farthest_miss: float = 2.5
     # The span over which a steady velocity is fitted, and the least distance between two trial cuts.
     context_s: float = 0.6
+    # The boxes of this long at either end of a tracklet may be on something else.
+    ragged_end_s: float = 0.15
     # A gap is not filled where another box covers this much of the object, since its crop would show the other.
     hidden_share: float = 0.85
     # Two boxes may be on one object from this IoU.
@@ -57,6 +59,8 @@ class Parameters:
     shrinkage: float = 0.3
     # Objects whose embeddings differ by less than this share of their length look the same.
     least_difference: float = 0.12
+    # An embedding that moves this many times its usual step may be of another object.
+    sudden_change: float = 3.0
     # The boxes or pairs from which a video's motion and appearance are measured.
     sample_size: int = 20_000
 

@@ -188,6 +188,8 @@ class Plan:
             gaps, chance = propose_fills(mending.reader(), batch.pictures, self._scorer, batch.left_out)
             sure = (chance >= PARAMETERS.sure_fill) & (tracks.owner[gaps.before] == tracks.owner[gaps.after])
             sure &= ~np.isin(scene.ids[gaps.before], self._decisions.gaps)
+            # Between pictures that are too far apart to show a path, a fill is only ever a question.
+            sure &= scene.period <= PARAMETERS.context_s
             new = gaps.table(table.assign(confidence=scene.confidence))[sure[gaps.boxes["gap"]]]
             self.added.append(new)
             self._note("gaps", scene.ids[gaps.before[sure]], scene.ids[gaps.after[sure]], len(new))

@@ -42,18 +42,19 @@ class Stretches(NamedTuple):
 
 
 def propose_rejects(
-    tracklets: Tracklets, calibration: Calibration, scorer: Scorer, placed: Mask, vouched_for: Mask
+    tracklets: Tracklets, calibration: Calibration, scorer: Scorer, placed: Mask, vouched_for: Mask, is_paired: Mask
 ) -> tuple[Stretches, Floats]:
     """The stretches that have no box which is `vouched_for`, and the probability that each is not wanted.
 
-    A person who `placed` a box on another, or restored it there, has said that both are real.
+    A person who `placed` a box on another, or restored it there, has said that both are real. A box that `is_paired`
+    was said to be one object with another, which vouches for its track, though not for its place on the path.
     """
-    (partners, may_be_worn), order = _partners(tracklets, placed, vouched_for), tracklets.order
+    (partners, may_be_worn), order = _partners(tracklets, placed, vouched_for | is_paired), tracklets.order
     found = [(order, tracklets.owner[order]), _doubled(tracklets, partners), _jumped(tracklets)]
     rows, kinds = np.concatenate([one[0] for one in found]), np.arange(3).repeat([len(one[0]) for one in found])
     stretch = np.cumsum(changes(kinds, np.concatenate([one[1] for one in found]))) - 1
     is_repeat = (kinds != WHOLE) & (np.bincount(stretch)[stretch] == tracklets.length[tracklets.owner[rows]])
-    kept = ~is_repeat & (np.bincount(stretch, vouched_for[rows]) == 0)[stretch]
+    kept = ~is_repeat & (np.bincount(stretch, vouched_for[rows] | (is_paired[rows] & (kinds != JUMPED))) == 0)[stretch]
     starts = changes(stretch[kept])
     stretches = Stretches(tracklets, rows[kept], np.cumsum(starts) - 1, kinds[kept][starts], partners)
     if not kept.any():

@@ -1,4 +1,4 @@
-"""Proposals that an object has come back, perhaps in another video, judged by appearance alone."""
+"""Proposals that an object has come back, perhaps in another video, judged mainly by appearance."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,9 @@ import numpy as np
 
 from cropdeck._util.arrays import Floats, Ints
 from cropdeck.boxes.groups import places_in_runs
-from cropdeck.repair.embeddings import (
-    similarity,
-    sum_by,
-    unit,
-)
+from cropdeck.repair.embeddings import similarity, sum_by, unit
 from cropdeck.repair.gallery import Gallery, Kind
-from cropdeck.repair.rules import Rules, pair_keys
+from cropdeck.repair.rules import Rules, distinct_pairs, pair_keys
 from cropdeck.repair.scorer import Cues, Scorer, probability
 
 
@@ -36,7 +32,7 @@ def propose_returns(gallery: Gallery, identity: Ints, rules: Rules, scorer: Scor
     passes, evidence = np.bincount(identity), np.bincount(identity, known)
     found = [(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))]
     for kind in (one for one in gallery.kinds.values() if one.can_be_told_apart):
-        first, second = np.divmod(np.unique(pair_keys(*identity[kind.neighbours].T)), 1 << 32)
+        first, second = distinct_pairs(pair_keys(*identity[kind.neighbours].T))
         first, second = first[first != second], second[first != second]
         alike, allowed = similarity(units, first, second), rules.allow(first, second)
         twins, best = np.full((2, len(units)), kind.contrast.different)
@@ -46,7 +42,7 @@ def propose_returns(gallery: Gallery, identity: Ints, rules: Rules, scorer: Scor
         if not len(first):
             continue
         own = (constancy + kind.contrast.same) / (evidence + 1)
-        cues = _by_chance(kind, alike)
+        cues = _by_chance(kind, alike) | _route(gallery, identity, kind.neighbours, pair_keys(first, second))
         sides = {
             "weight": np.log(weights + 0.1)[[first, second]],
             "passes": np.log(passes)[[first, second]],
@@ -86,6 +82,29 @@ def _by_chance(kind: Kind, alike: Floats) -> Cues:
         "usual_match": contrast.level(np.median(kind.closest, keepdims=True)),
         "usual_match_over_high": np.median(kind.closest) - usual_high,
     }
+
+
+def _route(gallery: Gallery, identity: Ints, neighbours: Ints, pairs: Ints) -> Cues:
+    """An object tends to come back where it left, while traffic flows one way. Across videos these cues are 0.
+
+    They are read off the two alike tracks, one from each of the `pairs` of identities, that are nearest in time.
+    """
+    tracks = gallery.tracks
+    first, last, start, travel = (tracks[name].to_numpy() for name in ("first", "last", "start", "travel"))
+    size = np.exp(tracks[["log_width", "log_height"]].to_numpy().mean(axis=1))
+    by_pause = neighbours[np.argsort(first[neighbours[:, 1]] - last[neighbours[:, 0]], kind="stable")]
+    keys, rows = np.unique(pair_keys(*identity[by_pause].T), return_index=True)
+    early, late = by_pause[rows[np.searchsorted(keys, pairs)]].T
+    durations, headings = last - first + 1, travel / (np.abs(travel) + size)
+    cues = {
+        "route_known": 1,
+        "route_distance": np.log(
+            np.abs(start[late] - start[early] - travel[early]) * 2 / (size[early] + size[late]) + 1
+        ),
+        "route_heading": (headings[early] * headings[late].conj()).real,
+        "route_pause": np.log((first[late] - last[early]).clip(1) / (durations[early] + durations[late])),
+    }
+    return {name: values * (first[late] >> 32 == first[early] >> 32) for name, values in cues.items()}
 
 
 def _rivals(rules: Rules, first: Ints, second: Ints, alike: Floats, usual: float) -> Floats:

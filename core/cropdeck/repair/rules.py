@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
-from cropdeck.boxes.groups import changes, commonest, components
+from cropdeck.boxes.groups import changes, commonest, components, places_in_runs
 from cropdeck.repair.decisions import Decisions
 
 
@@ -115,6 +115,12 @@ def pair_keys(first: Ints, second: Ints) -> Ints:
     return np.asarray(np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second))
 
 
+def distinct_pairs(keys: Ints) -> tuple[Ints, Ints]:
+    """The pairs that these `pair_keys` stand for, once each. For millions, sorting is far faster than `np.unique`."""
+    keys = np.sort(keys)
+    return np.divmod(keys[changes(keys)], 1 << 32)
+
+
 def best_of_both(first: Ints, second: Ints, scores: Floats) -> Mask:
     """True for the pairs that score highest among all those of their first thing, and of their second."""
     ranks = np.argsort(np.argsort(scores, kind="stable"))
@@ -126,7 +132,7 @@ def best_of_both(first: Ints, second: Ints, scores: Floats) -> Mask:
 
 def ranks_within(groups: Ints, scores: Floats) -> Ints:
     """Each row's place in its group, from 0 for the highest score."""
-    order, ranks = np.lexsort((-scores, groups)), np.empty(len(groups), np.int64)
-    starts = np.flatnonzero(changes(groups[order]))
-    ranks[order] = np.arange(len(groups)) - starts.repeat(np.diff(starts, append=len(groups)))
+    # One key sorts several times faster than two.
+    order, ranks = np.argsort(groups - scores / (np.ptp(scores) + 1)), np.empty(len(groups), np.int64)
+    ranks[order] = places_in_runs(groups[order])[0]
     return ranks

@@ -53,6 +53,11 @@ class Tracklets:
             self.beyond(rows, direction), self.order.take(self.place[rows] + direction, mode="clip"), NO_ROW
         )
 
+    def pause(self, rows: Ints, direction: Direction) -> Floats:
+        """The steps to the tracklet's next box in that direction, or infinity."""
+        others = self.adjacent(rows, direction)
+        return np.where(others == NO_ROW, np.inf, np.abs(self.scene.step[others] - self.scene.step[rows]))
+
     @cached_property
     def links(self) -> tuple[Ints, Ints]:
         """Each two rows that follow each other in a tracklet."""

@@ -43,7 +43,7 @@ def pictures(boxes, cast, behind, frames=None):
     for frame in range(frames or boxes["frame"].max() + 1):
         picture = (behind(frame) if callable(behind) else behind).copy()
         for row in rows.get(frame, ()):
-            x1, y1, x2, y2 = corners[row].round().clip(0, np.tile(SIZE, 2)).astype(int)
+            x1, y1, x2, y2 = corners[row].round().clip(0, np.tile(picture.shape[1::-1], 2)).astype(int)
             sprite = cv2.resize(cast[tracks[row]].sprite(1, frame % looks.STEPS), (x2 - x1, y2 - y1))
             np.copyto(picture[y1:y2, x1:x2], sprite[..., :3], where=sprite[..., 3:] > 200)
         yield picture
