@@ -21,7 +21,7 @@ import cropdeck_ui
 from cropdeck_ui.cli import main
 from cropdeck_ui.cli.commands import load_command
 from cropdeck_ui.cli.shared import COMMANDS
-from support.sources import small_video, write_tar
+from support.sources import class_folders, small_video, write_tar
 
 REPOSITORY = Path(__file__).parent.parent
 README = REPOSITORY / "README.md"
@@ -38,7 +38,11 @@ NOT_RUN = {
 NEEDS_MODELS = {("training-loop.md", "import torch")}
 NEEDS_DALI = {"training.md"}  # writes a Triton model
 # Files that a page's text promises, where its example could also run without writing them.
-PROMISED_FILES = {"classifier.md": "jackets/val/dark/*.jpg"}
+PROMISED_FILES = {
+    "classifier.md": "jackets/val/dark/*.jpg",
+    "clips.md": "dataset/val/wave/*.mp4",
+    "photos.md": "pets/val/dog/*.jpg",
+}
 OTHER_PROGRAMS_FLAGS = {"--save-format", "--shm-size"}
 # Members of Project that only Cropdeck's own page and commands use.
 INTERNAL_MEMBERS = {"store", "catalog", "kept_boxes", "opened_with"}
@@ -120,6 +124,13 @@ def write_example_files():
     Path("train.txt").write_text("short.mp4 0\n")
     Path("gt.txt").write_text("1,1,100,200,50,120,1,1,1\n2,1,104,200,50,120,1,1,1\n")
     Path("log.txt").write_text("0 7 10 20 50 120\n1 7 12 20 50 120\n")
+    class_folders(Path("actions"))
+    for folder in ("photos/images", "photos/labels"):
+        Path(folder).mkdir(parents=True)
+    for number in range(10):
+        Image.new("RGB", (200 + number, 150), (25 * number, 90, 0)).save(f"photos/images/{number}.jpg")
+        Path(f"photos/labels/{number}.txt").write_text(f"{number % 2} 0.5 0.5 0.5 0.5\n")
+    Path("photos/classes.txt").write_text("cat\ndog\n")
     Image.new("RGB", (1920, 1080)).save("frame.jpg")
 
 

@@ -2,8 +2,10 @@
 
 import io
 import tarfile
+import zlib
 
 import numpy as np
+import pandas as pd
 
 from support.footage import encode
 
@@ -19,6 +21,42 @@ def small_video(path, frames=6, size=(64, 48)):
         size=size,
         picture=lambda n: np.full((48, 64, 3), 8 * n % 256, np.uint8),
     )
+
+
+# By track: its frames, its box and its colour. Track 1 is the longest, 2 the largest and 3 the most central.
+# Track 4 is larger and more central still, but brief.
+ACTORS = {
+    1: (range(24), (4, 4, 24, 34), (220, 30, 30)),
+    2: (range(20), (110, 20, 156, 90), (30, 220, 30)),
+    3: (range(2, 20), (66, 34, 90, 64), (30, 30, 220)),
+    4: (range(22, 24), (40, 8, 120, 88), (220, 220, 30)),
+}
+
+
+def acted_clip(path, actors=ACTORS, *, tracked=True):
+    """A clip of coloured blocks on a grey that follows from its path, with their boxes in a table beside it."""
+
+    def picture(frame):
+        pixels = np.full((96, 160, 3), 60 + zlib.crc32(f"{path.parent.name}/{path.name}".encode()) % 120, np.uint8)
+        for frames, (x1, y1, x2, y2), colour in actors.values():
+            if frame in frames:
+                pixels[y1:y2, x1:x2] = colour
+        return pixels
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    encode(path, "mjpeg", "yuvj420p", frames=24, size=(160, 96), picture=picture)
+    rows = [(frame, track, "person", *box) for track, (frames, box, _) in actors.items() for frame in frames]
+    table = pd.DataFrame(rows, columns=["frame", "track", "class", "x1", "y1", "x2", "y2"]).sort_values("frame")
+    if rows:
+        table.drop(columns=[] if tracked else "track").to_csv(path.with_suffix(".csv"), index=False)
+
+
+def class_folders(folder, each=3):
+    """Clips of jumping and of waving, as in Kinetics."""
+    for label in ("jump", "wave"):
+        for number in range(each):
+            acted_clip(folder / label / f"{label}{number}.mp4")
+    return folder
 
 
 def write_yolo(folder, stem, class_ids, names=None):

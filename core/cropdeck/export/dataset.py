@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from cropdeck._util.atomic import remove_files
@@ -193,7 +194,7 @@ def _with_checks(report: ExportReport, plan: Plan, found: LookAlikes | None, spo
 
 def _finished_boxes(out: Path, plan: Plan) -> pd.DataFrame | None:
     """The manifest's labels, splits and samples, if the export came to its end and still has its files."""
-    column = label_column(plan.settings.label_by)
+    column = label_column(plan.boxes_of(np.arange(1)), plan.settings.label_by)
     try:
         rows = pd.read_csv(out / MANIFEST, usecols=[column, "split", "path"], dtype=str, keep_default_na=False)
         if plan.settings.layout == "market1501":

@@ -10,13 +10,14 @@ from cropdeck._util.arrays import Floats, Ints
 from cropdeck._util.wording import counted
 from cropdeck.boxes.attributes import attribute_columns
 from cropdeck.boxes.groups import identities_of
-from cropdeck.boxes.table import XYXY, ClassNames, corners_of
+from cropdeck.boxes.table import XYXY, corners_of
 from cropdeck.crop.windows import is_visible
 from cropdeck.errors import CropdeckError
-from cropdeck.plan.inputs import VideoDetails
+from cropdeck.plan.inputs import ExportInput, VideoDetails
 from cropdeck.plan.labels import CONFIRMED, labels_of
 from cropdeck.plan.selection import surroundings
 from cropdeck.plan.settings import ExportSettings
+from cropdeck.plan.subjects import PASSED_OVER
 from cropdeck.video import Video
 
 BOX_COLUMNS = ["video", "frame", "track", "class_id", "confidence", *XYXY, "origin", "rejected"]
@@ -24,15 +25,16 @@ BOX_COLUMNS = ["video", "frame", "track", "class_id", "confidence", *XYXY, "orig
 _MAX_LISTED = 20
 
 
-def candidates(
-    boxes: pd.DataFrame, class_names: ClassNames, settings: ExportSettings
-) -> tuple[pd.DataFrame, dict[int, str]]:
+def candidates(inputs: ExportInput, settings: ExportSettings) -> tuple[pd.DataFrame, dict[int, str]]:
     """The kept boxes by video, frame and id, with `identity`, `label` and their surroundings; and the labels' names."""
+    boxes = inputs.boxes
     if not boxes.index.is_unique:
         raise ValueError("Box ids name the files, so the table's index must be unique.")
-    labels, label_names = labels_of(boxes, class_names, settings.label_by)
+    labels, label_names = labels_of(boxes, inputs.class_names, inputs.details, settings.label_by)
     order = np.lexsort((boxes.index, boxes["frame"], boxes["video"]))
-    table = boxes[[*BOX_COLUMNS, *attribute_columns(boxes).values(), *boxes.columns.intersection([CONFIRMED])]]
+    table = boxes[
+        [*BOX_COLUMNS, *attribute_columns(boxes).values(), *boxes.columns.intersection([CONFIRMED, PASSED_OVER])]
+    ]
     table = table.assign(identity=identities_of(boxes), label=labels, **surroundings(boxes, settings))
     return table.take(order[~boxes["rejected"].to_numpy()[order]]), label_names
 

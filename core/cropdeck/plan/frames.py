@@ -19,7 +19,7 @@ from cropdeck.crop.windows import whole_frame_windows
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.candidates import as_shown, candidates, frame_sizes, pixel_aspects, rows_by_video, with_pixels
 from cropdeck.plan.inputs import ExportInput
-from cropdeck.plan.labels import NO_LABEL, by_label, require_confirmed
+from cropdeck.plan.labels import NO_LABEL, by_label, hidden_label_warnings, require_confirmed
 from cropdeck.plan.plan import Plan, plan_crops
 from cropdeck.plan.sample_names import frame_names
 from cropdeck.plan.selection import select
@@ -62,13 +62,13 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
     boxes, videos, details, class_names = inputs.boxes, inputs.videos, inputs.details, inputs.class_names
     earlier = split_to_keep(inputs, settings, out)
     notes, settings = settings.split_notes(), with_earlier_shares(settings, earlier).resolved()
-    kept, label_names = candidates(boxes, class_names, settings)
+    kept, label_names = candidates(inputs, settings)
     if has_no_classes := settings.label_by is None and (kept["class_id"] == NO_CLASS).all():
         label_names = {NO_CLASS: "object"}
         notes.append('No box has a class, so all are labelled "object".')
     kept["wanted"] = _is_wanted(kept, class_names, settings)
     wanted, problems = with_pixels(kept[kept["wanted"]], videos, details)
-    problems = [*inputs.warnings, *problems]
+    problems = [*inputs.warnings, *problems, *hidden_label_warnings(boxes, details, settings.label_by)]
 
     failures = settings.failures(wanted.__getitem__, class_names)
     unlabelled = (wanted["label"].to_numpy() == NO_LABEL) & (not has_no_classes)

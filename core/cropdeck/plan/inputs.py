@@ -40,6 +40,7 @@ class ExportInput:
         given_details: What the caller knows of each video. `details` completes it.
         warnings: The caller's own, which go into the report too.
         spot_checks: The saved results of spot checks, latest first.
+        without_boxes: The names of further videos, which have no kept box.
     """
 
     boxes: pd.DataFrame
@@ -48,6 +49,7 @@ class ExportInput:
     given_details: Mapping[int, VideoDetails] = field(default_factory=dict)
     warnings: Sequence[str] = ()
     spot_checks: Sequence[Mapping[str, Any]] = ()
+    without_boxes: Sequence[str] = ()
 
     @cached_property
     def details(self) -> dict[int, VideoDetails]:

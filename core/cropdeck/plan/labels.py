@@ -1,17 +1,21 @@
-"""What a sample is labelled by: its class, an attribute, or its identity."""
+"""What a sample is labelled by: its class, an attribute, its identity, or its video's label."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.paths import printable
-from cropdeck._util.wording import some_of
+from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.attributes import PREFIX, attribute_columns
 from cropdeck.boxes.groups import identities_of
 from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, ClassNames
 from cropdeck.errors import CropdeckError
+from cropdeck.plan.inputs import VideoDetails
 
 IDENTITY = "identity"
+VIDEO_LABEL = "video_label"
 NO_LABEL = NO_CLASS
 # An optional column: the identities without the joins that nobody has confirmed. `identity` still decides the split.
 CONFIRMED = "confirmed_identity"
@@ -34,12 +38,17 @@ class UnconfirmedError(CropdeckError):
         )
 
 
-def label_column(label_by: str | None) -> str:
-    """The column that has the labels, in a box table and in the manifest."""
-    return "class_id" if label_by is None else IDENTITY if label_by == IDENTITY else PREFIX + label_by
+def label_column(boxes: pd.DataFrame, label_by: str | None) -> str:
+    """The manifest's column that has these boxes' labels. An attribute called video_label hides the videos' own."""
+    if label_by is None:
+        return "class_id"
+    is_built_in = label_by == IDENTITY or (label_by == VIDEO_LABEL and PREFIX + label_by not in boxes)
+    return label_by if is_built_in else PREFIX + label_by
 
 
-def labels_of(boxes: pd.DataFrame, class_names: ClassNames, label_by: str | None) -> tuple[Ints, dict[int, str]]:
+def labels_of(
+    boxes: pd.DataFrame, class_names: ClassNames, details: Mapping[int, VideoDetails], label_by: str | None
+) -> tuple[Ints, dict[int, str]]:
     """Each box's label as an id, or NO_LABEL, and the names of the ids."""
     if label_by is None:
         return boxes["class_id"].to_numpy(), {one: printable(name) for one, name in class_names.items()}
@@ -47,13 +56,27 @@ def labels_of(boxes: pd.DataFrame, class_names: ClassNames, label_by: str | None
         identities = identities_of(boxes)
         names = {one: f"identity_{one:04}" for one in np.unique(identities).tolist() if one != NO_IDENTITY}
         return np.where(identities == NO_IDENTITY, NO_LABEL, identities), names
-    if label_column(label_by) not in boxes:
-        known = [IDENTITY, *attribute_columns(boxes)]
+    if (column := label_column(boxes, label_by)) == VIDEO_LABEL:
+        of_video = pd.Series({key: one.label or None for key, one in details.items()}, dtype="category")
+        values = pd.Categorical(of_video.reindex(boxes["video"]))
+    elif column in boxes:
+        values = pd.Categorical(boxes[column])
+    else:
+        known = [IDENTITY, *attribute_columns(boxes)] + [VIDEO_LABEL] * any(one.label for one in details.values())
         raise CropdeckError(
             f"There is no attribute {label_by!r} to label by. Use {' or '.join(known)}, or none for the class."
         )
-    values = pd.Categorical(boxes[label_column(label_by)])
     return values.codes.astype(np.int64), dict(enumerate(map(printable, values.categories)))
+
+
+def hidden_label_warnings(boxes: pd.DataFrame, details: Mapping[int, VideoDetails], label_by: str | None) -> list[str]:
+    labelled = sum(bool(one.label) for one in details.values())
+    if not (labelled and label_by == VIDEO_LABEL and label_column(boxes, label_by) != VIDEO_LABEL):
+        return []
+    return [
+        f"The labels come from the attribute {VIDEO_LABEL}, and not from the labels of {counted(labelled, 'video')}. "
+        "To use those, rename the attribute."
+    ]
 
 
 def require_confirmed(boxes: pd.DataFrame, samples: pd.DataFrame, label_by: str | None) -> None:

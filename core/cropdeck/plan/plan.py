@@ -10,6 +10,7 @@ import pandas as pd
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.paths import printable
+from cropdeck._util.wording import counted
 from cropdeck.analysis.quality import measure_boxes
 from cropdeck.boxes.table import NO_TRACK, ClassNames, corners_of
 from cropdeck.crop import Windows, plan_windows
@@ -17,13 +18,22 @@ from cropdeck.errors import CropdeckError
 from cropdeck.plan.candidates import as_shown, candidates, frame_sizes, pixel_aspects, with_pixels
 from cropdeck.plan.clips import clip_windows, find_clips
 from cropdeck.plan.inputs import ExportInput, VideoDetails
-from cropdeck.plan.labels import IDENTITY, NO_LABEL, by_label, require_confirmed
+from cropdeck.plan.labels import (
+    IDENTITY,
+    NO_LABEL,
+    VIDEO_LABEL,
+    by_label,
+    hidden_label_warnings,
+    label_column,
+    require_confirmed,
+)
 from cropdeck.plan.market import arrange_market
 from cropdeck.plan.sample_names import class_folders, sample_names, track_folders
 from cropdeck.plan.selection import Measure, select
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.assign import assign_splits
 from cropdeck.plan.splits.earlier import EarlierSplit, split_to_keep, with_earlier_shares
+from cropdeck.plan.subjects import in_subject, missing_video_warnings
 from cropdeck.video import Video
 
 
@@ -102,20 +112,22 @@ def plan_crops(
     if settings.clip_length and settings.every_nth:
         raise CropdeckError("Every Nth frame is for single crops. Thin clips with the clip stride or the clip step.")
     length = settings.clip_length or 1
-    crops, label_names = candidates(boxes, class_names, settings)
-    crops, dropped = _filtered(crops, class_names, settings)
+    crops, label_names = candidates(inputs, settings)
+    crops, dropped = _filtered(crops, inputs, settings)
     class_names = {class_id: printable(name) for class_id, name in class_names.items()}
     crops, problems = with_pixels(crops, videos, details)
     problems = [*inputs.warnings, *problems]
+    hint = "" if problems else _nothing_left_hint(dropped, boxes, settings.label_by)
+    problems += hidden_label_warnings(boxes, details, settings.label_by)
 
     def require_some(table: pd.DataFrame, hint: str) -> None:
         if table.empty:
             raise CropdeckError(" ".join(["There is nothing to export.", *problems, hint]).strip())
 
-    require_some(crops, "" if problems else _nothing_left_hint(dropped, settings.label_by))
+    require_some(crops, hint)
     if settings.clip_length or settings.layout == "tracks":
         is_tracked = crops["track"] != NO_TRACK
-        crops, dropped["no track"] = crops[is_tracked], int((~is_tracked).sum())
+        crops, dropped["no track"] = crops[is_tracked], dropped.get("no track", 0) + int((~is_tracked).sum())
         require_some(crops, "Clips and track folders need tracks, and no box has one. Link the boxes into tracks.")
     judged = crops
     if settings.clip_length:
@@ -152,6 +164,7 @@ def plan_crops(
     names = class_folders(crops["label"].unique().tolist(), label_names, spaces=not settings.clip_length)
     folders = track_folders(crops, videos) if settings.layout == "tracks" else crops["label"].map(names)
     crops = crops.assign(split=pd.Categorical(splits).repeat(length), folder=pd.Categorical(folders))
+    problems += _video_warnings(inputs, crops.iloc[::length], settings)
     return Plan(
         crops=crops,
         windows=windows,
@@ -179,16 +192,38 @@ def empty_folder_warnings(samples: pd.DataFrame, settings: ExportSettings) -> li
     ]
 
 
+def _video_warnings(inputs: ExportInput, samples: pd.DataFrame, settings: ExportSettings) -> list[str]:
+    """Where each video is an example, say which are missing, and which lie on two sides."""
+    by_video = label_column(inputs.boxes, settings.label_by) == VIDEO_LABEL
+    if not (by_video or settings.subject):
+        return []
+    needs_track = bool(settings.subject or settings.clip_length or settings.layout == "tracks")
+    warnings = missing_video_warnings(inputs, samples, needs_label=by_video, needs_track=needs_track)
+    if by_video and (divided := int((samples.groupby("video")["split"].nunique() > 1).sum())):
+        warnings.append(
+            f"The split has {counted(divided, 'video')} on more than one side, so a model can learn the labels from "
+            "the backgrounds. Split by video, or take one subject from each."
+        )
+    return warnings
+
+
 def _rows_of(samples: Ints, length: int) -> Ints:
     return (np.asarray(samples, np.int64)[:, None] * length + np.arange(length)).ravel()
 
 
 def _filtered(
-    boxes: pd.DataFrame, class_names: ClassNames, settings: ExportSettings
+    boxes: pd.DataFrame, inputs: ExportInput, settings: ExportSettings
 ) -> tuple[pd.DataFrame, dict[str, int]]:
-    """The boxes that pass and have a label. A box that fails several limits counts for the first."""
-    failures = settings.failures(boxes.__getitem__, class_names)
+    """The boxes that pass, belong to a subject and have a label. A box counts for the first rule that it fails."""
+    failures = settings.failures(boxes.__getitem__, inputs.class_names)
     rules = {f"filter: {name}": fails for name, fails in failures.items()}
+    if settings.subject:
+        shown, is_other = np.ones(len(boxes), np.bool_), np.ones(len(boxes), np.bool_)
+        for fails in failures.values():
+            shown &= ~fails
+        sizes = {key: (video.width, video.height) for key, video in inputs.videos.items()}
+        is_other[shown] = ~in_subject(boxes[shown], sizes, settings.subject)
+        rules |= {"no track": boxes["track"].to_numpy() == NO_TRACK, "not the video's subject": is_other}
     if settings.label_by:
         rules[f"no {settings.label_by}"] = boxes["label"].to_numpy() == NO_LABEL
     passes, dropped = np.ones(len(boxes), np.bool_), {}
@@ -198,8 +233,12 @@ def _filtered(
     return boxes[passes], dropped
 
 
-def _nothing_left_hint(dropped: dict[str, int], label_by: str | None) -> str:
+def _nothing_left_hint(dropped: dict[str, int], boxes: pd.DataFrame, label_by: str | None) -> str:
     if dropped.get(f"no {label_by}"):
+        if label_column(boxes, label_by) == VIDEO_LABEL:
+            return "No video with boxes to export has a label. Open a folder of class folders, or a file list."
         hint = "Link the boxes into tracks." if label_by == IDENTITY else "Set it for some."
         return f"No box{' that passes the filter' if len(dropped) > 1 else ''} has a value for {label_by}. {hint}"
+    if dropped.get("no track"):
+        return "A subject is a track, and no box has one. Clean up links boxes into tracks."
     return "Loosen the filter." if any(dropped.values()) else "Load, detect or draw some boxes."

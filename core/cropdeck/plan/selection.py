@@ -14,6 +14,7 @@ from cropdeck._util.wording import counted
 from cropdeck.analysis.quality import BLANK_CONTRAST, THUMBNAIL_COLUMNS, differs_from_kept
 from cropdeck.boxes.groups import group_numbers, places_in_runs, scrambled
 from cropdeck.boxes.table import NO_TRACK, Origin, corners_of
+from cropdeck.plan.subjects import SubjectRule
 from cropdeck.tracks.overlap import occlusion_of
 
 Measure = Callable[[pd.DataFrame], pd.DataFrame]
@@ -25,6 +26,9 @@ _MAX_COUNT = 1_000_000_000
 class SelectionSettings(Settings, group="Selection"):
     """The rules that thin out boxes, in the order that they apply."""
 
+    subject: SubjectRule | None = setting(
+        None, "Subject", "Take one object from each video, and split by video. A subject chosen in Review wins."
+    )
     min_track_length: int | None = setting(
         None, "Shortest track", "Leave out tracks of fewer than N boxes.", minimum=1, maximum=_MAX_COUNT
     )

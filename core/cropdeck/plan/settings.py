@@ -38,7 +38,7 @@ class FileSettings(Settings, group="Files"):
     label_by: str | None = setting(
         None,
         "Label by",
-        "Make folders and labels from this attribute, or from identity, in place of the class.",
+        "Make folders and labels from this attribute, from identity or from video_label, in place of the class.",
         parse=lambda name: composed(str(name)),
     )
     format: ImageFormat = setting("jpg", "Format", "jpg is small and fast; png is lossless.")
@@ -79,7 +79,7 @@ class ExportSettings(EngineSettings, FileSettings, ClipSettings, SplitSettings, 
     def resolved(self) -> Self:
         """The settings as the layout takes them: with the split that it needs, and without what it has no use for."""
         if self.layout not in _NOT_FOR_LAYOUT:
-            return self
+            return replace(self, split_by="video") if self.subject else self
         defaults = ExportSettings(label_by=IDENTITY, split=_DEFAULT_SPLITS[self.layout])
         unset = {name: getattr(defaults, name) for name in _NOT_FOR_LAYOUT[self.layout]}
         return replace(self, **unset, split=self.split or defaults.split)
@@ -97,6 +97,8 @@ class ExportSettings(EngineSettings, FileSettings, ClipSettings, SplitSettings, 
     def unused(self) -> dict[str, str]:
         """The settings that the others leave without effect, each with words that follow "has no effect"."""
         for_layout = dict.fromkeys(_NOT_FOR_LAYOUT.get(self.layout, ()), f"in the {self.layout} layout")
+        if self.resolved().subject and self.split_by != "video":
+            for_layout.setdefault("split_by", "with a subject, which is always split by video")
         return self.resolved()._unused() | for_layout
 
     def _unused(self) -> dict[str, str]:

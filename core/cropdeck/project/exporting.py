@@ -8,6 +8,7 @@ from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.plan.inputs import ExportInput, VideoDetails
 from cropdeck.plan.labels import CONFIRMED
 from cropdeck.plan.settings import ExportSettings
+from cropdeck.plan.subjects import PASSED_OVER
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.filtering import saved_filter
@@ -16,6 +17,7 @@ from cropdeck.project.ingest.stride import require_strides
 from cropdeck.project.storage.database import is_project_file
 from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.store import Store
+from cropdeck.project.subjects import passed_over
 from cropdeck.project.tables import copy_kept
 from cropdeck.project.unconfirmed import confirmed_identities
 
@@ -45,6 +47,7 @@ def take_snapshot(store: Store, catalog: Catalog) -> tuple[ExportInput, ExportSe
     with store.reading():
         saved, boxes, class_names = saved_settings(store), copy_kept(store), class_names_of(store)
         boxes[CONFIRMED], entries = confirmed_identities(store, boxes), catalog.entries()
+        boxes[PASSED_OVER] = passed_over(store, boxes)
         require_strides(store, catalog, [one for one in boxes["video"].unique().tolist() if not entries[one].left_out])
         spot_checks = store.document(SPOT_CHECKS, [])
         details = {
@@ -63,9 +66,11 @@ def take_snapshot(store: Store, catalog: Catalog) -> tuple[ExportInput, ExportSe
             skipped.append(printable(f"Skipped {entries[video_id].name}: {problem}"))
     if skipped and not videos:
         raise CropdeckError(f"There is nothing to export. {skipped[0]}")
+    with_boxes = set(boxes["video"].unique().tolist())
+    empty = [printable(one.name) for key, one in catalog.present().items() if not (key in with_boxes or one.left_out)]
     details = {one: details[one] for one in videos}
     boxes = boxes[boxes["video"].isin(videos)] if skipped else boxes
-    return ExportInput(boxes, videos, class_names, details, skipped, spot_checks), saved
+    return ExportInput(boxes, videos, class_names, details, skipped, spot_checks, without_boxes=empty), saved
 
 
 def protect_inputs(store: Store, catalog: Catalog, out: Path) -> None:

@@ -62,6 +62,7 @@ class _TensorKeywords(TypedDict, total=False):
 
 
 class ExportKeywords(FilterKeywords, _CropKeywords, total=False):
+    subject: Literal["longest", "largest", "central"] | None
     min_track_length: int | None
     max_overlap: float | None
     every_nth: int | None

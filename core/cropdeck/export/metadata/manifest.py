@@ -52,7 +52,7 @@ def manifest_rows(plan: Plan, rows: Ints) -> pd.DataFrame:
     # Only confirmed identities are written, since a manifest that is opened as labels is trusted.
     table["identity"] = shown_identities(samples, CONFIRMED if CONFIRMED in samples else "identity").array
     for name in attribute_columns(samples).values():
-        is_label = name == label_column(plan.settings.label_by)  # A clip's label may not be its first frame's.
+        is_label = name == label_column(samples, plan.settings.label_by)  # A clip's may not be its first frame's.
         table[name] = (samples["label"].map(plan.label_names) if is_label else samples[name]).astype("string").array
     if "yolo_id" in samples:
         table["yolo_id"] = samples["yolo_id"].to_numpy()

@@ -56,6 +56,7 @@ class Edits:
     same_object = _method(identities.same_object)
     separate = _method(identities.separate)
     confirm_identity = _method(identities.confirm_identity)
+    choose_subject = _method(identities.choose_subject)
     follow = _method(following.follow)
     carry = _method(motion.carry)
     interpolate = _method(motion.interpolate)

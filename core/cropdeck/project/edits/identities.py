@@ -1,4 +1,4 @@
-"""Edits of which tracks are one object."""
+"""Edits of which tracks are one object, and of which object is a video's subject."""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -78,6 +78,28 @@ def separate(edit: EditContext, track: int | Iterable[tuple[int, int]], video: i
             for rows in step.columns.table(others).groupby(["video", "track"]).indices.values():
                 pair = middle_box(step.columns, ids), middle_box(step.columns, others[rows])
                 record_pairs(edit.store, step, pair, same=False)
+
+
+def choose_subject(edit: EditContext, track: int | None, *, video: int = 0) -> None:
+    """Make a track's object the one that `subject=` exports from its video, whatever the rule says.
+
+    Args:
+        track: One of the object's tracks, or None to leave the choice to the rule again.
+        video: Its video.
+    """
+    label = "Leave the subject to the rule" if track is None else f"Choose track {track} as the subject"
+    with edit.step(f"{label} in {edit.catalog.entry(edit.video(video)).name}") as step:
+        columns = step.columns
+        earlier = columns.find(video=video)
+        earlier = earlier[columns["decided"][earlier] & Decided.SUBJECT.value > 0]
+        step.assign(earlier, decided=columns["decided"][earlier] ^ Decided.SUBJECT.value)
+        if track is None:
+            return
+        if not len(kept := edit.unrejected(edit.track(track, video))):
+            raise CropdeckError(f"Track {track} is rejected, so it cannot be the subject. Restore it first.")
+        ids = columns.find(video=video, identity=columns["identity"][kept[0]], rejected=False)
+        # KEEPING stops Clean up from rejecting the subject as a false track.
+        step.assign(ids, decided=columns["decided"][ids] | (Decided.SUBJECT | Decided.KEEPING).value)
 
 
 def unite(edit: EditContext, step: Step, ids: Ids) -> int:

@@ -88,6 +88,7 @@ COMMANDS: dict[str, Callable[..., Any]] = {
     "same_object": identities.same_object,
     "separate": identities.separate,
     "confirm_identity": identities.confirm_identity,
+    "choose_subject": identities.choose_subject,
     "carry": motion.carry,
     "interpolate": motion.interpolate,
     "fill_gaps": motion.fill_gaps,

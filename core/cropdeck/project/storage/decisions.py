@@ -19,13 +19,14 @@ DISMISSIBLE = ("doubled", "class_flicker", "jump", "gap", "short_track", "edge",
 class Decided(IntFlag):
     """The bits of a box's `decided` field. KEEPING is for a box that a person placed, restored or rejected.
 
-    ALONE is for a track that a person said is an object of its own.
+    ALONE is for a track that a person said is an object of its own, and SUBJECT for one chosen as its video's.
     """
 
     KEEPING = 1
     CLASS = 2
     TRACK = 4
     ALONE = 8
+    SUBJECT = 16
 
 
 def reason_bit(reason: str) -> int:
