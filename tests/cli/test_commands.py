@@ -52,7 +52,7 @@ def test_flags_reach_the_export(cli, sample):
 
 
 def test_only_given_flags_are_passed_on_so_that_saved_settings_hold(cli, monkeypatch):
-    def export(self, out, *, cancel, **settings):
+    def export(self, out, *, goal, cancel, **settings):
         raise cropdeck.CropdeckError(str(settings))
 
     monkeypatch.setattr(cropdeck.Project, "export", export)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from cropdeck.plan.goals import DEFAULTS
 from cropdeck.project import queries
 from support.browser import Editor, open_from_page
 from support.sources import small_video
@@ -117,11 +118,11 @@ def test_a_choice_sets_the_form_and_going_back_restores_it(app, editor, project,
     untouched = saved()
     for tab in (other, editor):
         tab.tab("Export")
-        expect(tab.page.locator(".cd-goals [aria-pressed=false]")).to_have_count(5)
+        expect(tab.page.locator(".cd-goals [aria-pressed=false]")).to_have_count(4)
     assert saved() == untouched
 
     # By keyboard. Moving about and typing change nothing, and nor does a refused value.
-    page.get_by_role("button", name="From shards").focus()
+    page.get_by_role("button", name="On clips").focus()
     editor.press("ArrowLeft", "Tab", "Enter", "ArrowDown", "Escape")
     size.fill("huge")
     editor.press("Enter")
@@ -138,11 +139,12 @@ def test_a_choice_sets_the_form_and_going_back_restores_it(app, editor, project,
     page.get_by_text("More settings").click()
     size.fill("96")
     choose("Re-identification")
-    expect(page.locator("#cd-export-settings")).to_contain_text("This choice set: Size 128x256, Layout market1501")
+    expect(page.locator("#cd-export-settings")).to_contain_text("This choice set: Layout market1501")
     expect(page.locator("#cd-export-settings summary")).to_contain_text("Every Nth frame 3")
+    expect(size).to_have_value("96x96")
     shows(other, "Re-identification")
     editor.set_export("size", "64x128")
-    for title, unit in [("A detector", "frames"), ("On clips", "clips"), ("From shards", "crops")]:
+    for title, unit in [("A detector", "frames"), ("On clips", "clips")]:
         choose(title)
         expect(plan).to_contain_text(re.compile(rf"^\d+ {unit}"))
         for part in (plan, page.locator("#cd-export-button"), page.get_by_text("More settings")):
@@ -151,9 +153,10 @@ def test_a_choice_sets_the_form_and_going_back_restores_it(app, editor, project,
             expect(page.locator("#cd-export-split_by [aria-pressed=true]")).to_have_text("time")
     page.reload()
     editor.tab("Export")
-    shows(editor, "From shards")
+    shows(editor, "On clips")
+    assert project.goal == "clips"
     choose("A classifier")
-    assert saved() == untouched | {"size": "96x96", "every_nth": 3, "split": "80/10/10"}
+    assert saved() == untouched | DEFAULTS["classifier"] | {"size": "96x96", "every_nth": 3}
     choose("Re-identification")
     expect(size).to_have_value("64x128")
     editor.tab("Edit")
@@ -162,7 +165,7 @@ def test_a_choice_sets_the_form_and_going_back_restores_it(app, editor, project,
     editor.tab("Export")
     page.click("#cd-show-open")
     open_from_page(page, small_video(sample / "next.avi", 5))
-    expect(page.locator(".cd-goals [aria-pressed=false]")).to_have_count(5)
+    expect(page.locator(".cd-goals [aria-pressed=false]")).to_have_count(4)
     expect(size).to_have_value("224x224")
 
 

@@ -3,15 +3,21 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import pandas as pd
+
 from cropdeck._util.paths import printable
+from cropdeck.boxes.filter import BoxFilter
 from cropdeck.errors import CancelledError, CropdeckError
+from cropdeck.plan.goals import DEFAULTS, SHARED, Goal, carried_over, checked_goal
 from cropdeck.plan.inputs import ExportInput, VideoDetails
 from cropdeck.plan.labels import CONFIRMED
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.subjects import PASSED_OVER
+from cropdeck.project.attributes import attributes_of
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.filtering import saved_filter
+from cropdeck.project.goal import saved_goal
 from cropdeck.project.ingest.merge import detectors_of
 from cropdeck.project.ingest.stride import require_strides
 from cropdeck.project.storage.database import is_project_file
@@ -26,26 +32,41 @@ NEVER_SAVED = {"resume", "overwrite", "split_like", "new_split", "ray"}
 SPOT_CHECKS = "spot_checks"
 
 
-def saved_settings(store: Store) -> ExportSettings:
-    """The crop and export settings, with the filter's limits."""
+def saved_settings(store: Store, goal: Goal | None = None) -> ExportSettings:
+    """What was set, over the goal's defaults, with the filter's limits. `goal` takes the place of the saved one."""
     with store.reading():
-        saved = {**store.document("settings", {}), **saved_filter(store).plain()}
+        saved, limits = store.document("settings", {}), saved_filter(store)
+        if goal := checked_goal(goal) or saved_goal(store):
+            label = {"label_by": _evident_label(store, limits)} if goal == "classifier" else {}
+            saved = label | DEFAULTS[goal] | carried_over(saved, goal) | store.document(f"settings/{goal}", {})
+    saved = saved | limits.plain()
     return ExportSettings.restored({name: value for name, value in saved.items() if name not in NEVER_SAVED})
+
+
+def _evident_label(store: Store, limits: BoxFilter) -> str | None:
+    """The project's only attribute, if there is only one class, from which a classifier could learn nothing."""
+    if len(attributes := attributes_of(store)) != 1:
+        return None
+    with store.reading() as columns:
+        in_use = store.cached("classes in use", lambda: pd.unique(columns["class_id"][columns.find(rejected=False)]))
+    ids, only = limits.class_choice(class_names_of(store))
+    return next(iter(attributes)) if sum((one in ids) == only for one in in_use.tolist()) == 1 else None
 
 
 def save_settings(store: Store, changes: Mapping[str, object]) -> None:
     """Check and keep these settings, leaving the others as they are. It is no undo step."""
     with store.step("Change settings", undoable=False) as step:
-        saved = saved_settings(store)
-        differing = saved.updated(changes).plain().items() - saved.plain().items()
-        if changed := {name: value for name, value in differing if name not in NEVER_SAVED}:
-            step.documents["settings"] = {**store.document("settings", {}), **changed}
+        saved, goal = saved_settings(store), saved_goal(store)
+        for name, value in saved.updated(changes).plain().items() - saved.plain().items():
+            if name not in NEVER_SAVED:
+                document = "settings" if goal is None or name in SHARED else f"settings/{goal}"
+                step.documents[document] = step.documents.get(document, store.document(document, {})) | {name: value}
 
 
-def take_snapshot(store: Store, catalog: Catalog) -> tuple[ExportInput, ExportSettings]:
+def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> tuple[ExportInput, ExportSettings]:
     """The boxes and the saved settings at one moment, with a warning for each video that is left out."""
     with store.reading():
-        saved, boxes, class_names = saved_settings(store), copy_kept(store), class_names_of(store)
+        saved, boxes, class_names = saved_settings(store, goal), copy_kept(store), class_names_of(store)
         boxes[CONFIRMED], entries = confirmed_identities(store, boxes), catalog.entries()
         boxes[PASSED_OVER] = passed_over(store, boxes)
         require_strides(store, catalog, [one for one in boxes["video"].unique().tolist() if not entries[one].left_out])

@@ -301,6 +301,7 @@ class Project:
         self,
         out: PathLike,
         *,
+        goal: Goal | None = None,
         progress: Callable[[Progress], None] | None = None,
         cancel: threading.Event | None = None,
         **settings: Unpack[ExportKeywords],
@@ -310,14 +311,15 @@ class Project:
         Args:
             out: A new or empty folder, or an earlier export, which is replaced and keeps its split. If its files were
                 changed since, that needs `overwrite=True`.
+            goal: Use this goal's settings in place of the saved goal's.
             progress: Called now and then with a `Progress`.
             cancel: Set it to stop the export. `resume=True` goes on from there.
-            **settings: Such as `size`, `pad` and `split`. Those that are not given are the page's.
+            **settings: Such as `size`, `pad` and `split`. Those that are not given are the page's or the goal's.
 
         Returns:
             What was written, and any warnings.
         """
-        path, (inputs, saved) = self._output(out), take_snapshot(self.store, self.catalog)
+        path, (inputs, saved) = self._output(out), take_snapshot(self.store, self.catalog, goal)
         chosen = saved.updated(settings)
         with watching(progress), progress_bar():
             return export_dataset(
@@ -347,35 +349,37 @@ class Project:
         with progress_bar():
             return SpotCheck(self.store, inputs, saved.updated(settings), sampling)
 
-    def crops(self, **settings: Unpack[CropsKeywords]) -> Crops:
+    def crops(self, *, goal: Goal | None = None, **settings: Unpack[CropsKeywords]) -> Crops:
         """Batches of the crops or clips that `export` would write, for a training loop. Later edits don't reach them.
 
         Args:
+            goal: Use this goal's settings in place of the saved goal's.
             **settings: Those of `export`, and how to make batches, such as `batch_size`, `subset`, `shuffle`,
                 `shard_id` and `num_shards`.
 
         Returns:
             An iterable of `Batch`. Each pass over it is one epoch.
         """
-        inputs, saved = take_snapshot(self.store, self.catalog)
+        inputs, saved = take_snapshot(self.store, self.catalog, goal)
         chosen = LoaderSettings().updated({**saved.plain(), **settings})
         with progress_bar():
             plan = measured_plan(inputs.with_warnings(chosen.ignored(settings)), chosen)
         # The page's decoder and workers are for its exports.
         return Crops(plan, chosen.updated({"decoder": "auto", "workers": None, **settings}))
 
-    def export_triton(self, out: PathLike, **settings: Unpack[TritonKeywords]) -> Path:
+    def export_triton(self, out: PathLike, *, goal: Goal | None = None, **settings: Unpack[TritonKeywords]) -> Path:
         """Write the crop as a model folder for Triton's DALI backend.
 
         Args:
             out: The model's folder.
+            goal: Use this goal's settings in place of the saved goal's.
             **settings: The crop's and the tensor's. Crop settings that are not given are the page's.
 
         Returns:
             The folder.
         """
         path = self._output(out)
-        write_triton_model(path, TritonSettings.following(saved_settings(self.store), settings))
+        write_triton_model(path, TritonSettings.following(saved_settings(self.store, goal), settings))
         return path
 
     def export_labels(self, out: PathLike, *, to: str, overwrite: bool = False) -> list[str]:

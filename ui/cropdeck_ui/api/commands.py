@@ -63,7 +63,8 @@ def question_reply(opened: OpenProject, text: str, result: object = None) -> Rep
 
 def reply_of(opened: OpenProject, name: str, outcome: queries.Outcome) -> Reply:
     result, notices, before, state = outcome
-    done = {"undo": f"Undone: {state.redo}", "redo": f"Redone: {state.undo}"}.get(name, f"Done: {state.undo}")
+    not_steps = {"undo": f"Undone: {state.redo}", "redo": f"Redone: {state.undo}", "set_goal": "The goal is saved"}
+    done = not_steps.get(name, f"Done: {state.undo}")
     return {
         "result": result,
         "done": None if state.revision == before else done,

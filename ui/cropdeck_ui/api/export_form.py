@@ -2,16 +2,16 @@
 
 from typing import Any, NamedTuple
 
-from cropdeck import CropdeckError
 from cropdeck._util.options import Plain, as_typed
 from cropdeck.boxes.filter import GROUP as FILTER_GROUP
+from cropdeck.plan.goals import Goal, suited_goal
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.project import queries
 from cropdeck_ui.state.workspace import OpenProject
 from cropdeck_ui.wording import check_fields
 
 
-class Goal(NamedTuple):
+class Choice(NamedTuple):
     """`settings` are those that show unfolded."""
 
     title: str
@@ -19,16 +19,17 @@ class Goal(NamedTuple):
     settings: list[str]
 
 
-GOALS = {
-    "classifier": Goal(
+GOALS: dict[Goal, Choice] = {
+    "classifier": Choice(
         "A classifier", "Crops, in a folder for each label", ["label_by", "split", "size", "max_per_track"]
     ),
-    "reid": Goal("Re-identification", "Crops of each identity", ["split", "size", "max_per_track", "min_track_length"]),
-    "detector": Goal("A detector", "Whole frames with YOLO labels", ["label_by", "split", "split_by", "every_nth"]),
-    "clips": Goal(
+    "re-identification": Choice(
+        "Re-identification", "Crops of each identity", ["split", "size", "max_per_track", "min_track_length"]
+    ),
+    "detector": Choice("A detector", "Whole frames with YOLO labels", ["label_by", "split", "split_by", "every_nth"]),
+    "clips": Choice(
         "On clips", "Short videos that follow a track", ["label_by", "split", "size", "clip_length", "clip_step"]
     ),
-    "shards": Goal("From shards", "Crops in WebDataset archives", ["label_by", "split", "size", "shard_size"]),
 }
 # A frame holds several tracks, so frames cannot be split by track.
 FOR_FRAMES: dict[str, dict[str, Any]] = {
@@ -55,9 +56,9 @@ def export_form(opened: OpenProject) -> dict[str, Any]:
         if option.group != FILTER_GROUP and name not in queries.NEVER_SAVED
     ]
     return {
-        "goals": [{"name": name, **goal._asdict()} for name, goal in GOALS.items()],
-        "goal": queries.goal_of(settings),
-        "isChosen": queries.is_chosen(opened.project),
+        "goals": [{"name": name, "title": goal.title, "hint": goal.hint} for name, goal in GOALS.items()],
+        "goal": opened.project.goal,
+        "unfolded": GOALS[suited_goal(settings)].settings,
         "fields": sorted(fields, key=lambda field: GROUP_ORDER.index(field["group"])),
         "labels": [*opened.project.attributes, "identity"],
     }
@@ -67,10 +68,3 @@ def change_settings(opened: OpenProject, *, changes: dict[str, Plain]) -> dict[s
     check_fields(ExportSettings, changes)
     queries.save_settings(opened.project.store, changes)
     return {}
-
-
-def choose_goal(opened: OpenProject, *, goal: str) -> dict[str, Any]:
-    """The reply names the settings that changed."""
-    if goal not in GOALS:
-        raise CropdeckError(f"There is no choice {goal!r}. Reload the page.")
-    return {"changed": list(queries.choose_goal(opened.project, goal))}

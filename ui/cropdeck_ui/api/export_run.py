@@ -81,12 +81,12 @@ def start_export(
     """
     project, out = opened.project, opened.places.resolve(folder, "Name a folder to export into.")
     settings = queries.saved_settings(project.store)
-    purpose = [goal := queries.goal_of(settings), settings.label_by]
-    last = queries.last_export(project, goal)
+    purpose = [kind := queries.kind_of(settings), settings.label_by]
+    last = queries.last_export(project, kind)
     is_ours = [last.get(key) for key in ("folder", "stamp", "purpose")] == [str(out), _stamp(out), purpose]
     if is_export(out) and not (resume or replace or is_ours):
-        kind = "a dataset" if (out / MANIFEST).exists() else "an unfinished export"
-        return {"question": f"{printable(str(out))} already holds {kind}. Replace it, or choose another folder."}
+        held = "a dataset" if (out / MANIFEST).exists() else "an unfinished export"
+        return {"question": f"{printable(str(out))} already holds {held}. Replace it, or choose another folder."}
     if resume:  # It can be resumed only as it was begun.
         begun = last if last.get("folder") == str(out) else {}
         split_like, new_split = begun.get("split_like") or "", begun.get("new_split", False)
@@ -94,19 +94,19 @@ def start_export(
     split: dict[str, Any] = {"split_like": earlier and str(earlier), "new_split": new_split and settings.is_split}
 
     def export() -> dict[str, Any]:
-        queries.save_last_export(project, goal, last | split | {"folder": str(out)})
+        queries.save_last_export(project, kind, last | split | {"folder": str(out)})
         given = {name: value for name, value in split.items() if value}
         try:
             report = project.export(out, resume=resume, overwrite=overwrite, **given)
         except UnconfirmedError as refusal:
-            queries.save_last_export(project, goal, last)
+            queries.save_last_export(project, kind, last)
             return {"unconfirmed": refusal.identities, "lines": [], "warnings": [], "finished": False}
         except ChangedFilesError as refusal:
-            queries.save_last_export(project, goal, last)
+            queries.save_last_export(project, kind, last)
             question = f"{refusal.changes} Overwrite them, or choose another folder."
             return {"question": question, "lines": [], "warnings": [], "finished": False}
         written = {"folder": str(out), "stamp": _stamp(out)}
-        queries.save_last_export(project, goal, split | written | {"purpose": purpose})
+        queries.save_last_export(project, kind, split | written | {"purpose": purpose})
         # The plan's notices and the look-alikes are on the page already, under the chart.
         news = [one for one in report.notices if one.code != "plan" and "look_alikes" not in one.code]
         lines = _compact(dataclasses.replace(report, warnings=[], notices=news, look_alikes=[]).lines())
@@ -153,20 +153,20 @@ def download_contact_sheet(workspace: Workspace, job: str | None) -> Response:
 
 def _dataset_folder(project: Project, places: Places) -> str:
     """Where the project last exported for its goal; else beside the source, if that is the user's own place."""
-    goal = queries.goal_of(queries.saved_settings(project.store))
-    last = queries.last_export(project, goal).get("folder")
+    kind = queries.kind_of(queries.saved_settings(project.store))
+    last = queries.last_export(project, kind).get("folder")
     if last and places.allows(Path(last)):
         return str(last)
     video = Path(os.path.commonpath([*queries.video_paths(project).values()] or [places.roots[0] / "dataset"]))
     ours = video.parent == queries.sample_folder() or video.is_relative_to(uploads_folder().resolve())
     beside = not ours and os.access(video.parent, os.W_OK) and places.allows(video.parent)
-    return str((video.parent if beside else places.roots[0]) / f"{video.stem[:200]}_{FOLDER_ENDINGS[goal]}")
+    return str((video.parent if beside else places.roots[0]) / f"{video.stem[:200]}_{FOLDER_ENDINGS[kind]}")
 
 
 def _earlier_split(opened: OpenProject, out: Path, unfinished: bool) -> dict[str, Any] | None:
     """The dataset whose split the page offers to keep, and whether the offer starts ticked."""
     settings = queries.saved_settings(opened.project.store)
-    last = queries.last_export(opened.project, queries.goal_of(settings))
+    last = queries.last_export(opened.project, queries.kind_of(settings))
     begun_like = last.get("split_like") if unfinished and last.get("folder") == str(out) else None
     offers = [
         {"folder": folder, "keep": folder == begun_like or is_split_alike(Path(folder), settings)}

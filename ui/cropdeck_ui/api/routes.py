@@ -101,7 +101,6 @@ PROJECT_CALLS: dict[str, Call] = {
     "questions": questions.question_page,
     "search_questions": questions.search_questions,
     "change_settings": export_form.change_settings,
-    "choose_goal": export_form.choose_goal,
     "export_form": export_form.export_form,
     "export_plan": export_run.export_plan,
     "export_status": export_run.export_status,

@@ -39,6 +39,11 @@ labels_flag = click.option(
     type=PATH,
     help="A folder, file or zip of labels. They pair with videos by name.",
 )
+goal_flag = click.option(
+    "--goal",
+    metavar="NAME",
+    help="Start from the settings for classifier, re-identification, detector or clips. It is not saved.",
+)
 project_flag = click.option(
     "--project", type=PATH, metavar="FILE", help="The project file, if it is not the one beside or in SOURCE."
 )

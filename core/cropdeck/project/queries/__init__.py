@@ -23,10 +23,8 @@ from cropdeck.project.queries.boxes import (
 )
 from cropdeck.project.queries.commands import COMMANDS, Outcome, follow, run_command
 from cropdeck.project.queries.export import (
-    choose_goal,
     estimate_export,
-    goal_of,
-    is_chosen,
+    kind_of,
     last_export,
     save_last_export,
 )

@@ -1,13 +1,13 @@
 // "What will you train?", the few settings that matter for the answer, and the others in a fold.
 
-import { setWaiting } from "../core/commands.js";
+import { command, meantFor, setWaiting } from "../core/commands.js";
 import { button, div, el, note, setText, whenShown } from "../core/dom.js";
 import { chooser } from "../core/menu.js";
 import { refresher, session } from "../core/session.js";
 
 /**
- * @typedef {{name: string, title: string, hint: string, settings: string[]}} Goal
- * @typedef {{goals: Goal[], goal: string, isChosen: boolean, fields: Field[], labels: string[]}} Form
+ * @typedef {{name: string, title: string, hint: string}} Goal
+ * @typedef {{goals: Goal[], goal: string | null, unfolded: string[], fields: Field[], labels: string[]}} Form
  */
 
 /** @param {Field} field */
@@ -62,8 +62,10 @@ export function formView() {
   const goalButton = ({ name, title, hint }) => {
     const choose = () =>
       send(async (project) => {
-        const { changed } = await session.ask("choose_goal", { project, goal: name });
         await session.poll();
+        const before = session.state.settings;
+        await meantFor(project, () => command("set_goal", { name }));
+        const changed = Object.keys(before).filter((setting) => before[setting] !== session.state.settings[setting]);
         for (const setting of changed) controls[setting]?.refuse("");
         chosen = { names: changed, at: JSON.stringify(session.state.settings) };
       });
@@ -91,15 +93,14 @@ export function formView() {
 
   /** @param {Form} next */
   const show = (next) => {
-    const { fields, goal } = next;
-    const unfolded = next.goals.find(({ name }) => name === goal)?.settings ?? [];
+    const { fields, goal, unfolded } = next;
     if (!form) {
       goals.replaceChildren(el("h2", {}, "What will you train?"), ...next.goals.map(goalButton));
       controls = Object.fromEntries(fields.map((field) => [field.name, control(field)]));
     }
-    if (goal !== form?.goal) arrange(fields, unfolded);
+    if (String(unfolded) !== String(form?.unfolded)) arrange(fields, unfolded);
     form = next;
-    for (const one of goals.querySelectorAll("button")) one.ariaPressed = String(next.isChosen && one.value === goal);
+    for (const one of goals.querySelectorAll("button")) one.ariaPressed = String(one.value === goal);
     if (chosen.at !== JSON.stringify(session.state.settings)) chosen.names = [];
     for (const field of fields) {
       const { name, unused } = field;
