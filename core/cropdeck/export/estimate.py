@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Ints
+from cropdeck._util.notices import Notice
 from cropdeck._util.options import as_typed
 from cropdeck.boxes.table import class_label
 from cropdeck.engine.crop_pass import CropPass, KeptReader
@@ -21,6 +22,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.export.folder import exported_paths, work_files
 from cropdeck.export.look_alikes import FindLookAlikes, LookAlikes, check_split
 from cropdeck.export.sink import Encoder, check_encodable
+from cropdeck.export.spot_check import standing
 from cropdeck.export.tasks import check_clip_memory, workload
 from cropdeck.plan.frames import FramePlan, plan_export
 from cropdeck.plan.inputs import ExportInput
@@ -53,6 +55,7 @@ class ExportPreview:
     upper_bound: bool
     warnings: list[str]
     look_alikes: LookAlikes | None = None
+    spot_check: Notice | None = None
     samples: int = 0
     notes: list[str] = field(default_factory=list)
     prepare: Callable[[], None] = field(default=lambda: None, repr=False)
@@ -77,6 +80,7 @@ def preview_export(
         upper_bound=plan.settings.needs_pixels,
         warnings=[*plan.warnings, *filter(None, [_over_limit(estimate, settings)])],
         look_alikes=check_split(plan, find_look_alikes),
+        spot_check=standing(inputs.spot_checks, plan),
         samples=len(plan.samples),
         notes=plan.notes,
         prepare=_preparation(plan),

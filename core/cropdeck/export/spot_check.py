@@ -12,11 +12,12 @@ import pandas as pd
 from cropdeck._util.notices import Notice, info, warning
 from cropdeck._util.options import Plain
 from cropdeck._util.wording import counted, some_of
-from cropdeck.boxes.table import XYXY, class_label
+from cropdeck.boxes.table import XYXY, ClassNames, class_label
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.plan.frames import FramePlan
 from cropdeck.plan.labels import IDENTITY
 from cropdeck.plan.plan import Plan
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.settings import SplitSettings
 
 FRESH, STALE, OTHER_SETTINGS = "spot_check", "spot_check_stale", "spot_check_other_settings"
@@ -45,7 +46,8 @@ class Population:
     def of(cls, plan: Plan) -> Self:
         hashes = _hashes(plan)
         sketch = base64.b64encode(np.sort(hashes)[:_SKETCH_SIZE].astype("<u4").tobytes()).decode()
-        return cls(settings=content_settings(plan), size=len(hashes), digest=int(hashes.sum()), sketch=sketch)
+        settings = content_settings(plan.settings, plan.class_names)
+        return cls(settings=settings, size=len(hashes), digest=int(hashes.sum()), sketch=sketch)
 
     def change(self, plan: Plan) -> float:
         """The share of the plan's samples that were not there then, or of those then that are gone, if that is more."""
@@ -91,16 +93,16 @@ def interval(wrong: int, checked: int, total: int) -> tuple[float, float]:
     return max(float(low), wrong / total), min(float(high), (wrong + total - checked) / total)
 
 
-def content_settings(plan: Plan) -> dict[str, Plain]:
+def content_settings(settings: ExportSettings, class_names: ClassNames) -> dict[str, Plain]:
     """The settings that decide which samples there are, and what they show."""
-    settings = plan.settings.decisive() | {"classes": plan.settings.classes_text(plan.class_names)}
-    defaults = type(plan.settings)().plain()
-    return {name: value for name, value in settings.items() if name not in _STORAGE and value != defaults[name]}
+    values = settings.resolved().decisive() | {"classes": settings.classes_text(class_names)}
+    defaults = ExportSettings().plain()
+    return {name: value for name, value in values.items() if name not in _STORAGE and value != defaults[name]}
 
 
 def standing(saved: Iterable[Mapping[str, Any]], plan: Plan) -> Notice | None:
     """What the saved results, latest first, say of a plan that is before its pixel rules. None if there are none."""
-    results, settings = [Result.restored(one) for one in saved], content_settings(plan)
+    results, settings = [Result.restored(one) for one in saved], content_settings(plan.settings, plan.class_names)
     if not results:
         return None
     result = next((one for one in results if one.population.settings == settings), None)

@@ -342,10 +342,8 @@ class Project:
         Returns:
             The check. Look at its `boxes`, and give the wrong ones to its `finish`.
         """
-        sampling, (inputs, saved) = (
-            Sampling(count=count, sample_seed=sample_seed),
-            take_snapshot(self.store, self.catalog),
-        )
+        sampling = Sampling(count=count, sample_seed=sample_seed)
+        inputs, saved = take_snapshot(self.store, self.catalog)
         with progress_bar():
             return SpotCheck(self.store, inputs, saved.updated(settings), sampling)
 

@@ -1,6 +1,6 @@
 """A uniform sample of what an export would write, for a person to judge."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Set
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
@@ -37,22 +37,27 @@ class SpotCheck:
         unit: What a sample is: "crop", "clip" or "frame".
         count: How many were drawn.
         total: How many the export would write.
+
+    Beside these, only `boxes` and `finish` are public. `crops` and `windows` are the drawn rows of the plan's.
     """
 
     def __init__(self, store: Store, inputs: ExportInput, settings: ExportSettings, sampling: Sampling) -> None:
         plan = plan_export(inputs, settings)
-        self._store, self._population = store, Population.of(plan)
+        self._store, self.population = store, Population.of(plan)
         if plan.settings.needs_pixels:
             plan = measured_plan(inputs, settings)
-        self.unit, self.total = plan.settings.unit, len(plan.samples)
+        self.settings, self.unit, self.total = plan.settings, plan.settings.unit, len(plan.samples)
         self.count = min(sampling.count, self.total)
         # Any change draws a new sample. Otherwise mending the marked ones and checking again would find nothing wrong.
-        random = np.random.default_rng([sampling.sample_seed, self._population.digest])
+        random = np.random.default_rng([sampling.sample_seed, self.population.digest])
         drawn = np.sort(random.choice(self.total, self.count, replace=False))
+        self.crops, self.windows = plan.crops.iloc[plan.crop_rows(drawn)], plan.windows[plan.crop_rows(drawn)]
         rows = plan.boxes_of(drawn)
         samples = np.searchsorted(drawn, rows["sample"]) if isinstance(plan, FramePlan) else np.arange(self.count)
         labels = [class_label(one, plan.label_names) for one in rows["label"].tolist()]
         self._boxes = boxes_table(rows, plan.class_names).assign(label=labels, sample=samples)
+        # By the number of each sample that is marked wrong, the project's revision when it was marked.
+        self.marked: dict[int, int] = {}
 
     @cached_property
     def boxes(self) -> pd.DataFrame:
@@ -66,7 +71,8 @@ class SpotCheck:
         """Save the result, for the export's report and card. It replaces any earlier one for these settings.
 
         Args:
-            wrong: The rows of `boxes` that are wrong, or their ids. Any box of a frame marks the frame.
+            wrong: The rows of `boxes` that are wrong, or their ids. Any box of a frame marks the frame. Judge them as
+                they were drawn, even if you have mended them since.
 
         Returns:
             The share that is wrong, and the low and the high end of its 95% interval.
@@ -77,20 +83,40 @@ class SpotCheck:
             raise CropdeckError("Give the rows of check.boxes that are wrong, or their ids, or [] if none is.")
         if strangers := ids.difference(self._boxes.index).tolist():
             raise CropdeckError(f"The sample has no box {some_of(strangers)}. Use ids from check.boxes.index.")
-        result = self.save(set(self._boxes.loc[self._boxes.index.isin(ids), "sample"]))
+        self.mark(set(self._boxes["sample"][self._boxes.index.isin(ids)]))
+        result = self.save()
         return result.wrong / result.checked, result.low, result.high
 
-    def save(self, wrong: Collection[int]) -> Result:
-        """As `finish`, by the samples' numbers. It is internal."""
-        low, high = interval(len(wrong), self.count, self.total)
-        result = Result(
-            population=self._population, total=self.total, checked=self.count, wrong=len(wrong), low=low, high=high
-        )
+    def mark(self, wrong: Set[int]) -> None:
+        """Say which samples are wrong, by their numbers. One that was marked and then edited must stay marked."""
+        with self._store.reading():
+            if any(self._is_edited(one) for one in self.marked.keys() - wrong):
+                raise CropdeckError(
+                    f"A {self.unit} that was marked and then edited stays marked, since it stands for others that were "
+                    "not drawn. To measure the dataset as it is now, make a new spot check."
+                )
+            self.marked = {one: self.marked.get(one, self._store.revision) for one in wrong}
+
+    def save(self, unseen: Set[int] = frozenset()) -> Result:
+        """Save the result of the marks. The samples that could not be shown count neither as right nor as wrong."""
+        wrong, checked = len(self.marked.keys() - unseen), self.count - len(unseen)
+        if not checked:
+            raise CropdeckError(f"No {self.unit} could be shown, so nothing was checked. Check that the video plays.")
+        low, high = interval(wrong, checked, self.total)
+        result = Result(population=self.population, total=self.total, checked=checked, wrong=wrong, low=low, high=high)
         with self._store.step("Save the spot check", undoable=False) as step:
             earlier = self._store.document(SPOT_CHECKS, [])
-            others = [one for one in earlier if one["population"]["settings"] != self._population.settings]
+            others = [one for one in earlier if one["population"]["settings"] != self.population.settings]
             step.documents[SPOT_CHECKS] = [asdict(result), *others][:_RESULTS_KEPT]
         return result
+
+    def _is_edited(self, sample: int) -> bool:
+        length, columns = self.settings.clip_length or 1, self._store.columns
+        rows = self.crops.iloc[sample * length : (sample + 1) * length]
+        ids = rows.index.to_numpy()
+        if self.unit == "frame":
+            ids = columns.find(video=rows["video"].item(), frame=rows["frame"].item())
+        return bool((columns["revision"][ids] > self.marked[sample]).any())
 
     def __repr__(self) -> str:
         return f"<cropdeck.SpotCheck of {self.count:,} in {self.total:,} {self.unit}s>"

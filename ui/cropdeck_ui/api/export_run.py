@@ -55,6 +55,7 @@ def export_plan(opened: OpenProject, *, split_like: str = "") -> dict[str, Any]:
             "size": show_bytes(plan.estimated_bytes),
             "upperBound": plan.upper_bound,
             "warnings": [for_page(warning) for warning in plan.warnings],
+            "spotCheck": plan.spot_check and plan.spot_check.plain(),
             "lookAlikes": _look_alikes(opened.project, plan, analyzed, revision),
         }
 

@@ -16,7 +16,18 @@ from starlette.staticfiles import StaticFiles
 
 from cropdeck import CropdeckError
 from cropdeck.project import queries
-from cropdeck_ui.api import columns, commands, export_form, export_run, grid, models, opening, questions, views
+from cropdeck_ui.api import (
+    columns,
+    commands,
+    export_form,
+    export_run,
+    grid,
+    models,
+    opening,
+    questions,
+    spot_check,
+    views,
+)
 from cropdeck_ui.state.jobs import WAIT_S
 from cropdeck_ui.state.workspace import OpenProject, OtherProjectError, Workspace
 from cropdeck_ui.wording import for_page
@@ -105,6 +116,9 @@ PROJECT_CALLS: dict[str, Call] = {
     "export_plan": export_run.export_plan,
     "export_status": export_run.export_status,
     "identity_to_confirm": export_run.identity_to_confirm,
+    "mark_spot_check": spot_check.mark_spot_check,
+    "spot_check_screen": spot_check.spot_check_screen,
+    "start_spot_check": spot_check.start_spot_check,
     "label_formats": export_run.label_formats,
     "write_labels": export_run.write_labels,
     "export": export_run.start_export,

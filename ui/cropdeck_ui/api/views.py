@@ -2,12 +2,13 @@
 
 import json
 import struct
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pydantic
 from starlette.responses import Response
 
 from cropdeck import CropdeckError
+from cropdeck._util.options import Plain
 from cropdeck._util.pixels import stretch_of
 from cropdeck.crop import Windows, plan_windows
 from cropdeck.export.previews import MAX_CROPS, FrameCrops
@@ -138,11 +139,18 @@ def lanes_view(opened: OpenProject, *, video: Index) -> Response:
 
 
 def tiles_view(
-    opened: OpenProject, *, spots: list[Spot], side: Annotated[int, pydantic.Field(ge=16, le=512)]
+    opened: OpenProject,
+    *,
+    spots: list[Spot],
+    side: Annotated[int, pydantic.Field(ge=16, le=1024)],
+    crop: dict[Literal["size", "pad", "fit"], Plain] | None = None,
 ) -> Response:
-    """The tiles of one or more of the spots. Each has an image or a problem; the page asks again for the rest."""
+    """The tiles of one or more of the spots. Each has an image or a problem; the page asks again for the rest.
+
+    `crop` has settings to use in place of the saved ones.
+    """
     places, packet = [(spot.video, spot.frame, spot.xyxy) for spot in spots], Packet()
-    settings = queries.saved_settings(opened.project.store)
+    settings = queries.saved_settings(opened.project.store).updated(dict((crop or {}).items()))
     made = opened.previews.tiles(places, side, settings)
     images = {row: tile for row, tile in made.items() if isinstance(tile, bytes)}
     subjects = queries.subject_in_crop(opened.project, [places[row] for row in images], settings)

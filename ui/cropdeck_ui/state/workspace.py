@@ -13,6 +13,7 @@ from cropdeck._util.access import confined_to
 from cropdeck.export.previews import Previews
 from cropdeck_ui.security.places import Places
 from cropdeck_ui.state.jobs import Job, Jobs
+from cropdeck_ui.state.spot_check import OpenCheck
 
 T = TypeVar("T")
 
@@ -33,6 +34,7 @@ class OpenProject:
     def __init__(self, project: Project, places: Places, jobs: Jobs) -> None:
         self.project, self.places, self.jobs = project, places, jobs
         self.export: Job | None = None
+        self.spot_check: OpenCheck | None = None
         self.followed: dict[str, Any] = {}  # The viewer of the last job that followed, by its id.
         self.previews = Previews(project.catalog.video)
         self.key = secrets.token_hex(8)

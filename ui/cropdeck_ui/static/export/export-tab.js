@@ -8,6 +8,7 @@ import { formView } from "./form.js";
 import { labelsOut } from "./labels-out.js";
 import { planView } from "./plan.js";
 import { runView } from "./run.js";
+import { spotCheckBar } from "./spot-check.js";
 
 /** @param {HTMLElement} root */
 export function mount(root) {
@@ -17,7 +18,7 @@ export function mount(root) {
   root.replaceChildren(
     form.goals,
     div("cd-export-column", form.settings, labelsOut(run.folder)),
-    div("cd-export-column", run.element, planView(run.splitLike), run.sheet),
+    div("cd-export-column", run.element, spotCheckBar, planView(run.splitLike), run.sheet),
   );
   bindKeys(root, [undo, redo, ...Object.values(stepActions)], () => {});
 }

@@ -6,6 +6,7 @@ import { button, counted, div, el, note, whenShown } from "../core/dom.js";
 import { refresher, session } from "../core/session.js";
 import { Crops, nameOf, openInEdit, placeOf, videoOf } from "../review/thumbnails.js";
 import { confirmIdentities } from "./confirm.js";
+import { showSpotCheck } from "./spot-check.js";
 
 /**
  * @typedef {{class_id: number, class_name: string, split: string, samples: number}} Count
@@ -107,6 +108,7 @@ export function planView(splitLike) {
     if (!isShown()) return;
     const { revision } = session.state;
     const plan = await session.ask("export_plan", { split_like: splitLike() });
+    await showSpotCheck(plan);
     root.replaceChildren(
       ...(plan.unconfirmed
         ? askToConfirm(plan.unconfirmed)

@@ -80,6 +80,8 @@ export class Thumbnails {
   /** @type {Map<string, Tile>} */
   wanted = new Map();
   side = 64;
+  /** Crop settings in place of the saved ones, for tiles whose corners are not a box's. @type {object | null} */
+  crop = null;
   #cssPixels = 64;
 
   /**
@@ -107,7 +109,7 @@ export class Thumbnails {
     if (painted.has(canvas) && painted.get(canvas) === thumbnail) return;
     painted.set(canvas, thumbnail);
     showImage(canvas, thumbnail?.image ?? null);
-    if (thumbnail?.subject) outline(canvas, thumbnail.subject, this.#cssPixels);
+    if (thumbnail?.subject && !this.crop) outline(canvas, thumbnail.subject, this.#cssPixels);
     canvas.dataset.state = !thumbnail ? "loading" : thumbnail.image ? "ready" : "failed";
     if (thumbnail?.problem) canvas.title = thumbnail.problem;
     else canvas.removeAttribute("title");
@@ -137,7 +139,7 @@ export class Thumbnails {
   }
 
   /** @param {Tile} tile */
-  #key = ({ video, frame, xyxy }) => `${this.side}/${video}/${frame}/${xyxy}`;
+  #key = ({ video, frame, xyxy }) => `${this.side}/${JSON.stringify(this.crop)}/${video}/${frame}/${xyxy}`;
 }
 
 /**
@@ -163,7 +165,7 @@ const load = refresher(async () => {
   if (!client) return;
   const [missing, asked] = [missingOf(client), look];
   const spots = missing.map(([, { video, frame, xyxy }]) => ({ video, frame, xyxy }));
-  const request = { project: session.state.project, spots, side: client.side };
+  const request = { project: session.state.project, spots, side: client.side, crop: client.crop };
   const { content, image } = await askWithImages("tiles", request);
   /** @type {{row: number, image?: [number, number], problem?: string, subject?: Corners}[]} */
   const tiles = content.tiles;

@@ -1,0 +1,68 @@
+"""A spot check's samples as the page shows them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cropdeck._util.arrays import Floats
+from cropdeck._util.options import Plain
+from cropdeck.boxes.table import NO_CLASS, NO_TRACK, corners_of
+from cropdeck.crop import Windows
+from cropdeck.export.spot_check import content_settings
+from cropdeck.project.exporting import saved_settings
+from cropdeck.project.project import Project
+from cropdeck.project.spot_check import SpotCheck
+
+PICTURES_OF_CLIP = 5
+
+
+def has_saved_settings(project: Project, check: SpotCheck) -> bool:
+    """Whether the check was drawn with the settings that an export would have now."""
+    return content_settings(saved_settings(project.store), project.class_names) == check.population.settings
+
+
+def spot_check_crop(check: SpotCheck) -> dict[str, Plain] | None:
+    """For clips and frames, whose tiles have their windows as corners, the crop settings that cut exactly those."""
+    if check.unit == "crop":
+        return None
+    if check.unit == "frame":
+        return {"size": "native", "pad": 0}
+    return {"pad": 0, "fit": "letterbox" if check.settings.fit == "expand" else check.settings.fit}
+
+
+def spot_check_samples(check: SpotCheck) -> list[dict[str, Any]]:
+    """Each sample's `number`, `label` and `tiles`. Those of clips and frames have `outlines`, in output pixels."""
+    length = check.settings.clip_length or 1
+    shown = np.unique(np.linspace(0, length - 1, PICTURES_OF_CLIP).round().astype(int))
+    samples = []
+    for number in range(check.count):
+        boxes = check.boxes[check.boxes["sample"] == number]
+        tiles = [_tile(check, row, boxes) for row in (number * length + shown).tolist()]
+        label = "" if check.unit == "frame" else boxes["label"].iloc[0]
+        samples.append({"number": number, "label": label, "tiles": tiles})
+    return samples
+
+
+def _tile(check: SpotCheck, row: int, boxes: pd.DataFrame) -> dict[str, Any]:
+    crop, window = check.crops.iloc[[row]], check.windows[[row]]
+    tile = {"video": crop["video"].item(), "frame": crop["frame"].item(), "track": None, "classId": NO_CLASS}
+    if check.unit != "frame":
+        track = crop["track"].item()
+        tile |= {"id": crop.index.item(), "classId": crop["class_id"].item()}
+        tile |= {"track": None if track == NO_TRACK else track, "xyxy": corners_of(crop)[0].tolist()}
+    if check.unit != "crop":
+        corners = _in_output(corners_of(boxes if check.unit == "frame" else crop), window)
+        tile["xyxy"] = np.concatenate([window.x, window.y, window.x + window.w, window.y + window.h]).tolist()
+        tile["size"] = [window.out_w.item(), window.out_h.item()]
+        tile["outlines"] = [
+            {"label": label, "xyxy": xyxy} for label, xyxy in zip(boxes["label"], corners.tolist(), strict=True)
+        ]
+    return tile
+
+
+def _in_output(corners: Floats, window: Windows) -> Floats:
+    start, size = np.hstack([window.x, window.y]), np.hstack([window.w, window.h])
+    scaled, out = np.hstack([window.scaled_w, window.scaled_h]), np.hstack([window.out_w, window.out_h])
+    placed: Floats = ((corners.reshape(-1, 2, 2) - start) / size).clip(0, 1) * scaled + (out - scaled) / 2
+    return placed.reshape(-1, 4).round(1)
