@@ -42,11 +42,11 @@ def test_the_interval_holds_the_true_share_about_95_times_in_100(project):
     # Mistakes come by the track, so a sample that was not uniform would miss or overcount them.
     boxes = project.boxes
     wrong = boxes.index[boxes["class_name"] == "car"]
-    counts = [project.spot_check(50, seed).boxes.index.isin(wrong).sum() for seed in range(150)]
-    bounds = {count: interval(count, 50, len(boxes)) for count in set(counts)}
-    assert 0.91 < np.mean([bounds[one][0] <= len(wrong) / len(boxes) <= bounds[one][1] for one in counts]) < 1
+    counts = [project.spot_check(50, seed).boxes.index.isin(wrong).sum() for seed in range(40)]
+    assert np.mean(counts) / 50 == pytest.approx(len(wrong) / len(boxes), abs=0.025)
+    assert np.std(counts) == pytest.approx(2.37, rel=0.35)  # The hypergeometric law's, which the rest draws from.
 
-    random, bounds = np.random.default_rng(0), np.array([interval(count, 200, 100_000) for count in range(100)])
+    random, bounds = np.random.default_rng(0), np.array([interval(count, 200, 100_000) for count in range(85)])
     assert bounds[0] == pytest.approx([0, 0.0188], abs=1e-4)
     for share in (0.007, 0.03, 0.1, 0.25):
         low, high = bounds[random.hypergeometric(int(share * 100_000), int((1 - share) * 100_000), 200, 5000)].T

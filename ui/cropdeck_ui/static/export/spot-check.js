@@ -29,6 +29,8 @@ import { sampleCell } from "./spot-check-cell.js";
  * @property {string | null} result after the last screen, when `rows` has the marked samples
  */
 
+/** @typedef {{code: string, text: string}} Notice */
+
 const [TILE_SIZE, FRAME_SIDE] = [140, 1024];
 const QUESTIONS = {
   crop: "Mark each crop that has the wrong label, or does not show one object well",
@@ -66,7 +68,8 @@ async function open() {
   await sent;
   await refresh();
   if (card.isOpen) return;
-  if (!screen) return toast("The spot check was begun with other settings. Put them back, or start a new one.", "warning");
+  if (!screen)
+    return toast("The spot check was begun with other settings. Put them back, or start a new one.", "warning");
   wayBack.remove();
   const dialog = card.open("Spot check", "cd-spot-check", card.element, footer);
   dialog.addEventListener("keydown", onKey);
@@ -217,7 +220,7 @@ const begin = button("", () => start().catch((error) => session.report(error)));
 /** The spot check's place in the Export tab. */
 export const spotCheckBar = el("div", { id: "cd-spot-check-bar", hidden: true }, standing, resume, begin);
 
-/** What the saved result says of the dataset as it is now. @type {{code: string, text: string} | null} */
+/** What the saved result says of the dataset as it is now. @type {Notice | null} */
 let notice = null;
 
 const refresh = refresher(async () => {
@@ -234,7 +237,7 @@ const refresh = refresher(async () => {
   setText(resume, isUnderWay ? `Continue at screen ${screen.at + 1} of ${screen.screens}` : `Show ${marked}`);
 });
 
-/** @param {{samples?: number, spotCheck?: typeof notice}} plan a plan with no samples has nothing to check */
+/** @param {{samples?: number, spotCheck?: Notice | null}} plan a plan with no samples has nothing to check */
 export async function showSpotCheck(plan) {
   notice = plan.spotCheck ?? null;
   await refresh();
