@@ -8,12 +8,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, evenly
-from cropdeck.boxes.groups import changes
 from cropdeck.boxes.table import NO_TRACK
-from cropdeck.repair.embeddings import Embeddings, Vectors, Whitening, parts, similarity, sum_by, unit, weight_of
+from cropdeck.repair.embeddings import Embeddings, Vectors, Whitening, similarity, sum_by, unit, weight_of
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.rules import distinct_pairs, pair_keys
 from cropdeck.repair.scene import FAR, Scene
@@ -66,10 +64,8 @@ class Calibration:
         is_pause = scene.step[after] - scene.step[before] > scene.steps(PARAMETERS.longest_gap_s, 2)
         tracklets = tracklets.cut_before(after[is_pause | (scene.sequence[before] != scene.sequence[after])])
         order = np.argsort(tracklets.place[looks.rows])
-        rows, reduced = looks.rows[order], looks.reduced[order]
-        steady = tracklets.cut_before(rows[_sudden_changes(reduced, tracklets.owner[rows])])
-        whitening = Whitening.learn(reduced, looks.weights[order], steady.owner[rows])
-        contrast, misses = _contrast(steady, looks, whitening(looks.reduced)), _misses(tracklets)
+        whitening = Whitening.learn(looks.reduced[order], looks.weights[order], tracklets.owner[looks.rows[order]])
+        contrast, misses = _contrast(tracklets, looks, whitening(looks.reduced)), _misses(tracklets)
         # In a closed scene, the count stays near its peak, and tracks end at the picture's edge only by chance.
         peak, at_edge = max(tracklets.usual_count, 1), np.mean(scene.margin < 0.1)
         turnover = np.abs(tracklets.counts - peak).mean() / np.sqrt(peak)
@@ -113,18 +109,6 @@ class Looks(NamedTuple):
         stays = np.isin(self.rows, kept)
         rows = np.searchsorted(kept, self.rows[stays])
         return type(self)(rows, self.reduced[stays], weight_of(scene.occlusion[rows]))
-
-
-def _sudden_changes(reduced: Vectors, owner: Ints) -> Ints:
-    """The embeddings that differ from the one before far more than is usual in their tracklet.
-
-    The object may have changed there, and the whitening must not learn to ignore that.
-    """
-    rows = np.flatnonzero(~changes(owner))
-    pieces = (rows[part] for part in parts(len(rows)))
-    steps = pd.Series(np.concatenate([np.linalg.norm(reduced[p] - reduced[p - 1], axis=1) for p in pieces]))
-    usual = np.maximum(steps.groupby(owner[rows]).transform("median"), steps.median())
-    return np.compress(steps > PARAMETERS.sudden_change * usual, rows)
 
 
 def _misses(tracklets: Tracklets) -> Floats:

@@ -6,8 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 import numpy.typing as npt
+import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, evenly
+from cropdeck.boxes.groups import group_numbers, places_in_runs
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.rules import distinct_pairs, pair_keys
 
@@ -72,7 +74,8 @@ class Whitening:
         rows = rows[np.arange(len(rows)) // 50 % max(-(-len(rows) // PARAMETERS.sample_size), 1) == 0]
         if len(rows) < 2:
             return cls(np.zeros(width, np.float32), np.eye(width, dtype=np.float32), PARAMETERS.least_difference)
-        data, weights, track = vectors[rows], weights[rows], np.unique(tracks[rows], return_inverse=True)[1]
+        data, weights = vectors[rows], weights[rows]
+        track = _split_at_changes(data, group_numbers(tracks[rows]))
         totals = np.bincount(track, weights).astype(np.float32)
         means = sum_by(track, data, weights) / totals[:, None]
         centre = np.sqrt(totals) @ means / np.sqrt(totals).sum()
@@ -82,7 +85,9 @@ class Whitening:
         within[spreads > 2.5 * np.median(spreads)] = 0
         within, overall = within * root, (data - centre) * root
         # The second term keeps objects that never change, as in rendered footage, from being scaled without bound.
-        floor = PARAMETERS.shrinkage * (np.square(within).sum() + 0.01 * np.square(overall).sum() + 1e-9) / 500
+        variance = np.square(within).sum() + 0.01 * np.square(overall).sum() + 1e-9
+        # From few embeddings, every direction in which they happen to differ would be removed outright.
+        floor = variance * (PARAMETERS.shrinkage / 500 + 1 / len(rows))
         spread = within.T @ within + floor * np.eye(width, dtype=np.float32)
         axes = eigh(overall.T @ overall, spread)[1][:, -PARAMETERS.dimensions :].astype(np.float32)
         axes /= max(float(np.linalg.norm(within @ axes)), 1)
@@ -97,6 +102,17 @@ class Whitening:
         result = np.full((len(vectors), self.width), self.offset, np.float32)
         result[:, :-1] = vectors @ self.axes - self.centre @ self.axes
         return result
+
+
+def _split_at_changes(vectors: Vectors, tracks: Ints) -> Ints:
+    """Number the two parts into which its greatest change divides each track. That change may be a swap."""
+    place, length = places_in_runs(tracks)
+    means = sum_by(tracks, vectors) / np.bincount(tracks).astype(np.float32)[:, None]
+    # Each track's deviations sum to nothing, so one running sum serves them all.
+    drift = np.square(np.cumsum(vectors - means[tracks], axis=0)).sum(axis=1)
+    change = pd.Series(drift / ((place + 1) * np.maximum(length - place - 1, 1)))
+    greatest = change.groupby(tracks).idxmax().to_numpy(np.int64)
+    return group_numbers(tracks, (np.arange(len(tracks)) > greatest[tracks]).astype(np.int64))
 
 
 def weight_of(occlusion: Floats) -> Floats:

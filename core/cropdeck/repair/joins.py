@@ -62,6 +62,14 @@ def propose_joins(
         cues = dict(zip(names, matrix[part].T, strict=True)) | {name: one[part] for name, one in context.items()}
         cues["searched"] = np.log(reach) - cues["gap"]
         odds[part] = scorer.log_odds(kind, cues, Junctions(tracklets, before[part], after[part]))
+    # What turns up late and far away is known by its looks alone, so it stays a question if strangers look as alike.
+    level, contrast = matrix[:, names.index("all_likeness")] + 0.5, reader.calibration.contrast
+    doubted = np.flatnonzero(
+        (odds > 0)
+        & (scene.step[after] - scene.step[before] > scene.steps(PARAMETERS.longest_gap_s, 2))
+        & (level * (contrast.same - contrast.different) <= 2 * contrast.different_spread)
+    )
+    odds[doubted[tracklets.least_miss(before[doubted], after[doubted]) > PARAMETERS.farthest_miss]] = 0
     return before, after, probability(odds)
 
 

@@ -173,14 +173,13 @@ class Mending:
         return self._proposed[1]
 
     def _join(self, reach: int, needed: float, kind: Literal["link", "join"] = "join") -> int:
-        before, after, chance = self._propose(reach, kind)
-        is_near = self.scene.step[after] - self.scene.step[before] <= reach
-        return self._join_the_sure(before, after, chance * is_near, needed, kind)
+        return self._join_the_sure(self._propose(reach, kind), reach, needed, kind)
 
     def _join_the_sure(
-        self, before: Ints, after: Ints, chance: Floats, needed: float, kind: Literal["link", "join"] = "join"
+        self, proposed: tuple[Ints, Ints, Floats], reach: int, needed: float, kind: Literal["link", "join"] = "join"
     ) -> int:
-        scene, tracklets, sure = self.scene, self.tracklets, chance >= needed
+        scene, tracklets, (before, after, chance) = self.scene, self.tracklets, proposed
+        sure = (chance >= needed) & (scene.step[after] - scene.step[before] <= reach)
         before, after = before[sure], after[sure]
         # An end may well be the same object as several later starts. The near and the long ones go first.
         shorter = tracklets.length[tracklets.owner[[before, after]]].min(axis=0)
@@ -245,7 +244,7 @@ class Mending:
         self.tracklets = tracklets.cut_before(after)
         is_body = self.tracklets.length[self.tracklets.owner] > count
         proposed = propose_joins(self.reader(), self.rules(), self.scorer, reach, among=is_body)
-        self._join_the_sure(*proposed, PARAMETERS.sure_return)
+        self._join_the_sure(proposed, reach, PARAMETERS.sure_return)
         # Where the rules stop a chain of joins, one round makes only the best of them.
         for _ in range(2):
             self._apply(before, after, np.zeros(len(before)))

@@ -59,8 +59,6 @@ class Parameters:
     shrinkage: float = 0.3
     # Objects whose embeddings differ by less than this share of their length look the same.
     least_difference: float = 0.12
-    # An embedding that moves this many times its usual step may be of another object.
-    sudden_change: float = 3.0
     # The boxes or pairs from which a video's motion and appearance are measured.
     sample_size: int = 20_000
 

@@ -27,8 +27,8 @@ def propose_switches(reader: CueReader, looks: Looks, scorer: Scorer, settled: M
     is_tried |= (move > 3 * np.exp(reader.calibration.misses[0, 0])) | (scene.sequence[before] != scene.sequence[after])
     before, after = before[is_tried & ~settled[after]], after[is_tried & ~settled[after]]
     odds = np.concatenate([_log_odds(reader, scorer, before[part], after[part]) for part in parts(len(before))])
-    peaks = _peaks(tracklets, after, odds)
-    return before[peaks], after[peaks], probability(odds[peaks])
+    peaks, odds = _peaks(tracklets, before, after, odds)
+    return before[peaks], after[peaks], probability(odds)
 
 
 def _log_odds(reader: CueReader, scorer: Scorer, before: Ints, after: Ints) -> Floats:
@@ -58,10 +58,21 @@ def _log_odds(reader: CueReader, scorer: Scorer, before: Ints, after: Ints) -> F
     return np.where(is_return, np.maximum(odds, np.minimum(-3 - 3 * cues["far_evidence"], 1.6)), odds)
 
 
-def _peaks(tracklets: Tracklets, rows: Ints, odds: Floats) -> Ints:
-    """Which of the rows score highest within the context on either side, in their own tracklet."""
-    span = tracklets.scene.steps(PARAMETERS.context_s / 2)
-    places = tracklets.place[rows] + span * tracklets.owner[rows]
-    line = np.full(places.max(initial=0) + 1, np.nan)
-    line[places] = odds
-    return np.flatnonzero(odds == pd.Series(line).rolling(2 * span + 1, 1, center=True).max().to_numpy()[places])
+def _peaks(tracklets: Tracklets, before: Ints, after: Ints, odds: Floats) -> tuple[Ints, Floats]:
+    """The links that score highest within the context on either side, in their own tracklet, and their log odds.
+
+    A cut or a long pause within that context takes the peak's place, since that is where the object would change.
+    """
+    scene, span = tracklets.scene, tracklets.scene.steps(PARAMETERS.context_s / 2)
+    places = tracklets.place[after] + span * tracklets.owner[after]
+
+    def highest_around(values: Floats) -> Floats:
+        line = np.full(places.max(initial=0) + 1, np.nan)
+        line[places] = values
+        return np.asarray(pd.Series(line).rolling(2 * span + 1, 1, center=True).max().to_numpy()[places])
+
+    is_break = scene.step[after] - scene.step[before] > scene.steps(PARAMETERS.longest_gap_s, 2)
+    is_break |= scene.sequence[before] != scene.sequence[after]
+    odds = np.where(is_break, highest_around(odds) + 1e-6, odds)
+    peaks = np.flatnonzero(odds == highest_around(odds))
+    return peaks, odds[peaks]

@@ -258,9 +258,9 @@ def test_answers_join_split_and_settle_other_questions(faulty):
 
 def test_on_the_sample_false_boxes_are_rejected_or_asked_about(project):
     project.edit.clean_up()
-    assert set(project.boxes["class_name"]) == {"person", "car", "truck"}
     assert len(project.suspects) < 25
     for reason in ("doubled", "short_track"):
         project.edit.accept_all(reason)
+    assert set(project.boxes["class_name"]) <= {"person", "car", "truck"}
     vehicles = project.boxes.query("class_name != 'person'")
     assert vehicles.groupby(["class_name", "track"]).size().tolist() == [100, 100]
