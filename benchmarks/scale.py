@@ -2,6 +2,7 @@
 
 python benchmarks/scale.py [--check]            # Linux; needs 2 GB of temporary disk space
 python benchmarks/scale.py --clean [--check]    # Clean up and the questions instead, on a small picture of shapes
+python benchmarks/scale.py --clean --videos     # Clean up of ten such videos; needs 12 GB of memory
 """
 
 import multiprocessing
@@ -79,7 +80,7 @@ def peak_memory_gb(process: int) -> float:
     return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process}/status").read_text())[1]) * 1024 / 1e9
 
 
-def shapes_project(folder: str, tracks: int) -> Path:
+def shapes_project(folder: str, tracks: int, videos: int = 1) -> Path:
     """An analysed project of bare detections, ten to a frame. They jitter, and one in thirty is missing.
 
     A loop of 240 objects is repeated, so each returns many times.
@@ -95,19 +96,26 @@ def shapes_project(folder: str, tracks: int) -> Path:
     boxes = pd.concat([loop.assign(frame=loop["frame"] + first) for first in range(0, frames, LOOP_FRAMES)])
     boxes = boxes[(boxes["frame"] < frames) & (random.random(len(boxes)) > 1 / 30)].drop(columns=["track", "thing"])
     boxes[XYXY] += random.normal(0, 0.7, (len(boxes), 4))
-    with cropdeck.open(video, boxes) as project:
+    (copies := Path(folder, f"{videos} of {tracks}")).mkdir()
+    names = [Path(shutil.copy(video, copies / f"{number}.mp4")).name for number in range(videos)]
+    with cropdeck.open(copies, pd.concat(boxes.assign(video=name) for name in names)) as project:
         project.analyze()
         return project.path
 
 
-def clean_and_answer(path: Path) -> dict[str, float]:
-    """In a process of its own. Identities are left to questions for the second part, so that there are thousands."""
+def clean(path: Path) -> dict[str, float]:
+    """In a process of its own, so that the peak of memory is Clean up's."""
     with cropdeck.open(path) as project:
         started, cpu = time.perf_counter(), time.process_time()
-        counts = project.edit.clean_up()
+        print(project.edit.clean_up())
         figures = {"seconds": time.perf_counter() - started, "cpu": time.process_time() - cpu}
-        figures |= {"gb": peak_memory_gb(os.getpid()), "tracks": project.boxes["track"].nunique()}
-        print(counts)
+        return figures | {"gb": peak_memory_gb(os.getpid()), "tracks": project.boxes["track"].nunique()}
+
+
+def clean_and_answer(path: Path) -> dict[str, float]:
+    """Identities are left to questions for the second part, so that there are thousands."""
+    figures = clean(path)
+    with cropdeck.open(path) as project:
         project.undo()
         project.edit.clean_up(skip=["identities", "gaps"])
         opened, times = Workspace(project, Places(())).current, []
@@ -139,7 +147,7 @@ def cleaning() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["CROPDECK_DATA_DIR"] = folder
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-            tenth, full = (pool.submit(clean_and_answer, shapes_project(folder, n)).result() for n in (1000, 10_000))
+            tenth, full = (pool.submit(clean_and_answer, shapes_project(folder, n)).result() for n in (2000, 20_000))
     cleaned = f"{full['seconds']:.0f} s, {full['cpu']:.0f} s of CPU, for {full['tracks']:,} tracks"
     memory, ratio = f"{full['gb']:.2f} GB; {full['all_gb']:.2f} GB with the questions", full["cpu"] / tenth["cpu"]
     answers = f"{full['answer']:.0f} ms, at most {full['slowest']:.0f}; a new ranking takes {full['search']:.0f} s"
@@ -150,6 +158,20 @@ def cleaning() -> None:
             ("ten times the tracks", f"{ratio:.1f} times the CPU time", "13 times", ratio < 13),
             ("the next question", answers, "200 ms", full["answer"] < 200),
             ("the same in Python", f"{full['python']:.0f} ms", "200 ms", full["python"] < 200),
+        ]
+    )
+
+
+def cleaning_videos() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["CROPDECK_DATA_DIR"] = folder
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+            one, ten = (pool.submit(clean, shapes_project(folder, 20_000, count)).result() for count in (1, 10))
+    ratio = ten["seconds"] / one["seconds"]
+    verdict(
+        [
+            ("ten videos", f"{ten['seconds']:.0f} s, {ratio:.1f} times as long as one", "12 times", ratio < 12),
+            ("memory", f"{ten['gb']:.1f} GB", "6 GB", ten["gb"] < 6),
         ]
     )
 
@@ -196,4 +218,4 @@ def editing() -> None:
 
 if __name__ == "__main__":
     use_two_cores()
-    cleaning() if "--clean" in sys.argv else editing()
+    (cleaning_videos if "--videos" in sys.argv else cleaning if "--clean" in sys.argv else editing)()

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -57,10 +56,6 @@ class _OutdatedError(Exception):
     """An edit came while the plan was being made."""
 
 
-# A preview's plan waits here for the real thing, under what it was made from.
-_previews: WeakKeyDictionary[Store, tuple[object, Planned]] = WeakKeyDictionary()
-
-
 def chosen_fixes(skip: str | Iterable[str]) -> list[str]:
     skipped = [skip] if isinstance(skip, str) else list(skip)
     if unknown := [fix for fix in skipped if fix not in FIXES]:
@@ -80,14 +75,15 @@ def plan_project(store: Store, catalog: Catalog, fixes: Collection[str], *, keep
     embeddings = cached_embeddings(store, catalog)
     with store.reading():
         key = store.revision, frozenset(fixes), embeddings
-    its_key, planned = _previews.pop(store, (None, None))
+    planned: Planned | None
+    its_key, planned = store.memo.pop("previewed plan", (None, None))
     if planned is None or its_key != key:
         try:
             planned = _plan(store, catalog, embeddings, fixes, notices)
         except _OutdatedError:
             return None
     if keep:
-        _previews[store] = key, planned
+        store.memo["previewed plan"] = key, planned
     Stage("Cleaning up").advance(0)  # The last moment to cancel.
     return planned
 
