@@ -111,7 +111,11 @@ class Project:
 
     @property
     def videos(self) -> pd.DataFrame:
-        """One row a video, indexed by id. `edits` counts the boxes that were changed, drawn or rejected by hand."""
+        """One row a video, indexed by id.
+
+        `edits` counts the boxes that a person changed, drew or rejected. `automatic_edits` counts those that only
+        Clean up or another automatic step changed, such as linking.
+        """
         return videos_table(self.store, self.catalog)
 
     @property

@@ -24,9 +24,13 @@ def boxes_table(boxes: pd.DataFrame, class_names: ClassNames) -> pd.DataFrame:
 def videos_table(store: Store, catalog: Catalog) -> pd.DataFrame:
     with store.reading() as columns:
         entries = catalog.present()
-        boxes, edits = (
+        boxes, edits, automatic_edits = (
             np.bincount(columns["video"][ids], minlength=len(catalog.entries()))[list(entries)]
-            for ids in (columns.find(rejected=False), columns.find(touched=True))
+            for ids in (
+                columns.find(rejected=False),
+                columns.find(touched=True, automatic=False),
+                columns.find(automatic=True),
+            )
         )
     problems = [catalog.problem(video_id) or entry.left_out for video_id, entry in entries.items()]
     return pd.DataFrame(
@@ -36,6 +40,7 @@ def videos_table(store: Store, catalog: Catalog) -> pd.DataFrame:
     ).assign(
         boxes=boxes,
         edits=edits,
+        automatic_edits=automatic_edits,
         label=pd.array([entry.label for entry in entries.values()], "string"),
         problem=pd.array(problems, "string"),
     )

@@ -264,3 +264,20 @@ def test_on_the_sample_false_boxes_are_rejected_or_asked_about(project):
     assert set(project.boxes["class_name"]) <= {"person", "car", "truck"}
     vehicles = project.boxes.query("class_name != 'person'")
     assert vehicles.groupby(["class_name", "track"]).size().tolist() == [100, 100]
+
+
+def test_a_person_s_edits_are_counted_apart_from_clean_up_s(project):
+    def counts():
+        return project.videos.loc[0, ["edits", "automatic_edits"]].tolist()
+
+    project.edit.move(project.boxes.index[0], (10, 10, 60, 90))
+    assert counts() == [1, 0]
+    project.edit.clean_up()
+    edits, automatic = counts()
+    assert (edits, automatic > 0) == (1, True)
+    project.edit.move(project.boxes.query("origin == 'interpolated'").index[0], (10, 10, 60, 90))
+    assert counts() == [2, automatic - 1]
+    project.undo()
+    assert counts() == [1, automatic]
+    project.undo()
+    assert counts() == [1, 0]

@@ -44,13 +44,14 @@ RECORD = np.dtype(
         *[(name, "<u2") for name in ATTRIBUTE_FIELDS],
         ("decided_attributes", "<u2"),  # A bit for each.
         ("unconfirmed", "?"),  # Clean up joined its identity's tracks, and nobody has agreed yet.
+        ("automatic", "?"),  # It was touched, but only by automatic steps such as Clean up.
     ]
 )
 FIELDS = list(RECORD.names or ())
 _INTERNAL: tuple[str, ...] = ("present", "revision", "carried", "decided", "decided_attributes", "unconfirmed")
-_INTERNAL += (*BASE, *START, *ATTRIBUTE_FIELDS)
+_INTERNAL += ("automatic", *BASE, *START, *ATTRIBUTE_FIELDS)
 TABLE_COLUMNS = [name for name in FIELDS if name not in _INTERNAL]
-_SET_BY_MOVING = {*CORRECTION, "touched", "decided", "revision"}
+_SET_BY_MOVING = {*CORRECTION, "touched", "automatic", "decided", "revision"}
 
 
 def packed(names: Sequence[str]) -> np.dtype[np.void]:

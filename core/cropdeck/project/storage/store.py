@@ -207,7 +207,10 @@ class Store:
                         "Check it, then repeat the edit."
                     )
                 begin(connection)
-                block.after["touched"][rows] |= step.by_hand
+                if step.by_hand:
+                    was_edited = block.before["touched"][rows] & ~block.before["automatic"][rows]
+                    block.after["automatic"][rows] = step.is_automatic & ~was_edited
+                    block.after["touched"][rows] = True
                 if undoable and transaction.entry is not None:
                     history.add_boxes(
                         connection, transaction.entry, block.ids[rows], block.before[rows], block.after[rows]
