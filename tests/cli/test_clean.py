@@ -9,7 +9,8 @@ def test_a_preview_says_what_the_real_run_then_does(cli, sample):
     assert not list(sample.glob("*.cropdeck"))
     done = cli(line)
     *fixes, questions = done.out.splitlines()
-    assert (done.code, len(fixes), fixes) == (0, 5, preview.out.splitlines()[:-1])
+    assert (done.code, fixes) == (0, preview.out.splitlines()[:-1])
+    assert not [fix for fix in fixes if fix.startswith("0 ") or "filled in" in fix]
     assert preview.out.endswith("nothing was changed.\n")
     with cropdeck.open(sample / "walkers.mp4") as project:
         assert questions == f"{len(project.suspects)} questions left."

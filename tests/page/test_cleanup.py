@@ -32,6 +32,10 @@ def test_the_preview_follows_ticks_and_edits_and_is_one_undo_step(editor, projec
     reaches("ready")
     expect(row("doubles").locator(".cd-example").first.locator("canvas[data-state=ready]")).to_have_count(2)
 
+    found = [fix["name"] for fix in queries.preview_clean_up(project, [])["fixes"] if fix["count"]]
+    assert dialog.get_by_role("checkbox").evaluate_all("(ticks) => ticks.map((tick) => tick.name)") == found
+    assert "link" not in found  # Every box of the sample has a track.
+
     dialog.get_by_text("Compare with an image model").click()
     dialog.get_by_label("Image model").fill("../no such model")
     editor.press("Enter")
@@ -71,6 +75,7 @@ def test_the_preview_follows_ticks_and_edits_and_is_one_undo_step(editor, projec
     project.filter(classes=["car"])
     editor.button("Clean up")
     expect(dialog.locator(".cd-lead")).to_contain_text("nothing that Clean up is sure to fix")
+    expect(dialog.locator(".cd-fix")).to_have_count(0)
 
 
 def test_cleaning_and_answering_lead_to_the_export(editor, project):

@@ -48,6 +48,6 @@ def run(
         with progress_bar():
             counts = opened.edit.clean_up(skip=skipped)
         report(opened.edit.notices)
-        show(queries.describe_fix(fix, counts[fix]) for fix in fixes)
-        questions = counted(len(opened.suspects), "question")
+        show(queries.describe_fix(fix, counts[fix]) for fix in fixes if counts[fix])
+        questions = counted(left, "question") if (left := len(opened.suspects)) else "No questions"
     show([f"{questions} would be left. This was a preview: nothing was changed." if preview else f"{questions} left."])

@@ -256,7 +256,8 @@ class BoxMerger:
         elif counts["updated"] or counts["filled"]:
             self._step.documents[NEW_BOXES] = None
         details = [text.format(counted(counts[key], "box")) for key, text in _DETAILS.items() if counts[key]]
-        summary = f"Merged {name}: {counted(counts['matched'], 'box')} matched, and {counts['added']:,} came in new."
+        new = f", and {counts['added']:,} came in new" if counts["added"] else ""
+        summary = f"Merged {name}: {counted(counts['matched'], 'box')} matched{new}."
         notices = [info("labels_merged", " ".join([summary, *details, "Undo takes it all back."]))]
         if counts["matched"] < MIN_MATCHED * (counts["matched"] + min(counts["added"], counts["lacking"])):
             text = (

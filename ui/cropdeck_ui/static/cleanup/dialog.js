@@ -74,26 +74,29 @@ function createModelFold() {
 }
 
 /** @param {Fix} fix */
-function fixRow({ name, label, count, text, examples }) {
+function fixRow({ name, label, text, examples }) {
   const skipped = plan.skip.has(name);
   const tick = el("input", { type: "checkbox", name, checked: !skipped, hidden: plan.stage === "done" });
   tick.onchange = () => {
     plan.skip[tick.checked ? "delete" : "add"](name);
     preview();
   };
-  const amount = el("span", { className: "cd-hint" }, skipped ? "Left as it is" : count ? text : "None found");
+  const amount = el("span", { className: "cd-hint" }, skipped ? "Left as it is" : text);
   const pictures = examples.map((pair) => {
     const tiles = pair.filter((tile) => tile !== null);
     const title = tiles.map((tile) => `${nameOf(tile)}, ${placeOf(tile)}`).join("\n");
     return el("div", { className: "cd-example", title }, ...tiles.map((tile) => crops.canvas(tile)));
   });
   const words = el("label", {}, tick, div("", el("b", {}, label), amount));
-  return div(count ? "cd-fix" : "cd-fix cd-none", words, div("cd-examples", ...pictures));
+  return div(skipped ? "cd-fix cd-none" : "cd-fix", words, div("cd-examples", ...pictures));
 }
 
 function paintFixes() {
   const focused = fixes.querySelector(":focus")?.getAttribute("name");
-  const listed = plan.stage === "done" ? plannedFixes() : (plan.preview?.fixes ?? []);
+  // A skipped fix has no count, but stays listed so that it can be ticked again.
+  const listed = (plan.preview?.fixes ?? []).filter(
+    ({ name, count }) => count || (plan.stage !== "done" && plan.skip.has(name)),
+  );
   fixes.replaceChildren(...listed.map(fixRow));
   [...fixes.querySelectorAll("input")].find(({ name }) => name === focused)?.focus();
 }
