@@ -34,6 +34,7 @@ from cropdeck.project.queries.overview import (
     State,
     anothers_step,
     earlier_steps,
+    has_spot_check,
     highest_confidence,
     is_cleaned,
     revision,
@@ -59,6 +60,6 @@ from cropdeck.project.queries.rows import (
 from cropdeck.project.queries.spot_check import has_saved_settings, spot_check_crop, spot_check_samples
 from cropdeck.project.queries.videos import label_report, try_detector, video_paths, videos_by_boxes
 from cropdeck.project.review.cleanup import chosen_fixes
-from cropdeck.project.review.wording import in_words
+from cropdeck.project.review.wording import in_words, outlook_in_words
 from cropdeck.project.storage.database import StorageError
 from cropdeck.project.storage.history import acting

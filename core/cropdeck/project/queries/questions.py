@@ -17,6 +17,7 @@ from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import boxes_as_json, count_hidden
 from cropdeck.project.review import questions
 from cropdeck.project.review.cleanup import chosen_fixes, plan_project
+from cropdeck.project.review.stakes import Outlook, dataset_of, outlook_of
 from cropdeck.project.storage.decisions import ODD_LABEL
 from cropdeck.repair.questions import ID_SWITCH, SAME_OBJECT
 
@@ -75,6 +76,7 @@ class Questions(NamedTuple):
     seconds: float
     hidden: int
     partial: bool
+    outlook: Outlook
 
 
 def list_questions(project: Project, *, within_s: float = np.inf) -> Questions:
@@ -82,11 +84,13 @@ def list_questions(project: Project, *, within_s: float = np.inf) -> Questions:
     store, found = project.store, questions.latest_search(project.store)
     if found is None or found.seconds <= within_s:
         found = questions.search(store, project.catalog)
-    complete = questions.is_current(store, project.catalog, found)
+    complete, dataset = questions.is_current(store, project.catalog, found), dataset_of(store, project.catalog)
     with store.reading() as columns:
-        table = questions.ranked(store, questions.standing(store, found))
+        table = questions.ranked(store, project.catalog, dataset, questions.standing(store, found))
         hidden = count_hidden(project, columns.find(rejected=False))
-    return Questions(table, complete, found.seconds, hidden, found.partial)
+    return Questions(
+        table, complete, found.seconds, hidden, found.partial, outlook_of(dataset, table["score"].to_numpy())
+    )
 
 
 def question_rows(project: Project, box: int, reason: str, other: int | None) -> list[list[dict[str, Any]]]:

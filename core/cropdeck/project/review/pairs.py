@@ -1,16 +1,23 @@
 """The questions about two boxes: whether they are one object, and whether a track switches between them."""
 
 import numpy as np
+import pandas as pd
 
 from cropdeck._util.arrays import Ints, Mask
 from cropdeck.boxes.groups import group_numbers
-from cropdeck.boxes.table import NO_TRACK
+from cropdeck.boxes.table import NO_BOX, NO_TRACK
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.decisions import standing_pairs
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.rules import pair_keys
+
+
+def pairs_of(table: pd.DataFrame) -> Ints:
+    """Each proposal's box, and its other box or the same again."""
+    boxes, others = table["box"].to_numpy(np.int64), table["other_box"].to_numpy(np.int64)
+    return np.column_stack([boxes, np.where(others == NO_BOX, boxes, others)])
 
 
 def unanswered(store: Store, pairs: Ints, is_switch: Mask) -> Mask:

@@ -4,18 +4,17 @@ import dataclasses
 import time
 from dataclasses import dataclass
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from cropdeck._util.arrays import Ints, Mask
+from cropdeck._util.arrays import Mask
 from cropdeck._util.notices import Notice
 from cropdeck._util.progress_bar import progress_bar
 from cropdeck._util.threads import one_blas_thread
 from cropdeck.boxes.groups import changes
-from cropdeck.boxes.table import NO_BOX, NO_TRACK, XYXY
+from cropdeck.boxes.table import NO_TRACK, XYXY
 from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, analyze, cached_embeddings, is_analyzed
 from cropdeck.project.appearance.similarity import gallery_of
 from cropdeck.project.appearance.suggestions import odd_labels
@@ -23,7 +22,8 @@ from cropdeck.project.catalog import Catalog
 from cropdeck.project.decisions import decisions_of
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.review.batches import boxes_by_video, is_shown, pictures_of, read_batch, video_groups
-from cropdeck.project.review.pairs import seen_together, unanswered
+from cropdeck.project.review.pairs import pairs_of, seen_together, unanswered
+from cropdeck.project.review.stakes import LARGE_PROJECT, MAX_DRIFT, Dataset, stakes_of
 from cropdeck.project.storage.decisions import ODD_LABEL
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.store import Store
@@ -36,10 +36,7 @@ from cropdeck.repair.scorer import shipped_scorer
 
 # What a box is proposed about. A join of identities changes none of it.
 _EVIDENCE = ["frame", "track", "class_id", *XYXY, "rejected", "present", "decided", "dismissed"]
-# Once this share of the boxes has changed, the footage is measured again and everything is searched.
-_MAX_DRIFT = 0.05
-# With fewer boxes, everything is searched after every edit.
-LARGE_PROJECT = 40_000
+_LATEST = "latest search"
 
 
 class _Measured(NamedTuple):
@@ -71,11 +68,8 @@ class Search:
     measured: dict[int, _Measured]
 
 
-_latest: WeakKeyDictionary[Store, Search] = WeakKeyDictionary()
-
-
 def latest_search(store: Store) -> Search | None:
-    return _latest.get(store)
+    return store.memo.get(_LATEST)
 
 
 def is_current(store: Store, catalog: Catalog, found: Search) -> bool:
@@ -85,7 +79,7 @@ def is_current(store: Store, catalog: Catalog, found: Search) -> bool:
 
 def search(store: Store, catalog: Catalog, *, analyse: bool = False) -> Search:
     """A search of the project as it is now. With `analyse`, the boxes that need it are analysed first."""
-    started, last = time.perf_counter(), _latest.get(store)
+    started, last = time.perf_counter(), latest_search(store)
     with store.reading() as columns:
         if last and _has_same_grounds(store, catalog, last) and not (last.partial and analyse):
             if last.revision == store.revision:
@@ -93,14 +87,14 @@ def search(store: Store, catalog: Catalog, *, analyse: bool = False) -> Search:
             changed = _changed(store, last)
             is_large = len(columns) > LARGE_PROJECT
             is_known = np.isin(columns["video"][changed], list(last.measured)).all()
-            if is_large and is_known and last.drift + len(changed) <= _MAX_DRIFT * len(columns):
+            if is_large and is_known and last.drift + len(changed) <= MAX_DRIFT * len(columns):
                 found = _search_again(store, catalog, last, changed)
-                _latest[store] = dataclasses.replace(found, seconds=time.perf_counter() - started)
-                return _latest[store]
+                store.memo[_LATEST] = found = dataclasses.replace(found, seconds=time.perf_counter() - started)
+                return found
     with progress_bar():
         notices = analyze(store, catalog) if analyse and _has_tracks(store) else []
-    _latest[store] = _search_all(store, catalog, notices)
-    return _latest[store]
+    store.memo[_LATEST] = found = _search_all(store, catalog, notices)
+    return found
 
 
 def standing(store: Store, found: Search) -> pd.DataFrame:
@@ -125,10 +119,13 @@ def _still_open(store: Store, found: Search) -> pd.DataFrame:
     return table[stands]
 
 
-def ranked(store: Store, table: pd.DataFrame) -> pd.DataFrame:
-    """By the crops that an answer is expected to put right. An identity is asked about once, with its best partner."""
-    worth = np.where(table["reason"] == "gap", PARAMETERS.added_crop_worth, 1)
-    table = table.assign(score=table["crops"] * table["chance"] * worth)
+def ranked(store: Store, catalog: Catalog, dataset: Dataset, table: pd.DataFrame) -> pd.DataFrame:
+    """By `score`, the dataset's crops that an answer is expected to put right. A yes puts its `stake` right.
+
+    An identity is asked about once, with its best partner.
+    """
+    stakes = stakes_of(store, catalog, dataset, table)
+    table = table.assign(stake=stakes, score=stakes * table["chance"])
     rows = np.flatnonzero(table["reason"] == SAME_OBJECT)
     rows = rows[np.argsort(-table["chance"].to_numpy()[rows], kind="stable")]
     with store.reading() as columns:
@@ -142,7 +139,7 @@ def proposal_about(store: Store, catalog: Catalog, box: int, reason: str) -> pd.
 
     An answer seldom waits for a new search.
     """
-    for last in (_latest.get(store), None):
+    for last in (latest_search(store), None):
         found = last or search(store, catalog)
         table = found.table[found.table["reason"] == reason]
         if not (has_it := table["box"].to_numpy() == box).any():
@@ -150,12 +147,6 @@ def proposal_about(store: Store, catalog: Catalog, box: int, reason: str) -> pd.
         if len(table := standing(store, dataclasses.replace(found, table=table[has_it]))):
             break
     return table[:1]
-
-
-def pairs_of(table: pd.DataFrame) -> Ints:
-    """Each proposal's box, and its other box or the same again."""
-    boxes, others = table["box"].to_numpy(np.int64), table["other_box"].to_numpy(np.int64)
-    return np.column_stack([boxes, np.where(others == NO_BOX, boxes, others)])
 
 
 @one_blas_thread()

@@ -13,8 +13,9 @@ from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_BOX, NO_TRACK, class_label
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
-from cropdeck.project.review.pairs import goes_on
-from cropdeck.project.review.questions import pairs_of, ranked, search, standing
+from cropdeck.project.review.pairs import goes_on, pairs_of
+from cropdeck.project.review.questions import ranked, search, standing
+from cropdeck.project.review.stakes import dataset_of, outlook_of
 from cropdeck.project.storage.decisions import ODD_LABEL
 from cropdeck.project.storage.store import Store
 
@@ -35,16 +36,30 @@ _WORDS = {
 
 
 def list_questions(store: Store, catalog: Catalog) -> pd.DataFrame:
-    """`project.suspects`. Its `attrs["notices"]` say what could not be analysed."""
-    found = search(store, catalog, analyse=True)
+    """`project.suspects`. Its `attrs` have the `Outlook`, and `notices` that say what could not be analysed."""
+    found, dataset = search(store, catalog, analyse=True), dataset_of(store, catalog)
     with store.reading():
-        table = in_words(store, catalog, ranked(store, standing(store, found)))
+        table = in_words(store, catalog, ranked(store, catalog, dataset, standing(store, found)))
     absent = {"other_box": NO_BOX, "track": NO_TRACK}
     table = table.assign(
         **{name: table[name].astype("Int64").mask(table[name] == none) for name, none in absent.items()}
     )
     table.attrs["notices"] = [str(notice) for notice in found.notices]
+    table.attrs |= outlook_of(dataset, table["score"].to_numpy())._asdict()
     return table
+
+
+def outlook_in_words(next_ten: float, worth_answering: int, left: int) -> str:
+    """What the next answers are worth, with `left` questions to go, and whether to stop."""
+    which = "The next ten answers" if left > 10 else f"The last {left} answers" if left > 1 else "The last answer"
+    verdict = "" if worth_answering else "You can stop here: the rest is not worth answering. "
+    return f"{verdict}{which} would put right {_share_in_words(next_ten)} of the dataset." if left else ""
+
+
+def _share_in_words(share: float) -> str:
+    if share < 0.001:
+        return "under 0.1%" if share else "none"
+    return f"about {share:.0%}" if share >= 0.01 else f"about {np.floor(share * 1000) / 10:g}%"
 
 
 def in_words(store: Store, catalog: Catalog, table: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,155 @@
+"""What an answer would change in the goal's dataset, and whether the next answers are worth a person's time."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cropdeck._util.arrays import Floats, Ints, Mask
+from cropdeck.boxes.groups import group_numbers
+from cropdeck.plan.goals import Goal
+from cropdeck.plan.selection import select, surroundings
+from cropdeck.plan.settings import ExportSettings
+from cropdeck.plan.subjects import PASSED_OVER, in_subject
+from cropdeck.project.attributes import attributes_of
+from cropdeck.project.catalog import Catalog
+from cropdeck.project.classes import class_names_of
+from cropdeck.project.exporting import saved_settings
+from cropdeck.project.filtering import visible_ids
+from cropdeck.project.goal import saved_goal
+from cropdeck.project.review.pairs import goes_on, pairs_of
+from cropdeck.project.storage.decisions import ODD_LABEL
+from cropdeck.project.storage.store import Store
+from cropdeck.project.subjects import passed_over
+from cropdeck.project.tables import copy_kept
+from cropdeck.repair.parameters import PARAMETERS
+from cropdeck.repair.questions import ID_SWITCH, SAME_OBJECT
+
+# Questions are worth answering while the next ten put this share of the dataset right. A spot check of 200 samples can
+# hardly see less. As a share, the rule asks for no more answers on long footage than on short.
+NEXT_ANSWERS, WORTH_ANSWERING = 10, 0.01
+# With fewer boxes, everything is searched and measured again after every edit.
+LARGE_PROJECT = 40_000
+# In a larger project, that waits until this share of the boxes has changed.
+MAX_DRIFT = 0.05
+
+# The share of a fix's crops that it puts right for each goal, where that is not all of them. A detector must find an
+# object that the edge cuts. A switch is taken to pass to an object with another label half of the time.
+_SHARES: dict[Goal, dict[str, float]] = {
+    "classifier": {ID_SWITCH: 0.5, "gap": PARAMETERS.added_crop_worth},
+    "re-identification": {"class_flicker": 0, ODD_LABEL: 0, "gap": PARAMETERS.added_crop_worth},
+    "detector": {SAME_OBJECT: 0, ID_SWITCH: 0, "edge": 0},
+    "clips": {"gap": PARAMETERS.added_crop_worth},
+}
+# These rules keep a few boxes of many, and which they keep changes with every edit.
+_THINNING = ("every_nth", "max_per_track", "best_per_track", "max_per_class")
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """What an export with the saved settings takes, as far as that can be told without pixels.
+
+    The arrays go by box id. Their last item stands for the boxes that were made since.
+
+    Attributes:
+        size: How many boxes it takes.
+        chance: How likely a box is to be taken.
+        density: The share of a box's track that is taken.
+    """
+
+    revision: int
+    goal: Goal | None
+    settings: ExportSettings
+    size: int
+    chance: Floats
+    density: Floats
+
+
+class Outlook(NamedTuple):
+    """The share of the dataset that the next ten answers should put right, and how many answers are worth giving."""
+
+    next_ten: float
+    worth_answering: int
+
+
+def dataset_of(store: Store, catalog: Catalog) -> Dataset:
+    """Without a goal, the dataset is every box that the filter shows."""
+    with store.reading() as columns:
+        revision, goal, settings = store.revision, saved_goal(store), saved_settings(store).resolved()
+        last: Dataset | None = store.memo.get("dataset")
+        if last and (last.goal, last.settings) == (goal, settings):
+            drift = np.count_nonzero(columns["revision"] > last.revision)
+            if last.revision == revision or (len(columns) > LARGE_PROJECT and drift <= MAX_DRIFT * len(columns)):
+                return last
+        size, boxes = len(visible_ids(store)), None
+        if goal and size:
+            boxes = copy_kept(store)
+            boxes[PASSED_OVER] = passed_over(store, boxes)
+        chance, density = np.zeros((2, len(columns) + 1))
+    if boxes is not None:
+        tracks = group_numbers(boxes["video"].to_numpy(), boxes["track"].to_numpy())
+        boxes = boxes.assign(track_number=tracks, doubt=0.0, **surroundings(boxes, settings))
+        eligible = _eligible(store, catalog, boxes, settings)
+        taken = select(eligible, settings).boxes
+        of_all, of_eligible, of_taken = (
+            np.bincount(some["track_number"], minlength=tracks.max() + 1) for some in (boxes, eligible, taken)
+        )
+        chance[eligible.index] = (of_taken / np.maximum(of_eligible, 1))[eligible["track_number"]]
+        density[boxes.index], density[-1], size = (of_taken / of_all)[tracks], len(taken) / len(boxes), len(taken)
+    store.memo["dataset"] = dataset = Dataset(revision, goal, settings, size, chance, density)
+    return dataset
+
+
+def stakes_of(store: Store, catalog: Catalog, dataset: Dataset, table: pd.DataFrame) -> Floats:
+    """How many of the dataset's crops a yes to each proposal would put right."""
+    crops, settings, pairs = table["crops"].to_numpy(np.float64), dataset.settings, pairs_of(table)
+    at, reasons = pd.factorize(table["reason"])
+    is_join, is_switch, is_gap = ((reasons == one)[at] for one in (SAME_OBJECT, ID_SWITCH, "gap"))
+    if dataset.goal is None:
+        return np.asarray(crops * np.where(is_gap, PARAMETERS.added_crop_worth, 1))
+
+    stakes = crops * dataset.density.take(np.where(is_join, table["smaller"], table["box"]), mode="clip")
+    if len(rows := np.flatnonzero(~(is_join | is_switch | is_gap))):
+        chances = dataset.chance.take(np.concatenate(table["boxes"].to_numpy()[rows]), mode="clip")
+        stakes[rows] = np.bincount(np.arange(len(rows)).repeat(table["crops"].to_numpy()[rows]), chances)
+    shares = _SHARES[dataset.goal] | ({"class_flicker": 0} if settings.label_by else {})
+    stakes *= np.array([shares.get(reason, 1) for reason in reasons], np.float64)[at]
+    if dataset.goal in ("classifier", "clips"):
+        stakes[is_join] *= np.where(_labels_differ(store, settings, pairs[is_join]), 1, _leak_chance(settings))
+    if settings.clip_length:  # Each break in a track costs about one clip.
+        is_break = is_gap & (crops > settings.clip_gap)
+        with store.reading() as columns:
+            is_break[is_join] = goes_on(columns, catalog, pairs[is_join])
+        stakes[is_break] += settings.clip_length * dataset.density.take(pairs[is_break], mode="clip").max(axis=1)
+    return np.asarray(stakes)
+
+
+def outlook_of(dataset: Dataset, scores: Floats) -> Outlook:
+    """`scores` are those of the ranked questions: the crops that each answer is expected to put right."""
+    so_far = np.cumsum(np.concatenate([[0], scores, np.zeros(NEXT_ANSWERS)])) / max(dataset.size, 1)
+    next_ten = so_far[NEXT_ANSWERS:] - so_far[:-NEXT_ANSWERS]
+    return Outlook(min(float(next_ten[0]), 1.0), int(np.count_nonzero(next_ten >= WORTH_ANSWERING)))
+
+
+def _eligible(store: Store, catalog: Catalog, boxes: pd.DataFrame, settings: ExportSettings) -> pd.DataFrame:
+    """The boxes that an export may take, before it thins them out. Those that still lack a label are among them."""
+    failures = settings.failures(boxes.__getitem__, class_names_of(store))
+    boxes = boxes[~np.logical_or.reduce(list(failures.values()))] if failures else boxes
+    if settings.subject:
+        sizes = {video: (entry.width, entry.height) for video, entry in enumerate(catalog.entries())}
+        boxes = boxes[in_subject(boxes, sizes, settings.subject)]
+    return select(boxes, replace(settings, **dict.fromkeys(_THINNING))).boxes
+
+
+def _labels_differ(store: Store, settings: ExportSettings, pairs: Ints) -> Mask:
+    with store.reading() as columns:
+        attribute = attributes_of(store).get(settings.label_by or "")
+        labels = attribute.codes(columns, pairs) if attribute else columns["class_id"][pairs]
+    return np.asarray((labels[:, 0] != labels[:, 1]) & (labels >= 0).all(axis=1))
+
+
+def _leak_chance(settings: ExportSettings) -> float:
+    """How likely two tracks of one object are to land on two sides of the split."""
+    shares = np.array(settings.split or [1], np.float64)
+    return 0.0 if settings.split_by == "video" else float(1 - np.square(shares / shares.sum()).sum())

@@ -1,0 +1,67 @@
+"""Ranking by the goal's dataset, and when to stop answering."""
+
+import numpy as np
+import pytest
+
+from cropdeck.project import queries
+from cropdeck.project.review.stakes import Dataset, dataset_of, outlook_of, stakes_of
+from cropdeck.repair.questions import proposals
+from support.tracks import add_boxes, walk
+
+
+@pytest.fixture
+def stakes(blank):
+    """What a yes to each of six questions puts right. Tracks 1 and 2 have 40 boxes, and 3 has 10 of another class."""
+    tracks = walk(range(40), track=1), walk(range(42, 82), start=(0, 300), track=2)
+    ids = np.array(add_boxes(blank, *tracks, walk(range(85, 95), start=(400, 0), track=3, class_id=1)))
+
+    def stakes(goal, **settings):
+        blank.set_goal(goal)
+        queries.save_settings(blank.store, settings)
+        asked = {
+            "goes on": proposals("same_object", ids[[39]], 0.5, [40], ids[[40]], smaller=ids[[40]]),
+            "other class": proposals("same_object", ids[[0]], 0.5, [10], ids[[80]], smaller=ids[[80]]),
+            "switch": proposals("id_switch", ids[[19]], 0.5, [20], ids[[20]]),
+            "gap": proposals("gap", ids[[5]], 0.5, [12], boxes=[ids[[5]]]),
+            "flicker": proposals("class_flicker", ids[[0]], 0.5, [8], boxes=[ids[:8]]),
+            "stray": proposals("short_track", ids[[80]], 0.5, [10], boxes=[ids[80:]]),
+        }
+        dataset = dataset_of(blank.store, blank.catalog)
+        return {name: stakes_of(blank.store, blank.catalog, dataset, one)[0] for name, one in asked.items()}
+
+    return stakes
+
+
+def test_each_goal_counts_what_an_answer_changes_in_its_own_dataset(stakes):
+    assert stakes(None) == {"goes on": 40, "other class": 10, "switch": 20, "gap": 3, "flicker": 8, "stray": 10}
+    assert stakes("detector") == {"goes on": 0, "other class": 0, "switch": 0, "gap": 12, "flicker": 8, "stray": 10}
+    by_identity = stakes("re-identification")
+    assert (by_identity["goes on"], by_identity["switch"], by_identity["flicker"]) == (40, 20, 0)
+    clips = stakes("clips", split_by="video")
+    assert (clips["goes on"], clips["gap"]) == (16, 16 + 3)  # A break costs a clip.
+
+
+def test_a_classifier_takes_a_few_crops_a_track_and_needs_only_labels_and_a_clean_split(stakes):
+    found = stakes("classifier", max_per_track=10, split="50/50")
+    assert found == {"goes on": 5, "other class": 10, "switch": 2.5, "gap": 0.75, "flicker": 2, "stray": 10}
+
+
+@pytest.mark.parametrize(("size", "next_ten", "worth_answering"), [(1000, 0.03, 17), (60_000, 0.0005, 0)])
+def test_the_same_questions_are_not_worth_answering_in_a_larger_dataset(size, next_ten, worth_answering):
+    dataset = Dataset(0, None, None, size, np.zeros(1), np.zeros(1))
+    assert outlook_of(dataset, np.full(20, 3.0)) == (pytest.approx(next_ten), worth_answering)
+    assert outlook_of(dataset, np.zeros(0)) == (0, 0)
+
+
+def test_a_goal_changes_the_order_of_the_questions_and_drops_none(project):
+    before = project.suspects
+    project.set_goal("detector")
+    after, key = project.suspects, ["box", "reason", "crops"]
+    assert list(after) == list(before)
+    assert sorted(after[key].to_numpy().tolist()) == sorted(before[key].to_numpy().tolist())
+    assert after["score"].is_monotonic_decreasing
+    assert set(after["score"][after["reason"] == "same_object"]) == {0}
+    assert after.attrs["next_ten"] == pytest.approx(after["score"][:10].sum() / len(project.boxes))
+    assert 0 < after.attrs["worth_answering"] < len(after)
+    project.set_goal(None)
+    assert project.suspects.equals(before)
