@@ -107,18 +107,24 @@ def grid_page(
     stop: pydantic.NonNegativeInt,
     slots: Annotated[int, pydantic.Field(ge=1, le=MAX_SLOTS)] = 1,
 ) -> dict[str, Any]:
-    """Some tiles of a listing, or None for them if it has been forgotten. A track's has up to `slots` crops."""
+    """Some tiles of a listing, or None for them if it has been forgotten. A row has up to `slots` crops."""
     if (found := _listings(opened).get(listing)) is None:
         return {"tiles": None}
-    rows = slice(start, min(stop, start + MAX_TILES // slots))
-    tiles = queries.boxes_as_json(opened.project, found.covers[rows])
+    query, rows = found.order.query, range(start, min(stop, start + MAX_TILES // slots, len(found.covers)))
+    covers = found.covers[rows.start : rows.stop]
+    if query.by == "video":
+        shown = {int(found.covers[row]): found.boxes_of(row) for row in rows}
+        return {"tiles": queries.video_rows(opened.project, shown, slots)}
+    if query.by == "box" and query.sort == "suggestion":
+        covers = queries.track_covers(opened.project, [found.boxes_of(row) for row in rows], covers)
+    tiles = queries.boxes_as_json(opened.project, covers)
     for row, tile in enumerate(tiles, start):
         value = float(found.values[row])
         tile |= {"boxes": int(found.sizes[row]), "mixed": bool(found.mixed[row])}
         tile["value"] = value if math.isfinite(value) else None
         if found.order.suggestions:
             tile["suggestion"] = found.order.suggestions.describe(tile["id"])
-        if found.order.query.by == "track":
+        if query.by == "track":
             first, end = np.searchsorted(found.groups, found.groups[row] + np.arange(2)).tolist()
             unconfirmed = queries.is_unconfirmed(opened.project, tile["id"])
             tile["identity"] = {"rows": end - first, "row": row - first, "unconfirmed": unconfirmed}

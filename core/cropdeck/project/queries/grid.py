@@ -26,9 +26,10 @@ class GridQuery:
     """What the user chose to see. The order "likeness" compares with the boxes in `like`.
 
     The order "suggestion" lists the boxes that lack a value of `attribute`, or a class, with one tile for each track.
+    By "video", the tiles go by label and name, and only the filter narrows them.
     """
 
-    by: Literal["box", "track"]
+    by: Literal["box", "track", "video"]
     sort: Literal["class", "confidence", "length", "likeness", "size", "suggestion", "time"]
     descending: bool
     rejected: bool
@@ -59,7 +60,7 @@ class Listing:
     """The grid at one revision. It never changes, so a position in it names the boxes that the user saw there.
 
     Attributes:
-        covers: By tile, the box that it shows.
+        covers: By tile, a box that is typical of it, or for a video's tile the video.
         sizes: By tile, how many boxes it stands for.
         members: Those boxes, tile after tile, each tile's in time order.
         mixed: By tile, whether its boxes have several classes.
@@ -98,9 +99,8 @@ class Listing:
 
     def ranges_of(self, boxes: Ints) -> Ints:
         """The [n, 2] ranges of the tiles that stand for none but these boxes."""
-        if not len(self.covers):
-            return np.zeros((0, 2), np.int64)
-        chosen = np.logical_and.reduceat(np.isin(self.members, boxes), np.cumsum(self.sizes) - self.sizes)
+        chosen = self.sizes > 0
+        chosen[np.searchsorted(self._ends, np.flatnonzero(~np.isin(self.members, boxes)), side="right")] = False
         return np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
 
 
@@ -109,6 +109,8 @@ def make_listing(project: Project, query: GridQuery, kept_order: Order | None = 
 
     With `kept_order`, an earlier listing's, tiles stay where their boxes were, unless there are new boxes to place.
     """
+    if query.by == "video":
+        return _list_videos(project, query)
     store = project.store
     with store.reading() as columns:
         revision, id_count = store.revision, len(columns["present"])
@@ -168,6 +170,33 @@ def make_listing(project: Project, query: GridQuery, kept_order: Order | None = 
     if not kept_order:
         order.positions[members] = np.repeat(np.arange(len(sizes)), sizes)
     return Listing(revision, covers, sizes, members, mixed, values[rows], groups, order, class_counts, hidden, len(new))
+
+
+def _list_videos(project: Project, query: GridQuery) -> Listing:
+    """A tile for each video, even one without boxes. Subjects are found later, for the few tiles on screen."""
+    store = project.store
+    with store.reading() as columns:
+        revision, entries, kept = store.revision, project.catalog.entries(), columns.find(rejected=False)
+    listed = [key for key, one in enumerate(entries) if not (one.removed or one.left_out)]
+    listed.sort(key=lambda key: (not entries[key].label, entries[key].label or "", entries[key].name))
+    videos, tile_of = np.array(listed, np.int64), np.full(len(entries), -1)
+    tile_of[videos] = np.arange(len(videos))
+    kept = kept[tile_of[_column(store, "video", kept)] >= 0]
+    ids = visible_ids(store, kept)
+    tiles = tile_of[_column(store, "video", ids)]
+    return Listing(
+        revision,
+        covers=videos,
+        sizes=np.bincount(tiles, minlength=len(videos)),
+        members=ids[np.argsort(tiles << 40 | _column(store, "frame", ids), kind="stable")],
+        mixed=np.zeros(len(videos), np.bool_),
+        values=np.zeros(len(videos)),
+        groups=np.zeros(0, np.int64),
+        order=Order(query, np.zeros(0, np.float32), None, None),
+        class_counts={},
+        hidden=len(kept) - len(ids),
+        new=0,
+    )
 
 
 def suggested_labels(project: Project, listing: Listing, ranges: Ranges) -> list[tuple[int | str, Ints]]:

@@ -25,7 +25,7 @@ export function gridActions(grid) {
     hint: () => hint,
     keys: [key],
     pressed: () => grid.query.by === by,
-    run: () => grid.choose({ by }),
+    run: () => grid.choose({ by, ...(by === "video" && { ...grid.everything, video: null }) }),
   });
 
   /** @type {(label: string, key: string, run: () => unknown) => Action} */
@@ -62,11 +62,22 @@ export function gridActions(grid) {
     run: () => grid.edit(name),
   });
 
+  /** @type {(label: string, hint: string, key: string, byRule: boolean) => Action} */
+  const subjectEdit = (label, hint, key, byRule) => ({
+    label,
+    hint: () => hint,
+    keys: [key],
+    enabled: () => selection.size === 1 && !showsRejected(),
+    needs: "Select one kept row or crop first.",
+    run: () => grid.chooseSubject(byRule),
+  });
+
   return {
     /** @satisfies {Record<string, Action>} */
     views: {
       boxes: unit("Boxes", "One tile for each box", "B", "box"),
       tracks: unit("Tracks", "One row of crops for each track", "T", "track"),
+      videos: unit("Videos", "One row for each video, with its label and its subject", "V", "video"),
       rejected: {
         label: "Rejected",
         hint: () => "Show the rejected boxes instead, to restore them",
@@ -98,7 +109,7 @@ export function gridActions(grid) {
         label: "Merge",
         hint: () => "Make two tracks one, such as a track and its double",
         keys: ["G"],
-        enabled: () => grid.showsRows && selection.size === 2 && !showsRejected(),
+        enabled: () => grid.showsTracks && selection.size === 2 && !showsRejected(),
         needs: "Under Tracks, select the two tracks to merge.",
         run: () => grid.merge(),
       },
@@ -106,11 +117,16 @@ export function gridActions(grid) {
         label: "Split",
         hint: () => "Split the track before the marked crop",
         keys: ["S", "Alt+M"],
-        enabled: () => grid.showsRows && selection.size > 0 && !showsRejected(),
+        enabled: () => grid.showsTracks && selection.size > 0 && !showsRejected(),
         needs: "Under Tracks, mark the first crop of the other object, then split.",
         run: () => grid.split(selection.cursor),
       },
       similar: likenessAction(grid),
+    },
+    /** @satisfies {Record<string, Action>} */
+    subjects: {
+      choose: subjectEdit("Make subject", "Make the marked crop's object the subject of its video", "C", false),
+      byRule: subjectEdit("Use the rule", "Leave this video's subject to the rule again", "Shift+C", true),
     },
     /** @satisfies {Record<string, Action>} */
     selected: {

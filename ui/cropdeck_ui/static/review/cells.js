@@ -1,13 +1,13 @@
-// The grid's cells: a crop for each box, or a row of crops for each track, with its label or suggestion.
+// The grid's cells: a crop for each box, or a row of crops for each track or video, with its label or suggestion.
 
 import { classColour, nthColour, trackColour } from "../core/colours.js";
 import { digits, valuesText } from "../core/digits.js";
 import { clamp, counted, div, el, setText } from "../core/dom.js";
 import { NO_CLASS, session } from "../core/session.js";
-import { factsOf, hasSeveralVideos, sizeOf, trackOf, videoOf } from "./thumbnails.js";
+import { factsOf, nameOf, sizeOf, trackOf, videoOf } from "./thumbnails.js";
 
 /** @import {Tile} from "./thumbnails.js" */
-/** @import {CellKind, GridTile, Query, Suggestion} from "./types.js" */
+/** @import {CellKind, GridTile, Query, RowCrop, Suggestion} from "./types.js" */
 
 /** @typedef {Tile & {suggestion?: Suggestion}} Labelled */
 
@@ -87,7 +87,7 @@ const DETAILS = {
 export const boxCells = {
   measure(width, size) {
     const columns = Math.max(Math.round(width / size), 1);
-    const height = Math.round(width / columns) + LINE_HEIGHT * (hasSeveralVideos() ? 2 : 1);
+    const height = Math.round(width / columns) + LINE_HEIGHT;
     return { columns, height, cropSize: size, slots: 1 };
   },
   create: () =>
@@ -95,14 +95,14 @@ export const boxCells = {
       "div",
       { className: "cd-cell", role: "option" },
       el("canvas"),
-      div("cd-caption", el("span"), el("span"), el("span")),
-      div("cd-caption-video", el("bdi")),
+      div("cd-caption", el("span"), el("span")),
+      div("cd-caption-more", el("span"), div("cd-caption-video", el("bdi"))),
     ),
   fill(cell, tile, { query, thumbnails }) {
     thumbnails.show(/** @type {HTMLCanvasElement} */ (cell.firstChild), tile);
     const label = showLabel(cell, tile);
     const detail = tile && (DETAILS[query.sort]?.(tile) ?? tile.confidence?.toFixed(2));
-    const texts = tile ? [label, trackOf(tile), detail, videoOf(tile)] : [];
+    const texts = tile ? [label, detail, trackOf(tile), videoOf(tile)] : [];
     cell.querySelectorAll("span, bdi").forEach((part, at) => setText(part, texts[at] ?? ""));
     cell.title = tile ? factsOf(tile) : "";
   },
@@ -113,7 +113,7 @@ const [HEADING_WIDTH, GAP_WIDTH, ROW_PADDING] = [140, 10, 11];
 const MAX_SLOTS = 64;
 
 /** @type {CellKind} */
-export const trackRows = {
+export const rowCells = {
   measure(width, size) {
     // Smaller than a box's tile, as rows are there to be compared. The heading's four lines set the least.
     const [least, room] = [44 + size / 4, width - HEADING_WIDTH - GAP_WIDTH];
@@ -130,32 +130,64 @@ export const trackRows = {
     ),
   fill(row, tile, { query, thumbnails, slot }) {
     const [heading, strip] = /** @type {NodeListOf<HTMLElement>} */ (row.childNodes);
-    const label = showLabel(row, tile);
-    const texts = tile ? headingOf(tile, label, query) : [];
+    const ofVideo = query.by === "video";
+    const label = showLabel(row, ofVideo ? undefined : tile);
+    const texts = !tile ? [] : ofVideo ? videoHeading(tile) : trackHeading(tile, label, query);
     heading.querySelectorAll("strong, span, bdi").forEach((part, at) => setText(part, texts[at] ?? ""));
     heading.title = texts.filter(Boolean).join("\n");
     const { rows = 1, row: place = 0 } = tile?.identity ?? {};
     row.classList.toggle("cd-continues", place < rows - 1);
     const grouped = tile && tile.track !== null && rows > 1;
     row.style.setProperty("--identity-colour", grouped ? trackColour(Number(tile.track), tile.video) : "transparent");
-    row.dataset.track = String(tile?.track ?? "");
-
     const crops = tile?.crops ?? [];
+    row.dataset.track = String((tile?.subject?.boxes ? crops[0] : tile)?.track ?? "");
+
+    const firstCandidate = crops.findIndex((crop) => crop.candidate);
     while (strip.children.length > crops.length) strip.lastChild?.remove();
     while (strip.children.length < crops.length) strip.append(div("cd-row-crop", div("cd-row-gap"), el("canvas")));
     crops.forEach((crop, at) => {
       const holder = /** @type {HTMLElement} */ (strip.children[at]);
       const gap = /** @type {HTMLElement} */ (holder.firstChild);
       thumbnails.show(/** @type {HTMLCanvasElement} */ (holder.lastChild), crop);
-      holder.title = factsOf(crop);
+      holder.title = cropTitle(crop);
+      holder.dataset.candidate = !crop.candidate ? "" : crop.candidate.isSubject ? "subject" : "other";
+      holder.dataset.track = String(crop.track ?? "");
+      // The candidates of all rows start in one column.
+      holder.style.setProperty("--skipped", String(at === firstCandidate ? (tile?.subject?.slots ?? 0) - at : 0));
       holder.ariaCurrent = String(at === slot);
       holder.dataset.frame = String(crop.frame);
       holder.style.setProperty("--class-colour", colourOf({ ...crop, suggestion: tile?.suggestion }));
-      gap.inert = at === 0 || query.rejected;
+      gap.inert = at === 0 || query.rejected || ofVideo;
       if (at) gap.title = `Split the track between frames ${crops[at - 1].frame} and ${crop.frame}`;
     });
   },
 };
+
+/** @param {RowCrop} crop */
+function cropTitle(crop) {
+  if (!crop.candidate) return factsOf(crop);
+  const { boxes, isSubject } = crop.candidate;
+  return `${nameOf(crop)} · ${counted(boxes, "box")} · ${isSubject ? "the subject" : "click to make it the subject"}`;
+}
+
+/**
+ * The video's label, its subject or why it has none, how many objects have no room, and its name.
+ * @param {GridTile} tile
+ */
+function videoHeading(tile) {
+  const { videoLabel, subject, objects = 0, boxes, crops } = tile;
+  const lacking =
+    subject?.why === "chosen" ? "The subject is filtered out" : boxes ? "No track: run Clean up" : "No boxes";
+  const unlisted = objects - crops.filter((crop) => crop.candidate).length;
+  return [
+    videoLabel || "No label",
+    subject?.boxes ? `${subject.why}: ${nameOf(crops[0])}` : lacking,
+    [subject?.boxes && counted(subject.boxes, "box"), unlisted && counted(unlisted, "more object")]
+      .filter(Boolean)
+      .join(" · "),
+    videoOf(tile),
+  ];
+}
 
 /**
  * The track and its label, its length, its identity, likeness or score, and its video.
@@ -163,7 +195,7 @@ export const trackRows = {
  * @param {string} label
  * @param {Query} query
  */
-function headingOf(tile, label, query) {
+function trackHeading(tile, label, query) {
   const { identity, crops, value } = tile;
   const frames = [...new Set([crops[0].frame, crops[crops.length - 1].frame])].join("–");
   const notes = [
@@ -194,6 +226,7 @@ export function placeInRow(event) {
   const crop = target.closest(".cd-row-crop");
   return {
     slot: crop ? [...(crop.parentElement?.children ?? [])].indexOf(crop) : 0,
+    isCandidate: target.matches("[data-candidate=other] > canvas"),
     isGap: target.matches(".cd-row-gap"),
   };
 }

@@ -4,7 +4,7 @@ import { command, confirmationOf, saving } from "../core/commands.js";
 import { askFirst, clamp, whenShown } from "../core/dom.js";
 import { refresher, session } from "../core/session.js";
 import { toast } from "../core/toast.js";
-import { boxCells, openSuggestion, placeInRow, trackRows } from "./cells.js";
+import { boxCells, openSuggestion, placeInRow, rowCells } from "./cells.js";
 import { Scroller } from "./scroller.js";
 import { TileSelection } from "./selection.js";
 import { openInEdit, Thumbnails } from "./thumbnails.js";
@@ -82,12 +82,20 @@ export class Grid {
     session.on("project", () => {
       this.listing = null;
       this.scroller.layOut(0);
-      this.choose({ class_id: null, rejected: false, video: null, only_new: false, ...this.plainOrder });
+      this.choose({ ...this.everything, video: null });
     });
   }
 
   get showsRows() {
+    return this.showsTracks || this.showsVideos;
+  }
+
+  get showsTracks() {
     return this.listing?.query.by === "track";
+  }
+
+  get showsVideos() {
+    return this.listing?.query.by === "video";
   }
 
   get suggests() {
@@ -98,6 +106,11 @@ export class Grid {
   get plainOrder() {
     const byAppearance = ["likeness", "suggestion"].includes(this.query.sort);
     return byAppearance ? { sort: "time", descending: false, like: [], attribute: null } : {};
+  }
+
+  /** The change of query that shows all kept boxes. */
+  get everything() {
+    return { class_id: null, rejected: false, only_new: false, ...this.plainOrder };
   }
 
   /** The tiles that show whole, and the position of the first. Those that have yet to arrive are undefined. */
@@ -122,7 +135,7 @@ export class Grid {
   }
 
   get #cells() {
-    return this.showsRows ? trackRows : boxCells;
+    return this.showsRows ? rowCells : boxCells;
   }
 
   /** @param {GridTile | undefined} tile */
@@ -130,7 +143,7 @@ export class Grid {
 
   /** @param {MouseEvent} event */
   #click(event) {
-    const [index, { slot, isGap }] = [this.scroller.indexAt(event), placeInRow(event)];
+    const [index, { slot, isGap, isCandidate }] = [this.scroller.indexAt(event), placeInRow(event)];
     const toggles = event.ctrlKey || event.metaKey;
     // The second click of a pair would land on the row that the first has just changed.
     if (isGap && (event.detail > 1 || this.isBehind)) return;
@@ -141,6 +154,7 @@ export class Grid {
     else if (isGap) this.split(index);
     else if (event.detail === 2 && this.selection.has(index)) this.open(index);
     else this.selection.only(index);
+    if (isCandidate && !event.shiftKey && !toggles && event.detail === 1) this.chooseSubject();
     session.emit("grid");
   }
 
@@ -149,7 +163,9 @@ export class Grid {
    * @param {boolean} keepSelection
    */
   choose(changes, keepSelection = false) {
-    this.query = { ...this.query, ...changes };
+    // Videos have one order, and all their kept boxes, so any other choice goes to the rows of tracks.
+    const leavesVideos = this.query.by === "video" && ("sort" in changes || "rejected" in changes);
+    this.query = { ...this.query, ...(leavesVideos && { by: "track" }), ...changes };
     this.select(keepSelection ? this.selection.ranges : []);
     return this.#refresh();
   }
@@ -188,14 +204,26 @@ export class Grid {
   async moveSlot(distance) {
     await this.moveCursor(0, this.selection.size ? null : "only");
     const tile = await this.#tile(this.selection.cursor);
-    this.slot = clamp(this.#slotIn(tile) + distance, 0, (tile?.crops.length ?? 1) - 1);
+    this.slot = clamp(this.#slotIn(tile) + distance, 0, (tile?.crops.length || 1) - 1);
     session.emit("grid");
   }
 
   /** @param {number | null} index */
   async open(index) {
     const tile = await this.#tile(index);
-    if (tile) await openInEdit(tile.crops[this.#slotIn(tile)]);
+    if (tile) await openInEdit(tile.crops[this.#slotIn(tile)] ?? { ...tile, frame: 0, track: null });
+  }
+
+  /**
+   * Make the marked crop's object the subject of its video.
+   * @param {boolean} byRule leave the choice to the rule instead
+   */
+  async chooseSubject(byRule = false) {
+    const [{ listing }, tile] = [this, await this.#tile(this.selection.current)];
+    if (!listing || !tile) return;
+    const track = byRule ? null : (tile.crops[this.#slotIn(tile)]?.track ?? null);
+    if (!byRule && track === null) return toast("A subject is a track, and there is none here.", "warning");
+    await command("choose_subject", { track, video: tile.video }, listing.revision);
   }
 
   /**
@@ -220,6 +248,8 @@ export class Grid {
   async edit(name, label = {}) {
     const { listing, selection } = this;
     if (!listing || !selection.size) return toast("Select some crops first.", "warning");
+    // A video's row does not show all its boxes, so they get no label from here.
+    if (this.showsVideos && name !== "reject") return toast("Choose Boxes or Tracks for that.", "warning");
     const values = { listing: listing.token, ranges: selection.ranges, ...label };
     // Labelling a group gives new suggestions, so the grid is sorted again. Correcting one leaves it as it is.
     const suggestion = openSuggestion(this.#tiles.get(selection.ranges[0][0]));

@@ -20,11 +20,13 @@ import { hasSeveralVideos } from "./thumbnails.js";
 /** @import {Listing} from "./types.js" */
 
 const VIEW_ONLY = "Choosing a video narrows this view only. The export still takes every video.";
+const CHOOSE_SUBJECT = "Each subject is on the left. Click an object on the right to choose another.";
+const NO_SUBJECT = "The export takes every track. To take only these subjects, set Subject under Export.";
 
 /** @param {HTMLElement} root */
 export function mount(root) {
   const grid = new Grid();
-  const { views, moves, identities, selected } = gridActions(grid);
+  const { views, moves, identities, subjects, selected } = gridActions(grid);
   const onNumber = typedLabel(
     (label) => perform({ label: "Relabel", run: () => grid.edit("relabel", { label }) }),
     (attribute, label) => perform({ label: "Label", run: () => grid.edit("set_attribute", { attribute, label }) }),
@@ -42,7 +44,9 @@ export function mount(root) {
       decline,
     ],
     Tracks: [views.boxes, views.tracks, ...Object.values(identities)],
+    Subjects: [views.videos, ...Object.values(subjects)],
     Mouse: [
+      { label: "Choose a video's subject", keys: ["Click it on the right"] },
       { label: "Split a track between two crops", keys: ["Click the gap"] },
       { label: "Select up to a tile", keys: ["Shift+click"] },
       { label: "Add or remove a tile", keys: ["Ctrl+click"] },
@@ -54,37 +58,39 @@ export function mount(root) {
 
   const [reject, restore] = [selected.reject, selected.restore].map(actionButton);
   const [same, separate, merge, split, similar] = Object.values(identities).map(actionButton);
+  const subjectButtons = Object.values(subjects).map(actionButton);
   const actions = el(
     "div",
     { className: "cd-bar cd-selection-bar", role: "toolbar", ariaLabel: "The selection" },
     picker,
-    ...[reject, restore, same, separate, merge, split, similar],
+    ...[reject, restore, same, separate, merge, split, similar, ...subjectButtons],
     ...[selected.open, selected.none].map(actionButton),
   );
-  const onlyNew = actionButton(views.onlyNew);
+  const [onlyNew, videos, order] = [actionButton(views.onlyNew), actionButton(views.videos), orderPicker(grid)];
+  const narrowing = div(
+    "cd-bar",
+    classChooser(grid),
+    videoPicker(grid),
+    onlyNew,
+    actionButton(views.rejected),
+    digitChooser(),
+    actionButton(labelRest),
+  );
   const status = el("span", { className: "cd-grid-status", id: "cd-grid-status", role: "status" });
   const empty = el("p", { className: "cd-empty cd-hint" });
   root.className = "cd-review";
   root.replaceChildren(
     div(
       "cd-bar",
-      actionGroup(views.boxes, views.tracks),
-      orderPicker(grid),
+      div("cd-group", actionButton(views.boxes), actionButton(views.tracks), videos),
+      order,
       actionButton(selected.all),
       status,
       sizeSlider(grid),
       actionGroup(undo, redo),
       actionButton(help),
     ),
-    div(
-      "cd-bar",
-      classChooser(grid),
-      videoPicker(grid),
-      onlyNew,
-      actionButton(views.rejected),
-      digitChooser(),
-      actionButton(labelRest),
-    ),
+    narrowing,
     digitLegend(onNumber),
     bar,
     div("cd-pane", grid.scroller.element, empty, actions),
@@ -97,7 +103,11 @@ export function mount(root) {
     onlyNew.hidden = !listing?.new && !query.only_new;
     actions.hidden = !selection.size;
     [reject.hidden, similar.hidden, restore.hidden] = [query.rejected, query.rejected, !query.rejected];
-    for (const button of [same, separate, merge, split]) button.hidden = query.rejected || !grid.showsRows;
+    for (const button of [same, separate, merge, split]) button.hidden = query.rejected || !grid.showsTracks;
+    videos.hidden = !hasSeveralVideos() && !grid.showsVideos;
+    for (const button of subjectButtons) button.hidden = !grid.showsVideos;
+    for (const control of [order, narrowing, picker]) control.hidden = grid.showsVideos;
+    similar.hidden ||= grid.showsVideos;
     // The bar has room for only one of the two.
     (selection.size === 2 ? split : merge).hidden = true;
     root.ariaBusy = String(listing?.query !== query);
@@ -109,7 +119,7 @@ export function mount(root) {
   session.on("grid", update);
   // The tab's own button would keep the arrow keys.
   whenShown(root, () => document.activeElement?.role === "tab" && focusView());
-  const own = [views, identities, selected, stepActions].flatMap((group) => Object.values(group));
+  const own = [views, identities, subjects, selected, stepActions].flatMap((group) => Object.values(group));
   bindKeys(
     root,
     [undo, redo, help, nextDigitTarget, labelRest, confirm, decline, next, previous, ...own, ...moves.flat()],
@@ -137,10 +147,12 @@ function whyEmpty({ hidden, query }) {
 function summary({ listing, selection }) {
   if (!listing?.tiles) return "";
   const boxes = counted(listing.boxes, "box");
+  const { by, sort } = listing.query;
   const tiles =
-    listing.query.by === "box" && listing.query.sort !== "suggestion" ? boxes : counted(listing.tiles, "track");
+    by === "box" && sort !== "suggestion" ? boxes : counted(listing.tiles, by === "video" ? "video" : "track");
   if (selection.size) return `${selection.size.toLocaleString("en")} of ${tiles} selected`;
   const hidden = listing.hidden ? `; the filter hides ${listing.hidden.toLocaleString("en")}` : "";
+  if (by === "video") return `${tiles}${hidden}. ${session.state.settings.subject ? CHOOSE_SUBJECT : NO_SUBJECT}`;
   return (tiles === boxes ? boxes : `${tiles}, ${boxes}`) + hidden;
 }
 

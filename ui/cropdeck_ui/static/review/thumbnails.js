@@ -18,7 +18,10 @@ export const trackOf = (tile) => (tile.track === null ? "" : `#${tile.track}`);
 /** @param {Tile} tile */
 export const nameOf = (tile) => `${session.className(tile.classId)} ${trackOf(tile)}`.trim();
 
-export const hasSeveralVideos = () => session.state.videos.filter((video) => !video.removed).length > 1;
+export const hasSeveralVideos = () => {
+  let count = 0;
+  return session.state.videos.some((video) => !video.removed && ++count > 1);
+};
 
 /** @param {Tile} tile */
 export const videoOf = (tile) => (hasSeveralVideos() ? session.state.videos[tile.video].name : "");

@@ -1,10 +1,10 @@
-// The shapes that the grid and its two kinds of cell share.
+// The shapes that the grid and its kinds of cell share.
 
 /** @import {Tile} from "./thumbnails.js" */
 
 /**
  * @typedef {object} Query
- * @property {"box" | "track"} by
+ * @property {"box" | "track" | "video"} by
  * @property {string} sort
  * @property {boolean} descending
  * @property {boolean} rejected
@@ -37,11 +37,15 @@
  * @property {number} boxes how many the tile stands for
  * @property {boolean} mixed whether they have several classes
  * @property {number | null} value what it is sorted by
- * @property {Tile[]} crops in time order
+ * @property {RowCrop[]} crops in time order. A video's row has its subject's, and then one of each candidate.
  * @property {number} slots how many crops there was room for
  * @property {{rows: number, row: number, unconfirmed: boolean}} [identity] a row's place among those of its identity
  * @property {Suggestion} [suggestion] as it was when the grid was sorted
+ * @property {string | null} [videoLabel] A video's row has this and the next two, and of a Tile only `video`.
+ * @property {number} [objects] how many could be the subject
+ * @property {{boxes: number, why: string, slots: number}} [subject] `why` is the rule, or "chosen"
  *
+ * @typedef {Tile & {candidate?: {boxes: number, isSubject: boolean}}} RowCrop
  * @typedef {Tile & TileFacts} GridTile
  *
  * @typedef {object} CellKind
