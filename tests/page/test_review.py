@@ -81,7 +81,7 @@ def test_review_says_what_is_hidden_or_refused(editor, project):
         page.set_viewport_size({"width": width, "height": height})
         for button in page.locator(".cd-review button").filter(visible=True).all():
             expect(button).to_be_in_viewport(ratio=0.99)
-        assert is_whole(page.locator(".cd-classes span, .cd-caption > *, #cd-grid-status"))
+        assert is_whole(page.locator(".cd-classes span, .cd-caption > span, #cd-grid-status"))
 
     editor.press("Delete")
     editor.says("Select some crops first.")

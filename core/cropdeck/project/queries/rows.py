@@ -60,7 +60,7 @@ def clearest_boxes(project: Project, groups: Sequence[Ints]) -> Ints:
     with project.store.reading() as columns:
         computed = [np.isin(columns["origin"][ids], (Origin.INTERPOLATED, Origin.FOLLOWED)) for ids in groups]
         seen = [ids if mask.all() else ids[~mask] for ids, mask in zip(groups, computed, strict=True)]
-        compared = [ids if len(ids) <= MAX_COMPARED else evenly(ids, MAX_COMPARED) for ids in seen]
+        compared = [evenly(ids, MAX_COMPARED) for ids in seen]
         boxes = columns.table(np.concatenate(compared))
         near = columns.in_videos(boxes["video"].unique())
         near = near[np.isin(columns["frame"][near], boxes["frame"]) & ~columns["rejected"][near]]

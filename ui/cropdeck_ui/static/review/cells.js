@@ -95,8 +95,7 @@ export const boxCells = {
       "div",
       { className: "cd-cell", role: "option" },
       el("canvas"),
-      div("cd-caption", el("span"), el("span")),
-      div("cd-caption-more", el("span"), div("cd-caption-video", el("bdi"))),
+      div("cd-caption", el("span"), el("span"), div("cd-caption-more", el("span"), div("cd-caption-video", el("bdi")))),
     ),
   fill(cell, tile, { query, thumbnails }) {
     thumbnails.show(/** @type {HTMLCanvasElement} */ (cell.firstChild), tile);
@@ -182,9 +181,7 @@ function videoHeading(tile) {
   return [
     videoLabel || "No label",
     subject?.boxes ? `${subject.why}: ${nameOf(crops[0])}` : lacking,
-    [subject?.boxes && counted(subject.boxes, "box"), unlisted && counted(unlisted, "more object")]
-      .filter(Boolean)
-      .join(" · "),
+    unlisted ? `${objects - unlisted} of ${objects} objects shown` : "",
     videoOf(tile),
   ];
 }
