@@ -7,7 +7,7 @@ import pytest
 
 import cropdeck
 from cropdeck.plan.frames import plan_export
-from cropdeck.project.exporting import take_snapshot
+from cropdeck.project.exporting import saved_settings, take_snapshot
 from support.sources import ACTORS, acted_clip, class_folders
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out", "ignore:The split")
@@ -88,6 +88,20 @@ def test_a_chosen_subject_wins_and_follows_its_boxes(project):
     assert subject_of(project, subject="largest") == {2}
     project.undo()
     assert subject_of(project, subject="largest") == {1}
+
+
+def test_the_clips_goal_takes_subjects_only_from_short_videos_of_several_labels(project, monkeypatch):
+    def defaults():
+        settings = saved_settings(project.store, "clips")
+        return settings.label_by, settings.subject, settings.split_by
+
+    assert defaults() == ("video_label", "longest", "video")
+    for name in ("jump/jump0.mp4", "jump/jump1.mp4"):
+        project.remove(name)
+    assert defaults() == (None, None, "track")
+    monkeypatch.setattr("cropdeck.project.subjects.MAX_EXAMPLE_SECONDS", 0.5)
+    project.undo()
+    assert defaults() == (None, None, "track")
 
 
 def test_an_attribute_called_video_label_is_used_with_a_warning(project):

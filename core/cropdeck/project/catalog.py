@@ -35,27 +35,31 @@ from cropdeck.video.video import has_content, recorded_forms
 VIDEOS, ADDED, REMOVED = "videos", "added_videos", "removed_videos"
 
 
+def entries_of(store: Store) -> Sequence[VideoEntry]:
+    with store.reading():
+        documents = [store.document(name) for name in (VIDEOS, ADDED, REMOVED)]
+        parsed: tuple[list[Any], Sequence[VideoEntry]] = store.memo.get(VIDEOS, ([None] * 3, ()))
+        # The store replaces a document when it changes, so the same object has the same content.
+        if any(map(operator.is_not, documents, parsed[0])):
+            entries = [VideoEntry.from_json(saved) for saved in documents[0] or ()]
+            later = {video_id for video_id, entry in enumerate(entries) if entry.added_later}
+            for video_id in later.difference(documents[1] or ()).union(documents[2] or ()):
+                entries[video_id] = dataclasses.replace(entries[video_id], removed=True)
+            store.memo[VIDEOS] = parsed = documents, tuple(entries)
+        return parsed[1]
+
+
 class Catalog:
     """A video's id is its position in `entries()`, where removed videos keep their places."""
 
     def __init__(self, store: Store, folder: Path) -> None:
         self.folder = folder.resolve()
         self._store = store
-        self._parsed: tuple[list[Any], tuple[VideoEntry, ...]] = [None] * 3, ()
         self._opened: dict[tuple[object, ...], Video] = {}
         self._matches: dict[tuple[object, ...], tuple[str, bool]] = {}
 
     def entries(self) -> Sequence[VideoEntry]:
-        with self._store.reading():
-            documents = [self._store.document(name) for name in (VIDEOS, ADDED, REMOVED)]
-            # The store replaces a document when it changes, so the same object has the same content.
-            if any(map(operator.is_not, documents, self._parsed[0])):
-                entries = [VideoEntry.from_json(saved) for saved in documents[0] or ()]
-                later = {video_id for video_id, entry in enumerate(entries) if entry.added_later}
-                for video_id in later.difference(documents[1] or ()).union(documents[2] or ()):
-                    entries[video_id] = dataclasses.replace(entries[video_id], removed=True)
-                self._parsed = documents, tuple(entries)
-            return self._parsed[1]
+        return entries_of(self._store)
 
     def present(self) -> dict[int, VideoEntry]:
         """The videos that are in the project now, by id."""

@@ -23,7 +23,7 @@ from cropdeck.project.ingest.stride import require_strides
 from cropdeck.project.storage.database import is_project_file
 from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.store import Store
-from cropdeck.project.subjects import passed_over
+from cropdeck.project.subjects import class_folder_defaults, passed_over
 from cropdeck.project.tables import copy_kept
 from cropdeck.project.unconfirmed import confirmed_identities
 
@@ -38,7 +38,8 @@ def saved_settings(store: Store, goal: Goal | None = None) -> ExportSettings:
         saved, limits = store.document("settings", {}), saved_filter(store)
         if goal := checked_goal(goal) or saved_goal(store):
             label = {"label_by": _evident_label(store, limits)} if goal == "classifier" else {}
-            saved = label | DEFAULTS[goal] | carried_over(saved, goal) | store.document(f"settings/{goal}", {})
+            defaults = DEFAULTS[goal] | (class_folder_defaults(store) if goal == "clips" else {})
+            saved = label | defaults | carried_over(saved, goal) | store.document(f"settings/{goal}", {})
     saved = saved | limits.plain()
     return ExportSettings.restored({name: value for name, value in saved.items() if name not in NEVER_SAVED})
 

@@ -1,12 +1,38 @@
-"""The subjects that a person chose. A choice is a mark on boxes, so it follows them through every edit of tracks."""
+"""Whether a project's videos are examples with one subject each, and the subjects that a person chose.
+
+A choice is a mark on boxes, so it follows them through every edit of tracks.
+"""
 
 import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Mask
+from cropdeck._util.options import Plain
 from cropdeck.boxes.table import NO_IDENTITY
+from cropdeck.project.catalog import entries_of
+from cropdeck.project.entry import VideoEntry
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.store import Store
+
+# Longer videos in subfolders are more likely recordings, sorted by camera or by day.
+MAX_EXAMPLE_SECONDS = 60
+
+
+def class_folder_defaults(store: Store) -> dict[str, Plain]:
+    """What the clips goal adds if most videos are short and labelled, with several labels among them."""
+
+    def find() -> dict[str, Plain]:
+        entries = [one for one in entries_of(store) if not (one.removed or one.left_out)]
+        labels = [one.label for one in entries if one.label and _seconds(one) <= MAX_EXAMPLE_SECONDS]
+        if 2 * len(labels) <= len(entries) or len(set(labels)) < 2:
+            return {}
+        return {"label_by": "video_label", "subject": "longest", "split_by": "video"}
+
+    return store.cached("class folder defaults", find)
+
+
+def _seconds(entry: VideoEntry) -> float:
+    return len(range(*entry.frame_range)) / entry.fps if entry.frame_range else entry.duration_s
 
 
 def chosen_subjects(store: Store) -> "pd.Series[int]":

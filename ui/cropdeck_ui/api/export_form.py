@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from cropdeck._util.options import Plain, as_typed
 from cropdeck.boxes.filter import GROUP as FILTER_GROUP
 from cropdeck.plan.goals import Goal, suited_goal
+from cropdeck.plan.labels import VIDEO_LABEL
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.project import queries
 from cropdeck_ui.state.workspace import OpenProject
@@ -28,7 +29,9 @@ GOALS: dict[Goal, Choice] = {
     ),
     "detector": Choice("A detector", "Whole frames with YOLO labels", ["label_by", "split", "split_by", "every_nth"]),
     "clips": Choice(
-        "On clips", "Short videos that follow a track", ["label_by", "split", "size", "clip_length", "clip_step"]
+        "On clips",
+        "Short videos that follow a track",
+        ["label_by", "subject", "split", "size", "clip_length", "clip_step"],
     ),
 }
 # A frame holds several tracks, so frames cannot be split by track.
@@ -40,16 +43,19 @@ GROUP_ORDER = ["Crop", "Files", "Split", "Selection", "Clips", "Speed"]
 
 def export_form(opened: OpenProject) -> dict[str, Any]:
     """The goals, and a field for each setting. The filter is in the top bar, for every tab."""
-    settings = queries.saved_settings(opened.project.store)
+    state = queries.state(opened.project)
+    settings = state.settings
     values, defaults, unused = settings.plain(), ExportSettings().plain(), settings.unused()
+    has_video_labels = VIDEO_LABEL not in opened.project.attributes and any(one.label for one in state.videos)
     fields: list[dict[str, Any]] = [
         {
-            **{key: getattr(option, key) for key in ("label", "help", "group", "kind", "choices")},
+            **{key: getattr(option, key) for key in ("label", "help", "group", "kind")},
+            "choices": [""] * option.optional + list(option.choices),
             "name": name,
             "value": values[name] if option.kind == "flag" else as_typed(values[name]),
             "isDefault": values[name] == defaults[name],
             "unused": name in unused,
-            "captions": {},
+            "captions": {"": "all"},
             **(FOR_FRAMES.get(name, {}) if settings.unit == "frame" else {}),
         }
         for name, option in settings.options().items()
@@ -60,7 +66,7 @@ def export_form(opened: OpenProject) -> dict[str, Any]:
         "goal": opened.project.goal,
         "unfolded": GOALS[suited_goal(settings)].settings,
         "fields": sorted(fields, key=lambda field: GROUP_ORDER.index(field["group"])),
-        "labels": [*opened.project.attributes, "identity"],
+        "labels": [*opened.project.attributes, "identity", *[VIDEO_LABEL] * has_video_labels],
     }
 
 
