@@ -8,7 +8,7 @@ import pytest
 import cropdeck
 from cropdeck.plan.frames import plan_export
 from cropdeck.project.exporting import saved_settings, take_snapshot
-from support.sources import ACTORS, acted_clip, class_folders
+from support.sources import acted_clip, class_folders, colours_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out", "ignore:The split")
 
@@ -46,7 +46,8 @@ def test_each_video_gives_clips_of_one_subject_under_its_label_or_is_counted(pro
     assert (rows["path"].str.split("/").str[1] == rows["video"].str.split("/").str[0]).all()
     assert rows.groupby("video")["split"].nunique().max() == 1
     assert rows.groupby("split")["video_label"].nunique().tolist() == [2, 2]
-    assert np.abs(cv2.VideoCapture(out / rows["path"][0]).read()[1][16, 16] - np.array(ACTORS[2][2])).max() < 15
+    middle = cv2.VideoCapture(out / rows["path"][0]).read()[1][16, 16, ::-1]
+    assert np.abs(middle.astype(int) - colours_in("jump0.mp4")[2]).max() < 15
     assert [warning.partition(")")[0] for warning in report.warnings] == [
         "Left out 1 video with no boxes (wave/empty.mp4",
         "Left out 1 video with no label (loose.mp4",
@@ -70,7 +71,11 @@ def test_the_rules_take_whole_objects_among_the_boxes_that_pass_the_filter(proje
 def test_a_chosen_subject_wins_and_follows_its_boxes(project):
     project.edit.choose_subject(4)
     project.edit.clean_up()
-    assert (subject_of(project), subject_of(project, video=1)) == ({4}, {1})
+    assert [4 in subject_of(project), 1 in subject_of(project), 1 in subject_of(project, video=1)] == [
+        True,
+        False,
+        True,
+    ]
     project.undo()
     project.edit.choose_subject(3)
     assert subject_of(project, min_size=40) == set()

@@ -23,29 +23,35 @@ def small_video(path, frames=6, size=(64, 48)):
     )
 
 
-# By track: its frames, its box and its colour. Track 1 is the longest, 2 the largest and 3 the most central.
+# By track: its frames and its box. Track 1 is the longest, 2 the largest and 3 the most central.
 # Track 4 is larger and more central still, but brief.
 ACTORS = {
-    1: (range(24), (4, 4, 24, 34), (220, 30, 30)),
-    2: (range(20), (110, 20, 156, 90), (30, 220, 30)),
-    3: (range(2, 20), (66, 34, 90, 64), (30, 30, 220)),
-    4: (range(22, 24), (40, 8, 120, 88), (220, 220, 30)),
+    1: (range(24), (4, 4, 24, 34)),
+    2: (range(20), (110, 20, 156, 90)),
+    3: (range(2, 20), (66, 34, 90, 64)),
+    4: (range(22, 24), (40, 8, 120, 88)),
 }
 
 
+def colours_in(name):
+    """A clip's background, and then the colour of each track. No two clips show the same actors."""
+    return np.random.default_rng(zlib.crc32(name.encode())).integers(0, 256, (len(ACTORS) + 1, 3), np.uint8)
+
+
 def acted_clip(path, actors=ACTORS, *, tracked=True):
-    """A clip of coloured blocks on a grey that follows from its path, with their boxes in a table beside it."""
+    """A clip of coloured blocks, with their boxes in a table beside it."""
+    colours = colours_in(path.name)
 
     def picture(frame):
-        pixels = np.full((96, 160, 3), 60 + zlib.crc32(f"{path.parent.name}/{path.name}".encode()) % 120, np.uint8)
-        for frames, (x1, y1, x2, y2), colour in actors.values():
+        pixels = np.full((96, 160, 3), colours[0])
+        for track, (frames, (x1, y1, x2, y2)) in actors.items():
             if frame in frames:
-                pixels[y1:y2, x1:x2] = colour
+                pixels[y1:y2, x1:x2] = colours[track]
         return pixels
 
     path.parent.mkdir(parents=True, exist_ok=True)
     encode(path, "mjpeg", "yuvj420p", frames=24, size=(160, 96), picture=picture)
-    rows = [(frame, track, "person", *box) for track, (frames, box, _) in actors.items() for frame in frames]
+    rows = [(frame, track, "person", *box) for track, (frames, box) in actors.items() for frame in frames]
     table = pd.DataFrame(rows, columns=["frame", "track", "class", "x1", "y1", "x2", "y2"]).sort_values("frame")
     if rows:
         table.drop(columns=[] if tracked else "track").to_csv(path.with_suffix(".csv"), index=False)

@@ -77,7 +77,7 @@ export function gridActions(grid) {
     views: {
       boxes: unit("Boxes", "One tile for each box", "B", "box"),
       tracks: unit("Tracks", "One row of crops for each track", "T", "track"),
-      videos: unit("Videos", "One row for each video, with its label and its subject", "V", "video"),
+      videos: unit("Subjects", "One row for each video, with its label and its subject", "V", "video"),
       rejected: {
         label: "Rejected",
         hint: () => "Show the rejected boxes instead, to restore them",
