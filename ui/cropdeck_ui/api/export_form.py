@@ -47,6 +47,7 @@ def export_form(opened: OpenProject) -> dict[str, Any]:
     settings = state.settings
     values, defaults, unused = settings.plain(), ExportSettings().plain(), settings.unused()
     has_video_labels = VIDEO_LABEL not in opened.project.attributes and any(one.label for one in state.videos)
+    unfolded = GOALS[suited_goal(settings)].settings
     fields: list[dict[str, Any]] = [
         {
             **{key: getattr(option, key) for key in ("label", "help", "group", "kind")},
@@ -64,7 +65,7 @@ def export_form(opened: OpenProject) -> dict[str, Any]:
     return {
         "goals": [{"name": name, "title": goal.title, "hint": goal.hint} for name, goal in GOALS.items()],
         "goal": opened.project.goal,
-        "unfolded": GOALS[suited_goal(settings)].settings,
+        "unfolded": [name for name in unfolded if name != "subject" or len(state.videos) > 1],
         "fields": sorted(fields, key=lambda field: GROUP_ORDER.index(field["group"])),
         "labels": [*opened.project.attributes, "identity", *[VIDEO_LABEL] * has_video_labels],
     }
