@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+import cropdeck
 from support.browser import CHROMIUM_FLAGS, free_port
 
 pytestmark = pytest.mark.browser
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.browser
 EXAMPLE = Path(__file__).parents[2] / "examples/quickstart.ipynb"
 BASE = "/user/a%40b/"
 REMOTE = "hub.test"  # Chromium is told that this is 127.0.0.1
-OPEN, LAUNCH, BOXES, EDIT, EXPORT = range(5)
+OPEN, LAUNCH, BOXES, CLEAN, LABEL, DRAW, FINISH, EXPORT = range(8)
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +107,7 @@ def test_the_example_notebook(jupyter, page, host):
     for key in "fffdd":  # to JupyterLab, D D means "delete this cell"
         page.keyboard.press(key)
     expect(picture).to_have_attribute("data-frame", "1")
-    assert page.evaluate("[keys, jupyterapp.shell.currentWidget.content.widgets.length]") == [[], 10]
+    assert page.evaluate("[keys, jupyterapp.shell.currentWidget.content.widgets.length]") == [[], 16]
     page.screenshot(path=folder / "cell.png")
 
     if host == REMOTE:
@@ -119,12 +120,15 @@ def test_the_example_notebook(jupyter, page, host):
 
     expect(run_cell(page, BOXES).locator("tbody tr")).to_contain_text(["edited"])
     if host != REMOTE:
-        printed = run_cell(page, EDIT)
-        expect(printed).to_contain_text("boxes remain")  # drawn only after the cell has finished
-        remaining = int(printed.inner_text().split()[0])
-        expect(run_cell(page, EXPORT)).to_contain_text(f"Wrote {remaining} crops")
-        (row,) = pd.read_csv(folder / "quickstart_crops/manifest.csv").query("origin == 'edited'").itertuples()
-        assert remaining < 907
+        expect(run_cell(page, CLEAN)).to_contain_text("boxes of people")
+        expect(run_cell(page, LABEL)).to_contain_text("dark")
+        expect(run_cell(page, DRAW).locator("img").first).to_be_attached()
+        expect(run_cell(page, FINISH)).to_contain_text("0.0% wrong")
+        expect(run_cell(page, EXPORT)).to_contain_text("Spot check: 0% wrong (0 of 40 crops")
+        manifest = pd.read_csv(folder / "quickstart_crops/manifest.csv")
+        assert (set(manifest["split"]), set(manifest["attr_jacket"])) == ({"train", "val"}, {"dark", "red"})
+        with cropdeck.open(folder / "quickstart.cropdeck") as project:
+            (row,) = project.boxes.query("origin == 'edited'").itertuples()
         assert (row.x1 + row.x2) / 2 == pytest.approx(300, abs=2)
 
         address = app.url

@@ -33,6 +33,7 @@ def test_a_classifier_gets_a_card_with_a_spot_check(editor, project):
     editor.tab("Export")
     page.get_by_role("button", name="A classifier").click()
     expect(page.get_by_role("button", name="A classifier")).to_have_attribute("aria-pressed", "true")
+    assert project.goal == "classifier"
 
     # Nothing can be marked or passed before it has loaded.
     with editor.delayed("tiles"):
