@@ -70,12 +70,10 @@ def test_class_folders_give_clips_of_the_chosen_subjects_and_a_spot_check(editor
     expect(page.locator(".cd-plan h2")).to_contain_text("5 clips in 2 classes")
     page.locator("#cd-spot-check-bar").get_by_role("button", name="Spot check").click()
     result = page.locator("#cd-spot-check h3", has_text="% wrong")
-    for screen in (1, 2):
-        expect(page.locator("#cd-spot-check .cd-footer")).to_contain_text(f"Screen {screen} of 2")
-        expect(page.locator("#cd-spot-check .cd-question[aria-busy=false]")).to_be_visible()
-        if screen == 1:
-            page.locator(".cd-sample").first.click()
-        page.keyboard.press("Enter")
+    expect(page.locator("#cd-spot-check .cd-question[aria-busy=false]")).to_be_visible()
+    expect(page.locator(".cd-sample > span")).to_have_text(["jump"] * 3 + ["wave"] * 2)
+    page.locator(".cd-sample").first.click()
+    page.keyboard.press("Enter")
     expect(result).to_contain_text("1 of 5 clips")
     page.get_by_role("button", name="Done").click()
     page.click("#cd-export-button")
