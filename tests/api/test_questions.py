@@ -50,9 +50,9 @@ def test_a_slow_search_is_not_repeated_while_the_user_waits(opened, project):
     after = question_page(opened, place=Place(**first), step=1)
     assert not after["complete"]
     assert after["rows"][0] in others
-    total = questions.search_questions(opened)["total"]
+    worth = questions.search_questions(opened)["worthAnswering"]
     after = question_page(opened)
-    assert (after["complete"], after["total"]) == (True, total)
+    assert (after["complete"], after["worthAnswering"]) == (True, worth)
 
 
 def test_what_remains_of_a_slow_search_has_a_boxs_other_reason_and_nothing_hidden(project):

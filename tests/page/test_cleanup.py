@@ -61,7 +61,7 @@ def test_the_preview_follows_ticks_and_edits_and_is_one_undo_step(editor, projec
     before = project.boxes
     editor.press("Enter")
     reaches("done")
-    expect(dialog.locator(".cd-lead")).to_contain_text(f"{len(project.suspects)} question")
+    expect(dialog.locator(".cd-lead")).to_contain_text(f"{project.suspects.attrs['worth_answering']} question")
     assert len(project.boxes) < len(before)
     assert "interpolated" not in set(project.boxes.origin)
     dialog.get_by_role("button", name="Undo").click()
@@ -70,32 +70,57 @@ def test_the_preview_follows_ticks_and_edits_and_is_one_undo_step(editor, projec
 
     editor.press("Escape")
     project.edit.clean_up()
+    project.set_goal("re-identification")
     page.reload()
     expect(page.locator(".cd-steps .cd-primary:visible")).to_contain_text("Questions")
     project.filter(classes=["car"])
-    editor.button("Clean up")
+    editor.step("Clean up")
     expect(dialog.locator(".cd-lead")).to_contain_text("nothing that Clean up is sure to fix")
     expect(dialog.locator(".cd-fix")).to_have_count(0)
 
 
-def test_cleaning_and_answering_lead_to_the_export(editor, project):
+def test_the_top_bar_leads_from_the_goal_to_the_export_by_keyboard(editor, project):
     page, raw = editor.page, project.boxes
-    next_step = page.locator(".cd-steps .cd-primary:visible")
+    page.set_viewport_size({"width": 1280, "height": 800})
+    next_step, outlook = page.locator(".cd-steps .cd-primary:visible"), page.locator(".cd-outlook")
+    expect(next_step).to_have_text("What will you train?")
+    editor.press("Shift+Enter")
+    editor.press("ArrowDown", "ArrowDown", "ArrowDown", "Enter")
     expect(next_step).to_have_text("Clean up")
-    next_step.click()
+    assert project.goal == "detector"
+    editor.press("Shift+Enter")
     page.click("#cd-run-cleanup")
     expect(page.locator("#cd-cleanup .cd-lead")).to_contain_text("left")
     editor.press("Escape")
     assert len(project.boxes) != len(raw)
 
-    project.filter(classes=["car", "truck"])  # This leaves only a few questions.
-    editor.button("Questions")
-    while editor.question() is not None:
+    editor.press("a")
+    while editor.question() and project.suspects.attrs["worth_answering"]:
+        expect(outlook).to_contain_text("would put right about")
+        expect(outlook.get_by_role("button")).to_be_hidden()
         page.keyboard.press("x")
-    assert project.suspects.empty
-    page.keyboard.press("Enter")
+    expect(outlook).to_contain_text("You can stop here")
+    passed_over = editor.question()
+    page.keyboard.press("x")  # One can still go on.
+    assert editor.question() != passed_over
+    editor.press("Shift+Enter")
+    expect(page.locator("#cd-spot-check")).to_be_visible()
+    editor.press("Escape")
     expect(page.locator("#cd-export-button")).to_be_visible()
+    expect(next_step).to_have_text("Spot check")
+
+    project.filter(classes=["person"])
+    project.set_goal("classifier")  # It can learn nothing from one class.
+    editor.press("a")
+    expect(outlook.locator("button")).to_contain_text("Go on to labels")
+    editor.press("Escape")
+    project.set_goal("detector")
+    project.filter(classes=None)
+    project.spot_check(count=5).finish([])
+    expect(page.locator("body.cd-export-next")).to_be_attached()
     expect(next_step).to_have_count(0)
+    project.set_goal("re-identification")  # That is another dataset, which nobody has checked.
+    expect(next_step).to_have_count(1)
 
 
 def test_the_tracks_of_an_identity_share_a_colour_until_they_are_separated(editor, project):

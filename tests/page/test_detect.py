@@ -44,7 +44,7 @@ def test_a_bare_video_is_offered_detect_and_gets_boxes(bare, sample, tmp_path, m
     model, run = dialog.get_by_label("Model"), dialog.get_by_role("button", name="Detect", exact=True)
     editor.go_to(7)
     expect(offer).to_have_text("Detect…")
-    editor.button("Clean up")
+    editor.step("Clean up")
     editor.says("There are no boxes yet")
     offer.click()
 
@@ -81,7 +81,7 @@ def test_a_bare_video_is_offered_detect_and_gets_boxes(bare, sample, tmp_path, m
     run.click()
     editor.says("best.onnx found 3 boxes in 3 frames.")
     assert project.boxes[["frame", "class_name"]].to_numpy().tolist() == [[5, "car"], [7, "car"], [9, "car"]]
-    expect(offer).to_have_text("Clean up")
+    expect(offer).to_have_text("What will you train?")
     editor.settle()
     assert len(editor.shown_ids()) == 1
 
@@ -97,7 +97,7 @@ def test_a_bare_video_is_offered_detect_and_gets_boxes(bare, sample, tmp_path, m
 def test_a_run_tells_what_it_found_after_a_reload(bare, sample, monkeypatch):
     page, reloaded = (editor := bare[1]).page, threading.Event()
     monkeypatch.setattr(models, "_network", lambda *_: reloaded.wait(60) and Network())
-    editor.button("Detect…")
+    editor.step("Detect…")
     page.locator("#cd-detect").get_by_label("Model").fill(str(sample / "best.onnx"))
     page.get_by_label("Last frame", exact=True).last.fill("1")
     page.get_by_role("button", name="Detect", exact=True).click()

@@ -35,7 +35,7 @@ def test_labels_are_made_from_the_list_and_what_is_shown_can_be_read(project, ap
     assert len(set(colours)) == len(colours) > 80
 
     page.set_viewport_size({"width": 1280, "height": 800})
-    for part in (page.locator(".cd-header").get_by_role("button", name="Detect…"), page.locator("#cd-saved")):
+    for part in (page.locator(".cd-header").get_by_role("button", name="Steps"), page.locator("#cd-saved")):
         expect(part).to_be_in_viewport(ratio=0.99)
 
     editor.button("Filter")

@@ -104,6 +104,10 @@ class Editor:
         self.page.get_by_role("button", name=name, exact=True).click()
         self.settle()
 
+    def step(self, name):
+        self.button("Steps")
+        self.button(name)
+
     def choose(self, label, text):
         """Pick from a list of classes or the like, by mouse."""
         self.page.get_by_role("button", name=label, exact=True).click()

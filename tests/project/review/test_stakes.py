@@ -49,8 +49,16 @@ def test_a_classifier_takes_a_few_crops_a_track_and_needs_only_labels_and_a_clea
 @pytest.mark.parametrize(("size", "next_ten", "worth_answering"), [(1000, 0.03, 17), (60_000, 0.0005, 0)])
 def test_the_same_questions_are_not_worth_answering_in_a_larger_dataset(size, next_ten, worth_answering):
     dataset = Dataset(0, None, None, size, np.zeros(1), np.zeros(1))
-    assert outlook_of(dataset, np.full(20, 3.0)) == (pytest.approx(next_ten), worth_answering)
-    assert outlook_of(dataset, np.zeros(0)) == (0, 0)
+    assert outlook_of(dataset, np.full(20, 3.0)) == pytest.approx((next_ten, 2 * next_ten, worth_answering))
+    assert outlook_of(dataset, np.zeros(0)) == (0, 0, 0)
+
+
+def test_whoever_is_told_to_stop_is_also_told_what_all_the_rest_would_put_right():
+    assert queries.outlook_in_words(0.0004, 0.052, 0, 4700) == (
+        "You can stop here. The next ten answers would put right under 0.1% of the dataset, and all 4,700 about 5%."
+    )
+    assert queries.outlook_in_words(0.03, 0.03, 2, 3) == "The last 3 answers would put right about 3% of the dataset."
+    assert queries.outlook_in_words(0, 0, 0, 0) == ""
 
 
 def test_a_goal_changes_the_order_of_the_questions_and_drops_none(project):

@@ -46,6 +46,8 @@ def question_page(
         "upcoming": [box for side in _sides(opened, table, position + 1) for box in side],
         "total": len(table),
         "reasons": found.table["reason"].value_counts().sort_index().to_dict(),
+        "outlook": queries.outlook_in_words(*found.outlook, len(found.table)),
+        "worthAnswering": found.outlook.worth_answering,
         "complete": found.complete,
         "searchSeconds": found.seconds,
         "partial": found.partial,
@@ -55,7 +57,7 @@ def question_page(
 
 def search_questions(opened: OpenProject) -> dict[str, Any]:
     """Bring the ranking up to date, however long that takes."""
-    return {"total": len(queries.list_questions(opened.project).table)}
+    return {"worthAnswering": queries.list_questions(opened.project).outlook.worth_answering}
 
 
 def _rank(table: pd.DataFrame, place: Place) -> tuple[int, bool]:
@@ -78,7 +80,8 @@ def _sides(opened: OpenProject, table: pd.DataFrame, position: int) -> list[list
 
 
 def _describe(opened: OpenProject, table: pd.DataFrame) -> list[dict[str, Any]]:
-    table = queries.in_words(opened.project.store, opened.project.catalog, table)
+    crops = table["stake"].round().astype(int) if opened.project.goal else table["crops"]
+    table = queries.in_words(opened.project.store, opened.project.catalog, table).assign(crops=crops)
     boxes = queries.boxes_as_json(opened.project, table["box"].to_numpy(np.int64))
     names = ["reason", "text", "fix", "crops", "score"]
     rows = (dict(zip(names, values, strict=True)) for values in table[names].itertuples(index=False))

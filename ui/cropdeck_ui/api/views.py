@@ -168,8 +168,9 @@ def film_strip(
     return {"boxes": queries.film_strip(opened.project, video, track, slots)}
 
 
-def cleaned(opened: OpenProject) -> dict[str, Any]:
-    return {"cleaned": queries.is_cleaned(opened.project)}
+def steps(opened: OpenProject) -> dict[str, Any]:
+    """Which steps of the way through have been taken."""
+    return {"cleaned": queries.is_cleaned(opened.project), "checked": queries.has_spot_check(opened.project)}
 
 
 def identities(opened: OpenProject) -> dict[str, Any]:

@@ -49,5 +49,8 @@ def run(
             counts = opened.edit.clean_up(skip=skipped)
         report(opened.edit.notices)
         show(queries.describe_fix(fix, counts[fix]) for fix in fixes if counts[fix])
-        questions = counted(left, "question") if (left := len(opened.suspects)) else "No questions"
+        left = opened.suspects
+        questions = counted(len(left), "question") if len(left) else "No questions"
+        outlook = queries.outlook_in_words(*queries.list_questions(opened).outlook, len(left))
     show([f"{questions} would be left. This was a preview: nothing was changed." if preview else f"{questions} left."])
+    show([outlook] if outlook else [])

@@ -34,7 +34,6 @@ from cropdeck.project.queries.overview import (
     State,
     anothers_step,
     earlier_steps,
-    has_spot_check,
     highest_confidence,
     is_cleaned,
     revision,
@@ -58,7 +57,7 @@ from cropdeck.project.queries.rows import (
     track_covers,
     tracks_of,
 )
-from cropdeck.project.queries.spot_check import has_saved_settings, spot_check_crop, spot_check_samples
+from cropdeck.project.queries.spot_check import has_saved_settings, has_spot_check, spot_check_crop, spot_check_samples
 from cropdeck.project.queries.subjects import video_rows
 from cropdeck.project.queries.videos import label_report, try_detector, video_paths, videos_by_boxes
 from cropdeck.project.review.cleanup import chosen_fixes

@@ -10,7 +10,7 @@ from cropdeck.plan.goals import Goal
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.project.attributes import Attribute, attributes_of
 from cropdeck.project.entry import VideoEntry
-from cropdeck.project.exporting import SPOT_CHECKS, saved_settings
+from cropdeck.project.exporting import saved_settings
 from cropdeck.project.project import Project
 from cropdeck.project.storage import history
 
@@ -45,11 +45,6 @@ def state(project: Project) -> State:
 def is_cleaned(project: Project) -> bool:
     with project.store.file.transaction(write=False) as connection:
         return history.is_cleaned(connection)
-
-
-def has_spot_check(project: Project) -> bool:
-    with project.store.reading():
-        return bool(project.store.document(SPOT_CHECKS))
 
 
 def earlier_steps(project: Project) -> history.Authors:

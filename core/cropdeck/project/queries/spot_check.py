@@ -10,7 +10,7 @@ from cropdeck._util.options import Plain
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, corners_of
 from cropdeck.crop import Windows
 from cropdeck.export.spot_check import content_settings
-from cropdeck.project.exporting import saved_settings
+from cropdeck.project.exporting import SPOT_CHECKS, saved_settings
 from cropdeck.project.project import Project
 from cropdeck.project.spot_check import SpotCheck
 
@@ -20,6 +20,13 @@ PICTURES_OF_CLIP = 5
 def has_saved_settings(project: Project, check: SpotCheck) -> bool:
     """Whether the check was drawn with the settings that an export would have now."""
     return content_settings(saved_settings(project.store), project.class_names) == check.population.settings
+
+
+def has_spot_check(project: Project) -> bool:
+    """Whether one was finished with the settings that an export would have now."""
+    with project.store.reading():
+        checked = [result["population"]["settings"] for result in project.store.document(SPOT_CHECKS, [])]
+        return bool(checked) and content_settings(saved_settings(project.store), project.class_names) in checked
 
 
 def spot_check_crop(check: SpotCheck) -> dict[str, Plain] | None:

@@ -67,9 +67,10 @@ class Dataset:
 
 
 class Outlook(NamedTuple):
-    """The share of the dataset that the next ten answers should put right, and how many answers are worth giving."""
+    """The shares of the dataset that the next ten answers and all should put right, and how many are worth giving."""
 
     next_ten: float
+    all_left: float
     worth_answering: int
 
 
@@ -129,7 +130,8 @@ def outlook_of(dataset: Dataset, scores: Floats) -> Outlook:
     """`scores` are those of the ranked questions: the crops that each answer is expected to put right."""
     so_far = np.cumsum(np.concatenate([[0], scores, np.zeros(NEXT_ANSWERS)])) / max(dataset.size, 1)
     next_ten = so_far[NEXT_ANSWERS:] - so_far[:-NEXT_ANSWERS]
-    return Outlook(min(float(next_ten[0]), 1.0), int(np.count_nonzero(next_ten >= WORTH_ANSWERING)))
+    worth_answering = int(np.count_nonzero(next_ten >= WORTH_ANSWERING))
+    return Outlook(min(float(next_ten[0]), 1.0), min(float(so_far[-1]), 1.0), worth_answering)
 
 
 def _eligible(store: Store, catalog: Catalog, boxes: pd.DataFrame, settings: ExportSettings) -> pd.DataFrame:

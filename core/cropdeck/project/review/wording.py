@@ -49,11 +49,15 @@ def list_questions(store: Store, catalog: Catalog) -> pd.DataFrame:
     return table
 
 
-def outlook_in_words(next_ten: float, worth_answering: int, left: int) -> str:
+def outlook_in_words(next_ten: float, all_left: float, worth_answering: int, left: int) -> str:
     """What the next answers are worth, with `left` questions to go, and whether to stop."""
+    if not left:
+        return ""
     which = "The next ten answers" if left > 10 else f"The last {left} answers" if left > 1 else "The last answer"
-    verdict = "" if worth_answering else "You can stop here: the rest is not worth answering. "
-    return f"{verdict}{which} would put right {_share_in_words(next_ten)} of the dataset." if left else ""
+    verdict = "" if worth_answering else "You can stop here. "
+    # On long footage ten answers change little although much may be wrong, and the user should know that.
+    rest = f", and all {left:,} {_share_in_words(all_left)}" if left > 10 and all_left >= 0.001 else ""
+    return f"{verdict}{which} would put right {_share_in_words(next_ten)} of the dataset{rest}."
 
 
 def _share_in_words(share: float) -> str:

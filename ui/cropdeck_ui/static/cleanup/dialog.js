@@ -2,10 +2,10 @@
 
 import { command } from "../core/commands.js";
 import { button, counted, div, el, note, openDialog, setText } from "../core/dom.js";
-import { showTab } from "../core/focus.js";
 import { jobStrip } from "../core/jobs.js";
 import { refresher, session } from "../core/session.js";
 import { textsOf, toast } from "../core/toast.js";
+import { laterStep } from "../header/later-steps.js";
 import { openQuestions } from "../questions/dialog.js";
 import { searchQuestions } from "../questions/list.js";
 import { Crops, nameOf, placeOf } from "../review/thumbnails.js";
@@ -17,7 +17,7 @@ const CROP_SIZE = 60;
 
 /** @type {HTMLDialogElement | null} */
 let dialog = null;
-/** How many questions Clean up left, or null while they are counted. @type {number | null} */
+/** How many questions are worth answering after Clean up, or null while they are counted. @type {number | null} */
 let questions = null;
 let [shownStage, shownPreview] = [plan.stage, plan.preview];
 
@@ -33,7 +33,7 @@ const buttons = {
   next: button("", () => {
     dialog?.close();
     if (questions) openQuestions();
-    else showTab("Export");
+    else laterStep().run();
   }),
 };
 /** The main buttons. One shows at a time, and Enter presses it. */
@@ -105,7 +105,7 @@ const isFinished = () => plan.stage === "done" || (plan.stage === "ready" && !pl
 
 function leadText() {
   if (isFinished()) {
-    const left = questions ? `${counted(questions, "question")} left for you.` : "No questions are left.";
+    const left = questions ? `${counted(questions, "question")} left for you.` : "No question worth answering is left.";
     const did = plan.stage === "done" ? "Done, as one undo step." : "There is nothing that Clean up is sure to fix.";
     return `${did} ${questions === null ? "Looking for questions…" : left}`;
   }
@@ -147,7 +147,7 @@ function paint() {
   run.hidden = stage === "idle" || isFinished();
   run.disabled = stage !== "ready" || !plannedFixes().length;
   next.hidden = !isFinished() || questions === null;
-  setText(next, questions ? `Answer ${counted(questions, "question")}` : "Go to Export");
+  setText(next, questions ? `Answer ${counted(questions, "question")}` : laterStep().invitation);
   // If the focused button was just hidden, focus the dialog so that Enter still works.
   if (!dialog.querySelector(":focus:not([hidden], :disabled)")) dialog.focus();
   crops.paint();

@@ -213,6 +213,14 @@ function comeBack() {
   return open();
 }
 
+/** Go on with the spot check that is under way, or start one. */
+export function goToSpotCheck() {
+  showTab("Export");
+  refresh()
+    .then(() => (screen && !screen.result ? open() : start()))
+    .catch((error) => session.report(error));
+}
+
 const standing = el("p", { role: "status" });
 const resume = button("", open);
 const begin = button("", () => start().catch((error) => session.report(error)));

@@ -1,22 +1,40 @@
-// The top bar's Detect, Clean up and Questions buttons. The one to use next is highlighted.
+// The way through, in the top bar: a button for the next step, and a menu of the goal and all the steps.
 
 import { openCleanUp } from "../cleanup/dialog.js";
 import { isStale, plan, plannedFixes } from "../cleanup/plan.js";
 import { actionButton } from "../core/actions.js";
+import { command } from "../core/commands.js";
 import { div, el, setText } from "../core/dom.js";
+import { menu } from "../core/menu.js";
 import { playhead } from "../core/playhead.js";
 import { refresher, session } from "../core/session.js";
 import { toast } from "../core/toast.js";
 import { openDetect } from "../detect/dialog.js";
 import { openQuestions } from "../questions/dialog.js";
 import { questions, refreshQuestions } from "../questions/list.js";
+import { LATER_STEPS, laterStep, progress } from "./later-steps.js";
+
+/** @import {Action} from "../core/actions.js" */
+
+const ASK_GOAL = "What will you train?";
+const GOALS = {
+  classifier: "A classifier, on crops",
+  "re-identification": "Re-identification, on crops of each object",
+  detector: "A detector, on whole frames",
+  clips: "A model of actions, on clips",
+};
 
 /** The videos that have no boxes. @type {number[]} */
 let bare = [];
 const hasBoxes = () => session.state.videos.some(({ removed }, id) => !removed && !bare.includes(id));
 
-/** @satisfies {Record<string, import("../core/actions.js").Action>} */
+/** The step to take now. @type {Action} */
+let next = LATER_STEPS.export;
+
+/** @satisfies {Record<string, Action>} */
 export const stepActions = {
+  next: { label: "Take the next step", keys: ["Shift+Enter"], run: () => next.run() },
+  all: { label: "Show the goal and the steps", keys: ["Shift+G"], run: () => void steps.panel.showPopover() },
   detect: {
     label: "Detect…",
     hint: () => "Find boxes with a model",
@@ -32,10 +50,30 @@ export const stepActions = {
   questions: { label: "Questions", hint: () => "Answer the questions", keys: ["A"], run: openQuestions },
 };
 
+const chooseGoal = { ...stepActions.all, label: ASK_GOAL };
+const steps = menu(
+  "Steps",
+  div("cd-hint", ASK_GOAL),
+  ...Object.entries(GOALS).map(([name, label]) => ({
+    label,
+    pressed: () => session.state.goal === name,
+    run: () => command("set_goal", { name }),
+  })),
+  div("cd-hint", "Then, in this order"),
+  stepActions.detect,
+  stepActions.cleanUp,
+  stepActions.questions,
+  LATER_STEPS.labels,
+  LATER_STEPS.spotCheck,
+  LATER_STEPS.export,
+);
+
 export function createSteps() {
-  const [detect, cleanUp, ask] = Object.values(stepActions).map(actionButton);
-  const count = el("span", { className: "cd-step-count" });
-  ask.append(count);
+  const [name, count] = [el("span"), el("span", { className: "cd-step-count" })];
+  const take = actionButton(stepActions.next);
+  take.replaceChildren(name, count);
+  take.classList.add("cd-primary");
+  take.hidden = true;
   let wasRun = false;
   const isClean = () => wasRun || (plan.stage === "ready" && !isStale() && !plannedFixes().length);
   // Before Clean up, most questions are about what it would fix, so they are counted only after it.
@@ -45,21 +83,24 @@ export function createSteps() {
     const [cleaned, { page }] = [isClean(), questions];
     if (cleaned && !wasClean) refreshQuestions();
     wasClean = cleaned;
-    const left = Object.values(page?.reasons ?? {}).reduce((sum, one) => sum + one, 0);
-    const isBare = bare.includes(playhead.videoId);
-    detect.classList.toggle("cd-primary", isBare);
-    ask.hidden = !hasBoxes();
-    cleanUp.classList.toggle("cd-primary", !cleaned && !isBare);
-    ask.classList.toggle("cd-primary", cleaned && left > 0);
-    setText(count, cleaned && left ? left.toLocaleString("en") : "");
-    document.body.classList.toggle("cd-export-next", cleaned && Boolean(page?.complete) && !left);
+    if (bare.includes(playhead.videoId)) next = stepActions.detect;
+    else if (!session.state.goal) next = chooseGoal;
+    else if (!cleaned) next = stepActions.cleanUp;
+    else next = !page || page.worthAnswering ? stepActions.questions : laterStep();
+    // The export is a tab, which gets a dot.
+    take.hidden = next === LATER_STEPS.export;
+    document.body.classList.toggle("cd-export-next", take.hidden);
+    take.ariaLabel = `Next step: ${next.label}`;
+    setText(name, next.label);
+    setText(count, (next === stepActions.questions && page?.worthAnswering.toLocaleString("en")) || "");
   };
   const refresh = refresher(async () => {
-    [{ cleaned: wasRun }, { videos: bare }] = await Promise.all([session.ask("cleaned"), session.ask("bare_videos")]);
+    const [taken, { videos }] = await Promise.all([session.ask("steps"), session.ask("bare_videos")]);
+    [wasRun, progress.checked, bare] = [taken.cleaned, taken.checked, videos];
     update();
   });
   refresh();
   session.on("settled", refresh);
-  session.on("cleanup questions video", update);
-  return div("cd-steps", detect, cleanUp, ask);
+  session.on("cleanup counts questions video", update);
+  return div("cd-steps", take, steps.element);
 }

@@ -3,11 +3,11 @@
 import { analyze } from "../cleanup/analysis.js";
 import { startCommand } from "../core/commands.js";
 import { button, counted, div, el, setText } from "../core/dom.js";
-import { showTab } from "../core/focus.js";
 import { jobStrip } from "../core/jobs.js";
 import { chooser } from "../core/menu.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
+import { laterStep } from "../header/later-steps.js";
 import { Card } from "./card.js";
 import { answer, questions, rankText, REASONS, refreshQuestions, searchQuestions, turnTo, whyNone } from "./list.js";
 import { showOnPicture } from "./picture.js";
@@ -55,9 +55,12 @@ const top = div("cd-bar cd-question-top", progress, div("cd-spacer"), caveat, an
 const [fix, effect] = [el("b"), div("cd-hint")];
 const no = card.answerControl("", ["X"], () => reply(() => answer(false)));
 const yes = card.answerControl("", ["Y"], () => reply(() => answer(true), questions.current?.crops));
-const toExport = card.control("Go to Export", ["Enter"], () => leave(() => showTab("Export")));
-for (const element of [yes, toExport]) element.classList.add("cd-primary");
-const answers = div("cd-bar cd-answers", div("cd-proposal", fix, effect), no, yes, toExport);
+const answers = div("cd-bar cd-answers", div("cd-proposal", fix, effect), no, yes);
+
+const outlookText = el("span", { role: "status" });
+const goOn = card.control("", ["Shift+Enter"], () => leave(laterStep().run));
+goOn.classList.add("cd-primary");
+const outlook = div("cd-bar cd-outlook", outlookText, goOn);
 
 const undo = card.control("Undo", ["Ctrl+Z"], async () => {
   const last = await card.takeBack();
@@ -76,7 +79,7 @@ export function openQuestions() {
   if (card.isOpen) return;
   const body = div("cd-questions-body", list, div("cd-questions-main", card.element, answers));
   // The picture and the top bar have no choice of reason, so they get the whole list back.
-  card.open("Questions", "cd-questions", top, body, footer).addEventListener("close", () => {
+  card.open("Questions", "cd-questions", top, outlook, body, footer).addEventListener("close", () => {
     if (!questions.reason || card.isOpen) return;
     questions.reason = null;
     refreshQuestions();
@@ -138,6 +141,10 @@ function reasonText(reason) {
 }
 
 /** @param {Question} question */
+const effectText = ({ crops }) =>
+  crops ? `Puts ${counted(crops, "crop")} right` : "Changes little or nothing in the dataset that you will train on";
+
+/** @param {Question} question */
 function listRow(question) {
   const row = card.control(question.text, [], () => turnTo(question, 0));
   const ariaCurrent = String(question === questions.current);
@@ -177,12 +184,24 @@ function paintPage(page) {
   fixAll.hidden = alike < 2 || ONE_BY_ONE.includes(question.reason);
 }
 
+/** Say what the next answers are worth, and lead on once that is too little. @param {Page | null} page */
+function paintOutlook(page) {
+  const isEnough = Boolean(page && !page.worthAnswering && (page.total || page.complete));
+  outlook.classList.toggle("cd-enough", isEnough);
+  yes.classList.toggle("cd-primary", !isEnough);
+  goOn.hidden = !isEnough;
+  // Enter is free when there is no question to open in Edit.
+  goOn.dataset.keys = questions.current ? "Shift+Enter" : "Shift+Enter Enter";
+  setText(goOn.children[0], laterStep().invitation);
+  setText(outlookText, page?.outlook ?? "");
+}
+
 function paint() {
   if (!card.isOpen) return;
   const [page, question] = preparing ? [null, null] : [questions.page, questions.current];
   for (const element of [yes, no, fixAll, skip, back, edit]) element.hidden = !question;
   list.hidden = !page || !(question || questions.reason);
-  toExport.hidden = !page?.complete || !list.hidden;
+  paintOutlook(page);
   analyse.hidden = !page?.partial;
   if (page) paintPage(page);
 
@@ -193,10 +212,10 @@ function paint() {
   const unfinished = page && !page.complete ? "Still looking: more may come." : "";
   setText(caveat, page?.partial ? "Some crops are not analysed, so questions may be missing." : unfinished);
   setText(fix, question?.fix ?? "");
-  setText(effect, question ? `Puts ${counted(question.crops, "crop")} right` : "");
+  setText(effect, question ? effectText(question) : "");
   undo.disabled = !given.length;
   setText(lastAnswer, given.at(-1)?.done ?? "");
 }
 
 questions.watchers.push(() => card.isOpen && (preparing?.searched ?? true));
-session.on("questions", paint);
+session.on("questions counts", paint);

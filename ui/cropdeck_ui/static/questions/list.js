@@ -14,7 +14,7 @@ import { tool } from "../editor/tool.js";
  * @property {number | null} other the second box of a pair
  * @property {string} text
  * @property {string} fix what a yes does
- * @property {number} crops how many crops a yes puts right
+ * @property {number} crops how many crops of the goal's dataset a yes puts right
  * @property {number} score
  *
  * @typedef {Tile & Proposal} Question
@@ -27,6 +27,8 @@ import { tool } from "../editor/tool.js";
  * @property {Tile[]} upcoming the crops of the next question
  * @property {number} total how many questions the chosen reason has
  * @property {Record<string, number>} reasons how many each reason has
+ * @property {string} outlook how much the next ten answers would put right, and whether to stop
+ * @property {number} worthAnswering how many answers are worth giving, whatever their reason
  * @property {boolean} complete false if edits since the last search may have raised more questions
  * @property {number} searchSeconds how long that search took
  * @property {boolean} partial some crops are not analysed
@@ -107,8 +109,9 @@ export function whyNone({ complete, hidden }) {
   return `No questions are left.${hidden ? ` The filter hides ${counted(hidden, "box")}.` : ""}`;
 }
 
-/** Bring the server's ranking up to date, and count its questions. */
-export const searchQuestions = async () => /** @type {number} */ ((await session.ask("search_questions")).total);
+/** Bring the server's ranking up to date, and count the questions that are worth answering. */
+export const searchQuestions = async () =>
+  /** @type {number} */ ((await session.ask("search_questions")).worthAnswering);
 
 /** @type {Promise<unknown>} */
 let requests = Promise.resolve();
@@ -183,11 +186,8 @@ export async function answer(yes) {
   const values = { box: current.id, reason: current.reason, other_box: current.other };
   const outcome = await command(yes ? "accept" : "dismiss", values, page.revision);
   if (outcome?.done && yes) {
-    toast(
-      [`${outcome.done}.`, `${counted(current.crops, "crop")} put right.`, ...textsOf(outcome.notices, "info")].join(
-        " ",
-      ),
-    );
+    const effect = current.crops ? [`${counted(current.crops, "crop")} put right.`] : [];
+    toast([`${outcome.done}.`, ...effect, ...textsOf(outcome.notices, "info")].join(" "));
   }
   return outcome;
 }
