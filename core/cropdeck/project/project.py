@@ -105,7 +105,8 @@ class Project:
     def suspects(self) -> pd.DataFrame:
         """The questions, most useful first: `box`, `reason`, `other_box`, a `text`, the `fix` and its `probability`.
 
-        It first analyses the boxes that need it. `edit.accept` and `edit.dismiss` answer a row.
+        It first analyses the boxes that need it. `edit.accept` and `edit.dismiss` answer a row. They are
+        ranked for the goal, and `attrs["worth_answering"]` says how many are worth an answer.
         """
         return list_questions(self.store, self.catalog)
 

@@ -56,8 +56,9 @@ def outlook_in_words(next_ten: float, all_left: float, worth_answering: int, lef
     which = "The next ten answers" if left > 10 else f"The last {left} answers" if left > 1 else "The last answer"
     verdict = "" if worth_answering else "You can stop here. "
     # On long footage ten answers change little although much may be wrong, and the user should know that.
-    rest = f", and all {left:,} {_share_in_words(all_left)}" if left > 10 and all_left >= 0.001 else ""
-    return f"{verdict}{which} would put right {_share_in_words(next_ten)} of the dataset{rest}."
+    some, whole = _share_in_words(next_ten), _share_in_words(all_left)
+    rest = "" if whole == some else f", and all {left:,} {whole}"
+    return f"{verdict}{which} would put right {some} of the dataset{rest}."
 
 
 def _share_in_words(share: float) -> str:

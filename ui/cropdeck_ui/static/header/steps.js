@@ -21,7 +21,7 @@ const GOALS = {
   classifier: "A classifier, on crops",
   "re-identification": "Re-identification, on crops of each object",
   detector: "A detector, on whole frames",
-  clips: "A model of actions, on clips",
+  clips: "On clips, such as a model of actions",
 };
 
 /** The videos that have no boxes. @type {number[]} */
