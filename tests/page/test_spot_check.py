@@ -9,10 +9,22 @@ from cropdeck.project import queries
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
+LONG_LABEL = "a_person_who_walks_across_the_road"
+
 
 def wait_for_screen(page, text=""):
     expect(page.locator("#cd-spot-check .cd-footer")).to_contain_text(text)
     expect(page.locator("#cd-spot-check .cd-question[aria-busy=false]")).to_be_visible()
+
+
+def is_whole(caption):
+    """Whether all of a caption's text lies inside its tile."""
+    return caption.evaluate("""(caption) => {
+        const range = document.createRange();
+        range.selectNodeContents(caption);
+        const [text, tile] = [range, caption.closest("[role=option]")].map((one) => one.getBoundingClientRect());
+        return text.width > 0 && text.right <= tile.right && text.bottom <= tile.bottom;
+    }""")
 
 
 def finish(page):
@@ -30,6 +42,9 @@ def test_a_classifier_gets_a_card_with_a_spot_check(editor, project):
     bar, samples = page.locator("#cd-spot-check-bar"), page.locator(".cd-sample")
     marked = page.locator(".cd-sample[aria-selected=true]")
     page.set_viewport_size({"width": 1280, "height": 800})
+    project.edit.rename_class("person", LONG_LABEL)
+    editor.tab("Review")
+    assert is_whole(page.locator(".cd-caption > span", has_text=LONG_LABEL).first)
     editor.tab("Export")
     page.get_by_role("button", name="A classifier").click()
     expect(page.get_by_role("button", name="A classifier")).to_have_attribute("aria-pressed", "true")
@@ -43,6 +58,7 @@ def test_a_classifier_gets_a_card_with_a_spot_check(editor, project):
     wait_for_screen(page, "Screen 1 of")
     expect(marked).to_have_count(0)
     expect(samples.last).to_be_in_viewport(ratio=1)
+    assert is_whole(samples.first.get_by_text(LONG_LABEL))
     samples.first.click()
     page.keyboard.press("Enter")
     wait_for_screen(page, "Screen 2 of")
@@ -57,8 +73,8 @@ def test_a_classifier_gets_a_card_with_a_spot_check(editor, project):
 
     # A marked crop leads to its box. Once that is mended, the mark stays.
     track, frame = map(int, re.search(r"#(\d+) · frame (\d+)", marked.get_attribute("title")).groups())
-    marked.hover()
-    marked.get_by_role("button", name="Open in Edit").click()
+    page.keyboard.press("ArrowRight")
+    page.locator("#cd-spot-check").get_by_role("button", name="Open in Edit").click()
     editor.shows_frame(frame)
     editor.settle()
     assert project.boxes.loc[box := editor.selected_id(), "track"] == track
@@ -73,7 +89,9 @@ def test_a_classifier_gets_a_card_with_a_spot_check(editor, project):
     expect(marked).to_have_count(2)
     result = page.locator("#cd-spot-check h3").inner_text()
     assert "wrong (2 of " in result
-    page.get_by_role("button", name="Done").click()
+    page.keyboard.press("Enter")
+    expect(page.locator("#cd-spot-check")).to_have_count(0)
+    expect(bar.locator("button:focus")).to_have_count(0)  # One more Enter would drop the marks.
 
     expect(bar).to_contain_text(f"Spot check: {result}")
     page.click("#cd-export-button")
@@ -81,7 +99,7 @@ def test_a_classifier_gets_a_card_with_a_spot_check(editor, project):
     page.get_by_text("Dataset card", exact=True).click()
     expect(page.locator(".cd-card pre")).to_contain_text(f"Spot check: {result}")
 
-    project.edit.rename_class("person", "walker")
+    project.edit.rename_class(LONG_LABEL, "walker")
     expect(bar).to_contain_text("The spot check is stale")
     queries.save_settings(project.store, {"pad": 0.7})
     expect(bar).to_contain_text("has no spot check")

@@ -1,7 +1,7 @@
 // One sample of a spot check: a crop, some pictures of a clip, or a frame with its boxes.
 
 import { nthColour } from "../core/colours.js";
-import { button, div, el } from "../core/dom.js";
+import { div, el } from "../core/dom.js";
 import { placeOf, trackOf } from "../review/thumbnails.js";
 
 /** @import {Corners} from "../core/types.js" */
@@ -14,19 +14,16 @@ import { placeOf, trackOf } from "../review/thumbnails.js";
  * @param {Sample} sample
  * @param {string[]} labels the commonest first
  * @param {Crops} crops
- * @param {() => unknown} open
  */
-export function sampleCell({ label, tiles }, labels, crops, open) {
+export function sampleCell({ label, tiles }, labels, crops) {
   const pictures = tiles.map((tile) => {
     const canvas = Object.assign(crops.canvas(tile), { ariaHidden: "true" });
     return div("", canvas, ...(tile.size ? [overlay(tile.size, tile.outlines ?? [], labels, !label)] : []));
   });
   const [first] = tiles;
-  const mend = button("Open in Edit", open, { tabIndex: -1 });
-  mend.addEventListener("click", (event) => event.stopPropagation());
   const title = [label, trackOf(first), placeOf(first)].filter(Boolean).join(" · ");
   const caption = el("span", {}, label || placeOf(first));
-  const cell = el("div", { className: "cd-sample", role: "option", title }, div("", ...pictures), caption, mend);
+  const cell = el("div", { className: "cd-sample", role: "option", title }, div("", ...pictures), caption);
   cell.onmousedown = (event) => event.preventDefault(); // The keys stay with the dialog.
   if (label) cell.style.setProperty("--label-colour", nthColour(labels.indexOf(label)));
   return cell;

@@ -71,6 +71,8 @@ async function open() {
   if (!screen)
     return toast("The spot check was begun with other settings. Put them back, or start a new one.", "warning");
   wayBack.remove();
+  // The focus comes back here. On the button, one Enter too many would start again and drop the marks.
+  standing.focus();
   const dialog = card.open("Spot check", "cd-spot-check", card.element, footer);
   dialog.addEventListener("keydown", onKey);
   dialog.addEventListener("close", refresh);
@@ -85,7 +87,7 @@ function paint(shown) {
   if (unit === "frame") card.crops.thumbnails.side = FRAME_SIDE;
   cells = rows.map((row) =>
     row.map((sample) => {
-      const element = sampleCell(sample, labels, card.crops, () => card.act(() => openSample(sample.number)));
+      const element = sampleCell(sample, labels, card.crops);
       element.onclick = () => press(sample.number);
       return { sample, element };
     }),
@@ -221,7 +223,7 @@ export function goToSpotCheck() {
     .catch((error) => session.report(error));
 }
 
-const standing = el("p", { role: "status" });
+const standing = el("p", { role: "status", tabIndex: -1 });
 const resume = button("", open);
 const begin = button("", () => start().catch((error) => session.report(error)));
 
