@@ -86,6 +86,7 @@ def test_no_malformed_request_is_a_server_error(post, project):
         ("frame", {**place, "picture_width": 64, "only_tracks": [1]}),
         ("crop", {**place, "xyxy": BOX}),
         ("lanes", {"video": 0}),
+        ("frame_times", {"video": 0}),
         ("labels", {"video": 0}),
         ("tiles", {"spots": [{**place, "xyxy": BOX}], "side": 16}),
         ("film_strip", {"video": 0, "track": 1, "slots": 3}),

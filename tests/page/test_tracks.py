@@ -33,6 +33,7 @@ def test_merge_split_swap_and_whole_track_edits(editor, project):
 
     one, two = track(project, 1).loc[30], track(project, 2).loc[30]
     editor.click(*centre(one))
+    editor.button("More")
     editor.button("Swap")
     editor.click(*centre(two))
     editor.settle()

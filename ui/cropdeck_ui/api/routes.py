@@ -88,6 +88,7 @@ PROJECT_CALLS: dict[str, Call] = {
     "crop": views.crop_view,
     "film_strip": views.film_strip,
     "frame": views.frame_view,
+    "frame_times": views.frame_times,
     "identities": views.identities,
     "lanes": views.lanes_view,
     "steps": views.steps,

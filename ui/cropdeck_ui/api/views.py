@@ -79,6 +79,7 @@ def project_state(opened: OpenProject, state: queries.State | None = None) -> di
                 "height": v.height,
                 "frames": v.frame_count,
                 "fps": v.fps,
+                "isImages": v.is_images,
                 "removed": v.removed,
             }
             for v in state.videos
@@ -136,6 +137,11 @@ def lanes_view(opened: OpenProject, *, video: Index) -> Response:
     """The timeline's data, as arrays that the page zooms by itself."""
     packet, lanes = Packet(), queries.lanes(opened.project, video)
     return packet.response({name: packet.attach(array.astype("<f8").tobytes()) for name, array in lanes.items()})
+
+
+def frame_times(opened: OpenProject, *, video: Index) -> Response:
+    packet, times = Packet(), queries.frame_times(opened.project, video)
+    return packet.response({"times": packet.attach(times.astype("<f8").tobytes())})
 
 
 def tiles_view(

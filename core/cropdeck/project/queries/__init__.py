@@ -59,7 +59,7 @@ from cropdeck.project.queries.rows import (
 )
 from cropdeck.project.queries.spot_check import has_saved_settings, has_spot_check, spot_check_crop, spot_check_samples
 from cropdeck.project.queries.subjects import video_rows
-from cropdeck.project.queries.videos import label_report, try_detector, video_paths, videos_by_boxes
+from cropdeck.project.queries.videos import frame_times, label_report, try_detector, video_paths, videos_by_boxes
 from cropdeck.project.review.cleanup import chosen_fixes
 from cropdeck.project.review.wording import in_words, outlook_in_words
 from cropdeck.project.storage.database import StorageError

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cropdeck._util.arrays import Floats
 from cropdeck._util.notices import Notice
 from cropdeck.analysis.detect.models import find_detector
 from cropdeck.analysis.detect.settings import DetectSettings
@@ -38,6 +39,11 @@ def label_report(project: Project, video: int) -> tuple[dict[str, int | None] | 
 def video_paths(project: Project) -> dict[int, Path]:
     """Each video's file, tar or folder of images, by id."""
     return {key: project.catalog.path_of(entry) for key, entry in project.catalog.present().items()}
+
+
+def frame_times(project: Project, video: int) -> Floats:
+    """When each frame is shown, in seconds. It is empty if the video cannot be read."""
+    return np.zeros(0) if project.catalog.problem(video) else project.catalog.video(video).times_s
 
 
 def videos_by_boxes(project: Project) -> tuple[dict[int, str], dict[int, str]]:

@@ -3,6 +3,7 @@
 import { latestOnly } from "./api.js";
 import { clamp } from "./dom.js";
 import { cachedView, loadView } from "./frames.js";
+import { keepPlace, lastPlace } from "./place.js";
 import { refresher, session } from "./session.js";
 
 /** @import {Box, View} from "./types.js" */
@@ -17,9 +18,9 @@ const firstVideo = () =>
 
 /** The session emits "seek" when the wanted frame changes, and "view" when the shown frame or the selection does. */
 class Playhead {
-  videoId = firstVideo();
+  videoId = lastPlace?.video ?? firstVideo();
   /** The frame that the user asked for. `view` follows as fast as the server allows. */
-  frame = 0;
+  frame = lastPlace?.frame ?? 0;
   /** @type {View | null} */
   view = null;
   pictureWidth = 0;
@@ -37,6 +38,11 @@ class Playhead {
   choices = 0;
 
   constructor() {
+    if (lastPlace?.chosen) this.select(lastPlace.chosen);
+    keepPlace(() => {
+      const chosen = this.isChosen ? { id: this.#boxId, track: this.track } : null;
+      return { video: this.videoId, frame: this.frame, chosen };
+    });
     session.on("project", () => {
       const keepsPlace = session.reopened && this.frame < this.video?.frames;
       Object.assign(this, keepsPlace ? { view: null } : { videoId: firstVideo(), frame: 0, view: null });
@@ -150,7 +156,7 @@ class Playhead {
     if (view === this.view) return;
     const moved = view.frame !== this.view?.frame;
     // Select the first box, so that a crop is shown from the start.
-    if (!this.view && this.#boxId === null) this.#boxId = view.boxes[0]?.id ?? null;
+    if (!this.view && this.#boxId === null && this.track === null) this.#boxId = view.boxes[0]?.id ?? null;
     const sizeBefore = this.size;
     this.view = view;
     if (sizeBefore.width !== this.size.width || sizeBefore.height !== this.size.height) session.emit("size");

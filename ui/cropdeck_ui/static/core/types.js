@@ -33,7 +33,7 @@
  * @property {boolean} partial it lacks crops, to keep playback up to speed
  * @property {string | null} problem
  *
- * @typedef {{name: string, width: number, height: number, frames: number, fps: number, removed?: boolean}} Video
+ * @typedef {{name: string, width: number, height: number, frames: number, fps: number, isImages: boolean, removed?: boolean}} Video
  *
  * @typedef {object} ProjectState
  * @property {string} project

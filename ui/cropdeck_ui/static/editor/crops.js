@@ -13,20 +13,22 @@ import { liveBox } from "./follow.js";
 
 const FACTS = ["crop_pos_x", "crop_pos_y", "window", "output"];
 
-/** @param {Box} box */
+/**
+ * A box's name, its values, and the rest. Where the title lacks room, the values are the last to give way.
+ * @param {Box} box
+ */
 function describe(box) {
   const name = session.className(box.classId) + (box.track === null ? "" : ` #${box.track}`);
   const clip = box.clip === undefined ? null : box.clip ? "clip's window" : "in no clip";
-  return [name, valuesText(box), clip, box.confidence?.toFixed(2), box.origin === "detected" ? null : box.origin]
-    .filter(Boolean)
-    .join(" · ");
+  const rest = [clip, box.confidence?.toFixed(2), box.origin === "detected" ? null : box.origin];
+  return [name, ...[valuesText(box), rest.filter(Boolean).join(" · ")].map((text) => text && ` · ${text}`)];
 }
 
 /** @param {HTMLElement} root */
 export function mount(root) {
   const large = el("canvas", { id: "cd-large-crop", ariaLabel: "The selected box's crop" });
   const hint = el("p", { className: "cd-hint" });
-  const title = div("cd-crop-title");
+  const title = div("cd-crop-title", el("span"), el("span"), el("span"));
   const values = FACTS.map((name) => el("dd", { id: `cd-fact-${name}` }));
   const facts = el(
     "dl",
@@ -49,7 +51,9 @@ export function mount(root) {
   /** @param {Box | null} box */
   const paintLarge = (box) => {
     show(large, box?.crop ?? null);
-    setText(title, box ? describe(box) : "No box selected");
+    const parts = box ? describe(box) : ["No box selected", "", ""];
+    parts.forEach((text, place) => setText(title.children[place], text));
+    title.title = parts.join("");
     const invitation = shownBoxes().length
       ? "Click a box to see its crop here, then drag it or its handles."
       : !playhead.view
@@ -87,7 +91,7 @@ export function mount(root) {
       tile.hidden = !box;
       if (!box) return;
       show(tile, box.crop);
-      tile.title = describe(box);
+      tile.title = describe(box).join("");
       tile.ariaPressed = String(box === active);
       tile.style.borderBottomColor = boxColour(box, playhead.videoId);
       tile.onclick = () => afterKeys(() => playhead.select(box));

@@ -3,14 +3,17 @@
 import { actionButton, actionGroup, bindKeys, helpAction } from "../core/actions.js";
 import { colourByTrack } from "../core/colours.js";
 import { div } from "../core/dom.js";
+import { showTab } from "../core/focus.js";
 import { menu } from "../core/menu.js";
+import { lastPlace } from "../core/place.js";
 import { digitChooser, nextDigitTarget } from "../header/label-picker.js";
 import { stepActions } from "../header/steps.js";
 import { videoActions } from "../header/videos.js";
 import { createQuestionStrip, questionActions } from "../questions/picture.js";
 import { createFilmStrip } from "../timeline/film-strip.js";
+import { createOverview } from "../timeline/overview.js";
 import { createTimeline, spanActions } from "../timeline/timeline.js";
-import { createTransport } from "../timeline/transport.js";
+import { createTransport, goTo } from "../timeline/transport.js";
 import { boxActions, nudges, resizes } from "./actions/box.js";
 import { followActions } from "./actions/follow.js";
 import { editJumps, frameActions, pans, zoomActions } from "./actions/frame.js";
@@ -23,7 +26,7 @@ import { createTrackBar, separate } from "./track-bar.js";
 /** @type {(...groups: Record<string, import("../core/actions.js").Action>[]) => import("../core/actions.js").Action[]} */
 const listed = (...groups) => groups.flatMap(Object.values);
 
-const frames = listed(frameActions, editJumps, videoActions, zoomActions, spanActions);
+const frames = listed(frameActions, { goTo }, editJumps, videoActions, zoomActions, spanActions);
 const boxes = [undo, redo, ...listed(boxActions), pickForBox, nextDigitTarget];
 const tracks = [...picksForTrack, ...listed(followActions, trackActions, moreTrackActions), separate, colourByTrack];
 const help = helpAction({
@@ -73,6 +76,7 @@ export function mount(root) {
     createLegend(),
     createTransport(),
     createTrackBar(),
+    createOverview(),
     createTimeline(),
     createFilmStrip(),
   );
@@ -82,4 +86,5 @@ export function mount(root) {
     labelBox,
     labelTrack,
   );
+  if (lastPlace) showTab(lastPlace.tab);
 }

@@ -87,6 +87,18 @@ export function handleAt(box, point) {
   return distance(nearest) <= Math.min(REACH, distance({ x: 0.5, y: 0.5 })) ? nearest : null;
 }
 
+/** @typedef {[number, number, number, number]} Rectangle left, top, width and height on the stage */
+
+/**
+ * @param {Corners} corners
+ * @returns {Rectangle}
+ */
+export function rectangle([x1, y1, x2, y2]) {
+  const { x, y } = viewport.toStage({ x: x1, y: y1 });
+  const end = viewport.toStage({ x: x2, y: y2 });
+  return [x, y, end.x - x, end.y - y];
+}
+
 /** @param {Box} box */
 export const area = ({ xyxy: [x1, y1, x2, y2] }) => (x2 - x1) * (y2 - y1);
 

@@ -1,25 +1,20 @@
 // Paints the picture, its boxes, and the selected box's window.
 
 import { boxColour } from "../core/colours.js";
-import { valuesText } from "../core/digits.js";
 import { counted, div, el, oncePerFrame, setText } from "../core/dom.js";
 import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
+import { paintCaptions } from "./captions.js";
 import { activeBox, ghostBox, shownBoxes, trackToContinue } from "./draft.js";
 import { isWatching, liveBox } from "./follow.js";
-import { handleOnStage, HANDLES } from "./geometry.js";
+import { boxesAt, handleOnStage, HANDLES, rectangle } from "./geometry.js";
 import { bindPointer } from "./pointer.js";
 import { tool } from "./tool.js";
 import { viewport } from "./viewport.js";
 
-/** @import {Box, Corners} from "../core/types.js" */
-
-/** @typedef {[number, number, number, number]} Rectangle left, top, width and height on the stage */
+/** @import {Box} from "../core/types.js" */
 
 const BACKDROP = "#131316";
-const CAPTION_HEIGHT = 15;
-const ACTIVE_LIFT = 5; // Clear of the handles.
-const MAX_CAPTIONS = 60;
 const SLOW_FRAME_MS = 300;
 const DRAW_PROMPT = "Drag, or click two corners. Or: arrows place a box, Ctrl+arrows size it, Enter keeps it.";
 
@@ -39,6 +34,8 @@ function keyframeNote(ghost) {
   return `#${track} has no box here. ${ghost ? "Drag or draw" : "Draw"} one to add a keyframe, and fill the frames between.`;
 }
 
+const boxUnderPointer = () => (tool.pointer && !tool.abort ? boxesAt(shownBoxes(), tool.pointer)[0] : undefined);
+
 export function createStage() {
   const canvas = el("canvas", { tabIndex: 0, id: "cd-picture", ariaLabel: "The frame and its boxes" });
   const problem = el("p", { className: "cd-stage-problem", role: "alert" });
@@ -46,6 +43,9 @@ export function createStage() {
   const [loading, hidden, keyframe] = [0, 1, 2].map(() => el("p", { role: "status" }));
   const stage = div("cd-stage", canvas, problem, prompt, div("cd-stage-notes", loading, hidden, keyframe));
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d", { alpha: false }));
+
+  /** @type {Box | undefined} */
+  let hovered;
 
   const paint = () => {
     const { view } = playhead;
@@ -62,13 +62,10 @@ export function createStage() {
     const active = live && ghost ? ghost : activeBox();
     // The box that is being followed stands in for the one that it will replace.
     const others = shownBoxes().filter((box) => box !== active && !(live && box === playhead.selected));
-    for (const box of others) paintOutline(pen, box, 1.5);
-    /** @type {Rectangle[]} */
-    const captions = [];
-    // The selected box claims its place first, and is painted again on top.
-    if (active) paintCaption(pen, active, ACTIVE_LIFT, captions);
-    if (others.length <= MAX_CAPTIONS) for (const box of others) paintCaption(pen, box, 0, captions);
+    hovered = boxUnderPointer();
+    for (const box of others) paintOutline(pen, box, box === hovered ? 3 : 1.5);
     if (active) paintActive(pen, active);
+    paintCaptions(pen, active ? [...others, active] : others, active, hovered);
     if (ghost && !live) paintGhost(pen, ghost);
     if (tool.mode === "draw" && tool.pointer) paintCrosshair(pen, tool.pointer);
     canvas.dataset.frame = String(view.frame);
@@ -82,8 +79,10 @@ export function createStage() {
     viewport.resize(clientWidth, clientHeight);
     paint();
   }).observe(stage);
-  session.on("view viewport tool state colours digits", oncePerFrame(paint));
+  const repaint = oncePerFrame(paint);
+  session.on("view viewport tool state colours digits", repaint);
   bindPointer(canvas);
+  canvas.addEventListener("pointermove", () => boxUnderPointer() === hovered || repaint());
   showSlowFrames(loading);
   return stage;
 }
@@ -103,16 +102,6 @@ function showSlowFrames(note) {
   };
   update();
   session.on("seek view connection", update);
-}
-
-/**
- * @param {Corners} corners
- * @returns {Rectangle}
- */
-function rectangle([x1, y1, x2, y2]) {
-  const { x, y } = viewport.toStage({ x: x1, y: y1 });
-  const end = viewport.toStage({ x: x2, y: y2 });
-  return [x, y, end.x - x, end.y - y];
 }
 
 /**
@@ -137,34 +126,6 @@ function paintOutline(pen, box, thickness) {
 }
 
 /**
- * Put the caption over the box, or else under it. If neither place is free, try its values or its track alone.
- * @param {CanvasRenderingContext2D} pen
- * @param {Box} box
- * @param {number} lift
- * @param {Rectangle[]} taken this one is added
- */
-function paintCaption(pen, box, lift, taken) {
-  const [left, y, boxWidth, height] = rectangle(box.xyxy);
-  if (left > viewport.width || y > viewport.height || left + boxWidth < 0 || y + height < 0) return;
-  const x = Math.max(left, 0);
-  const number = box.track === null ? "" : ` #${box.track}`;
-  pen.font = "11px system-ui, sans-serif";
-  const values = valuesText(box).slice(0, 32);
-  const full = session.className(box.classId).slice(0, 24) + number + (values && ` · ${values}`);
-  for (const text of [full, values, number.trim()].filter(Boolean)) {
-    const width = pen.measureText(text).width + 8;
-    for (const top of [Math.max(y - CAPTION_HEIGHT - lift, 0), y + height]) {
-      if (taken.some(([x2, y2, w2]) => x < x2 + w2 && x2 < x + width && Math.abs(top - y2) < CAPTION_HEIGHT)) continue;
-      taken.push([x, top, width, CAPTION_HEIGHT]);
-      pen.fillStyle = boxColour(box, playhead.videoId);
-      pen.fillRect(x - 1, top, width, CAPTION_HEIGHT);
-      pen.fillStyle = "#000";
-      return pen.fillText(text, x + 3, top + CAPTION_HEIGHT - 4);
-    }
-  }
-}
-
-/**
  * @param {CanvasRenderingContext2D} pen
  * @param {Box} box
  */
@@ -181,7 +142,6 @@ function paintActive(pen, box) {
     pen.setLineDash([]);
   }
   paintOutline(pen, box, 2.5);
-  paintCaption(pen, box, ACTIVE_LIFT, []);
   paintHandles(pen, box);
 }
 

@@ -40,9 +40,9 @@ export function createTrackBar() {
     createIdentity(),
     trackPicker,
     rejectButton,
-    actionGroup(merge, split, swap),
-    actionGroup(follow, carry, fill, smooth),
-    menu("More", back, model, interpolate, carryToEdit, ...Object.values(moreTrackActions)).element,
+    actionGroup(merge, split),
+    actionGroup(follow, carry),
+    menu("More", swap, fill, smooth, interpolate, carryToEdit, back, model, ...Object.values(moreTrackActions)).element,
     div("cd-spacer"),
     menu("All tracks", ...allTrackActions, longest.row).element,
   );

@@ -10,7 +10,7 @@ import { playhead } from "../core/playhead.js";
 import { refresher, session } from "../core/session.js";
 import { toast } from "../core/toast.js";
 import { showOpenPanel } from "../open/panel.js";
-import { clockTime } from "../timeline/transport.js";
+import { clockTime } from "../timeline/clock.js";
 
 /**
  * @typedef {object} VideoRow
@@ -23,12 +23,13 @@ import { clockTime } from "../timeline/transport.js";
  * @property {number} duration_s
  * @property {number} boxes
  * @property {number} edits
+ * @property {number} automatic_edits
  * @property {string | null} label
  * @property {string | null} problem
  */
 
 const MAX_ROWS = 300;
-const HEADINGS = ["Video", "Label", "Size", "Length", "Frames", "Boxes", "Edits", ""];
+const HEADINGS = ["Video", "Label", "Size", "Length", "Frames", "Boxes", "Your edits", "Automatic edits", ""];
 
 /** The frame at which each video was left. @type {Map<number, number>} */
 const leftAt = new Map();
@@ -115,13 +116,16 @@ export function videoMenu() {
   /** @param {VideoRow} row */
   const tableRow = (row) => {
     const video = row.id;
-    const numbers = [row.frames, row.boxes, row.edits].map((number) => number.toLocaleString("en"));
+    const numbers = [row.frames, row.boxes, row.edits, row.automatic_edits].map((number) =>
+      number.toLocaleString("en"),
+    );
     const title = el("td", {}, el("button", {}, row.name));
     if (row.problem) {
       const ways = [link("Relink…", row, relink), link("Start a new project…", row, startAfresh)];
       title.append(div("cd-problem", row.problem), div("cd-bar", ...ways));
     }
-    const facts = [row.label ?? "", `${row.width}×${row.height}`, clockTime(row.duration_s).slice(0, -3), ...numbers];
+    const length = session.state.videos[video]?.isImages ? "" : clockTime(row.duration_s);
+    const facts = [row.label ?? "", `${row.width}×${row.height}`, length, ...numbers];
     const line = el(
       "tr",
       { ariaCurrent: String(video === playhead.videoId) },

@@ -1,4 +1,4 @@
-// The timeline: a ruler, and a lane for each track. Only the lanes in sight are painted, so their number does not matter.
+// The timeline: a ruler, and a lane for each track around the playhead. Only the lanes in sight are painted.
 
 import { afterKeys } from "../core/actions.js";
 import { boxColour } from "../core/colours.js";
@@ -7,16 +7,22 @@ import { focusView } from "../core/focus.js";
 import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
 import { pick, setRange, tool } from "../editor/tool.js";
+import { ticks } from "./clock.js";
 import { lanes } from "./lanes.js";
 
 /** @import {Lane} from "./lanes.js" */
 
 const MIN_FRAMES = 10;
+/** How much of a video the lanes show at first: half a minute of most. */
+const FIRST_FRAMES = 900;
+const MIN_REACH = 30;
+/** A track that the detector misses for fewer frames keeps its row. */
+const BRIEF_GAP = 10;
 
 /** The session emits "span" when it changes. */
 class TimeSpan {
   start = 0;
-  length = playhead.video.frames;
+  length = 0;
 
   /**
    * @param {number} start
@@ -40,7 +46,9 @@ class TimeSpan {
 }
 
 export const span = new TimeSpan();
-session.on("video", () => span.set(0, Infinity));
+const resetSpan = () => span.set(playhead.frame - FIRST_FRAMES / 2, FIRST_FRAMES);
+resetSpan();
+session.on("video", resetSpan);
 session.on("seek", () => {
   const { frame } = playhead;
   if (frame < span.start || frame + 1 > span.start + span.length) span.set(frame - span.length / 2);
@@ -54,8 +62,22 @@ export const spanActions = {
 
 const DRAG_SLACK = 4;
 
-/** The lanes that reach into the span, top to bottom. @type {Lane[]} */
+/** The lanes that reach into the span, top to bottom. Those nearest to `anchor` come first. @type {Lane[]} */
 export let listedLanes = [];
+/** It follows the playhead in jumps, so that the lanes stay in their rows while the user steps or clicks on them. */
+let anchor = playhead.frame;
+
+const reach = () => Math.max(span.length / 10, MIN_REACH);
+
+/**
+ * How many frames lie between `anchor` and the lane's nearest box.
+ * @param {Lane} lane
+ */
+function distance({ runFirst, runLast }) {
+  const next = runLast.findIndex((last) => last >= anchor);
+  if (next < 0) return anchor - runLast[runLast.length - 1];
+  return Math.min(Math.max(runFirst[next] - anchor, 0), next ? anchor - runLast[next - 1] : Infinity);
+}
 
 export function createTimeline() {
   const canvas = el("canvas", { id: "cd-timeline", ariaLabel: "Timeline" });
@@ -86,10 +108,21 @@ export function createTimeline() {
   const relist = () => {
     // New lanes come a moment after any edit, and must not undo the user's scrolling.
     const scrolledAway = selectedIsOutOfSight();
-    listedLanes = lanes.all.filter((lane) => lane.last + 1 > span.start && lane.first < span.start + span.length);
+    listedLanes = lanes.all
+      .filter((lane) => lane.last + 1 > span.start && lane.first < span.start + span.length)
+      .map((lane) => ({ lane, rank: Math.floor(distance(lane) / BRIEF_GAP) }))
+      .sort((one, other) => one.rank - other.rank)
+      .map(({ lane }) => lane);
     filler.style.height = `${Math.max(RULER_HEIGHT + listedLanes.length * LANE_HEIGHT - height, 0)}px`;
     if (!scrolledAway) revealSelected();
     repaint();
+  };
+  const followPlayhead = () => {
+    if (Math.abs(playhead.frame - anchor) <= reach()) return;
+    anchor = playhead.frame;
+    relist();
+    scroller.scrollTop = 0;
+    if (listedLanes.some((lane) => lane.track === playhead.track && distance(lane) <= reach())) revealSelected();
   };
 
   new ResizeObserver(() => {
@@ -100,10 +133,23 @@ export function createTimeline() {
   }).observe(scroller);
   scroller.onscroll = repaint;
   session.on("lanes span", relist);
-  session.on("seek view tool colours", repaint);
+  session.on("seek", () => isSeekingInLane || followPlayhead());
+  session.on("seek view tool colours clock", repaint);
   session.on("view", () => revealed === playhead.track || revealSelected());
   bindTimelinePointer(canvas, scroller);
   return scroller;
+}
+
+let isSeekingInLane = false;
+
+/**
+ * @param {number} frame
+ * @param {boolean} inLane if so, the lanes stay where they are under the pointer
+ */
+function seek(frame, inLane) {
+  isSeekingInLane = inLane;
+  playhead.seek(frame);
+  isSeekingInLane = false;
 }
 
 /**
@@ -130,7 +176,7 @@ function bindTimelinePointer(canvas, scroller) {
     afterKeys(() => {
       if (lane) playhead.select({ id: null, track: lane.track });
       if (lane) setRange(null);
-      playhead.seek(start);
+      seek(start, !!lane);
     });
     canvas.setPointerCapture(down.pointerId);
     let dragging = false;
@@ -140,7 +186,7 @@ function bindTimelinePointer(canvas, scroller) {
       const frame = frameAt(move);
       afterKeys(() => {
         if (lane) setRange([start, frame]);
-        playhead.seek(frame);
+        seek(frame, !!lane);
       });
     };
   };
@@ -161,7 +207,6 @@ function bindTimelinePointer(canvas, scroller) {
 export const RULER_HEIGHT = 16;
 export const LANE_HEIGHT = 12;
 export const GUTTER = 52;
-const TICK_SPACING = 70;
 
 /**
  * @param {CanvasRenderingContext2D} pen
@@ -182,7 +227,7 @@ function paintTimeline(pen, { width, height, scroll, lanes }) {
     pen.fillStyle = "#a1a1aa";
     pen.fillText("No boxes in this part of the video", GUTTER + 8, RULER_HEIGHT + 20);
   }
-  paintRuler(pen, width, perFrame, xOf);
+  paintRuler(pen, width, xOf);
   if (tool.range) {
     pen.fillStyle = "#60a5fa50";
     pen.fillRect(xOf(tool.range.first), 0, Math.max(xOf(tool.range.last + 1) - xOf(tool.range.first), 1), height);
@@ -233,18 +278,14 @@ function paintLane(pen, lane, y, width, xOf) {
 /**
  * @param {CanvasRenderingContext2D} pen
  * @param {number} width
- * @param {number} perFrame
  * @param {(frame: number) => number} xOf
  */
-function paintRuler(pen, width, perFrame, xOf) {
+function paintRuler(pen, width, xOf) {
   pen.fillStyle = "#303036";
   pen.fillRect(0, 0, width, RULER_HEIGHT);
-  const least = Math.max(TICK_SPACING / perFrame, 1);
-  const decade = 10 ** Math.floor(Math.log10(least));
-  const step = [1, 2, 5, 10].map((factor) => factor * decade).find((frames) => frames >= least) ?? least;
   pen.fillStyle = "#d4d4d8";
-  for (let frame = Math.ceil(span.start / step) * step; frame < span.start + span.length; frame += step) {
+  for (const { frame, label } of ticks(span.start, span.length, width - GUTTER)) {
     pen.fillRect(xOf(frame + 0.5), RULER_HEIGHT - 5, 1, 5);
-    pen.fillText(String(frame), xOf(frame + 0.5) + 4, RULER_HEIGHT - 4);
+    pen.fillText(label, xOf(frame + 0.5) + 4, RULER_HEIGHT - 4);
   }
 }

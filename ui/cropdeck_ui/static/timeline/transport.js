@@ -1,6 +1,6 @@
-// The bar under the picture: step, scrub, and go to a frame.
+// The bar under the picture: step, play, and go to a frame or a time.
 
-import { actionGroup, afterKeys } from "../core/actions.js";
+import { actionGroup, perform } from "../core/actions.js";
 import { div, el, icon, oncePerFrame, setText } from "../core/dom.js";
 import { onConfirm } from "../core/focus.js";
 import { chooser } from "../core/menu.js";
@@ -8,31 +8,32 @@ import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
 import { editJumps, frameActions } from "../editor/actions/frame.js";
 import { player, SPEEDS } from "../editor/player.js";
+import { clockTime, typedFrame } from "./clock.js";
 import { spanActions } from "./timeline.js";
 
-/** @param {number} seconds */
-export function clockTime(seconds) {
-  const time = new Date(Math.round(seconds * 1000)).toISOString().slice(11, 22);
-  return time.replace(/^00:/, "");
-}
+const field = el("input", { className: "cd-text cd-go-to", ariaLabel: "Frame", autocomplete: "off" });
+
+/** @type {import("../core/actions.js").Action} */
+export const goTo = { label: "Go to a time or a frame", keys: ["/"], atOnce: true, run: () => field.focus() };
 
 export function createTransport() {
-  const slider = el("input", { type: "range", className: "cd-scrubber", ariaLabel: "Scrub", min: "0", value: "0" });
-  const number = el("input", { type: "number", className: "cd-number", ariaLabel: "Frame", value: "0" });
   const position = el("span", { className: "cd-position" });
-  /** @param {number} frame */
-  const seek = (frame) => afterKeys(() => playhead.seek(Number.isFinite(frame) ? frame : playhead.frame));
-  slider.oninput = () => seek(slider.valueAsNumber);
-  onConfirm(number, () => seek(number.valueAsNumber));
-  number.onblur = () => update();
+  onConfirm(field, () => {
+    const typed = field.value;
+    // Keys that are typed next wait for it, as they do for an edit.
+    if (typed.trim())
+      perform({ ...goTo, atOnce: false, edits: true, run: async () => playhead.seek(await typedFrame(typed)) });
+  });
+  field.onfocus = () => field.select();
+  field.onblur = () => update();
 
   const update = () => {
-    const last = String(playhead.video.frames - 1);
-    if (slider.max !== last) slider.max = last;
-    slider.valueAsNumber = playhead.frame;
+    const { view, video } = playhead;
     // The number names the picture on screen, never one that is still on its way.
-    if (document.activeElement !== number) number.valueAsNumber = playhead.view?.frame ?? playhead.frame;
-    setText(position, `/ ${last} · ${clockTime(playhead.view?.seconds ?? 0)}`);
+    if (document.activeElement !== field) field.value = String(view?.frame ?? playhead.frame);
+    field.title = `Type a frame number${video.isImages ? "" : ", or a time such as 45:00"} (/)`;
+    const time = video.isImages || view?.seconds === undefined ? "" : ` · ${clockTime(view.seconds, 2)}`;
+    setText(position, `/ ${video.frames - 1}${time}`);
   };
   update();
   session.on("seek view", oncePerFrame(update));
@@ -56,9 +57,9 @@ export function createTransport() {
     steps,
     speed,
     actionGroup(...Object.values(editJumps)),
-    slider,
-    number,
+    field,
     position,
+    div("cd-spacer"),
     actionGroup(...Object.values(spanActions)),
   );
 }
