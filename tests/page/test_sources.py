@@ -42,7 +42,7 @@ def test_stride_and_offset_move_the_boxes_with_their_edits_and_labels_go_back_ou
     page.reload()
     expect(page.locator("#cd-warnings")).to_contain_text("“Offset”")
     expect(badge).to_contain_text("⚠")
-    editor.shows_frame(0)
+    editor.shows_frame(4)
     editor.picture.focus()
     editor.press("Control+z")
     expect(badge).to_have_text("Labels")
@@ -86,7 +86,7 @@ def test_a_folder_of_videos_is_listed_renumbered_relinked_and_one_removed(editor
     editor.button("Videos")
     rows = page.locator(".cd-videos tbody tr")
     expect(rows.first.locator("td")).to_have_text(
-        ["<b>/odd_size.webm", "<b>", "639×359", "00:04", "120", "120", "1", "Remove"]
+        ["<b>/odd_size.webm", "<b>", "639×359", "0:04", "120", "120", "1", "0", "Remove"]
     )
     page.get_by_text("Relink…").click()
     page.get_by_text("All folders").click()
