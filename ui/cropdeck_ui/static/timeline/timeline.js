@@ -15,6 +15,8 @@ import { lanes } from "./lanes.js";
 const MIN_FRAMES = 10;
 /** How much of a video the lanes show at first: half a minute of most. */
 const FIRST_FRAMES = 900;
+/** The share of the lanes that stays in sight on each side of the playhead. */
+const MARGIN = 0.1;
 const MIN_REACH = 30;
 /** A track that the detector misses for fewer frames keeps its row. */
 const BRIEF_GAP = 10;
@@ -49,9 +51,13 @@ export const span = new TimeSpan();
 const resetSpan = () => span.set(playhead.frame - FIRST_FRAMES / 2, FIRST_FRAMES);
 resetSpan();
 session.on("video", resetSpan);
+/** Where the pointer is, while it moves the playhead. What lies under it must stay put. @type {"ruler" | "lane" | null} */
+let seekingIn = null;
 session.on("seek", () => {
-  const { frame } = playhead;
-  if (frame < span.start || frame + 1 > span.start + span.length) span.set(frame - span.length / 2);
+  const { frame, video } = playhead;
+  const margin = seekingIn ? 0 : span.length * MARGIN;
+  const [from, to] = [Math.max(frame - margin, 0), Math.min(frame + 1 + margin, video.frames)];
+  if (from < span.start || to > span.start + span.length) span.set(frame - span.length / 2);
 });
 
 /** @satisfies {Record<string, import("../core/actions.js").Action>} */
@@ -133,23 +139,21 @@ export function createTimeline() {
   }).observe(scroller);
   scroller.onscroll = repaint;
   session.on("lanes span", relist);
-  session.on("seek", () => isSeekingInLane || followPlayhead());
+  session.on("seek", () => seekingIn === "lane" || followPlayhead());
   session.on("seek view tool colours clock", repaint);
   session.on("view", () => revealed === playhead.track || revealSelected());
   bindTimelinePointer(canvas, scroller);
   return scroller;
 }
 
-let isSeekingInLane = false;
-
 /**
  * @param {number} frame
- * @param {boolean} inLane if so, the lanes stay where they are under the pointer
+ * @param {boolean} inLane
  */
 function seek(frame, inLane) {
-  isSeekingInLane = inLane;
+  seekingIn = inLane ? "lane" : "ruler";
   playhead.seek(frame);
-  isSeekingInLane = false;
+  seekingIn = null;
 }
 
 /**
@@ -285,7 +289,8 @@ function paintRuler(pen, width, xOf) {
   pen.fillRect(0, 0, width, RULER_HEIGHT);
   pen.fillStyle = "#d4d4d8";
   for (const { frame, label } of ticks(span.start, span.length, width - GUTTER)) {
-    pen.fillRect(xOf(frame + 0.5), RULER_HEIGHT - 5, 1, 5);
-    pen.fillText(label, xOf(frame + 0.5) + 4, RULER_HEIGHT - 4);
+    const x = xOf(frame + 0.5);
+    pen.fillRect(x, RULER_HEIGHT - 5, 1, 5);
+    if (x + 4 + pen.measureText(label).width < width) pen.fillText(label, x + 4, RULER_HEIGHT - 4);
   }
 }
