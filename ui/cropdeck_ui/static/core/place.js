@@ -1,5 +1,6 @@
 // Where the user was before a reload. Each browser tab keeps its own place.
 
+import { showTab } from "./focus.js";
 import { session } from "./session.js";
 
 /**
@@ -25,10 +26,16 @@ function readPlace() {
 
 export const lastPlace = readPlace();
 
+const shownTab = () => document.querySelector("#cd-tabs [role=tab][aria-selected=true]")?.textContent?.trim();
+
+/** The page starts on Edit. A user who has already gone to another tab stays there. */
+export function returnToLastTab() {
+  if (lastPlace && lastPlace.tab !== "Edit" && shownTab() === "Edit") showTab(lastPlace.tab);
+}
+
 /** @param {() => Omit<Place, "tab">} current */
 export function keepPlace(current) {
   addEventListener("pagehide", () => {
-    const tab = document.querySelector("#cd-tabs [role=tab][aria-selected=true]")?.textContent?.trim();
-    sessionStorage.setItem(key(), JSON.stringify({ ...current(), tab }));
+    sessionStorage.setItem(key(), JSON.stringify({ ...current(), tab: shownTab() }));
   });
 }

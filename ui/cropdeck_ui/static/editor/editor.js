@@ -3,9 +3,8 @@
 import { actionButton, actionGroup, bindKeys, helpAction } from "../core/actions.js";
 import { colourByTrack } from "../core/colours.js";
 import { div } from "../core/dom.js";
-import { showTab } from "../core/focus.js";
 import { menu } from "../core/menu.js";
-import { lastPlace } from "../core/place.js";
+import { returnToLastTab } from "../core/place.js";
 import { digitChooser, nextDigitTarget } from "../header/label-picker.js";
 import { stepActions } from "../header/steps.js";
 import { videoActions } from "../header/videos.js";
@@ -86,5 +85,5 @@ export function mount(root) {
     labelBox,
     labelTrack,
   );
-  if (lastPlace) showTab(lastPlace.tab);
+  returnToLastTab();
 }

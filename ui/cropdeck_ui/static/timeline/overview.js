@@ -46,7 +46,8 @@ export function createOverview() {
     pen.fillStyle = "#52525b";
     counts.forEach((count, x) => count && pen.fillRect(x, HEIGHT, 1, -2 - ((HEIGHT - 6) * count) / most));
     [pen.fillStyle, pen.font] = ["#f4f4f5", "10px system-ui, sans-serif"];
-    for (const { frame, label } of ticks(0, frames, width)) {
+    // While the lanes show the whole video, their ruler has the same marks.
+    for (const { frame, label } of shownPart.hidden ? [] : ticks(0, frames, width)) {
       const x = ((frame + 0.5) / frames) * width;
       pen.fillRect(x, 0, 1, 5);
       if (x + 4 + pen.measureText(label).width < width) pen.fillText(label, x + 4, 11);
@@ -59,7 +60,10 @@ export function createOverview() {
     now.style.left = `${(100 * (playhead.frame + 0.5)) / frames}%`;
     shownPart.style.left = `${(100 * (span.start + span.length / 2)) / frames}%`;
     shownPart.style.width = `${(100 * span.length) / frames}%`;
-    shownPart.hidden = span.length >= frames;
+    const showsAll = span.length >= frames;
+    if (shownPart.hidden === showsAll) return;
+    shownPart.hidden = showsAll;
+    paint();
   };
   move();
   whenShown(strip, paint);
