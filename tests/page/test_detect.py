@@ -88,7 +88,7 @@ def test_a_bare_video_is_offered_detect_and_gets_boxes(bare, sample, tmp_path, m
     editor.press("Control+z")
     expect(offer).to_have_text("Detect…")
     page.reload()
-    editor.shows_frame(0)
+    editor.shows_frame(7)
     editor.picture.click()
     page.keyboard.press("Shift+D")
     expect(model).to_have_value(str(sample / "best.onnx"))
