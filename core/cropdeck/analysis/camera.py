@@ -143,7 +143,8 @@ def _track(first: View, second: View, guess: Motion, levels: int) -> tuple[Point
     end = zoom * (moved[:, 0] + 1j * moved[:, 1]).astype(np.complex128) + shift
     # A patch differs from an unrelated one by more than from flat grey.
     from_grey = _at(cv2.blur(cv2.absdiff(first.detail, np.full_like(target, 128)), _WINDOW), first.corners)
-    return end, (status.ravel() == 1) & (error.ravel() < 0.6 * from_grey) & _is_inside(second, end)
+    error = np.where(status == 1, error, np.inf)  # OpenCV leaves a lost corner's error unset, which NumPy may warn of.
+    return end, (error.ravel() < 0.6 * from_grey) & _is_inside(second, end)
 
 
 def _camera(start: Points, end: Points, tried: int, levels: int) -> tuple[Verdict, Motion] | None:
