@@ -43,6 +43,26 @@ def test_subfolders_name_the_label_of_whole_frames(tmp_path):
     assert set(manifest["shape"]) == {(64, 48)}
 
 
+def test_photos_in_class_folders_are_split_and_a_videos_frames_are_a_track(sample, tmp_path):
+    capture = cv2.VideoCapture(sample / "walkers.mp4")
+    frames = [capture.read()[1] for _ in range(10)]
+    places = [(y, x) for y in (0, 280) for x in range(0, 750, 150)]
+    folders = {
+        "walkers": [frame[::3, ::3] for frame in frames],
+        "one_size": [frames[0][y : y + 128, x : x + 128] for y, x in places],
+        "sizes": [frames[0][: 100 + n, :100] for n in range(10)],
+    }
+    for name, images in folders.items():
+        (folder := tmp_path / "in" / name).mkdir(parents=True)
+        for number, image in enumerate(images):
+            cv2.imwrite(folder / f"{number}.jpg", image)
+    with cropdeck.open(tmp_path / "in", whole_frames=True) as project:
+        assert set(project.boxes.dropna(subset="track")["class_name"]) == {"walkers"}
+        project.export(tmp_path / "out", split="50/50", classes="one_size,sizes", workers=1)
+    sides = pd.read_csv(tmp_path / "out/manifest.csv").groupby("class_name")["split"].nunique()
+    assert sides.to_dict() == {"one_size": 2, "sizes": 2}
+
+
 def test_labels_take_the_place_of_whole_frames(tmp_path):
     small_video(tmp_path / "footage/cat/a.avi", 3)
     small_video(tmp_path / "footage/cat/b.avi", 4)

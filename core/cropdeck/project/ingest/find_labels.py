@@ -16,7 +16,7 @@ from cropdeck._util.access import check_allowed, confined_to
 from cropdeck._util.paths import VIDEO_SUFFIXES, printable
 from cropdeck._util.progress import tracked
 from cropdeck._util.wording import counted
-from cropdeck.boxes.table import NO_CLASS, box_table, check_box_total
+from cropdeck.boxes.table import NO_CLASS, NO_TRACK, box_table, check_box_total
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.labels import ImportReport, Labels, LabelTarget, Numbering, read_labels, read_labels_for
 from cropdeck.labels.pairing import valid_name
@@ -124,7 +124,12 @@ class LabelFinder:
                 self.report.warn("skipped", printable(f"Skipped the labels of {video.name}: {problem}"))
 
     def take_whole_frames(self, video_ids: Sequence[int]) -> None:
-        """A box on every frame of each video that has no boxes, as one track of the video's label."""
+        """A box on every frame of each video that has no boxes, as one track of the video's label.
+
+        Unrelated photos get no track, since a split would keep them all on one side.
+        """
+        from cropdeck.analysis.photos import are_photos  # OpenCV is slow to load.
+
         with self._store.reading() as columns:
             with_boxes = columns.videos_with()
         labels = sorted({entry.label for entry in self._catalog.present().values() if entry.label})
@@ -147,7 +152,8 @@ class LabelFinder:
                 self._catalog.video(video_id).frame_sizes(frames) if entry.is_images else (entry.width, entry.height)
             )
             names = {ids[entry.label]: entry.label} if entry.label else {}
-            boxes = box_table(frame=frames, xyxy=corners, track=0, class_id=next(iter(names), NO_CLASS))
+            track = NO_TRACK if entry.is_images and are_photos(self._catalog.video(video_id)) else 0
+            boxes = box_table(frame=frames, xyxy=corners, track=track, class_id=next(iter(names), NO_CLASS))
             report = ImportReport()
             report.note("other", f"Took {counted(len(frames), 'whole frame')} as {entry.label or 'unlabelled'}.")
             whole = Labels(boxes, names, Numbering(), report)
