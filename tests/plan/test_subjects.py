@@ -59,6 +59,12 @@ def test_each_video_gives_clips_of_one_subject_under_its_label_or_is_counted(pro
     assert any("more than one side" in one for one in plan_of(project, label_by="video_label", split="50/50").warnings)
 
 
+def test_too_few_subjects_are_not_told_to_split_by_track(project):
+    settings = {"label_by": "video_label", "split": "80/10/10", "split_by": "video"}
+    for subject, advice in (("longest", "Add videos."), (None, "Add videos, or split by track.")):
+        assert any(one.endswith(advice) for one in plan_of(project, subject=subject, **settings).warnings)
+
+
 def test_the_rules_take_whole_objects_among_the_boxes_that_pass_the_filter(project):
     assert [subject_of(project, subject=rule) for rule in ("longest", "largest", "central")] == [{1}, {2}, {3}]
     assert subject_of(project, min_size=40) == {2}

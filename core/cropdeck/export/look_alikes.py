@@ -71,7 +71,7 @@ def find_look_alikes(
     identity = group_numbers(identities)
     sides = gallery.tracks.assign(identity=identity)[gallery.weights >= 1].merge(sides).sort_values("boxes")
     if sides["split"].nunique() < 2:
-        return LookAlikes(why_not="too few tracks are long enough to compare. Link the boxes into tracks.")
+        return LookAlikes(why_not="too few tracks are long enough to compare. In footage, Clean up makes tracks.")
     sides = sides.drop_duplicates("identity", keep="last").set_index("identity")
     (_, _, first, second), chance = propose_returns(gallery, identity, gallery.rules(decisions), scorer)
     split = pd.factorize(sides["split"].reindex(range(identity.max() + 1)))[0]

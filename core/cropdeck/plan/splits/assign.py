@@ -63,7 +63,10 @@ def assign_splits(
 
     counts = np.bincount(classes * len(SPLITS) + sides, minlength=len(class_ids) * len(SPLITS)).reshape(-1, len(SPLITS))
     if lacking := {SPLITS[side]: ids for side in np.flatnonzero(shares) if len(ids := class_ids[counts[:, side] == 0])}:
-        warnings.append(_missing(lacking, len(class_ids), class_names, settings, layout))
+        # Where each video gives one object, as with subjects, a split by track would make the same groups.
+        is_finest = (identities != NO_IDENTITY).all() and (identities == identities[row_of_part][parts]).all()
+        finer = None if is_finest else "blocks of time" if by_frame else "track"
+        warnings.append(_missing(lacking, len(class_ids), class_names, settings, finer))
     if abs((got := counts.sum(axis=0) / len(boxes)) - shares).max() > _SHARE_TOLERANCE:
         unit = "video" if by_video and groups.max() == parts.max() else "group"
         aim = "the earlier samples on their sides" if earlier else "give each side as many classes as it can"
@@ -142,9 +145,9 @@ def _block_frames(video: Video, seconds: float) -> float:
 
 
 def _missing(
-    lacking: Mapping[str, Ints], classes: int, class_names: ClassNames, settings: SplitSettings, layout: str
+    lacking: Mapping[str, Ints], classes: int, class_names: ClassNames, settings: SplitSettings, finer: str | None
 ) -> str:
-    """One warning for all the sides that lack classes."""
+    """One warning for all the sides that lack classes. `finer` is what could be split by in place of videos."""
     sides = []
     for side, class_ids in lacking.items():
         names = ", ".join(class_label(class_id, class_names) for class_id in class_ids[:_MAX_NAMED].tolist())
@@ -153,8 +156,7 @@ def _missing(
         sides.append(f"{side} split " + ("is empty" if len(class_ids) == classes else f"has no {names}"))
     problem = f"The {', and the '.join(sides)}"
     if settings.split_by == "video":
-        other = "blocks of time" if layout == "yolo" else "track"
-        problem += f": there are too few videos to go round. Add videos, or split by {other}."
+        problem += f": there are too few videos to go round. Add videos{f', or split by {finer}' if finer else ''}."
     else:
         problem += ": there are too few tracks or blocks of time to go round. Add footage, or filter out rare classes."
     return problem
