@@ -80,6 +80,19 @@ def test_the_saved_settings_line_gives_flags_that_make_the_same_dataset(cli, sam
     assert Path("dataset2/manifest.csv").read_text() == Path("dataset/manifest.csv").read_text()
 
 
+def test_a_goal_holds_for_one_command_and_yields_to_flags(cli, sample):
+    keep_first_frame(sample)
+    cropdeck.open("walkers.mp4", "labels").close()
+    said = cli(f"{EXPORT} --goal classifier --fit letterbox").err
+    assert "Using the settings for the goal classifier: " in said
+    assert {"--fit=letterbox", "--pad=0.0", "--drop-doubtful"} <= set(
+        Path("dataset/dataset_card.md").read_text().split()
+    )
+    with cropdeck.open("walkers.mp4") as project:
+        assert project.goal is None
+    assert "'yolo' is not a goal" in cli(f"{EXPORT} --goal yolo").err
+
+
 def test_export_takes_several_sources_with_filters(cli, sample):
     for name, frames in [("cat/a.avi", 3), ("cat/long.avi", 30), ("dog/a.avi", 2)]:
         Path(name).parent.mkdir(exist_ok=True)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from cropdeck._util.wording import counted
 from cropdeck.plan.goals import DEFAULTS
 from cropdeck.project import queries
 from support.browser import Editor, open_from_page
@@ -31,13 +32,17 @@ def test_the_chart_foretells_the_dataset_and_a_contact_sheet_follows(app, editor
     expect(page.locator(".cd-plan h2")).not_to_contain_text("At most")
     expect(page.locator(".cd-plan")).to_contain_text("Dropped")
     expect(page.locator(".cd-plan")).to_contain_text("train")
+    expect(page.locator(".cd-examples canvas[data-state=ready]")).to_have_count(12)
+    assert len(set(page.locator(".cd-examples span").all_inner_texts())) == page.locator(".cd-chart tr").count() - 1
     people = page.locator(".cd-chart tr", has_text="person").locator("td").all_inner_texts()[1:]
 
     page.click("#cd-export-button")
     expect(page.get_by_alt_text("Contact sheet")).to_be_visible(timeout=60_000)
     assert page.get_by_alt_text("Contact sheet").evaluate("(image) => image.naturalWidth") > 200
-    counts = pd.read_csv(sample / "walkers_crops/manifest.csv").query("class_name == 'person'").split.value_counts()
-    assert list(map(int, people)) == counts[["train", "val", "test"]].tolist()
+    sides = pd.read_csv(sample / "walkers_crops/manifest.csv").query("class_name == 'person'").groupby("split")
+    counts = sides["identity"].agg(["size", "nunique"]).loc[["train", "val", "test"]]
+    assert people == [f"{crops} of {counted(objects, 'object')}" for crops, objects in counts.to_numpy()]
+    expect(page.locator("#cd-export-status")).to_contain_text(f"train {people[0]}, val {people[1]}")
     warnings = page.locator(".cd-export .cd-warning p").all_inner_texts()
     assert len(set(warnings)) == len(warnings) > 0
     page.get_by_text("Dataset card", exact=True).click()

@@ -112,6 +112,11 @@ def test_two_rounds_lose_no_decision_and_move_no_sample(app, new_page, tmp_path)
     editor.button("A classifier")
     expect(page.locator("#cd-export-label_by")).to_have_text("team")
     editor.set_export("split", "60/40")
+    editor.set_export("max_per_track", "")
+    page.get_by_text("More settings").click()
+    for name in ("origins", "max_overlap"):
+        editor.set_export(name, "")
+    page.locator("#cd-export-drop_doubtful").uncheck()
     one = export(5 * 40 - 1)
     assert set(one.split) == {"train", "val"}
     placed = one[one.origin == "edited"]
@@ -142,7 +147,7 @@ def test_two_rounds_lose_no_decision_and_move_no_sample(app, new_page, tmp_path)
     expect(page.get_by_label(f"Keep the split of {out}")).to_be_checked()
     two = export(10 * 40 - 1)
     expect(status).to_contain_text("199 boxes kept (198 moved), 200 added", use_inner_text=True)
-    expect(status).to_contain_text("0 removed, 0 relabelled")
+    expect(status).not_to_contain_text("removed")
     old = two.loc[one.index]
     assert old[["split", "track", "origin"]].equals(one[["split", "track", "origin"]])
     assert old.loc[placed.index, ["x1", "y2"]].equals(placed[["x1", "y2"]])

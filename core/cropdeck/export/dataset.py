@@ -16,10 +16,11 @@ from cropdeck._util.notices import Notice, info, warning
 from cropdeck._util.paths import printable
 from cropdeck._util.progress import Listener, Stage, watching
 from cropdeck._util.wording import counted
+from cropdeck.boxes.table import NO_IDENTITY
 from cropdeck.engine.runner import run_tasks
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.export.changes import find_changes, write_sums
-from cropdeck.export.estimate import check_room
+from cropdeck.export.estimate import check_room, count_samples
 from cropdeck.export.folder import claimed, make_room, match_sides, remove_work_files
 from cropdeck.export.look_alikes import FindLookAlikes, LookAlikes, check_split, pair_lines
 from cropdeck.export.metadata.card import write_card
@@ -34,7 +35,7 @@ from cropdeck.export.metadata.listings import (
 )
 from cropdeck.export.metadata.manifest import in_portions
 from cropdeck.export.metadata.sides import change_notices, keep_earlier, write_sides
-from cropdeck.export.report import ExportReport
+from cropdeck.export.report import Count, ExportReport
 from cropdeck.export.resume import Ledger, Recipe, cached_measures
 from cropdeck.export.shards import pack
 from cropdeck.export.sink import check_encodable
@@ -42,7 +43,7 @@ from cropdeck.export.spot_check import standing
 from cropdeck.export.tasks import Outcome, check_clip_memory, sample_tasks, workload
 from cropdeck.plan.frames import FramePlan, plan_export
 from cropdeck.plan.inputs import ExportInput
-from cropdeck.plan.labels import NO_LABEL, label_column
+from cropdeck.plan.labels import CONFIRMED, IDENTITY, NO_LABEL, label_column
 from cropdeck.plan.plan import Plan, empty_folder_warnings, plan_crops
 from cropdeck.plan.sample_names import MANIFEST, class_folders
 from cropdeck.plan.settings import ExportSettings
@@ -80,7 +81,7 @@ def export_dataset(
     plan = plan_export(inputs, settings, out)
     check_clip_memory(plan)
     fingerprints = {key: fingerprint_or_empty(video) for key, video in inputs.videos.items()}
-    recipe = Recipe.of(inputs.boxes, plan, fingerprints, out)
+    recipe = Recipe.of(inputs, plan, fingerprints, out)
     report, spot_check = _report(out, plan), standing(inputs.spot_checks, plan)
 
     with watching(progress, cancel), claimed(out):
@@ -89,7 +90,11 @@ def export_dataset(
             changes = find_changes(out)
             if not settings.overwrite:
                 changes.refuse(out, resume=settings.resume)
-            if keep and not (changes.edited or changes.strays) and (finished := _finished_boxes(out, plan)) is not None:
+            if (
+                keep
+                and not (changes.edited or changes.strays)
+                and (finished := _finished_boxes(out, plan, inputs.boxes)) is not None
+            ):
                 remove_work_files(out)
                 report = _with_counts(report, plan, finished)
                 report = replace(report, reused=report.crops, cancelled=False, seconds=time.monotonic() - started)
@@ -155,7 +160,7 @@ def _make_samples(
             (out / folder).mkdir(exist_ok=True)
         match_sides(out, plan.samples["split"].unique().tolist())
         empty = empty_folder_warnings(plan.boxes_of(ledger.made()), plan.settings)
-        news += [warning("empty_folders", text) for text in empty if text not in plan.warnings]
+        news += [warning("empty_folders", text) for text in empty]
     if foreign:
         kept = f"Kept {counted(len(foreign), 'file')} that Cropdeck did not make, such as {printable(foreign[0])}."
         news.append(warning("foreign_files", kept))
@@ -175,8 +180,10 @@ def _with_counts(report: ExportReport, plan: Plan, boxes: pd.DataFrame) -> Expor
     samples = boxes.drop_duplicates("sample") if isinstance(plan, FramePlan) else boxes
     by_class, by_split = boxes["label"].value_counts(), samples["split"].value_counts()
     folders = class_folders(by_class.index.tolist(), plan.label_names, spaces=plan.length == 1)
+    counts = count_samples(boxes, plan.label_names)[["class_id", "split", "samples", "objects"]].to_numpy().tolist()
     return replace(
         report,
+        counts=[Count(folders[label], *rest) for label, *rest in counts],
         crops_by_class=dict(zip(map(folders.__getitem__, by_class.index.tolist()), by_class.tolist(), strict=True)),
         crops_by_split={split: int(by_split[split]) for split in SPLITS if by_split.get(split)},
     )
@@ -192,11 +199,13 @@ def _with_checks(report: ExportReport, plan: Plan, found: LookAlikes | None, spo
     )
 
 
-def _finished_boxes(out: Path, plan: Plan) -> pd.DataFrame | None:
-    """The manifest's labels, splits and samples, if the export came to its end and still has its files."""
+def _finished_boxes(out: Path, plan: Plan, boxes: pd.DataFrame) -> pd.DataFrame | None:
+    """The manifest's labels, splits, identities and samples, if the export came to its end and still has its files."""
     column = label_column(plan.boxes_of(np.arange(1)), plan.settings.label_by)
     try:
-        rows = pd.read_csv(out / MANIFEST, usecols=[column, "split", "path"], dtype=str, keep_default_na=False)
+        rows = pd.read_csv(
+            out / MANIFEST, usecols=[*{column, IDENTITY, "split", "path"}], dtype=str, keep_default_na=False
+        )
         if plan.settings.layout == "market1501":
             labels = rows["path"].str.extract(r"/(\d+)_")[0].astype(int)
         elif column in ("class_id", "identity"):
@@ -207,4 +216,9 @@ def _finished_boxes(out: Path, plan: Plan) -> pd.DataFrame | None:
     except (FileNotFoundError, TypeError, ValueError):
         return None
     files = [*rows["path"].unique(), *(yolo_files(plan) if isinstance(plan, FramePlan) else ())]
-    return rows.assign(label=labels, sample=rows["path"]) if all((out / path).is_file() for path in files) else None
+    if not all((out / path).is_file() for path in files):
+        return None
+    identities = rows[IDENTITY].replace("", str(NO_IDENTITY)).astype(int)
+    if CONFIRMED in boxes:  # The manifest leaves out the joins that nobody has confirmed.
+        identities = identities.map(boxes.groupby(CONFIRMED)[IDENTITY].first())
+    return rows.assign(label=labels, identity=identities, sample=rows["path"])

@@ -15,7 +15,8 @@ import pandas as pd
 from cropdeck._util.arrays import Ints
 from cropdeck._util.notices import Notice
 from cropdeck._util.options import as_typed
-from cropdeck.boxes.table import class_label
+from cropdeck.boxes.groups import scrambled
+from cropdeck.boxes.table import NO_IDENTITY, ClassNames, class_label
 from cropdeck.engine.crop_pass import CropPass, KeptReader
 from cropdeck.engine.runner import prepare_workers
 from cropdeck.errors import CropdeckError
@@ -27,11 +28,13 @@ from cropdeck.export.tasks import check_clip_memory, workload
 from cropdeck.plan.frames import FramePlan, plan_export
 from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.labels import by_label
-from cropdeck.plan.plan import Plan
+from cropdeck.plan.plan import Plan, empty_folder_warnings
 from cropdeck.plan.settings import ExportSettings, Unit
+from cropdeck.plan.splits.settings import SPLITS
 
 _TRIED_CROPS, _TRIED_CLIPS = 12, 3
 _THREADS = 3
+_EXAMPLES = 12
 # The overhead of a sample: its lines in the tables and, in a shard, three tar headers, a label and JSON.
 _ROW_BYTES, _IN_SHARD_BYTES = 250, 3000
 _DISK_BLOCK = 4096
@@ -43,12 +46,14 @@ _WORST_BYTES, _WORST_JPEG_BYTES, _USUAL_QUALITY = 6, 1.5, 95
 class ExportPreview:
     """What an export would hold.
 
-    `counts` has `class_id`, `class_name`, `split` and `samples`. Its classes are the labels, and for whole frames it
-    counts boxes. `samples` is the total of `unit`. With `upper_bound`, pixel rules will drop more.
+    `counts` has `class_id`, `class_name`, `split`, `samples` and `objects`. Its classes are the labels, and for whole
+    frames it counts boxes. `samples` is the total of `unit`. With `upper_bound`, pixel rules will drop more. `examples`
+    has the labels of a few samples, by box id.
     `prepare` starts the export's GPU workers, if it would have any, so that they are ready when it is asked for.
     """
 
     counts: pd.DataFrame
+    examples: dict[int, str]
     unit: Unit
     dropped: dict[str, int]
     estimated_bytes: int
@@ -73,12 +78,17 @@ def preview_export(
     check_clip_memory(plan)
     estimate = estimate_bytes(plan)
     return ExportPreview(
-        counts=count_samples(plan, np.arange(len(plan.samples))),
+        counts=count_samples(plan.boxes_of(np.arange(len(plan.samples))), plan.label_names),
+        examples=_examples(plan),
         unit=settings.unit,
         dropped=plan.dropped,
         estimated_bytes=estimate,
         upper_bound=plan.settings.needs_pixels,
-        warnings=[*plan.warnings, *filter(None, [_over_limit(estimate, settings)])],
+        warnings=[
+            *plan.warnings,
+            *empty_folder_warnings(plan.crops, plan.settings),
+            *filter(None, [_over_limit(estimate, settings)]),
+        ],
         look_alikes=check_split(plan, find_look_alikes),
         spot_check=standing(inputs.spot_checks, plan),
         samples=len(plan.samples),
@@ -94,11 +104,26 @@ def _preparation(plan: Plan) -> Callable[[], None]:
     return partial(prepare_workers, first, workload(plan, np.arange(len(plan.samples))), plan.settings)
 
 
-def count_samples(plan: Plan, samples: Ints) -> pd.DataFrame:
-    rows = by_label(plan.boxes_of(samples)[["label", "split"]])
-    counts = rows.groupby(["class_id", "split"], observed=True).size().reset_index(name="samples")
-    counts.insert(1, "class_name", [class_label(class_id, plan.label_names) for class_id in counts["class_id"]])
-    return counts.astype({"split": str})
+def count_samples(boxes: pd.DataFrame, label_names: ClassNames) -> pd.DataFrame:
+    """`ExportPreview.counts` for some of a plan's boxes."""
+    rows = by_label(boxes[["label"]]).assign(split=pd.Categorical(boxes["split"], ["", *SPLITS]))
+    identities = boxes["identity"].where(boxes["identity"] != NO_IDENTITY)
+    counts = identities.groupby([rows["class_id"], rows["split"]], observed=True).agg(samples="size", objects="nunique")
+    counts = counts.reset_index().astype({"split": str})
+    counts.insert(1, "class_name", [class_label(class_id, label_names) for class_id in counts["class_id"]])
+    return counts
+
+
+def _examples(plan: Plan) -> dict[int, str]:
+    """The labels take turns, and within a label its objects do."""
+    if plan.settings.unit == "frame":
+        return {}
+    rows = plan.samples[["label", "identity"]].iloc[np.argsort(scrambled(plan.samples.index.to_numpy()))]
+    rows = rows[~rows.index.duplicated()]
+    for turns in ("identity", "label"):
+        rows = rows.iloc[np.argsort(rows.groupby(turns).cumcount().to_numpy(), kind="stable")]
+    labels = rows["label"].head(_EXAMPLES).sort_values(kind="stable")
+    return {box: class_label(label, plan.label_names) for box, label in zip(labels.index, labels, strict=True)}
 
 
 def estimate_bytes(plan: Plan) -> int:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,6 +14,15 @@ from cropdeck.plan.sample_names import CARD, CONTACT_SHEET, MANIFEST
 _MAX_LISTED = 20
 
 
+class Count(NamedTuple):
+    """One label's samples on one side, and how many identities they show. Without a split, `split` is empty."""
+
+    label: str
+    split: str
+    samples: int
+    objects: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class ExportReport:
     """What an export did. The counts are of samples.
@@ -22,6 +32,7 @@ class ExportReport:
         unit: What a sample is: "crop", "clip" or "frame".
         crops_by_class: The count for each label, by its folder's name. For frames, it counts boxes.
         crops_by_split: The count in each split.
+        counts: The `label`, `split`, `samples` and `objects` of each label on each side. An object is an identity.
         reused: How many were there before a resume.
         dropped: How many each rule left out.
         decoders: What decoded each video, by name. It is empty if nothing was left to cut, as are the next two.
@@ -40,6 +51,7 @@ class ExportReport:
     unit: str = "crop"
     crops_by_class: dict[str, int] = field(default_factory=dict)
     crops_by_split: dict[str, int] = field(default_factory=dict)
+    counts: list[Count] = field(default_factory=list)
     reused: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
     decoders: dict[str, str] = field(default_factory=dict)
@@ -72,10 +84,7 @@ class ExportReport:
             outcome = f"Cancelled before any {self.unit} was written. The earlier dataset in {self.out} is untouched."
         elif self.cancelled:
             outcome = f"Cancelled after {samples}. {self.out} is incomplete and has no {MANIFEST}. Resume to finish it."
-        lines = [
-            outcome,
-            *(f"  {line}" for line in _few([f"{name}: {n:,}" for name, n in self.crops_by_class.items()], "classes")),
-        ]
+        lines = [outcome, *(f"  {line}" for line in _few(self._class_lines(), "classes"))]
         if self.reused:
             lines.append(f"Resumed: {counted(self.reused, self.unit)} had been made already.")
         if self.crops_by_split:
@@ -92,13 +101,27 @@ class ExportReport:
             lines.append(f"Cropped by {self.cropper}. {self.cropper_reason}")
         return lines + [f"Warning: {warning}" for warning in self.warnings]
 
+    def _class_lines(self) -> list[str]:
+        """Such as `car: 90 (train 70 of 3 objects, val 20 of 1 object)`."""
+        sides: dict[str, list[Count]] = {}
+        for count in self.counts:
+            sides.setdefault(count.label, []).append(count)
+        lines = []
+        for label, total in self.crops_by_class.items():
+            parts = []
+            for _, split, samples, objects in sides.get(label, ()):
+                parts.append(f"{split} {samples:,}".strip() + (f" of {counted(objects, 'object')}" if objects else ""))
+            lines.append(f"{label}: " + (f"{total:,} ({', '.join(parts)})" if self.crops_by_split else parts[0]))
+        return lines
+
     def _repr_html_(self) -> str:
         import PIL.Image
 
         outcome, *rest = self.lines()
-        labels = pd.Series(self.crops_by_class, dtype=int).rename_axis("label")
-        table = labels.to_frame("boxes" if self.unit == "frame" else f"{self.unit}s")
-        html = as_html(outcome, table, "\n".join(rest[min(len(labels), _MAX_LISTED) :]))
+        table = pd.DataFrame(self.counts, columns=list(Count._fields)).set_index("label")
+        table = table.loc[:, table.astype(bool).any()]
+        table = table.rename(columns={"samples": "boxes" if self.unit == "frame" else f"{self.unit}s"})
+        html = as_html(outcome, table, "\n".join(rest[min(len(self.crops_by_class), _MAX_LISTED) :]))
         if self.contact_sheet and self.contact_sheet.is_file():
             with PIL.Image.open(self.contact_sheet) as picture:
                 html += as_html(picture)

@@ -27,6 +27,7 @@ from cropdeck.export.folder import recorded_recipe, work_file, work_files
 from cropdeck.export.metadata.manifest import in_portions
 from cropdeck.export.sink import LOG_ENTRY
 from cropdeck.plan.candidates import BOX_COLUMNS
+from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import Video
@@ -48,9 +49,11 @@ class Recipe:
     on_gpu: bool
     versions: dict[str, str]
     earlier: str = ""
+    questions: str = ""
 
     @classmethod
-    def of(cls, boxes: pd.DataFrame, plan: Plan, fingerprints: Mapping[int, str], out: Path) -> Self:
+    def of(cls, inputs: ExportInput, plan: Plan, fingerprints: Mapping[int, str], out: Path) -> Self:
+        boxes = inputs.boxes
         kept = np.flatnonzero(~boxes["rejected"].to_numpy())
         kept = kept[np.argsort(boxes.index.to_numpy()[kept])]
         of_boxes = hashlib.sha256(boxes.index.to_numpy(np.int64)[kept].data)
@@ -73,6 +76,7 @@ class Recipe:
             on_gpu=_has_gpu(plan.settings),
             versions=_versions(),
             earlier=plan.earlier.digest_for(out) if plan.earlier else "",
+            questions=_questions_digest(inputs, plan.settings),
         )
 
     def line(self) -> str:
@@ -105,6 +109,8 @@ class Recipe:
         changes = [f"the {noun} have changed" for name, noun in kinds.items() if vars(then)[name] != vars(self)[name]]
         if then.earlier != self.earlier:
             changes.append("the dataset to split like has changed")
+        if then.questions != self.questions and not changes and then.settings == self.settings:
+            changes.append("the open questions have changed")
         if then.on_gpu != self.on_gpu:
             changes.append(f"it was begun {'with' if then.on_gpu else 'without'} a GPU, which rounds differently")
         earlier, now = then.settings | then.versions, self.settings | self.versions
@@ -113,6 +119,14 @@ class Recipe:
             if name in now and earlier[name] != now[name]:
                 changes.append(f"{labels.get(name, name)} was {_shown(earlier[name])} and is now {_shown(now[name])}")
         return changes or ["another release began it, or other packages are installed"]
+
+
+def _questions_digest(inputs: ExportInput, settings: ExportSettings) -> str:
+    """An answer or an analysis can change the samples and their sides, though no box changes."""
+    if not (settings.drop_doubtful or settings.groups_look_alikes):
+        return ""
+    found = inputs.questions()
+    return _digest([found.doubts.index.tolist(), found.doubts.round(3).tolist(), found.alike.tolist()])
 
 
 def _has_gpu(settings: ExportSettings) -> bool:

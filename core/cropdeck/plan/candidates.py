@@ -36,6 +36,8 @@ def candidates(inputs: ExportInput, settings: ExportSettings) -> tuple[pd.DataFr
         [*BOX_COLUMNS, *attribute_columns(boxes).values(), *boxes.columns.intersection([CONFIRMED, PASSED_OVER])]
     ]
     table = table.assign(identity=identities_of(boxes), label=labels, **surroundings(boxes, settings))
+    if settings.drop_doubtful:
+        table["doubt"] = inputs.questions().doubts.reindex(table.index, fill_value=0)
     return table.take(order[~boxes["rejected"].to_numpy()[order]]), label_names
 
 

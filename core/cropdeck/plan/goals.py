@@ -12,10 +12,21 @@ Goal = Literal["classifier", "re-identification", "detector", "clips"]
 GOALS: tuple[Goal, ...] = get_args(Goal)
 
 DEFAULTS: dict[Goal, dict[str, Plain]] = {
-    "classifier": {"split": "80/10/10"},
-    "re-identification": {"layout": "market1501", "size": "128x256", "split": "50/50"},
+    # docs/performance.md has the measurements behind these.
+    "classifier": {
+        "fit": "stretch",
+        "pad": 0,
+        "origins": "detected,edited,drawn",
+        "max_overlap": 0.3,
+        "drop_doubtful": True,
+        "min_per_object": 3,
+        "max_per_track": 30,
+        "split": "80/10/10",
+        "group_look_alikes": True,
+    },
+    "re-identification": {"layout": "market1501", "size": "128x256", "split": "50/50", "group_look_alikes": True},
     "detector": {"layout": "yolo", "split": "80/20"},
-    "clips": {"clip_length": 16, "split": "80/10/10"},
+    "clips": {"clip_length": 16, "split": "80/10/10", "group_look_alikes": True},
 }
 # These have one value for all goals. Each goal has its own values of the others.
 SHARED = {*EngineSettings.options(), "format", "quality", "as_stored", "shard_size", "max_gb"}

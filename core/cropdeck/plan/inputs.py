@@ -1,14 +1,16 @@
 """What an export is made from."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from cropdeck._util.arrays import Ints
 from cropdeck._util.notices import Notice
 from cropdeck._util.paths import common_folder, printable
 from cropdeck.boxes.table import ClassNames
@@ -30,6 +32,19 @@ class VideoDetails:
 
 
 @dataclass(frozen=True, eq=False)
+class OpenQuestions:
+    """What is still in question about the boxes.
+
+    Attributes:
+        doubts: By box id, the probability that a box does not show what its label says.
+        alike: [n, 2] pairs of identities that may be one object, the likeliest first.
+    """
+
+    doubts: "pd.Series[float]" = field(default_factory=lambda: pd.Series(dtype=np.float64))
+    alike: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+
+
+@dataclass(frozen=True, eq=False)
 class ExportInput:
     """The boxes to export, and their videos.
 
@@ -41,6 +56,7 @@ class ExportInput:
         warnings: The caller's own, which go into the report too.
         spot_checks: The saved results of spot checks, latest first.
         without_boxes: The names of further videos, which have no kept box.
+        questions: Finds the open questions. That takes time, so only the settings that need them call it.
     """
 
     boxes: pd.DataFrame
@@ -50,6 +66,7 @@ class ExportInput:
     warnings: Sequence[str] = ()
     spot_checks: Sequence[Mapping[str, Any]] = ()
     without_boxes: Sequence[str] = ()
+    questions: Callable[[], OpenQuestions] = OpenQuestions
 
     @cached_property
     def details(self) -> dict[int, VideoDetails]:

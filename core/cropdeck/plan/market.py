@@ -34,7 +34,11 @@ class Market(NamedTuple):
 
 
 def arrange_market(
-    boxes: pd.DataFrame, videos: Mapping[int, Video], settings: ExportSettings, earlier: EarlierSplit | None
+    boxes: pd.DataFrame,
+    videos: Mapping[int, Video],
+    settings: ExportSettings,
+    earlier: EarlierSplit | None,
+    alike: Ints | None,
 ) -> Market:
     """`boxes` are tracked, and in order of video and frame."""
     table = boxes[["identity", "video", "track", "frame"]].reset_index(drop=True)
@@ -51,6 +55,7 @@ def arrange_market(
         shares,
         layout="market1501",
         earlier=earlier,
+        alike=alike,
     )
     trains = (sides == "train").to_numpy(np.bool_)
     tests, distracts = ~trains & can_match, ~trains & ~can_match
@@ -74,7 +79,8 @@ def arrange_market(
     parts = (table[name].tolist() for name in ("folder", "person", "camera", "sequence", "frame", "number"))
     notes = [
         f"Identities: {identities(trains):,} for training, {identities(tests):,} in the query and the gallery "
-        f"({counted(len(queries), 'query crop')}), and {identities(distracts):,} as distractors.",
+        f"({counted(len(queries), 'query crop')})"
+        + (f", and {identities(distracts):,} as distractors." if distracts.any() else "."),
         "A camera is a video, or a pass for an identity that is in one video only.",
     ]
     if once := identities(~can_match):

@@ -137,7 +137,7 @@ def plan_crops(
         judged = crops.iloc[length // 2 :: length].reset_index(drop=True)
 
     judged = by_label(judged)
-    selection = select(judged, settings, measure)
+    selection = select(judged, settings, measure, label_names)
     dropped |= {f"{rule} (clips)" if settings.clip_length else rule: n for rule, n in selection.dropped.items()}
     require_some(selection.boxes, "The selection rules drop everything. Loosen them.")
     # Which samples the pixel rules keep is known only once the export has begun.
@@ -145,14 +145,15 @@ def plan_crops(
     chosen = np.flatnonzero(judged.index.isin(selection.boxes.index))
     rows = _rows_of(chosen, length)
     crops = crops.iloc[rows]
+    alike = inputs.questions().alike if settings.groups_look_alikes else None
     if settings.layout == "market1501":
-        splits, paths, persons, market_notes, split_warnings = arrange_market(crops, videos, settings, earlier)
+        splits, paths, persons, market_notes, split_warnings = arrange_market(crops, videos, settings, earlier, alike)
         crops, notes = crops.assign(path=paths, label=persons), [*market_notes, *notes]
         label_names = {person: f"{person:04}" for person in np.unique(persons).tolist()}
     else:
         # An identity stays on one side, so balancing identities as classes would send them all to train.
         to_split = judged.iloc[chosen].assign(class_id=0) if settings.label_by == IDENTITY else judged.iloc[chosen]
-        splits, split_warnings = assign_splits(to_split, videos, label_names, settings, earlier=earlier)
+        splits, split_warnings = assign_splits(to_split, videos, label_names, settings, earlier=earlier, alike=alike)
     videos = as_shown(videos, settings)
     frame_wh, aspects = frame_sizes(crops, videos), pixel_aspects(crops, videos)
     if settings.clip_length:
@@ -176,7 +177,7 @@ def plan_crops(
         earlier=earlier,
         dropped={rule: count for rule, count in dropped.items() if count},
         notes=notes,
-        warnings=[*problems, *selection.warnings, *split_warnings, *empty_folder_warnings(crops, settings)],
+        warnings=[*problems, *selection.warnings, *split_warnings],
     )
 
 

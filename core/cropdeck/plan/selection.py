@@ -10,16 +10,34 @@ import pandas as pd
 
 from cropdeck._util.arrays import Ints, Mask
 from cropdeck._util.options import Settings, setting
-from cropdeck._util.wording import counted
+from cropdeck._util.wording import counted, some_of
 from cropdeck.analysis.quality import BLANK_CONTRAST, THUMBNAIL_COLUMNS, differs_from_kept
 from cropdeck.boxes.groups import group_numbers, places_in_runs, scrambled
-from cropdeck.boxes.table import NO_TRACK, Origin, corners_of
+from cropdeck.boxes.table import NO_TRACK, PLACED_BY_HAND, ClassNames, Origin, class_label, corners_of
 from cropdeck.plan.subjects import SubjectRule
+from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.tracks.overlap import occlusion_of
 
 Measure = Callable[[pd.DataFrame], pd.DataFrame]
 
 _MAX_COUNT = 1_000_000_000
+# Detectors differ in their scores, so a box is unsure if it is among this share of its class that scores lowest.
+_UNSURE_SHARE = 0.1
+# A track of fewer boxes than this, whose mean score is in this lowest share, mostly shows nothing.
+_BRIEF_BOXES, _FLIMSY_SHARE = 20, 0.25
+# An object is kept for its best boxes, unless a question makes it this likely that they are wrong.
+_LIKELY = 0.5
+# A class that loses more than this share of its boxes to the rules against imperfect ones gets a warning.
+_GREAT_LOSS = 0.8
+_ORIGINS = {origin.name.lower(): origin for origin in Origin}
+
+
+def _parse_origins(value: object) -> tuple[str, ...]:
+    given = value if isinstance(value, list | tuple | set) else str(value).split(",")
+    names = {str(name).strip().lower() for name in given} - {""}
+    if not names or names - _ORIGINS.keys():
+        raise ValueError(f"one or more of {', '.join(_ORIGINS)}, with commas between them")
+    return tuple(name for name in _ORIGINS if name in names)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,12 +50,29 @@ class SelectionSettings(Settings, group="Selection"):
     min_track_length: int | None = setting(
         None, "Shortest track", "Leave out tracks of fewer than N boxes.", minimum=1, maximum=_MAX_COUNT
     )
+    origins: tuple[str, ...] | None = setting(
+        None,
+        "Origins",
+        "Only boxes of these origins: detected, edited, drawn, interpolated or followed.",
+        parse=_parse_origins,
+        show=lambda names: names and ",".join(names),
+    )
     max_overlap: float | None = setting(
         None,
         "Most overlap",
         "Leave out boxes of which another covers more than this share, from 0 to 1.",
         minimum=0,
         maximum=1,
+    )
+    drop_doubtful: bool = setting(
+        False, "Drop doubtful", "Drop boxes that an open question is about, and those that the detector was unsure of."
+    )
+    min_per_object: int | None = setting(
+        None,
+        "Least per object",
+        "Keep an object's N clearest boxes, even if they are covered or doubtful.",
+        minimum=1,
+        maximum=_MAX_COUNT,
     )
     every_nth: int | None = setting(
         None, "Every Nth frame", "Keep one labelled frame in every N of the video.", minimum=1, maximum=_MAX_COUNT
@@ -84,6 +119,10 @@ class SelectionSettings(Settings, group="Selection"):
     )
 
     @property
+    def drops_imperfect(self) -> bool:
+        return self.max_overlap is not None or self.drop_doubtful
+
+    @property
     def needs_pixels(self) -> bool:
         return self.drop_blank or self.drop_blurred or self.drop_duplicates or self.best_per_track is not None
 
@@ -108,27 +147,53 @@ def surroundings(boxes: pd.DataFrame, settings: SelectionSettings) -> dict[str, 
         pictures = group_numbers(videos, boxes["frame"].to_numpy())
         columns["covered"] = np.zeros(len(boxes))
         columns["covered"][kept] = occlusion_of(pictures[kept], corners_of(boxes)[kept])
+    if settings.drop_doubtful:
+        columns["unsure"], columns["flimsy"] = _low_scores(boxes)
     return columns
 
 
-def select(boxes: pd.DataFrame, settings: SelectionSettings, measure: Measure | None = None) -> Selection:
+def _low_scores(boxes: pd.DataFrame) -> tuple[Mask, Mask]:
+    """Which boxes the detector was unsure of, and which are in a brief track that it was unsure of as a whole."""
+    scores = boxes["confidence"].where(~boxes["rejected"] & (boxes["origin"] == Origin.DETECTED))
+    of_box, of_track = (
+        scores.groupby(boxes["class_id"]).transform("quantile", share).clip(upper=PARAMETERS.confident)
+        for share in (_UNSURE_SHARE, _FLIMSY_SHARE)
+    )
+    tracks = group_numbers(boxes["video"].to_numpy(), boxes["track"].to_numpy())
+    by_track = scores.groupby(tracks)
+    is_flimsy = (by_track.transform("count") < _BRIEF_BOXES) & (by_track.transform("mean") < of_track)
+    # Nobody places a box by hand in a track that shows nothing.
+    is_flimsy &= (boxes["track"] != NO_TRACK) & ~np.isin(tracks, tracks[boxes["origin"].isin(PLACED_BY_HAND)])
+    return (scores < of_box).to_numpy(), is_flimsy.to_numpy()
+
+
+def select(
+    boxes: pd.DataFrame, settings: SelectionSettings, measure: Measure | None = None, names: ClassNames | None = None
+) -> Selection:
     """Apply the rules to a box table with a `video` column, its `surroundings` and a unique index.
 
     `measure` is `measure_boxes` for some rows, and is called at most once. Without it no box counts as blank, blurred
-    or a duplicate, and as many others stand in for a track's best, so the total is an upper bound.
+    or a duplicate, and as many others stand in for a track's best, so the total is an upper bound. `names` are those of
+    the classes, for warnings.
     """
     counts = settings.min_track_length, settings.every_nth, settings.max_per_track, settings.max_per_class
-    if not (any(counts) or settings.max_overlap is not None or settings.needs_pixels):
+    if not (any(counts) or settings.origins or settings.drops_imperfect or settings.needs_pixels):
         return Selection(boxes, {}, [])
     remaining = _Remaining(boxes)
     if limit := settings.min_track_length:
         is_long = remaining["track_length"] >= limit
         remaining.keep(is_long | remaining.untracked(), f"in a track of under {counted(limit, 'box')}")
-    if (share := settings.max_overlap) is not None:
-        remaining.keep(remaining["covered"] <= share + 1e-9, f"over {share * 100:g}% covered by another box")
+    for name, origin in _ORIGINS.items():
+        if settings.origins and name not in settings.origins:
+            remaining.keep(remaining["origin"] != origin, name)
+    warnings = []
+    if settings.drops_imperfect:
+        before = remaining["class_id"]
+        _drop_imperfect(remaining, settings)
+        warnings = _loss_warnings(before, remaining["class_id"], names or {})
     if step := settings.every_nth:
         remaining.keep(_one_frame_in(remaining, step), f"skipped to keep 1 frame in {step:,}")
-    warnings = _untracked_warnings(remaining, settings)
+    warnings += _untracked_warnings(remaining, settings)
     if limit := settings.max_per_track:
         remaining.keep(_evenly(remaining.tracks(), limit) | remaining.untracked(), f"over {limit:,} a track")
 
@@ -174,6 +239,39 @@ class _Remaining:
     def keep(self, kept: Mask, rule: str) -> None:
         self.dropped[rule] = len(kept) - int(kept.sum())
         self.rows = self.rows[kept]
+
+
+def _drop_imperfect(remaining: _Remaining, settings: SelectionSettings) -> None:
+    """Drop the covered and the doubtful boxes, but for those that an object needs to stay in the dataset."""
+    faults: dict[str, Mask] = {}
+    covered = doubt = np.zeros(len(remaining.rows))
+    may_be_spared = ~remaining.untracked()
+    if (share := settings.max_overlap) is not None:
+        covered = remaining["covered"]
+        faults[f"over {share * 100:g}% covered by another box"] = covered > share + 1e-9
+    if settings.drop_doubtful:
+        doubt = remaining["doubt"]
+        faults |= {"in question": doubt > 0, "the detector was unsure": remaining["unsure"] | remaining["flimsy"]}
+        may_be_spared &= (doubt < _LIKELY) & ~remaining["flimsy"]
+    is_spared, is_left = np.zeros(len(doubt), np.bool_), np.ones(len(doubt), np.bool_)
+    if settings.min_per_object:
+        objects, fault_count = group_numbers(remaining["identity"], remaining["class_id"]), sum(faults.values())
+        order = np.lexsort((-remaining["confidence"], covered, fault_count, doubt, ~may_be_spared, objects))
+        is_spared[order] = may_be_spared[order] & (places_in_runs(objects[order])[0] < settings.min_per_object)
+    for rule, fails in faults.items():
+        remaining.keep((is_spared | ~fails)[is_left], rule)
+        is_left &= is_spared | ~fails
+
+
+def _loss_warnings(before: Ints, after: Ints, names: ClassNames) -> list[str]:
+    had = pd.Series(before).value_counts().sort_index()
+    lost = 1 - pd.Series(after).value_counts().reindex(had.index, fill_value=0) / had
+    if not (labels := [class_label(one, names) for one in had.index[lost > _GREAT_LOSS].tolist()]):
+        return []
+    return [
+        f"Over {_GREAT_LOSS:.0%} of the boxes of {some_of(labels)} were left out as covered or doubtful. "
+        "If they lie inside other boxes by nature, as number plates do, set max_overlap to 1."
+    ]
 
 
 def _untracked_warnings(remaining: _Remaining, settings: SelectionSettings) -> list[str]:

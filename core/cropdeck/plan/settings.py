@@ -23,7 +23,11 @@ Unit = Literal["crop", "clip", "frame"]
 # These layouts are of no use without two sides.
 _DEFAULT_SPLITS = {"yolo": (80.0, 20.0, 0.0), "market1501": (50.0, 0.0, 50.0)}
 _NOT_FOR_LAYOUT = {
-    "yolo": [*ClipSettings.options(), *(name for name in SelectionSettings.options() if name != "every_nth")],
+    "yolo": [
+        *ClipSettings.options(),
+        *(name for name in SelectionSettings.options() if name != "every_nth"),
+        "group_look_alikes",
+    ],
     "market1501": ["clip_length", "format", "label_by", "split_by", "split_seconds"],
 }
 
@@ -76,6 +80,10 @@ class ExportSettings(EngineSettings, FileSettings, ClipSettings, SplitSettings, 
     def is_split(self) -> bool:
         return self.resolved().split is not None or self.split_like is not None
 
+    @property
+    def groups_look_alikes(self) -> bool:
+        return self.group_look_alikes and "group_look_alikes" not in self.unused()
+
     def resolved(self) -> Self:
         """The settings as the layout takes them: with the split that it needs, and without what it has no use for."""
         if self.layout not in _NOT_FOR_LAYOUT:
@@ -109,6 +117,8 @@ class ExportSettings(EngineSettings, FileSettings, ClipSettings, SplitSettings, 
             (not self.drop_blurred, ["blur_threshold"], "unless blurred boxes are dropped"),
             (not self.drop_duplicates, ["duplicate_threshold"], "unless near-duplicates are dropped"),
             (not self.is_split, ["split_by", "split_seconds", "new_split"], "without a split"),
+            (not self.is_split or self.split_by == "video", ["group_look_alikes"], "without a split by track"),
+            (not self.drops_imperfect, ["min_per_object"], "unless covered or doubtful boxes are dropped"),
             (not self.is_split and not self.is_sharded, ["seed"], "without a split or shards"),
             (self.clip_length is None, clip_settings, "without a clip length"),
             (self.clip_length is not None, ["format"], "on clips, which have a clip format"),

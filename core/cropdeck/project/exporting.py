@@ -1,6 +1,7 @@
 """What an export needs from a project: the saved settings, a snapshot of the boxes, and a safe place to write."""
 
 from collections.abc import Mapping
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -66,6 +67,9 @@ def save_settings(store: Store, changes: Mapping[str, object]) -> None:
 
 def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> tuple[ExportInput, ExportSettings]:
     """The boxes and the saved settings at one moment, with a warning for each video that is left out."""
+    # The questions are ranked by the saved settings, so their module imports this one.
+    from cropdeck.project.review.doubts import open_questions
+
     with store.reading():
         saved, boxes, class_names = saved_settings(store, goal), copy_kept(store), class_names_of(store)
         boxes[CONFIRMED], entries = confirmed_identities(store, boxes), catalog.entries()
@@ -92,7 +96,8 @@ def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> t
     empty = [printable(one.name) for key, one in catalog.present().items() if not (key in with_boxes or one.left_out)]
     details = {one: details[one] for one in videos}
     boxes = boxes[boxes["video"].isin(videos)] if skipped else boxes
-    return ExportInput(boxes, videos, class_names, details, skipped, spot_checks, without_boxes=empty), saved
+    questions = cache(partial(open_questions, store, catalog))
+    return ExportInput(boxes, videos, class_names, details, skipped, spot_checks, empty, questions), saved
 
 
 def protect_inputs(store: Store, catalog: Catalog, out: Path) -> None:

@@ -64,7 +64,10 @@ class _TensorKeywords(TypedDict, total=False):
 class ExportKeywords(FilterKeywords, _CropKeywords, total=False):
     subject: Literal["longest", "largest", "central"] | None
     min_track_length: int | None
+    origins: str | Sequence[str] | None
     max_overlap: float | None
+    drop_doubtful: bool
+    min_per_object: int | None
     every_nth: int | None
     max_per_track: int | None
     drop_blank: bool
@@ -76,6 +79,7 @@ class ExportKeywords(FilterKeywords, _CropKeywords, total=False):
     max_per_class: int | None
     split: Sequence[float] | str | None
     split_by: Literal["track", "video"]
+    group_look_alikes: bool
     split_seconds: float | None
     seed: int
     split_like: str | os.PathLike[str] | None

@@ -83,7 +83,7 @@ def test_renamed_footage_keeps_its_sides_and_the_card_tells_the_changes(videos, 
     assert new.value_counts(normalize=True).to_dict() == pytest.approx({"train": 0.5, "val": 0.25, "test": 0.25})
     for text in ("\n".join(report.lines()), report.card.read_text()):
         assert "32 boxes kept, 32 added (" in text
-        assert "0 removed, 8 relabelled (person to car: 4, hat =yes to none: 4)" in text
+        assert ", 8 relabelled (person to car: 4, hat =yes to none: 4)" in text
         assert f"Track {20 - in_val} of z.avi moved from val to train" in text
 
 
@@ -154,7 +154,7 @@ def test_boxes_that_moved_or_coincide_are_known_by_their_ids(videos, tmp_path):
     before = pd.read_csv(tmp_path / "manifest.csv")
     boxes.loc[boxes["track"] < 2, ["y1", "y2"]] += 200
     report = export(boxes, videos[:1], tmp_path, split="50/50")
-    assert "32 boxes kept (8 moved), 0 added, 0 removed, 0 relabelled." in "".join(report.lines())
+    assert "32 boxes kept (8 moved)." in "".join(report.lines())
     assert pd.read_csv(tmp_path / "manifest.csv")["path"].equals(before["path"])
 
 

@@ -187,3 +187,16 @@ def test_videos_that_share_an_object_stay_together_while_each_side_can_have_some
     sides, warnings = divide(boxes.assign(identity=7), split_by="video")
     assert sides.nunique() == 3
     assert "1 object on more than one side (identity 7)" in warnings[0]
+
+
+def test_look_alikes_share_a_side_and_a_chain_of_them_leaves_every_side_some(video):
+    boxes, settings = tracks_of([10] * 20, [0] * 20), SplitSettings(split="50/30/20")
+
+    def sides(pairs):
+        return assign_splits(boxes, {0: video}, {}, settings, alike=np.array(pairs))[0].to_numpy()[::10]
+
+    paired = sides([(one, one + 10) for one in range(1, 11)])
+    assert paired[:10].tolist() == paired[10:].tolist()
+    chained = sides([(one, one + 1) for one in range(1, 20)])
+    assert len(set(chained[:6])) == 1
+    assert set(chained) == set(SPLITS)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import numpy as np
 from starlette.responses import Response, StreamingResponse
 
 from cropdeck import CropdeckError, Project
@@ -46,7 +47,9 @@ def export_plan(opened: OpenProject, *, split_like: str = "") -> dict[str, Any]:
             return None, {"unconfirmed": refusal.identities}
         except CropdeckError as problem:
             return None, {"problem": for_page(str(problem))}
+        examples = queries.boxes_as_json(opened.project, np.array(list(plan.examples), np.int64))
         return plan, {
+            "examples": [box | {"label": plan.examples[box["id"]]} for box in examples],
             "counts": plan.counts.to_dict("records"),
             "samples": plan.samples,
             "unit": plan.unit,

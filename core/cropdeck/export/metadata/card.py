@@ -44,7 +44,7 @@ def write_card(
     spot_check: Notice | None,
 ) -> None:
     """`source` is the command's arguments that open the project; without any, the card has the flags alone."""
-    settings, counts = plan.settings, count_samples(plan, made)
+    settings, counts = plan.settings, count_samples(plan.boxes_of(made), plan.label_names)
     splits = [split for split in ("", *SPLITS) if split in set(counts["split"])]
     by_class = counts.pivot_table("samples", ["class_id", "class_name"], "split", "sum", 0)[splits].reset_index()
     by_video = plan.samples["video"].iloc[made].value_counts()

@@ -69,11 +69,11 @@ def change_notices(plan: Plan) -> list[Notice]:
     then, now = earlier.table.iloc[rows.to_numpy()], boxes[is_old]
     relabelled = _relabelled(then, now)
     moved = np.count_nonzero((np.abs(corners_of(then) - corners_of(now)) > _STILL_PIXELS).any(axis=1))
-    text = (
-        f"Since the earlier dataset: {counted(len(rows), 'box')} kept{f' ({moved:,} moved)' if moved else ''}, "
-        f"{_tally(added['split'], 'added')}, {_tally(removed['split'], 'removed')}, {_tally(relabelled, 'relabelled')}."
-    )
-    return [info("split_like" if moved + len(added) + len(removed) + len(relabelled) else UNCHANGED, text)]
+    kept = f"{counted(len(rows), 'box')} kept{f' ({moved:,} moved)' if moved else ''}"
+    changed = {"added": added["split"], "removed": removed["split"], "relabelled": relabelled}
+    tallies = [_tally(kinds, verb) for verb, kinds in changed.items() if len(kinds)]
+    text = f"Since the earlier dataset: {', '.join([kept, *tallies])}."
+    return [info("split_like" if moved or tallies else UNCHANGED, text)]
 
 
 def _boxes(plan: Plan) -> pd.DataFrame:
@@ -97,4 +97,4 @@ def _relabelled(then: pd.DataFrame, now: pd.DataFrame) -> "pd.Series[str]":
 
 def _tally(kinds: "pd.Series[str]", verb: str) -> str:
     counts = [f"{kind}: {count:,}" for kind, count in kinds.astype(str).value_counts().items()]
-    return f"{len(kinds):,} {verb}" + (f" ({some_of(counts)})" if counts else "")
+    return f"{len(kinds):,} {verb} ({some_of(counts)})"

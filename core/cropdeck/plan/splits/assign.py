@@ -1,6 +1,7 @@
 """Divide boxes between train, val and test in whole groups, so that near copies never land on two sides."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -19,6 +20,8 @@ _BLOCK_SECONDS = (10.0, 5.0, 2.0, 1.0)
 _ENOUGH_GROUPS = 10
 _SHARE_TOLERANCE = 0.05
 _MAX_NAMED = 8
+# Look-alikes form chains, which would leave nothing to split. A chain stops at this share of a class.
+_MAX_CHAINED = 1 / 3
 
 
 def assign_splits(
@@ -29,10 +32,12 @@ def assign_splits(
     *,
     layout: str = "classes",
     earlier: EarlierSplit | None = None,
+    alike: Ints | None = None,
 ) -> tuple["pd.Series[str]", list[str]]:
     """Each row's split, or "" if there is none, and warnings. `boxes` is a box table with `video`.
 
-    For the `layout` yolo, whose samples are whole frames, give the boxes without their tracks.
+    For the `layout` yolo, whose samples are whole frames, give the boxes without their tracks. `alike` has pairs of
+    identities that may be one object, the likeliest first.
     """
     if settings.split is None or boxes.empty:
         return pd.Series("", boxes.index, "string", name="split"), []
@@ -50,11 +55,13 @@ def assign_splits(
     if earlier:
         kept = kept_sides(boxes, groups, earlier, by_video=by_video, by_frame=by_frame)
         groups = group_numbers(groups, kept)
-    fixed = np.empty(groups.max() + 1, np.int64)
-    fixed[groups] = kept
+    classes, class_ids = pd.factorize(boxes["class_id"].to_numpy(), sort=True)
+    if alike is not None:
+        groups = _with_look_alikes(groups, identities, classes, kept, alike)
+    fixed = np.full(groups.max() + 1, UNASSIGNED)
+    np.maximum.at(fixed, groups, kept)
     priority = np.full(groups.max() + 1, np.iinfo(np.uint64).max, np.uint64)
     np.minimum.at(priority, groups, scrambled(video[row_of_part], member[row_of_part], seed=settings.seed)[parts])
-    classes, class_ids = pd.factorize(boxes["class_id"].to_numpy(), sort=True)
     sides = assign_groups(groups, classes, priority, shares, fixed)[groups]
     if earlier:
         warnings += conflicts(boxes, sides, earlier, by_video=by_video, by_frame=by_frame)
@@ -89,6 +96,27 @@ def _joined(parts: Ints, identities: Ints, row_of_part: Ints) -> Ints:
         return parts
     firsts = links.groupby("identity")["part"].transform("min")
     return components(len(row_of_part), links["part"].to_numpy(), firsts.to_numpy())[parts]
+
+
+def _with_look_alikes(groups: Ints, identities: Ints, classes: Ints, kept: Ints, alike: Ints) -> Ints:
+    """Each row's group, once those of look-alikes are joined. No guess moves a row that has `kept` an earlier side."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    group_of = dict(zip(identities.tolist(), groups.tolist(), strict=True))
+    side_of = dict(zip(groups.tolist(), kept.tolist(), strict=True))
+    holdings = [Counter[int]() for _ in side_of]
+    for (group, label), count in Counter(zip(groups.tolist(), classes.tolist(), strict=True)).items():
+        holdings[group][label] = count
+    limits, joined = _MAX_CHAINED * np.bincount(classes), DisjointSet(side_of)
+    for pair in alike.tolist():
+        if not all(identity in group_of for identity in pair):
+            continue
+        one, other = (joined[group_of[identity]] for identity in pair)
+        together, sides = holdings[one] + holdings[other], {side_of[one], side_of[other]} - {UNASSIGNED}
+        shared = holdings[one].keys() & holdings[other].keys()
+        if len(sides) < 2 and all(together[label] <= limits[label] for label in shared) and joined.merge(one, other):
+            holdings[joined[one]], side_of[joined[one]] = together, max(sides, default=UNASSIGNED)
+    return group_numbers(np.array([joined[group] for group in range(len(holdings))])[groups])
 
 
 def _divided(identities: Ints, sides: Ints) -> list[str]:

@@ -52,6 +52,9 @@ class SplitSettings(Settings, group="Split"):
         "Keep together",
         "What stays on one side: each object's tracks (a block of time for untracked boxes), or each video.",
     )
+    group_look_alikes: bool = setting(
+        False, "Group look-alikes", "Keep tracks that may be one object on one side, though nobody has said so."
+    )
     split_seconds: float | None = setting(
         None,
         "Block length (s)",

@@ -1,4 +1,4 @@
-// What the Export button is about to write: counts by class and split, the size, and look-alikes across the split.
+// What the Export button is about to write: some crops, counts by class and split, the size, and look-alikes.
 
 import { analyze } from "../cleanup/analysis.js";
 import { command } from "../core/commands.js";
@@ -9,12 +9,14 @@ import { confirmIdentities } from "./confirm.js";
 import { showSpotCheck } from "./spot-check.js";
 
 /**
- * @typedef {{class_id: number, class_name: string, split: string, samples: number}} Count
- * @typedef {{counts: Count[], samples: number, unit: "crop" | "clip" | "frame", notes: string[], dropped: Record<string, number>, size: string, upperBound: boolean, warnings: string[]}} Plan
+ * @typedef {{class_id: number, class_name: string, split: string, samples: number, objects: number}} Count
+ * @typedef {import("../review/thumbnails.js").Tile & {label: string}} Example
+ * @typedef {{counts: Count[], examples: Example[], samples: number, unit: "crop" | "clip" | "frame", notes: string[], dropped: Record<string, number>, size: string, upperBound: boolean, warnings: string[]}} Plan
  */
 
 const SPLITS = ["", "train", "val", "test"];
 const MAX_CLASSES = 200;
+const CROP_SIDE = 80;
 
 /** @param {Count[]} counts */
 const total = (counts) => counts.reduce((sum, count) => sum + count.samples, 0);
@@ -34,10 +36,12 @@ function chart(counts, byIdentity) {
 
   /** @type {(name: string, some: Count[], bars: HTMLElement[]) => HTMLElement} */
   const row = (name, some, bars) => {
-    const numbers = splits.map((split) => inSplit(some, split));
-    const cells = numbers.map((number) =>
-      el("td", { className: number || byIdentity ? "" : "cd-problem" }, number.toLocaleString("en")),
-    );
+    const cells = splits.map((split) => {
+      const number = inSplit(some, split);
+      const objects = some.reduce((sum, count) => sum + (count.split === split ? count.objects : 0), 0);
+      const ofObjects = objects && !byIdentity ? [el("small", {}, ` of ${counted(objects, "object")}`)] : [];
+      return el("td", { className: number || byIdentity ? "" : "cd-problem" }, number.toLocaleString("en"), ...ofObjects);
+    });
     return el("tr", {}, el("th", { title: name }, name), el("td", {}, div("cd-chart-bar", ...bars)), ...cells);
   };
   /** @param {Count[]} some */
@@ -63,8 +67,21 @@ function chart(counts, byIdentity) {
   };
 }
 
-/** @param {Plan} plan */
-function describe(plan) {
+/**
+ * @param {Example} example
+ * @param {Crops} crops
+ */
+function exampleButton(example, crops) {
+  const title = `${example.label}: open ${nameOf(example)}, ${placeOf(example)}`;
+  const properties = { title, ariaLabel: title, onclick: () => openInEdit(example) };
+  return el("button", properties, crops.canvas(example), el("span", {}, example.label));
+}
+
+/**
+ * @param {Plan} plan
+ * @param {Crops} crops
+ */
+function describe(plan, crops) {
   const { size, pad, fit, clip_length, label_by, layout } = session.state.settings;
   const byIdentity = label_by === "identity" || layout === "market1501";
   const { classes, element } = chart(plan.counts, byIdentity);
@@ -86,6 +103,7 @@ function describe(plan) {
   ];
   return [
     el("h2", {}, `${samples} ${labels}, about ${plan.size}`),
+    div("cd-examples", ...plan.examples.map((example) => exampleButton(example, crops))),
     div("cd-hint", facts.filter(Boolean).join(" ")),
     element,
   ];
@@ -114,14 +132,16 @@ export function planView(splitLike) {
         ? askToConfirm(plan.unconfirmed)
         : plan.problem
           ? note([plan.problem], "cd-error")
-          : describe(plan)),
+          : describe(plan, crops)),
       ...lookAlikes(plan.lookAlikes),
       ...note(plan.warnings ?? [], "cd-warning"),
     );
+    crops.paint();
     root.ariaBusy = String(revision !== session.state.revision);
   });
   const isShown = whenShown(root, refresh);
-  const lookAlikes = createLookAlikes(isShown);
+  const crops = new Crops(CROP_SIDE, isShown);
+  const lookAlikes = createLookAlikes(crops);
   session.on("state split-like", () => (root.ariaBusy = "true"));
   session.on("settled analysis split-like", refresh);
   return root;
@@ -132,12 +152,8 @@ export function planView(splitLike) {
  * @typedef {{text: string, checked: boolean, canCheck: boolean, total: number, pairs: [Side, Side][], revision: number}} LookAlikes
  */
 
-const CROP_SIDE = 80;
-
-/** @param {() => boolean} isShown */
-function createLookAlikes(isShown) {
-  const crops = new Crops(CROP_SIDE, isShown);
-
+/** @param {Crops} crops */
+function createLookAlikes(crops) {
   /** @param {Side} side */
   const crop = (side) => {
     const title = `Open ${nameOf(side)}, ${placeOf(side)}`;
@@ -170,8 +186,5 @@ function createLookAlikes(isShown) {
   };
 
   /** @param {LookAlikes | null | undefined} found */
-  return (found) => {
-    queueMicrotask(() => crops.paint()); // By then the caller has put the canvases in the page.
-    return found ? [div("cd-look-alikes", ...describe(found))] : [];
-  };
+  return (found) => (found ? [div("cd-look-alikes", ...describe(found))] : []);
 }
