@@ -69,6 +69,21 @@ def test_a_classifier_gets_a_few_clear_crops_of_each_object_and_none_in_question
         assert project.export(tmp_path / "out", size=16, split="70/30", resume=True).counts == report.counts
 
 
+def test_a_class_that_lies_inside_another_by_nature_is_not_covered_by_it(sample):
+    def boxes(name, x1, x2, frames):
+        return pd.DataFrame({"frame": frames, "class_name": name, "x1": x1, "y1": 100, "x2": x2, "y2": 200})
+
+    cars, plates = boxes("car", 100, 400, range(20)), boxes("plate", 120, 160, range(20))
+    people = [boxes("person", 500, 540, range(15)), boxes("person", 300, 340, range(15, 20))]
+    with cropdeck.open(sample / "walkers.mp4", pd.concat([cars, plates, *people]), vid_stride=1) as project:
+
+        def taken(**settings):
+            return project.spot_check(1000, **settings).boxes["class_name"].value_counts().loc[lambda n: n > 0]
+
+        assert taken(max_overlap=0.3).to_dict() == {"car": 20, "person": 15}
+        assert taken(goal="classifier").to_dict() == {"car": 20, "plate": 20, "person": 15}
+
+
 def test_open_questions_keep_boxes_out_and_look_alikes_together(project):
     project.analyze()
     asked, found = project.suspects, open_questions(project.store, project.catalog)

@@ -160,7 +160,7 @@ def _make_samples(
             (out / folder).mkdir(exist_ok=True)
         match_sides(out, plan.samples["split"].unique().tolist())
         empty = empty_folder_warnings(plan.boxes_of(ledger.made()), plan.settings)
-        news += [warning("empty_folders", text) for text in empty]
+        news += [warning("empty_folders", text) for text in empty if text not in plan.warnings]
     if foreign:
         kept = f"Kept {counted(len(foreign), 'file')} that Cropdeck did not make, such as {printable(foreign[0])}."
         news.append(warning("foreign_files", kept))

@@ -28,7 +28,7 @@ from cropdeck.export.tasks import check_clip_memory, workload
 from cropdeck.plan.frames import FramePlan, plan_export
 from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.labels import by_label
-from cropdeck.plan.plan import Plan, empty_folder_warnings
+from cropdeck.plan.plan import Plan
 from cropdeck.plan.settings import ExportSettings, Unit
 from cropdeck.plan.splits.settings import SPLITS
 
@@ -84,11 +84,7 @@ def preview_export(
         dropped=plan.dropped,
         estimated_bytes=estimate,
         upper_bound=plan.settings.needs_pixels,
-        warnings=[
-            *plan.warnings,
-            *empty_folder_warnings(plan.crops, plan.settings),
-            *filter(None, [_over_limit(estimate, settings)]),
-        ],
+        warnings=[*plan.warnings, *filter(None, [_over_limit(estimate, settings)])],
         look_alikes=check_split(plan, find_look_alikes),
         spot_check=standing(inputs.spot_checks, plan),
         samples=len(plan.samples),

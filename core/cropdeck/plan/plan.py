@@ -36,6 +36,11 @@ from cropdeck.plan.splits.earlier import EarlierSplit, split_to_keep, with_earli
 from cropdeck.plan.subjects import in_subject, missing_video_warnings
 from cropdeck.video import Video
 
+EMPTY_FOLDERS = (
+    "Some class folders are empty: every side has them all, so that loaders number the classes alike. "
+    "Give torchvision's ImageFolder allow_empty=True."
+)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Plan:
@@ -137,7 +142,7 @@ def plan_crops(
         judged = crops.iloc[length // 2 :: length].reset_index(drop=True)
 
     judged = by_label(judged)
-    selection = select(judged, settings, measure, label_names)
+    selection = select(judged, settings, measure)
     dropped |= {f"{rule} (clips)" if settings.clip_length else rule: n for rule, n in selection.dropped.items()}
     require_some(selection.boxes, "The selection rules drop everything. Loosen them.")
     # Which samples the pixel rules keep is known only once the export has begun.
@@ -177,7 +182,7 @@ def plan_crops(
         earlier=earlier,
         dropped={rule: count for rule, count in dropped.items() if count},
         notes=notes,
-        warnings=[*problems, *selection.warnings, *split_warnings],
+        warnings=[*problems, *selection.warnings, *split_warnings, *empty_folder_warnings(crops, settings)],
     )
 
 
@@ -187,10 +192,7 @@ def empty_folder_warnings(samples: pd.DataFrame, settings: ExportSettings) -> li
         return []
     if samples.groupby(["split", "folder"], observed=False).size().all():
         return []
-    return [
-        "Some class folders are empty: every side has them all, so that loaders number the classes alike. "
-        "Give torchvision's ImageFolder allow_empty=True."
-    ]
+    return [EMPTY_FOLDERS]
 
 
 def _video_warnings(inputs: ExportInput, samples: pd.DataFrame, settings: ExportSettings) -> list[str]:

@@ -10,10 +10,10 @@ import pandas as pd
 
 from cropdeck._util.arrays import Ints, Mask
 from cropdeck._util.options import Settings, setting
-from cropdeck._util.wording import counted, some_of
+from cropdeck._util.wording import counted
 from cropdeck.analysis.quality import BLANK_CONTRAST, THUMBNAIL_COLUMNS, differs_from_kept
 from cropdeck.boxes.groups import group_numbers, places_in_runs, scrambled
-from cropdeck.boxes.table import NO_TRACK, PLACED_BY_HAND, ClassNames, Origin, class_label, corners_of
+from cropdeck.boxes.table import NO_TRACK, PLACED_BY_HAND, Origin, corners_of
 from cropdeck.plan.subjects import SubjectRule
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.tracks.overlap import occlusion_of
@@ -27,8 +27,6 @@ _UNSURE_SHARE = 0.1
 _BRIEF_BOXES, _FLIMSY_SHARE = 20, 0.25
 # An object is kept for its best boxes, unless a question makes it this likely that they are wrong.
 _LIKELY = 0.5
-# A class that loses more than this share of its boxes to the rules against imperfect ones gets a warning.
-_GREAT_LOSS = 0.8
 _ORIGINS = {origin.name.lower(): origin for origin in Origin}
 
 
@@ -70,7 +68,7 @@ class SelectionSettings(Settings, group="Selection"):
     min_per_object: int | None = setting(
         None,
         "Least per object",
-        "Keep an object's N clearest boxes, even if they are covered or doubtful.",
+        "Keep an object's N clearest boxes even if covered or doubtful, and a class that lies under another.",
         minimum=1,
         maximum=_MAX_COUNT,
     )
@@ -146,7 +144,8 @@ def surroundings(boxes: pd.DataFrame, settings: SelectionSettings) -> dict[str, 
     if settings.max_overlap is not None:
         pictures = group_numbers(videos, boxes["frame"].to_numpy())
         columns["covered"] = np.zeros(len(boxes))
-        columns["covered"][kept] = occlusion_of(pictures[kept], corners_of(boxes)[kept])
+        classes = boxes["class_id"].to_numpy()[kept] if settings.min_per_object else None
+        columns["covered"][kept] = occlusion_of(pictures[kept], corners_of(boxes)[kept], classes, settings.max_overlap)
     if settings.drop_doubtful:
         columns["unsure"], columns["flimsy"] = _low_scores(boxes)
     return columns
@@ -167,14 +166,11 @@ def _low_scores(boxes: pd.DataFrame) -> tuple[Mask, Mask]:
     return (scores < of_box).to_numpy(), is_flimsy.to_numpy()
 
 
-def select(
-    boxes: pd.DataFrame, settings: SelectionSettings, measure: Measure | None = None, names: ClassNames | None = None
-) -> Selection:
+def select(boxes: pd.DataFrame, settings: SelectionSettings, measure: Measure | None = None) -> Selection:
     """Apply the rules to a box table with a `video` column, its `surroundings` and a unique index.
 
     `measure` is `measure_boxes` for some rows, and is called at most once. Without it no box counts as blank, blurred
-    or a duplicate, and as many others stand in for a track's best, so the total is an upper bound. `names` are those of
-    the classes, for warnings.
+    or a duplicate, and as many others stand in for a track's best, so the total is an upper bound.
     """
     counts = settings.min_track_length, settings.every_nth, settings.max_per_track, settings.max_per_class
     if not (any(counts) or settings.origins or settings.drops_imperfect or settings.needs_pixels):
@@ -186,14 +182,11 @@ def select(
     for name, origin in _ORIGINS.items():
         if settings.origins and name not in settings.origins:
             remaining.keep(remaining["origin"] != origin, name)
-    warnings = []
     if settings.drops_imperfect:
-        before = remaining["class_id"]
         _drop_imperfect(remaining, settings)
-        warnings = _loss_warnings(before, remaining["class_id"], names or {})
     if step := settings.every_nth:
         remaining.keep(_one_frame_in(remaining, step), f"skipped to keep 1 frame in {step:,}")
-    warnings += _untracked_warnings(remaining, settings)
+    warnings = _untracked_warnings(remaining, settings)
     if limit := settings.max_per_track:
         remaining.keep(_evenly(remaining.tracks(), limit) | remaining.untracked(), f"over {limit:,} a track")
 
@@ -261,17 +254,6 @@ def _drop_imperfect(remaining: _Remaining, settings: SelectionSettings) -> None:
     for rule, fails in faults.items():
         remaining.keep((is_spared | ~fails)[is_left], rule)
         is_left &= is_spared | ~fails
-
-
-def _loss_warnings(before: Ints, after: Ints, names: ClassNames) -> list[str]:
-    had = pd.Series(before).value_counts().sort_index()
-    lost = 1 - pd.Series(after).value_counts().reindex(had.index, fill_value=0) / had
-    if not (labels := [class_label(one, names) for one in had.index[lost > _GREAT_LOSS].tolist()]):
-        return []
-    return [
-        f"Over {_GREAT_LOSS:.0%} of the boxes of {some_of(labels)} were left out as covered or doubtful. "
-        "If they lie inside other boxes by nature, as number plates do, set max_overlap to 1."
-    ]
 
 
 def _untracked_warnings(remaining: _Remaining, settings: SelectionSettings) -> list[str]:

@@ -336,19 +336,22 @@ class Project:
                 cancel=cancel,
             )
 
-    def spot_check(self, count: int = 200, sample_seed: int = 0, **settings: Unpack[ExportKeywords]) -> SpotCheck:
+    def spot_check(
+        self, count: int = 200, sample_seed: int = 0, *, goal: Goal | None = None, **settings: Unpack[ExportKeywords]
+    ) -> SpotCheck:
         """Draw a uniform sample of what `export` would write, to measure how much of it is wrong.
 
         Args:
             count: How many crops, clips or frames to draw. A smaller dataset is taken whole.
             sample_seed: Another seed draws another sample. So does any change to the dataset.
+            goal: Use this goal's settings in place of the saved goal's.
             **settings: Those of `export`. The result holds only for an export with the same ones.
 
         Returns:
             The check. Look at its `boxes`, and give the wrong ones to its `finish`.
         """
         sampling = Sampling(count=count, sample_seed=sample_seed)
-        inputs, saved = take_snapshot(self.store, self.catalog)
+        inputs, saved = take_snapshot(self.store, self.catalog, goal)
         with progress_bar():
             return SpotCheck(self.store, inputs, saved.updated(settings), sampling)
 

@@ -30,13 +30,24 @@ def overlapping_pairs(frame_keys: Ints, corners: Floats) -> tuple[Ints, Ints]:
     return first, second
 
 
-def occlusion_of(frame_keys: Ints, corners: Floats) -> Floats:
-    """The largest share of each box's area that one other box on its frame covers."""
+def occlusion_of(frame_keys: Ints, corners: Floats, classes: Ints | None = None, usual_share: float = 0) -> Floats:
+    """The largest share of each box's area that one other box on its frame covers.
+
+    With `classes`, a class does not cover another if it lies over more than `usual_share` of most of that one's boxes,
+    as cars do with number plates.
+    """
     first, second = overlapping_pairs(frame_keys, corners)
-    shared, covered = shared_area(corners[first], corners[second]), np.zeros(len(corners))
-    np.maximum.at(covered, first, shared)
-    np.maximum.at(covered, second, shared)
-    return np.asarray(covered / np.maximum(sizes(corners).prod(axis=1), 1e-9))
+    under, over = np.concatenate([first, second]), np.concatenate([second, first])
+    shares = np.tile(shared_area(corners[first], corners[second]), 2)
+    shares = shares / np.maximum(sizes(corners).prod(axis=1), 1e-9)[under]
+    if classes is not None:
+        rows = np.flatnonzero(classes[under] != classes[over])
+        lower, upper = classes[under[rows]], classes[over[rows]]
+        boxes = pd.Series(under[rows]).where(shares[rows] > usual_share).groupby([lower, upper]).transform("nunique")
+        shares[rows[boxes.to_numpy() > pd.Series(classes).value_counts()[lower].to_numpy() / 2]] = 0
+    covered = np.zeros(len(corners))
+    np.maximum.at(covered, under, shares)
+    return covered
 
 
 def _sweep(frame_key: Ints, corners: Floats) -> Ints:

@@ -24,7 +24,7 @@ from cropdeck.crop.settings import TensorForm
 from cropdeck.errors import CropdeckError
 from cropdeck.export.metadata.manifest import manifest_rows
 from cropdeck.export.tasks import check_clip_memory
-from cropdeck.plan.plan import Plan
+from cropdeck.plan.plan import EMPTY_FOLDERS, Plan
 from cropdeck.training.order import in_order, shard_of, shuffled
 from cropdeck.training.settings import LoaderSettings
 from cropdeck.training.stream import Sample, ThreadStream
@@ -94,7 +94,7 @@ class Crops:
         self._cropper = make_cropper(settings.device)
         self.label_names: list[str] = plan.samples["folder"].cat.categories.tolist()
         self.epoch = 0
-        for warning in [*plan.warnings, *(self._workers.warnings if self._workers else [])]:
+        for warning in [*_warnings(plan), *(self._workers.warnings if self._workers else [])]:
             warnings.warn(warning, stacklevel=3)
 
     def __len__(self) -> int:
@@ -194,6 +194,11 @@ def _mixed(
                 yield pool.pop()
 
 
+def _warnings(plan: Plan) -> list[str]:
+    """Batches are in no folders."""
+    return [text for text in plan.warnings if text != EMPTY_FOLDERS]
+
+
 def _subset(plan: Plan, subset: str | None) -> Ints:
     if subset is None:
         return np.arange(len(plan.samples))
@@ -201,7 +206,7 @@ def _subset(plan: Plan, subset: str | None) -> Ints:
         raise CropdeckError(f"There is no {subset} subset without a split. Add one, such as split='80/10/10'.")
     samples = np.flatnonzero(plan.samples["split"] == subset)
     if not len(samples):
-        raise CropdeckError(" ".join([f"The {subset} split is empty.", *plan.warnings, "Give it a larger share."]))
+        raise CropdeckError(" ".join([f"The {subset} split is empty.", *_warnings(plan), "Give it a larger share."]))
     return samples
 
 
