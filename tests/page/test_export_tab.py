@@ -217,7 +217,7 @@ def test_each_goal_keeps_its_dataset_and_a_correction_is_asked_about(editor, pro
     expect(page.locator(".cd-plan[aria-busy=false]")).not_to_contain_text("Split conflict")
     page.get_by_role("button", name="Overwrite them").press("Enter")
     expect(status).to_contain_text("Wrote", timeout=60_000)
-    assert list(out.glob(f"*/*/{crop.name}")) == [crop]
+    assert not moved.exists()
     assert sides().equals(before[sides().index])
 
 
