@@ -84,6 +84,19 @@ def test_a_class_that_lies_inside_another_by_nature_is_not_covered_by_it(sample)
         assert taken(goal="classifier").to_dict() == {"car": 20, "plate": 20, "person": 15}
 
 
+def test_a_classifier_keeps_its_other_crops_when_a_track_is_rejected(sample):
+    frames, tracks = np.tile(np.arange(100), 8), np.arange(8).repeat(100)
+    scores = np.random.default_rng(0).uniform(0.5, 0.9, 800) - 0.05 * (tracks == 0)
+    corners = {"x1": 60 * tracks, "y1": 100, "x2": 60 * tracks + 40, "y2": 200}
+    labels = pd.DataFrame({"frame": frames, "track": tracks, "class_name": "a", "confidence": scores, **corners})
+    with cropdeck.open(sample / "walkers.mp4", labels) as project:
+        project.set_goal("classifier")
+        before = project.spot_check(1000).boxes.query("track > 0")
+        assert before.sort_values("frame").groupby("track")["frame"].diff().max() < 15
+        project.edit.reject_track(0)
+        assert 0.95 < before.index.isin(project.spot_check(1000).boxes.index).mean() < 1
+
+
 def test_open_questions_keep_boxes_out_and_look_alikes_together(project):
     project.analyze()
     asked, found = project.suspects, open_questions(project.store, project.catalog)

@@ -27,6 +27,7 @@ _UNSURE_SHARE = 0.1
 _BRIEF_BOXES, _FLIMSY_SHARE = 20, 0.25
 # An object is kept for its best boxes, unless a question makes it this likely that they are wrong.
 _LIKELY = 0.5
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 _ORIGINS = {origin.name.lower(): origin for origin in Origin}
 
 
@@ -188,7 +189,8 @@ def select(boxes: pd.DataFrame, settings: SelectionSettings, measure: Measure | 
         remaining.keep(_one_frame_in(remaining, step), f"skipped to keep 1 frame in {step:,}")
     warnings = _untracked_warnings(remaining, settings)
     if limit := settings.max_per_track:
-        remaining.keep(_evenly(remaining.tracks(), limit) | remaining.untracked(), f"over {limit:,} a track")
+        spread = _steadily(remaining, limit) if settings.drop_doubtful else _evenly(remaining.tracks(), limit)
+        remaining.keep(spread | remaining.untracked(), f"over {limit:,} a track")
 
     measures = _measure_where_needed(remaining, settings, measure) if measure and settings.needs_pixels else None
     if measures is not None:
@@ -287,6 +289,18 @@ def _evenly(groups: Ints, limit: int) -> Mask:
     place, size = places_in_runs(groups)
     middles_before, middles_after = ((2 * limit * edge + size - 1) // (2 * size) for edge in (place, place + 1))
     return np.greater(middles_after, middles_before)
+
+
+def _steadily(remaining: _Remaining, limit: int) -> Mask:
+    """`limit` rows from all along each track, which mostly stay the same when other rows come and go.
+
+    Any edit moves the line between sure and doubtful a little. Even steps would then land on other boxes in every
+    track, and a spot check would go stale. Multiples of the golden ratio give each frame a fixed, well spread turn.
+    """
+    tracks, kept = remaining.tracks(), np.empty(len(remaining.rows), np.bool_)
+    order = np.lexsort((remaining["frame"] * _GOLDEN_RATIO % 1, tracks))
+    kept[order] = places_in_runs(tracks[order])[0] < limit
+    return kept
 
 
 def _evenly_by_class(remaining: _Remaining, limit: int) -> Mask:
