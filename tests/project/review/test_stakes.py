@@ -61,6 +61,23 @@ def test_whoever_is_told_to_stop_is_also_told_what_all_the_rest_would_put_right(
     assert queries.outlook_in_words(0, 0, 0, 0) == ""
 
 
+@pytest.mark.parametrize(("count", "at_first", "with_ten"), [(20, 16, 6), (300, 100, 90)])
+def test_labelling_ends_at_most_tracks_or_at_a_hundred(blank, count, at_first, with_ten):
+    add_boxes(blank, *(walk(range(2), start=(track, 0), track=track) for track in range(count)))
+    assert queries.tracks_to_label(blank) == 0
+    blank.set_goal("classifier")
+    blank.edit.add_attribute("team", ["home", "away"])
+
+    def left_after(team, first, last):
+        blank.edit.set_attribute(blank.boxes.query(f"{first} <= track <= {last}").index, "team", team)
+        return queries.tracks_to_label(blank)
+
+    assert left_after("home", 0, 4) == at_first  # One label is as good as none.
+    assert left_after("away", 5, 9) == with_ten
+    assert left_after("home", 10, 150) == (0 if count == 20 else 45)
+    assert left_after("away", 10, 54) == 0
+
+
 def test_a_goal_changes_the_order_of_the_questions_and_drops_none(project):
     before = project.suspects
     project.set_goal("detector")

@@ -176,7 +176,11 @@ def film_strip(
 
 def steps(opened: OpenProject) -> dict[str, Any]:
     """Which steps of the way through have been taken."""
-    return {"cleaned": queries.is_cleaned(opened.project), "checked": queries.has_spot_check(opened.project)}
+    return {
+        "cleaned": queries.is_cleaned(opened.project),
+        "toLabel": queries.tracks_to_label(opened.project),
+        "checked": queries.has_spot_check(opened.project),
+    }
 
 
 def identities(opened: OpenProject) -> dict[str, Any]:

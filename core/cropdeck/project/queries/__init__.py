@@ -29,7 +29,7 @@ from cropdeck.project.queries.export import (
     save_last_export,
 )
 from cropdeck.project.queries.grid import GridQuery, Listing, make_listing, suggested_labels
-from cropdeck.project.queries.labelling import decline_suggestions
+from cropdeck.project.queries.labelling import decline_suggestions, tracks_to_label
 from cropdeck.project.queries.overview import (
     State,
     anothers_step,

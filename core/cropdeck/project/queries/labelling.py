@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.analysis.suggest import NO_VALUE
@@ -17,11 +18,18 @@ from cropdeck.project.appearance.suggestions import (
     track_guesses,
     values_of,
 )
+from cropdeck.project.attributes import attributes_of
+from cropdeck.project.exporting import saved_settings
+from cropdeck.project.filtering import visible_ids
 from cropdeck.project.project import Project
 from cropdeck.project.queries.commands import Outcome
 from cropdeck.project.queries.overview import revision, state
 
 MIN_SURE_SCORE = 0.7
+# Labelling has to end on long footage too, so this many tracks are enough, of which no label has over half.
+ENOUGH_TRACKS = 100
+# With fewer tracks, this share of them is enough.
+ENOUGH_SHARE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +92,28 @@ def lacks_label(project: Project, attribute: str | None, ids: Ints) -> Mask:
     with project.store.reading() as columns:
         is_tracked = columns["present"][ids] & ~columns["rejected"][ids] & (columns["track"][ids] != NO_TRACK)
         return np.asarray(is_tracked & (codes_of(project.store, attribute, ids) == NO_VALUE))
+
+
+def tracks_to_label(project: Project) -> int:
+    """How many more tracks need a label before the goal's dataset is worth a spot check."""
+    store = project.store
+    if project.goal not in ("classifier", "clips"):
+        return 0
+    with store.reading() as columns:
+        label_by, ids = saved_settings(store).label_by, visible_ids(store)
+        names = [name for name in (None, *attributes_of(store)) if label_by in (None, name)]
+        codes, tracks = [codes_of(store, name, ids) for name in names], columns["track"][ids]
+        tracks = np.where(tracks == NO_TRACK, -1 - ids, columns["video"][ids].astype(np.int64) << 32 | tracks)
+    tracks, distinct = pd.factorize(tracks)
+    missing = []
+    for of_boxes in codes:
+        labels, has = np.full(len(distinct), NO_VALUE), of_boxes != NO_VALUE
+        labels[tracks[has]] = of_boxes[has]
+        counts = np.unique(labels[labels != NO_VALUE], return_counts=True)[1]
+        counts *= len(counts) > 1  # A model can learn nothing from one label.
+        to_share = np.ceil(ENOUGH_SHARE * len(distinct)) - counts.sum()
+        missing.append(int(min(to_share, ENOUGH_TRACKS - counts.clip(max=ENOUGH_TRACKS // 2).sum())))
+    return max(min(missing, default=0), 0)
 
 
 def decline_suggestions(project: Project, suggestions: Suggestions | None, ids: Ints) -> Outcome:

@@ -74,8 +74,7 @@ export function createSteps() {
   take.replaceChildren(name, count);
   take.classList.add("cd-primary");
   take.hidden = true;
-  let wasRun = false;
-  const isClean = () => wasRun || (plan.stage === "ready" && !isStale() && !plannedFixes().length);
+  const isClean = () => progress.cleaned || (plan.stage === "ready" && !isStale() && !plannedFixes().length);
   // Before Clean up, most questions are about what it would fix, so they are counted only after it.
   questions.watchers.push(isClean);
   let wasClean = false;
@@ -92,15 +91,18 @@ export function createSteps() {
     document.body.classList.toggle("cd-export-next", take.hidden);
     take.ariaLabel = `Next step: ${next.label}`;
     setText(name, next.label);
-    setText(count, (next === stepActions.questions && page?.worthAnswering.toLocaleString("en")) || "");
+    const left =
+      next === stepActions.questions ? page?.worthAnswering : next === LATER_STEPS.labels && progress.toLabel;
+    setText(count, left ? left.toLocaleString("en") : "");
   };
   const refresh = refresher(async () => {
     const [taken, { videos }] = await Promise.all([session.ask("steps"), session.ask("bare_videos")]);
-    [wasRun, progress.checked, bare] = [taken.cleaned, taken.checked, videos];
-    update();
+    Object.assign(progress, taken);
+    bare = videos;
+    session.emit("steps");
   });
   refresh();
   session.on("settled", refresh);
-  session.on("cleanup counts questions video", update);
+  session.on("cleanup questions steps video", update);
   return div("cd-steps", take, steps.element);
 }

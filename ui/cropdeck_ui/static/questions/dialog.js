@@ -218,4 +218,4 @@ function paint() {
 }
 
 questions.watchers.push(() => card.isOpen && (preparing?.searched ?? true));
-session.on("questions counts", paint);
+session.on("questions steps", paint);
