@@ -158,3 +158,12 @@ def test_in_a_large_project_an_edit_is_followed_by_a_look_at_its_own_tracks(tmp_
         assert len(pd.concat(looked_at)) < len(boxes) / 2
         project.edit.accept(first, "class_flicker")
         assert set(project.suspects.query("reason == 'class_flicker'")["box"]) == set(flicker)
+
+
+def test_a_gap_that_cannot_be_filled_is_not_asked_about(blank):
+    """A yes would change nothing, so the question would stay at the top for ever."""
+    before, after = walk(range(20), track=1), walk(range(41), track=1)[21:]
+    add_boxes(blank, before, after)
+    assert "gap" in set(blank.suspects["reason"])
+    blank.edit.reject(add_boxes(blank, walk([20], start=(500, 300), track=1)))
+    assert "gap" not in set(blank.suspects["reason"])

@@ -4,7 +4,6 @@ A search can take a minute, so the project stays unlocked meanwhile, and the sea
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from cropdeck._util.arrays import Ints
 from cropdeck._util.progress import Stage
 from cropdeck._util.progress_bar import progress_bar
 from cropdeck._util.wording import counted
-from cropdeck.boxes.table import NO_BOX, XYXY, Origin
+from cropdeck.boxes.table import NO_BOX
 from cropdeck.errors import CropdeckError
 from cropdeck.project.decisions import nearest_pair, record_pairs
 from cropdeck.project.edits.attributes import pass_on_attributes, set_attribute
@@ -23,6 +22,7 @@ from cropdeck.project.edits.identities import set_identities, unite
 from cropdeck.project.edits.tracks import merge, split
 from cropdeck.project.review.batches import boxes_by_video, label_stride
 from cropdeck.project.review.cleanup import CLEANED, Planned, as_cleaned, chosen_fixes, plan_project
+from cropdeck.project.review.fills import has_room, new_boxes
 from cropdeck.project.review.pairs import goes_on, seen_together, unanswered
 from cropdeck.project.review.questions import proposal_about, search, standing
 from cropdeck.project.review.wording import in_words
@@ -32,7 +32,6 @@ from cropdeck.project.storage.store import EditConflictError, Store
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.questions import ID_SWITCH, PAIR_REASONS, REJECTING
 from cropdeck.tracks.motion import boxes_between
-from cropdeck.tracks.ops import PLACE, among
 
 MAX_ATTEMPTS = 3
 
@@ -170,10 +169,7 @@ def _fix(edit: EditContext, table: pd.DataFrame, reason: str) -> None:
         elif reason == "class_flicker":
             step.assign(_boxes_of(table), class_id=table["value"].to_numpy().repeat(table["crops"]))
         elif len(table):
-            rows: Any = np.vstack(table["new"].tolist())
-            new = step.columns.table(rows[:, 0].astype(np.int64), ["video", "track", "class_id", "confidence"])
-            new[XYXY] = rows[:, 2:]
-            _add_where_free(step, new.assign(frame=rows[:, 1].astype(np.int64), origin=Origin.INTERPOLATED))
+            _add_where_free(step, new_boxes(step.columns, table))
 
 
 def _open_pair(edit: EditContext, box: int, reason: str, other_box: int | None) -> Ints:
@@ -214,12 +210,7 @@ def _accept_pair(edit: EditContext, pair: Ints, reason: str) -> str:
 
 
 def _add_where_free(step: Step, new: pd.DataFrame) -> None:
-    """Add computed boxes, except on frames where their track has any box, or their identity has a kept one."""
-    columns = step.columns
-    near = np.flatnonzero(np.isin(columns["frame"], new["frame"]) & columns["present"])
-    there, placed = columns.table(near, [*PLACE, "identity", "rejected"]), ["video", "frame", "identity"]
-    is_taken = among(new.assign(identity=columns["identity"][new.index]), there[~there["rejected"]], placed)
-    if len(new := new[~among(new, there) & ~is_taken]):
+    if len(new := new[has_room(step.columns, new)]):
         step.add_computed(new)
 
 

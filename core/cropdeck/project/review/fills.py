@@ -1,0 +1,36 @@
+"""The boxes that a yes to a gap would add, and whether there is room for them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cropdeck._util.arrays import Mask
+from cropdeck.boxes.table import XYXY, Origin
+from cropdeck.project.storage.records import BoxColumns
+from cropdeck.tracks.ops import PLACE, among
+
+
+def new_boxes(columns: BoxColumns, gaps: pd.DataFrame) -> pd.DataFrame:
+    """The boxes that these proposals add, indexed by the id of the box before."""
+    rows: Any = np.vstack(gaps["new"].tolist())
+    new = columns.table(rows[:, 0].astype(np.int64), ["video", "track", "class_id", "confidence"])
+    new[XYXY] = rows[:, 2:]
+    return new.assign(frame=rows[:, 1].astype(np.int64), origin=Origin.INTERPOLATED)
+
+
+def has_room(columns: BoxColumns, new: pd.DataFrame) -> Mask:
+    """False for a box on a frame where its track has any box, or its identity has a kept one."""
+    near = np.flatnonzero(np.isin(columns["frame"], new["frame"]) & columns["present"])
+    there, placed = columns.table(near, [*PLACE, "identity", "rejected"]), ["video", "frame", "identity"]
+    is_taken = among(new.assign(identity=columns["identity"][new.index]), there[~there["rejected"]], placed)
+    return np.asarray(~among(new, there) & ~is_taken)
+
+
+def without_blocked_gaps(columns: BoxColumns, table: pd.DataFrame) -> pd.DataFrame:
+    """The proposals, less the gaps to which a yes would add nothing, such as one that a rejected box has left."""
+    is_kept = table["reason"].to_numpy() != "gap"
+    if len(rows := np.flatnonzero(~is_kept)):
+        gaps = table.take(rows)
+        is_kept[rows.repeat(gaps["crops"].to_numpy())[has_room(columns, new_boxes(columns, gaps))]] = True
+    return table[is_kept]
