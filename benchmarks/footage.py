@@ -29,7 +29,7 @@ def write_clip(path: Path, frames: int) -> Path:
     return repeat_clip(piece, ENCODED_FRAMES, path, frames)
 
 
-def repeat_clip(piece: Path, piece_frames: int, path: Path, frames: int) -> Path:
+def repeat_clip(piece: Path, piece_frames: int, path: Path, frames: int, rate: int = RATE) -> Path:
     """Repeat the packets of `piece`, which is then deleted."""
     with av.open(path, "w") as target:
         for start in range(0, frames, piece_frames):
@@ -38,7 +38,7 @@ def repeat_clip(piece: Path, piece_frames: int, path: Path, frames: int) -> Path
                     stream = target.add_stream_from_template(source.streams.video[0])
                 for count, packet in enumerate(source.demux(video=0)):
                     if packet.size and (start + count) // KEYFRAME_INTERVAL * KEYFRAME_INTERVAL < frames:
-                        shift = int(Fraction(start, RATE) / packet.time_base)
+                        shift = int(Fraction(start, rate) / packet.time_base)
                         packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
                         target.mux(packet)
     piece.unlink()
