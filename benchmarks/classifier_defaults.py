@@ -27,8 +27,8 @@ from perturbations import backwards
 from support.scene_scores import EXCUSED, XYXY, Scene, true_answer
 
 ANSWERS, SPLITS, HELD_OUT = 20, 10, 1 / 3
-# Smaller than the default, to spare the CPU. Most of these objects have fewer pixels than this.
-SIDE = 96
+# Smaller than the default, to spare the CPU.
+SIDE = 64
 TEST_STEP = 15
 RIDGE = 1000
 
@@ -39,12 +39,9 @@ VARIANTS = {
     "No goal": WIDE | ANY_BOX | {"max_per_track": None, "every_nth": 5, "group_look_alikes": False},
     "Classifier": {},
     "expand, pad 0.1": WIDE,
-    "letterbox": {"fit": "letterbox"},
     "any box": ANY_BOX,
     "with doubtful": {"drop_doubtful": False},
-    "none spared": {"min_per_object": None},
     "10 a track": {"max_per_track": 10},
-    "60 a track": {"max_per_track": 60},
 }
 
 
