@@ -40,7 +40,12 @@ function chart(counts, byIdentity) {
       const number = inSplit(some, split);
       const objects = some.reduce((sum, count) => sum + (count.split === split ? count.objects : 0), 0);
       const ofObjects = objects && !byIdentity ? [el("small", {}, ` of ${counted(objects, "object")}`)] : [];
-      return el("td", { className: number || byIdentity ? "" : "cd-problem" }, number.toLocaleString("en"), ...ofObjects);
+      return el(
+        "td",
+        { className: number || byIdentity ? "" : "cd-problem" },
+        number.toLocaleString("en"),
+        ...ofObjects,
+      );
     });
     return el("tr", {}, el("th", { title: name }, name), el("td", {}, div("cd-chart-bar", ...bars)), ...cells);
   };
