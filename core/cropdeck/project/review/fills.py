@@ -33,4 +33,4 @@ def without_blocked_gaps(columns: BoxColumns, table: pd.DataFrame) -> pd.DataFra
     if len(rows := np.flatnonzero(~is_kept)):
         gaps = table.take(rows)
         is_kept[rows.repeat(gaps["crops"].to_numpy())[has_room(columns, new_boxes(columns, gaps))]] = True
-    return table[is_kept]
+    return table.take(np.flatnonzero(is_kept))

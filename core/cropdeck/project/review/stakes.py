@@ -42,8 +42,6 @@ _SHARES: dict[Goal, dict[str, float]] = {
     "detector": {SAME_OBJECT: 0, ID_SWITCH: 0, "edge": 0},
     "clips": {"gap": PARAMETERS.added_crop_worth},
 }
-# These rules keep a few boxes of many, and which they keep changes with every edit.
-_THINNING = ("every_nth", "max_per_track", "best_per_track", "max_per_class")
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +139,9 @@ def _eligible(store: Store, catalog: Catalog, boxes: pd.DataFrame, settings: Exp
     if settings.subject:
         sizes = {video: (entry.width, entry.height) for video, entry in enumerate(catalog.entries())}
         boxes = boxes[in_subject(boxes, sizes, settings.subject)]
-    return select(boxes, replace(settings, **dict.fromkeys(_THINNING))).boxes
+    # These rules keep a few boxes of many, and which they keep changes with every edit.
+    unthinned = replace(settings, every_nth=None, max_per_track=None, best_per_track=None, max_per_class=None)
+    return select(boxes, unthinned).boxes
 
 
 def _labels_differ(store: Store, settings: ExportSettings, pairs: Ints) -> Mask:

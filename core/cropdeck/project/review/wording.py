@@ -93,9 +93,9 @@ def in_words(store: Store, catalog: Catalog, table: pd.DataFrame) -> pd.DataFram
         "odd_text": _worded(is_odd.cumsum() * is_odd, lambda one: odd[one].text if one else ""),
         "odd_fix": _worded(is_odd.cumsum() * is_odd, lambda one: odd[one].fix if one else ""),
     }
-    by_reason = table.groupby("reason").indices.items()
+    by_reason = [(_WORDS[str(reason)], np.asarray(rows)) for reason, rows in table.groupby("reason").indices.items()]
     text, fix = (
-        pd.concat([label[:0], *(_filled(_WORDS[str(reason)][part], facts, rows) for reason, rows in by_reason)])
+        pd.concat([label.iloc[:0], *(_filled(words[part], facts, rows) for words, rows in by_reason)])
         for part in range(2)
     )
     return table.assign(
