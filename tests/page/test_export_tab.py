@@ -32,8 +32,9 @@ def test_the_chart_foretells_the_dataset_and_a_contact_sheet_follows(app, editor
     expect(page.locator(".cd-plan h2")).not_to_contain_text("At most")
     expect(page.locator(".cd-plan")).to_contain_text("Dropped")
     expect(page.locator(".cd-plan")).to_contain_text("train")
-    expect(page.locator(".cd-examples canvas[data-state=ready]")).to_have_count(12)
-    assert len(set(page.locator(".cd-examples span").all_inner_texts())) == page.locator(".cd-chart tr").count() - 1
+    expect(page.locator(".cd-plan-crops canvas[data-state=ready]")).to_have_count(12)
+    expect(page.locator(".cd-plan-crops span").first).to_be_in_viewport(ratio=0.9)
+    assert len(set(page.locator(".cd-plan-crops span").all_inner_texts())) == page.locator(".cd-chart tr").count() - 1
     people = page.locator(".cd-chart tr", has_text="person").locator("td").all_inner_texts()[1:]
 
     page.click("#cd-export-button")

@@ -104,8 +104,10 @@ def count_samples(boxes: pd.DataFrame, label_names: ClassNames) -> pd.DataFrame:
     """`ExportPreview.counts` for some of a plan's boxes."""
     rows = by_label(boxes[["label"]]).assign(split=pd.Categorical(boxes["split"], ["", *SPLITS]))
     identities = boxes["identity"].where(boxes["identity"] != NO_IDENTITY)
-    counts = identities.groupby([rows["class_id"], rows["split"]], observed=True).agg(samples="size", objects="nunique")
-    counts = counts.reset_index().astype({"split": str})
+    groups = rows.assign(identity=identities).groupby(["class_id", "split"], observed=True)
+    counts = (
+        groups.agg(samples=("identity", "size"), objects=("identity", "nunique")).reset_index().astype({"split": str})
+    )
     counts.insert(1, "class_name", [class_label(class_id, label_names) for class_id in counts["class_id"]])
     return counts
 

@@ -250,7 +250,10 @@ def _drop_imperfect(remaining: _Remaining, settings: SelectionSettings) -> None:
         may_be_spared &= (doubt < _LIKELY) & ~remaining["flimsy"]
     is_spared, is_left = np.zeros(len(doubt), np.bool_), np.ones(len(doubt), np.bool_)
     if settings.min_per_object:
-        objects, fault_count = group_numbers(remaining["identity"], remaining["class_id"]), sum(faults.values())
+        objects, fault_count = (
+            group_numbers(remaining["identity"], remaining["class_id"]),
+            np.sum([*faults.values()], axis=0),
+        )
         order = np.lexsort((-remaining["confidence"], covered, fault_count, doubt, ~may_be_spared, objects))
         is_spared[order] = may_be_spared[order] & (places_in_runs(objects[order])[0] < settings.min_per_object)
     for rule, fails in faults.items():

@@ -108,7 +108,7 @@ function describe(plan, crops) {
   ];
   return [
     el("h2", {}, `${samples} ${labels}, about ${plan.size}`),
-    div("cd-examples", ...plan.examples.map((example) => exampleButton(example, crops))),
+    div("cd-plan-crops", ...plan.examples.map((example) => exampleButton(example, crops))),
     div("cd-hint", facts.filter(Boolean).join(" ")),
     element,
   ];
