@@ -155,6 +155,13 @@ def test_a_switch_with_no_sign_in_the_boxes_is_asked_about_where_it_is():
     assert (question.reason, question.box, question.other_box) == ("id_switch", 46, 47)
 
 
+def test_in_a_closed_scene_a_thing_that_changes_its_looks_is_still_one():
+    tables = [walk(np.arange(200), start=(200 + 250 * n, 400), speed=(0.3, 0)).assign(thing=n) for n in range(3)]
+    tables[0].loc[120:, ["thing", "y1", "y2"]] += [3, 9, 12]
+    after, _ = cleaned(*scene([table.assign(track=NO_TRACK) for table in tables], np.random.default_rng(0)))
+    assert after["identity"].value_counts().tolist() == [200] * 3
+
+
 def test_what_a_person_labelled_differently_is_not_joined():
     boxes, embeddings = scene(passes(np.tile(np.arange(10), 3), lanes=5), np.random.default_rng(0))
     boxes.loc[(boxes["track"] == 1) & (boxes["frame"] >= 20), ["track", "identity"]] = 99

@@ -70,6 +70,17 @@ def test_an_edge_question_shows_the_boxes_that_it_rejects(rng, stage):
     assert not contrast & rejected
 
 
+def test_a_jump_is_still_asked_about_after_its_track_was_kept_whole(rng, stage):
+    true = two_walkers()
+    is_off = (true["track"] == 0) & (true["frame"] == 30)
+    project = stage(true, unlike_people(rng, 2), true.assign(x1=true["x1"] + 50 * is_off, x2=true["x2"] + 50 * is_off))
+    before, off = project.boxes.query("track == 0 and frame in (29, 30)").index
+
+    project.edit.dismiss(before, "id_switch", off)
+
+    assert project.suspects.query("reason == 'jump'")["box"].tolist() == [off]
+
+
 @pytest.mark.parametrize("cleaned", [False, True])
 def test_labelling_tracks_changes_no_other_question(sample, cleaned):
     def questions(project):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
+from cropdeck.boxes.table import NO_TRACK
 from cropdeck.repair.calibration import Calibration
 from cropdeck.repair.cues import CueReader, Junctions
 from cropdeck.repair.embeddings import parts
@@ -70,7 +71,12 @@ def propose_joins(
         & (level * (contrast.same - contrast.different) <= 2 * contrast.different_spread)
     )
     odds[doubted[tracklets.least_miss(before[doubted], after[doubted]) > PARAMETERS.farthest_miss]] = 0
-    return before, after, probability(odds)
+    # In a closed scene, a lasting tracklet that stops where another at once begins goes on as it, whatever its looks.
+    # That is never taken for more than just sure enough, so the joins that have better evidence go first.
+    follows = scene.step[after] - scene.step[before] <= scene.steps(PARAMETERS.context_s)
+    follows &= tracklets.is_lasting[tracklets.owner[[before, after]]].all(axis=0) & (scene.given[after] == NO_TRACK)
+    by_elimination = follows * reader.calibration.facts["closed"] * probability(context["jointly_closed"])
+    return before, after, np.maximum(probability(odds), by_elimination * PARAMETERS.sure_return)
 
 
 def candidates(tracklets: Tracklets, reach: int, count: int = 3, among: Mask | None = None) -> tuple[Ints, Ints]:
@@ -102,7 +108,7 @@ def candidates(tracklets: Tracklets, reach: int, count: int = 3, among: Mask | N
         pause, their_pause = tracklets.pause(rows, direction), tracklets.pause(others, -1 if direction > 0 else 1)
         for width in (1 << level for level in range(reach.bit_length())):
             # Most ends are at a brief gap in their own tracklet, and have no use for a wider search.
-            rows, velocity, pause = (values[pause > width] for values in (rows, velocity, pause))
+            rows, velocity, pause = rows[pause > width], velocity[pause > width], pause[pause > width]
             others, their_pause = others[their_pause > width], their_pause[their_pause > width]
             tree = KDTree(points(others, scene.step[others] // width, scene.centre[others]), balanced_tree=False)
             heading = scene.centre[rows] + direction * velocity * min(width, 2 * span)
