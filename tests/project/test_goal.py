@@ -58,7 +58,7 @@ def test_a_classifier_gets_a_few_clear_crops_of_each_object_and_none_in_question
         most, least = DEFAULTS["classifier"]["max_per_track"], DEFAULTS["classifier"]["min_per_object"]
         assert taken()["track"].value_counts().to_dict() == {1: most, 2: least, 3: least}
         assert set(range(100)) - set(taken(max_per_track=None).query("track == 1")["frame"]) == {*range(40, 45), 71}
-        assert taken(origins=" Interpolated,")["frame"].tolist() == [*range(40, 45)]
+        assert taken(origins=" Interpolated,", max_per_track=None)["frame"].tolist() == [*range(40, 45)]
         assert set(taken(min_per_object=None)["track"]) == {1}
         with pytest.raises(cropdeck.CropdeckError, match="use one or more of detected, edited"):
             taken(origins="computed")
@@ -82,6 +82,14 @@ def test_a_class_that_lies_inside_another_by_nature_is_not_covered_by_it(sample)
 
         assert taken(max_overlap=0.3).to_dict() == {"car": 20, "person": 15}
         assert taken(goal="classifier").to_dict() == {"car": 20, "plate": 20, "person": 15}
+
+
+def test_a_brief_track_gives_a_classifier_one_frame_in_three(sample):
+    frames, tracks = np.r_[:30, :100, :4], np.arange(3).repeat([30, 100, 4])
+    corners = {"x1": 60 * tracks, "y1": 100, "x2": 60 * tracks + 40, "y2": 200}
+    labels = pd.DataFrame({"frame": frames, "track": tracks, "class_name": "a", **corners})
+    with cropdeck.open(sample / "walkers.mp4", labels) as project:
+        assert project.spot_check(1000, goal="classifier").boxes.groupby("track").size().tolist() == [10, 30, 3]
 
 
 def test_a_classifier_keeps_its_other_crops_when_a_track_is_rejected(sample):

@@ -28,6 +28,7 @@ _BRIEF_BOXES, _FLIMSY_SHARE = 20, 0.25
 # An object is kept for its best boxes, unless a question makes it this likely that they are wrong.
 _LIKELY = 0.5
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
+_FRAMES_APART = 3
 _ORIGINS = {origin.name.lower(): origin for origin in Origin}
 
 
@@ -295,14 +296,18 @@ def _evenly(groups: Ints, limit: int) -> Mask:
 
 
 def _steadily(remaining: _Remaining, limit: int) -> Mask:
-    """`limit` rows from all along each track, which mostly stay the same when other rows come and go.
+    """Up to `limit` rows from all along each track, which mostly stay the same when other rows come and go.
 
     Any edit moves the line between sure and doubtful a little. Even steps would then land on other boxes in every
     track, and a spot check would go stale. Multiples of the golden ratio give each frame a fixed, well spread turn.
     """
     tracks, kept = remaining.tracks(), np.empty(len(remaining.rows), np.bool_)
     order = np.lexsort((remaining["frame"] * _GOLDEN_RATIO % 1, tracks))
-    kept[order] = places_in_runs(tracks[order])[0] < limit
+    frames = pd.Series(remaining["frame"]).groupby(tracks)
+    span = (frames.transform("max") - frames.transform("min") + 1).to_numpy()
+    # Neighbouring frames are near copies, so a brief track that gave them all would count for too much.
+    varied = np.maximum(span / _FRAMES_APART, _FRAMES_APART)
+    kept[order] = places_in_runs(tracks[order])[0] < np.minimum(limit, varied[order])
     return kept
 
 
