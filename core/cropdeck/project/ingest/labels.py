@@ -110,8 +110,8 @@ def import_labels(
         earlier = store.columns.in_videos((records.keys() & known.keys() | detected) - merged)
         if len(earlier):
             by_hand = int(store.columns["touched"][earlier].sum())
-            edited = f", {by_hand:,} of them edited" if by_hand else ""
-            text = f"Replaced {counted(len(earlier), 'box')}{edited}. Undo brings them back."
+            of_them = f", {by_hand:,} of them edited" if by_hand else ""
+            text = f"Replaced {counted(len(earlier), 'box')}{of_them}. Undo brings them back."
             notices.append(info("boxes_replaced", text))
         step.assign(earlier, present=False)
         notices += _free_track_ids(

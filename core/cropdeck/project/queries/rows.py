@@ -71,10 +71,10 @@ def clearest_boxes(project: Project, groups: Sequence[Ints]) -> Ints:
     is_cut = (corners[:, :2] < 1).any(axis=1) | (corners[:, 2:] > frame_wh - 1).any(axis=1)
     # Size counts only up to the group's upper quartile, since the very largest box often holds two objects.
     area = pd.Series(sizes(corners).prod(axis=1))
-    size = np.sqrt(np.minimum(area / area.groupby(group).transform("quantile", 0.75), 1)).fillna(0)
+    size = (area / area.groupby(group).transform("quantile", 0.75)).clip(upper=1).fillna(0) ** 0.5
     confidence = boxes["confidence"].clip(0, 1).fillna(1).to_numpy()
     score = size * (1 - covered) ** 3 * np.where(is_cut, 0.5, 1) * (1 + confidence)
-    return boxes.index.to_numpy(np.int64)[score.groupby(group).idxmax()]
+    return np.asarray(boxes.index[score.groupby(group).idxmax()], np.int64)
 
 
 def track_covers(project: Project, tracks: Sequence[Ints], typical: Ints) -> Ints:

@@ -42,7 +42,7 @@ def video_rows(project: Project, shown: Mapping[int, Ints], slots: int) -> list[
         listed = identities[: slots - subject_slots]
         if len(its_ids) and subject not in listed:
             listed[-1:] = [subject]
-        row = {
+        row: dict[str, Any] = {
             "video": video,
             "videoLabel": entries[video].label,
             "boxes": len(ids),
