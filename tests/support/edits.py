@@ -23,6 +23,7 @@ ARGUMENTS = {
     "relabel": {"boxes": st.lists(box, max_size=4), "label": label},
     "reject": {"boxes": st.lists(box, max_size=4)},
     "restore": {"boxes": st.lists(box, max_size=4)},
+    "mark_checked": {"frames": st.lists(frame, max_size=3), "checked": st.booleans()},
     "dismiss": {"box": box, "reason": st.sampled_from(DISMISSIBLE[:-1])},
     "accept": {"box": box, "reason": st.sampled_from(DISMISSIBLE[:-1] + PAIR_REASONS), "other_box": box},
     "accept_all": {"reason": st.sampled_from(DISMISSIBLE[:-1])},
@@ -79,7 +80,8 @@ def state(project):
         ids = columns.find()
         fields = {field: columns[field][ids].tobytes() for field in FIELDS if field != "revision"}
         pairs = project.store.document("pairs", {})
-    return ids.tolist(), fields, project.class_names, pairs, project.attributes
+        checked = project.store.document("checked_frames", {})
+    return ids.tolist(), fields, project.class_names, pairs, project.attributes, checked
 
 
 def assert_views_are_fresh(project):

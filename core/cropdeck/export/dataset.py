@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cropdeck._util.arrays import Ints
 from cropdeck._util.atomic import remove_files
 from cropdeck._util.notices import Notice, info, warning
 from cropdeck._util.paths import printable
@@ -96,7 +97,7 @@ def export_dataset(
                 and (finished := _finished_boxes(out, plan, inputs.boxes)) is not None
             ):
                 remove_work_files(out)
-                report = _with_counts(report, plan, finished)
+                report = _with_counts(report, plan, finished, slice(None))
                 report = replace(report, reused=report.crops, cancelled=False, seconds=time.monotonic() - started)
                 return _with_checks(report, plan, check_split(plan, find_look_alikes), spot_check)
             keep = keep and not (out / MANIFEST).exists()
@@ -165,7 +166,7 @@ def _make_samples(
         kept = f"Kept {counted(len(foreign), 'file')} that Cropdeck did not make, such as {printable(foreign[0])}."
         news.append(warning("foreign_files", kept))
     report = replace(
-        _with_counts(_report(out, plan, news), plan, plan.boxes_of(ledger.made())),
+        _with_counts(_report(out, plan, news), plan, plan.boxes_of(ledger.made()), ledger.made()),
         reused=reused,
         dropped=plan.dropped,
         decoders=outcome.decoders(),
@@ -176,13 +177,14 @@ def _make_samples(
     return report, ledger
 
 
-def _with_counts(report: ExportReport, plan: Plan, boxes: pd.DataFrame) -> ExportReport:
-    samples = boxes.drop_duplicates("sample") if isinstance(plan, FramePlan) else boxes
+def _with_counts(report: ExportReport, plan: Plan, boxes: pd.DataFrame, made: Ints | slice) -> ExportReport:
+    samples = plan.samples.iloc[made] if isinstance(plan, FramePlan) else boxes
     by_class, by_split = boxes["label"].value_counts(), samples["split"].value_counts()
     folders = class_folders(by_class.index.tolist(), plan.label_names, spaces=plan.length == 1)
     counts = count_samples(boxes, plan.label_names)[["class_id", "split", "samples", "objects"]].to_numpy().tolist()
     return replace(
         report,
+        left_out=plan.left_out(),
         counts=[Count(folders[label], *rest) for label, *rest in counts],
         crops_by_class=dict(zip(map(folders.__getitem__, by_class.index.tolist()), by_class.tolist(), strict=True)),
         crops_by_split={split: int(by_split[split]) for split in SPLITS if by_split.get(split)},
@@ -215,10 +217,12 @@ def _finished_boxes(out: Path, plan: Plan, boxes: pd.DataFrame) -> pd.DataFrame 
             labels = rows[column].map(ids).astype(int)
     except (FileNotFoundError, TypeError, ValueError):
         return None
-    files = [*rows["path"].unique(), *(yolo_files(plan) if isinstance(plan, FramePlan) else ())]
+    files = list(rows["path"].unique())
+    if isinstance(plan, FramePlan):
+        files += [*plan.paths(plan.empty_samples), *yolo_files(plan)]
     if not all((out / path).is_file() for path in files):
         return None
     identities = rows[IDENTITY].replace("", str(NO_IDENTITY)).astype(int)
     if CONFIRMED in boxes:  # The manifest leaves out the joins that nobody has confirmed.
         identities = identities.map(boxes.groupby(CONFIRMED)[IDENTITY].first())
-    return rows.assign(label=labels, identity=identities, sample=rows["path"])
+    return rows.assign(label=labels, identity=identities)

@@ -62,6 +62,7 @@ class ExportPreview:
     look_alikes: LookAlikes | None = None
     spot_check: Notice | None = None
     samples: int = 0
+    left_out: pd.DataFrame | None = None
     notes: list[str] = field(default_factory=list)
     prepare: Callable[[], None] = field(default=lambda: None, repr=False)
 
@@ -82,6 +83,7 @@ def preview_export(
         examples=_examples(plan),
         unit=settings.unit,
         dropped=plan.dropped,
+        left_out=plan.left_out(),
         estimated_bytes=estimate,
         upper_bound=plan.settings.needs_pixels,
         warnings=[*plan.warnings, *filter(None, [_over_limit(estimate, settings)])],

@@ -35,6 +35,7 @@ class ExportReport:
         counts: The `label`, `split`, `samples` and `objects` of each label on each side. An object is an identity.
         reused: How many were there before a resume.
         dropped: How many each rule left out.
+        left_out: For whole frames, the `video`, `frame` and `reason` of those that may lack a label.
         decoders: What decoded each video, by name. It is empty if nothing was left to cut, as are the next two.
         cropper: What cut the crops.
         cropper_reason: Why that cropper was used.
@@ -54,6 +55,7 @@ class ExportReport:
     counts: list[Count] = field(default_factory=list)
     reused: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
+    left_out: pd.DataFrame | None = field(default=None, compare=False, repr=False)
     decoders: dict[str, str] = field(default_factory=dict)
     cropper: str = ""
     cropper_reason: str = ""

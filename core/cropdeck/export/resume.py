@@ -64,6 +64,9 @@ class Recipe:
         for name in attribute_columns(boxes).values():
             values = pd.Categorical(boxes[name])
             of_boxes.update(_digest([name, *values.categories]).encode() + values.codes[kept].tobytes())
+        if plan.settings.unit == "frame":
+            of_boxes.update(_digest([one.tolist() for one in (inputs.checked, inputs.false_alarms)]).encode())
+            of_boxes.update(plan.boxes_of(np.arange(len(plan.samples))).index.to_numpy(np.int64).tobytes())
         videos = [
             (key, fingerprints[key], video.stem, video.fps, vars(plan.details[key]))
             for key, video in sorted(plan.videos.items())

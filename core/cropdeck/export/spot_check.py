@@ -131,6 +131,9 @@ def _hashes(plan: Plan) -> npt.NDArray[np.uint64]:
     facts = boxes[["video", "frame", *XYXY]].round().astype(np.int64).assign(label=labels)
     hashes = np.zeros(len(plan.samples), np.uint64)
     np.add.at(hashes, samples, pd.util.hash_pandas_object(facts, index=False).to_numpy())
+    if isinstance(plan, FramePlan):
+        empty = plan.empty_samples
+        hashes[empty] = pd.util.hash_pandas_object(plan.samples[["video", "frame"]].iloc[empty], index=False)
     return hashes
 
 

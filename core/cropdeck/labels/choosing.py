@@ -195,7 +195,8 @@ def _merged(source: Path, read: list[tuple[LabelSet, Labels]]) -> Labels:
         raise _SeveralSetsError(source, [one.place for one, _ in read])
     report = ImportReport([*dict.fromkeys(notice for labels in parts for notice in labels.report.notices)])
     names = {class_id: name for labels in parts for class_id, name in labels.class_names.items()}
-    return dataclasses.replace(parts[0], boxes=boxes, class_names=names, report=report)
+    empty = tuple(frame for labels in parts for frame in labels.empty_frames)
+    return dataclasses.replace(parts[0], boxes=boxes, class_names=names, report=report, empty_frames=empty)
 
 
 def _check_name(chosen: LabelSet, labels: Labels, target: LabelTarget) -> None:

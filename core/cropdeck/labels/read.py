@@ -59,7 +59,7 @@ def read_labels_for(
     label_size: tuple[int, int] | None = None,
     label_view: str | None = None,
 ) -> PairedLabels:
-    """Read the labels of many videos in one pass, and pair them by name. At least one video gets boxes.
+    """Read the labels of many videos in one pass, and pair them by name. At least one video gets some.
 
     Args:
         source: A file, a folder, a zip, a DataFrame or an array.
@@ -85,7 +85,7 @@ def read_labels_for(
     else:
         name = str(source)
         paired = _read_path(Path(source), Videos(labelled), columns, box_form, encoding)
-    found = [labels if labels and len(labels.boxes) else None for labels in paired.by_target]
+    found = [labels if labels and (len(labels.boxes) or labels.empty_frames) else None for labels in paired.by_target]
     if not any(found):
         causes = [
             *paired.report.warnings,
@@ -114,8 +114,9 @@ def renumbered(
     label_frames = labels.boxes["label_frame"].to_numpy()
     boxes = labels.boxes.assign(frame=numbering.frames(label_frames))
     doubts = numbering.doubts(label_frames, target.frame_count, is_settled=is_settled)
+    empty = f" {counted(len(labels.empty_frames), 'frame')} with an empty label file will be exported as background."
     notices = [
-        info("counts", f"Read {_counts(boxes)} from {labels.source}."),
+        info("counts", f"Read {_counts(boxes)} from {labels.source}." + empty * bool(labels.empty_frames)),
         *(warning("stride", text) for text in doubts),
         *(notice for notice in labels.report.notices if notice.code not in ("counts", "stride")),
         *(info("stride", text) for text in numbering.explain()),
@@ -186,6 +187,8 @@ def _finished(labels: Labels, source: str) -> Labels:
 
 
 def _counts(boxes: pd.DataFrame) -> str:
+    if boxes.empty:
+        return "no boxes"
     tracks = boxes.loc[boxes["track"] != NO_TRACK, "track"].nunique()
     in_tracks = f" in {counted(tracks, 'track')}" if tracks else ""
     frames = boxes["frame"]

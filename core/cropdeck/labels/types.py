@@ -72,7 +72,7 @@ class Labels:
     The table's extra column `label_frame` is the frame that each box has with stride 1 and offset 0. If the labels
     have them, there are also `identity` and a categorical `attr_NAME` for each attribute.
     `min_confidence` is the threshold below which the detector itself calls a box noise. `is_opencv` says that the
-    tool is known to decode with OpenCV.
+    tool is known to decode with OpenCV. `empty_frames` are the label frames whose file is empty.
     """
 
     boxes: pd.DataFrame
@@ -82,6 +82,7 @@ class Labels:
     min_confidence: float | None = None
     is_opencv: bool = False
     source: str = ""
+    empty_frames: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

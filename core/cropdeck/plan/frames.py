@@ -13,7 +13,7 @@ import pandas as pd
 from cropdeck._util.arrays import Ints, Mask
 from cropdeck._util.paths import printable
 from cropdeck._util.wording import counted
-from cropdeck.boxes.groups import frame_keys_of, group_numbers
+from cropdeck.boxes.groups import group_numbers
 from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, ClassNames, Origin, class_label, corners_of
 from cropdeck.crop.windows import whole_frame_windows
 from cropdeck.errors import CropdeckError
@@ -24,16 +24,19 @@ from cropdeck.plan.plan import Plan, plan_crops
 from cropdeck.plan.sample_names import frame_names
 from cropdeck.plan.selection import select
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.plan.splits.assign import assign_splits
+from cropdeck.plan.splits.assign import BACKGROUND, assign_splits
 from cropdeck.plan.splits.earlier import split_to_keep, with_earlier_shares
 from cropdeck.plan.splits.settings import show_split
+from cropdeck.repair.scene import picture_keys, pictures_at
 from cropdeck.video import Video
 
 YOLO_BOX = ["centre_x", "centre_y", "width", "height"]
 DECIMALS = 6
+_DETECTED = (Origin.DETECTED, Origin.EDITED)
+_NO_BOX = "frames with no box to label"
 _HINT = (
-    "To get them back, fill the tracks' gaps or split the tracks there, label or reject the boxes in question, "
-    "or loosen the filter. A class that is left out costs no frames."
+    "To get them back, check them, fill the tracks' gaps or split the tracks there, label or reject the boxes in "
+    "question, or loosen the filter. A class that is left out costs no frames."
 )
 
 
@@ -42,11 +45,30 @@ class FramePlan(Plan):
     """A sample is a whole frame, and `crops` has only its `video`, `frame`, `split`, `folder` and `path`.
 
     `boxes` are the frames' labels, in order: a box table with `sample`, `yolo_id`, and YOLO_BOX in shares of the
-    picture. `yolo_names` are the names of the `yolo_id`s. `dropped` counts frames.
+    picture. `yolo_names` are the names of the `yolo_id`s. A sample may have no box. `dropped` counts frames.
+    `faults` has, by `picture_keys`, why each frame that was considered is not complete, or nothing if it is.
     """
 
     boxes: pd.DataFrame
     yolo_names: list[str]
+    faults: "pd.Series[str]"
+
+    @property
+    def empty_samples(self) -> Ints:
+        return np.setdiff1d(np.arange(len(self.crops)), self.boxes["sample"].unique())
+
+    def left_out(self) -> pd.DataFrame:
+        """The `video`, `frame` and `reason` of the frames that may lack a label. The reasons are keys of `dropped`."""
+        reasons = self.faults.dropna().cat.add_categories(_NO_BOX)
+        if _NO_BOX in self.dropped:
+            of_video = [
+                {"video": np.array(key), "frame": np.arange(one.frame_count)} for key, one in self.videos.items()
+            ]
+            bare = np.setdiff1d(
+                np.concatenate(list(map(picture_keys, of_video))), self.faults.index, assume_unique=True
+            )
+            reasons = pd.concat([reasons, pd.Series(_NO_BOX, bare, reasons.dtype)]).sort_index()
+        return pictures_at(reasons.index.to_numpy()).assign(reason=reasons.array)
 
     def boxes_of(self, samples: Ints) -> pd.DataFrame:
         return self.boxes[self.boxes["sample"].isin(samples)]
@@ -70,38 +92,55 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
     wanted, problems = with_pixels(kept[kept["wanted"]], videos, details)
     problems = [*inputs.warnings, *problems, *hidden_label_warnings(boxes, details, settings.label_by)]
 
-    failures = settings.failures(wanted.__getitem__, class_names)
-    unlabelled = (wanted["label"].to_numpy() == NO_LABEL) & (not has_no_classes)
-    faults = {f"frames with a box that has no {settings.label_by or 'class'}": unlabelled}
-    faults |= {f"frames with a box that {name} hides": fails for name, fails in failures.items() if name != "classes"}
-    faults["frames in a gap of a track"], faults["frames between strided labels"] = _lacking_boxes(kept, wanted)
-    pictures = frame_keys_of(wanted)
-    is_whole, dropped = np.ones(pictures.max(initial=-1) + 1, np.bool_), {}
-    for rule, at_fault in faults.items():
-        lost = np.unique(pictures[at_fault])
-        dropped[rule], is_whole[lost] = int(is_whole[lost].sum()), False
-    if not is_whole.any():
-        why = [f"There are {count:,} {rule}." for rule, count in dropped.items() if count]
+    wanted, frames = _judged_frames(inputs, settings, kept, wanted, needs_labels=not has_no_classes)
+    faults = frames["fault"].value_counts(sort=False)
+    dropped = {str(rule): int(count) for rule, count in faults.items()}
+    left_out = frames[frames["fault"].notna()]
+    is_chosen = frames["checked"]
+    if settings.only_checked:
+        dropped["frames that are not checked"] = sum(video.frame_count for video in videos.values()) - len(frames)
+    else:
+        thinned = select(frames[frames["fault"].isna()].assign(track=NO_TRACK), settings).boxes
+        is_chosen = is_chosen | frames.index.isin(thinned.index)
+        dropped[f"frames skipped to keep 1 in {settings.every_nth or 1:,}"] = int(
+            (~is_chosen & frames["fault"].isna()).sum()
+        )
+        dropped[_NO_BOX] = sum(video.frame_count for video in videos.values()) - len(frames)
+    judged, frames = frames, frames.loc[is_chosen & frames["fault"].isna(), ["video", "frame"]]
+    labels = _with_shapes(wanted[np.isin(picture_keys(wanted), frames.index)], videos)
+    if labels.empty:
+        why = [f"There are {count:,} {rule}." for rule, count in faults.items() if count]
         hint = _HINT if why else "Load, detect or draw some boxes, or leave out fewer classes."
+        if settings.only_checked and not why:
+            hint = "No checked frame has a box. Check some under Hard frames, or with project.edit.mark_checked."
         raise CropdeckError(" ".join(["There is no frame with all its objects labelled.", *problems, *why, hint]))
-    if incomplete := sum(dropped.values()):
-        problems.append(f"Left out {counted(incomplete, 'frame')} on which an object would have no label. {_HINT}")
+    if len(left_out):
+        first = f"frame {left_out['frame'].iloc[0]} of {details[left_out['video'].iloc[0]].name}"
+        problems.append(
+            f"Left out {counted(len(left_out), 'frame')} on which an object would have no label, starting with "
+            f"{first}. {_HINT}"
+        )
 
-    labels = _with_shapes(select(wanted[is_whole[pictures]], settings).boxes, videos)
     require_confirmed(boxes, labels, settings.label_by)
-    labels = labels.assign(sample=frame_keys_of(labels), yolo_id=group_numbers(labels["label"].to_numpy()))
-    untracked = by_label(labels).assign(track=NO_TRACK, identity=NO_IDENTITY)  # So that no frame is on two sides.
-    splits, split_warnings = assign_splits(untracked, videos, label_names, settings, layout="yolo", earlier=earlier)
-    labels["split"] = pd.Categorical(splits)
-    frames = labels.drop_duplicates("sample")[["video", "frame", "split"]]
+    samples = np.searchsorted(frames.index, picture_keys(labels))
+    labels = labels.assign(sample=samples, yolo_id=group_numbers(labels["label"].to_numpy()))
+    frames = frames.reset_index(drop=True)
+    empty = frames.drop(index=np.unique(samples))
+    # Without tracks, so that no frame is on two sides. An empty frame takes part with one row.
+    rows = pd.concat([by_label(labels)[["video", "frame", "class_id"]], empty.assign(class_id=BACKGROUND)])
+    rows = rows.assign(track=NO_TRACK, identity=NO_IDENTITY).reset_index(drop=True)
+    splits, split_warnings = assign_splits(rows, videos, label_names, settings, layout="yolo", earlier=earlier)
+    frames["split"] = pd.Categorical(splits.groupby(np.append(samples, empty.index)).first())
+    labels["split"] = frames["split"].array[samples]
     _require_train_and_val(frames, settings, problems, is_kept=earlier is not None)
-    dropped[f"frames skipped to keep 1 in {settings.every_nth or 1:,}"] = int(is_whole.sum()) - len(frames)
-    dropped["frames with no box to label"] = sum(video.frame_count for video in videos.values()) - len(is_whole)
+    if len(empty):
+        notes.insert(0, f"Empty frames, which teach the background: {len(empty):,}.")
     videos = as_shown(videos, settings)
     return FramePlan(
         crops=frames.assign(folder=frames["split"], path=frame_names(frames, videos, settings.suffix)),
         windows=whole_frame_windows(frame_sizes(frames, videos), pixel_aspects(frames, videos)),
         boxes=labels,
+        faults=judged["fault"],
         yolo_names=[class_label(one, label_names) for one in np.unique(labels["label"]).tolist()],
         videos=dict(videos),
         details=details,
@@ -115,6 +154,45 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
     )
 
 
+def _judged_frames(
+    inputs: ExportInput, settings: ExportSettings, kept: pd.DataFrame, wanted: pd.DataFrame, *, needs_labels: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The boxes that count, and by `picture_keys` the frames that have one, had a false alarm or are checked.
+
+    A frame has `video`, `frame`, `checked`, its first `fault` if it is not complete, and for thinning an `origin`.
+    """
+    failures = settings.failures(wanted.__getitem__, inputs.class_names)
+    failures.pop("classes", None)
+    keys = picture_keys(wanted)
+    is_checked, is_hidden = np.isin(keys, inputs.checked), np.zeros(len(keys), np.bool_)
+    for fails in failures.values():
+        is_hidden |= fails
+    # Whoever checked a frame found it complete without the boxes that were hidden then, and only with the others.
+    counts = np.where(is_checked, ~is_hidden | wanted.index.isin(inputs.vouched), not settings.only_checked)
+    wanted, keys = wanted[counts], keys[counts]
+    others = inputs.checked if settings.only_checked else np.union1d(inputs.checked, inputs.false_alarms)
+    known = np.union1d(pd.unique(keys), others[pictures_at(others)["video"].isin(list(inputs.videos))])
+    frames, at = pictures_at(known).set_axis(known), np.searchsorted(known, keys)
+    is_checked = np.isin(known, inputs.checked)
+
+    def with_any(boxes: Mask) -> Mask:
+        return np.bincount(at[boxes], minlength=len(known)) > 0
+
+    had_alarm, (in_gap, skipped) = np.isin(known, inputs.false_alarms), _lacking_boxes(kept, frames)
+    doubts = {f"frames with a box that {name} hides": with_any(fails[counts]) for name, fails in failures.items()}
+    doubts |= {"frames in a gap of a track": in_gap, "frames between strided labels": skipped & ~had_alarm}
+    unlabelled = with_any((wanted["label"].to_numpy() == NO_LABEL) & needs_labels)
+    faults = {f"frames with a box that has no {settings.label_by or 'class'}": unlabelled}
+    faults |= {rule: applies & ~is_checked for rule, applies in doubts.items()}
+    first = np.select(list(faults.values()), list(range(len(faults))), -1)
+    was_seen = had_alarm | with_any(wanted["origin"].isin(_DETECTED).to_numpy())
+    return wanted, frames.assign(
+        checked=is_checked,
+        fault=pd.Categorical.from_codes(first, pd.Index(list(faults))),
+        origin=np.where(was_seen, Origin.DETECTED, Origin.DRAWN),
+    )
+
+
 def _is_wanted(boxes: pd.DataFrame, class_names: ClassNames, settings: ExportSettings) -> Mask:
     """A box with no class may be of a wanted one, unless such boxes were left out by name."""
     choice, classes = settings.class_choice(class_names), boxes["class_id"].to_numpy()
@@ -122,7 +200,7 @@ def _is_wanted(boxes: pd.DataFrame, class_names: ClassNames, settings: ExportSet
 
 
 def _lacking_boxes(kept: pd.DataFrame, wanted: pd.DataFrame) -> tuple[Mask, Mask]:
-    """For each wanted box, whether its frame is in a gap of a wanted track, and whether the detector skipped it.
+    """For each wanted frame, whether it is in a gap of a wanted track, and whether the detector skipped it.
 
     On a skipped frame, only the objects whose tracks run through it can have boxes. So it is incomplete if the frame
     that the detector saw before or after it has a track's end, or a box with no track.
@@ -130,13 +208,15 @@ def _lacking_boxes(kept: pd.DataFrame, wanted: pd.DataFrame) -> tuple[Mask, Mask
     in_gap, skipped = np.zeros((2, len(wanted)), np.bool_)
     of_kept = rows_by_video(kept)
     for key, rows in rows_by_video(wanted).items():
+        if key not in of_kept:
+            continue
         asked, boxes = wanted["frame"].to_numpy()[rows], kept.iloc[of_kept[key]].sort_values(["track", "frame"])
         frames, tracks, matters = (boxes[name].to_numpy() for name in ("frame", "track", "wanted"))
         goes_on = (tracks[1:] == tracks[:-1]) & (tracks[1:] != NO_TRACK)
         gaps = goes_on & (matters[1:] | matters[:-1])
         in_gap[rows] = _between(asked, frames[:-1][gaps], frames[1:][gaps])
 
-        detected = boxes["origin"].isin((Origin.DETECTED, Origin.EDITED)).to_numpy()
+        detected = boxes["origin"].isin(_DETECTED).to_numpy()
         seen = np.unique(frames[detected])
         stride = int(np.median(np.diff(seen))) if len(seen) > 1 else 1
         firsts, lasts = (frames[matters & detected & ~np.insert(goes_on, at, False)] for at in (0, len(goes_on)))

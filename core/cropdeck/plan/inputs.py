@@ -44,6 +44,10 @@ class OpenQuestions:
     alike: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
 
 
+def _none() -> Ints:
+    return np.zeros(0, np.int64)
+
+
 @dataclass(frozen=True, eq=False)
 class ExportInput:
     """The boxes to export, and their videos.
@@ -57,6 +61,9 @@ class ExportInput:
         spot_checks: The saved results of spot checks, latest first.
         without_boxes: The names of further videos, which have no kept box.
         questions: Finds the open questions. That takes time, so only the settings that need them call it.
+        checked: The `picture_keys` of the frames that are completely labelled.
+        false_alarms: Those of the frames that have a rejected detection.
+        vouched: The ids of the boxes that a person placed, restored or checked.
     """
 
     boxes: pd.DataFrame
@@ -67,6 +74,9 @@ class ExportInput:
     spot_checks: Sequence[Mapping[str, Any]] = ()
     without_boxes: Sequence[str] = ()
     questions: Callable[[], OpenQuestions] = OpenQuestions
+    checked: Ints = field(default_factory=_none)
+    false_alarms: Ints = field(default_factory=_none)
+    vouched: Ints = field(default_factory=_none)
 
     @cached_property
     def details(self) -> dict[int, VideoDetails]:

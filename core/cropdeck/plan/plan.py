@@ -86,6 +86,10 @@ class Plan:
         """The boxes that the manifest lists for these samples."""
         return self.samples.iloc[samples]
 
+    def left_out(self) -> pd.DataFrame | None:
+        """The whole frames that are left out, if the samples are whole frames."""
+        return None
+
     def crop_rows(self, samples: Ints) -> Ints:
         """The rows of `crops` that these samples have."""
         return _rows_of(samples, self.length)

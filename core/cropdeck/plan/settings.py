@@ -45,6 +45,7 @@ class FileSettings(Settings, group="Files"):
         "Make folders and labels from this attribute, from identity or from video_label, in place of the class.",
         parse=lambda name: composed(str(name)),
     )
+    only_checked: bool = setting(False, "Only checked frames", "Of whole frames, export only the checked ones.")
     format: ImageFormat = setting("jpg", "Format", "jpg is small and fast; png is lossless.")
     quality: int = setting(95, "Quality", "JPEG or MP4 quality.", minimum=1, maximum=100)
     as_stored: bool = setting(False, "As stored", AS_STORED_HELP)
@@ -122,6 +123,8 @@ class ExportSettings(EngineSettings, FileSettings, ClipSettings, SplitSettings, 
             (not self.is_split and not self.is_sharded, ["seed"], "without a split or shards"),
             (self.clip_length is None, clip_settings, "without a clip length"),
             (self.clip_length is not None, ["format"], "on clips, which have a clip format"),
+            (self.unit != "frame", ["only_checked"], "unless the layout has whole frames"),
+            (self.unit == "frame" and self.only_checked, ["every_nth"], "on checked frames, which are all exported"),
             (not self.is_sharded, ["shard_size"], "unless the layout is webdataset"),
             (self.suffix in ("png", "npy"), ["quality"], f"on {self.suffix}, which is lossless"),
         ]

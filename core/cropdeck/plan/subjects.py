@@ -67,7 +67,7 @@ def missing_video_warnings(
     other = "with nothing left ({}). Loosen the filter or the rules, or shorten the clips."
     names: dict[str, list[str]] = {no_boxes: list(inputs.without_boxes), no_label: [], no_track: [], other: []}
     for key, details in inputs.details.items():
-        if key in exported:
+        if key in exported or details.name in inputs.without_boxes:
             continue
         if needs_label and not details.label:
             names[no_label].append(details.name)

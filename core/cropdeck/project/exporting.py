@@ -1,9 +1,11 @@
 """What an export needs from a project: the saved settings, a snapshot of the boxes, and a safe place to write."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from cropdeck._util.paths import printable
@@ -16,17 +18,20 @@ from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.subjects import PASSED_OVER
 from cropdeck.project.attributes import attributes_of
 from cropdeck.project.catalog import Catalog
+from cropdeck.project.checked import checked_frames, false_alarm_frames
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.filtering import saved_filter
 from cropdeck.project.goal import saved_goal
 from cropdeck.project.ingest.merge import detectors_of
 from cropdeck.project.ingest.stride import require_strides
 from cropdeck.project.storage.database import is_project_file
+from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.store import Store
 from cropdeck.project.subjects import class_folder_defaults, passed_over
 from cropdeck.project.tables import copy_kept
 from cropdeck.project.unconfirmed import confirmed_identities
+from cropdeck.repair.scene import pictures_at
 
 # The first four apply to one export only. `ray` is left out so that no project file can make the app connect anywhere.
 NEVER_SAVED = {"resume", "overwrite", "split_like", "new_split", "ray"}
@@ -74,14 +79,17 @@ def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> t
         saved, boxes, class_names = saved_settings(store, goal), copy_kept(store), class_names_of(store)
         boxes[CONFIRMED], entries = confirmed_identities(store, boxes), catalog.entries()
         boxes[PASSED_OVER] = passed_over(store, boxes)
-        require_strides(store, catalog, [one for one in boxes["video"].unique().tolist() if not entries[one].left_out])
+        with_boxes = set(boxes["video"].unique().tolist())
+        require_strides(store, catalog, sorted(one for one in with_boxes if not entries[one].left_out))
+        checked, false_alarms = checked_frames(store), false_alarm_frames(store)
+        vouched = np.flatnonzero(store.columns["decided"] & Decided.KEEPING.value)
         spot_checks = store.document(SPOT_CHECKS, [])
         details = {
             one: VideoDetails(entry.name, entry.label, entry.metadata, tuple(detectors_of(store, one)))
             for one, entry in enumerate(entries)
         }
     videos, skipped = {}, []
-    for video_id in sorted(boxes["video"].unique().tolist()):
+    for video_id in sorted(with_boxes.union(pictures_at(np.append(checked, false_alarms))["video"].unique().tolist())):
         try:
             if entries[video_id].left_out:
                 raise CropdeckError(entries[video_id].left_out)
@@ -92,12 +100,12 @@ def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> t
             skipped.append(printable(f"Skipped {entries[video_id].name}: {problem}"))
     if skipped and not videos:
         raise CropdeckError(f"There is nothing to export. {skipped[0]}")
-    with_boxes = set(boxes["video"].unique().tolist())
     empty = [printable(one.name) for key, one in catalog.present().items() if not (key in with_boxes or one.left_out)]
     details = {one: details[one] for one in videos}
     boxes = boxes[boxes["video"].isin(videos)] if skipped else boxes
     questions = cache(partial(open_questions, store, catalog))
-    return ExportInput(boxes, videos, class_names, details, skipped, spot_checks, empty, questions), saved
+    inputs = ExportInput(boxes, videos, class_names, details, skipped, spot_checks, empty, questions)
+    return replace(inputs, checked=checked, false_alarms=false_alarms, vouched=vouched), saved
 
 
 def protect_inputs(store: Store, catalog: Catalog, out: Path) -> None:

@@ -92,6 +92,7 @@ class ExportKeywords(FilterKeywords, _CropKeywords, total=False):
     clip_format: Literal["mp4", "npy"]
     layout: Literal["classes", "tracks", "webdataset", "yolo", "market1501"]
     label_by: str | None
+    only_checked: bool
     format: Literal["jpg", "png"]
     quality: int
     as_stored: bool

@@ -38,7 +38,7 @@ class SpotCheck:
         count: How many were drawn.
         total: How many the export would write.
 
-    Beside these, only `boxes` and `finish` are public. `crops` and `windows` are the drawn rows of the plan's.
+    Beside these, only `boxes`, `samples` and `finish` are public. `crops` and `windows` are the plan's drawn rows.
     """
 
     def __init__(self, store: Store, inputs: ExportInput, settings: ExportSettings, sampling: Sampling) -> None:
@@ -67,12 +67,21 @@ class SpotCheck:
         """
         return self._boxes.copy()
 
-    def finish(self, wrong: int | Iterable[int] | pd.DataFrame) -> tuple[float, float, float]:
+    @property
+    def samples(self) -> pd.DataFrame:
+        """Each sample's `video` and first `frame`, by its number. An empty frame is here, and not in `boxes`."""
+        firsts = self.crops[["video", "frame"]].iloc[:: self.settings.clip_length or 1]
+        return firsts.astype(np.int64).set_axis(pd.RangeIndex(self.count, name="sample"))
+
+    def finish(
+        self, wrong: int | Iterable[int] | pd.DataFrame, samples: Iterable[int] = ()
+    ) -> tuple[float, float, float]:
         """Save the result, for the export's report and card. It replaces any earlier one for these settings.
 
         Args:
             wrong: The rows of `boxes` that are wrong, or their ids. Any box of a frame marks the frame. Judge them as
                 they were drawn, even if you have mended them since.
+            samples: The numbers of further wrong samples, such as empty frames that show an object.
 
         Returns:
             The share that is wrong, and the low and the high end of its 95% interval.
@@ -83,7 +92,9 @@ class SpotCheck:
             raise CropdeckError("Give the rows of check.boxes that are wrong, or their ids, or [] if none is.")
         if strangers := ids.difference(self._boxes.index).tolist():
             raise CropdeckError(f"The sample has no box {some_of(strangers)}. Use ids from check.boxes.index.")
-        self.mark(set(self._boxes["sample"][self._boxes.index.isin(ids)]))
+        if strangers := list((numbers := set(samples)) - set(range(self.count))):
+            raise CropdeckError(f"There is no sample {some_of(strangers)}. Use numbers from check.samples.index.")
+        self.mark(numbers.union(self._boxes["sample"][self._boxes.index.isin(ids)]))
         result = self.save()
         return result.wrong / result.checked, result.low, result.high
 

@@ -180,6 +180,11 @@ def _usual_pause(pictures: pd.DataFrame) -> float:
     return float(np.quantile(pauses, 0.25, method="lower")) if len(pauses) else 1.0
 
 
-def picture_keys(table: pd.DataFrame) -> Ints:
+def picture_keys(table: pd.DataFrame | dict[str, Ints]) -> Ints:
     """One number for each row's video and frame. It ascends as they do."""
-    return np.asarray(table["video"].to_numpy(np.int64) << 32 | table["frame"].to_numpy(np.int64))
+    return np.asarray(table["video"], np.int64) << 32 | np.asarray(table["frame"], np.int64)
+
+
+def pictures_at(keys: Ints) -> pd.DataFrame:
+    """The `video` and `frame` of each of `picture_keys`."""
+    return pd.DataFrame({"video": keys >> 32, "frame": keys & 0xFFFFFFFF})

@@ -49,6 +49,8 @@ EVERY_EDIT = [
     ("accept_all", {"reason": "class_flicker"}),
     ("clean_up", {}),
     ("follow", {"box": 28, "last": 88}),
+    ("mark_checked", {"frames": [2, 60]}),
+    ("mark_checked", {"frames": 60, "checked": False}),
     ("add_class", {"name": "cat"}),
     ("rename_class", {"label": 1, "name": "dog"}),
     ("merge_classes", {"label": "dog", "into": "cat"}),

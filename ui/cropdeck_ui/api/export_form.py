@@ -27,7 +27,9 @@ GOALS: dict[Goal, Choice] = {
     "re-identification": Choice(
         "Re-identification", "Crops of each identity", ["split", "size", "max_per_track", "min_track_length"]
     ),
-    "detector": Choice("A detector", "Whole frames with YOLO labels", ["label_by", "split", "split_by", "every_nth"]),
+    "detector": Choice(
+        "A detector", "Whole frames with YOLO labels", ["only_checked", "label_by", "split", "split_by", "every_nth"]
+    ),
     "clips": Choice(
         "On clips",
         "Short videos that follow a track",

@@ -157,6 +157,7 @@ def yolo_files(plan: FramePlan) -> Iterator[str]:
 
 
 def write_yolo_files(out: Path, plan: FramePlan, made: Ints) -> None:
+    write_files(out, ((label_file(image), b"") for image in plan.paths(np.intersect1d(made, plan.empty_samples))))
     for some in in_portions(plan, made):
         boxes = plan.boxes_of(some)
         lines = map(_LINE.format, *(boxes[name].tolist() for name in ("yolo_id", *YOLO_BOX)))

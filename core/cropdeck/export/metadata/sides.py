@@ -10,7 +10,8 @@ from cropdeck._util.notices import Notice, info
 from cropdeck._util.paths import printable
 from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.attributes import PREFIX, attribute_columns
-from cropdeck.boxes.table import XYXY, corners_of
+from cropdeck.boxes.table import NO_BOX, XYXY, corners_of
+from cropdeck.plan.frames import FramePlan
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.splits.record import FOLLOWED, RECORD_COLUMNS, RECORD_SETTINGS, write_record
 from cropdeck.video.video import fingerprint_or_empty
@@ -34,6 +35,10 @@ def write_sides(out: Path, plan: Plan) -> None:
     if plan.settings.split is None:
         return
     boxes = _boxes(plan)
+    if isinstance(plan, FramePlan) and len(empty := plan.samples.iloc[plan.empty_samples]):
+        # A point stands for an empty frame, so that the frame keeps its side and no box matches it.
+        points = empty.assign(class_name="", **dict.fromkeys(XYXY, 0.0)).set_axis(np.full(len(empty), NO_BOX))
+        boxes = pd.concat([boxes, points[["video", "frame", "split", "class_name", *XYXY]]])
     keys, frames, images = boxes["video"], boxes["frame"].to_numpy(), np.full(len(boxes), "", object)
     for key, video in plan.videos.items():
         if video.image_names:
@@ -44,7 +49,7 @@ def write_sides(out: Path, plan: Plan) -> None:
         fingerprint=keys.map({key: fingerprint_or_empty(video) for key, video in plan.videos.items()}),
         image=images,
         split=boxes["split"].astype(str),
-        latest=True,
+        latest=boxes.index != NO_BOX,
         video_id=keys,
         box=boxes.index,
     )
@@ -52,6 +57,9 @@ def write_sides(out: Path, plan: Plan) -> None:
         again = earlier.boxes["row"][earlier.boxes.index.isin(boxes.index)]
         if len(older := earlier.table[RECORD_COLUMNS].drop(index=again.unique())):
             table = pd.concat([table, older.assign(latest=False)])
+            is_repeat = (table["box"].to_numpy() == NO_BOX) & ~table["latest"].to_numpy()
+            is_repeat[is_repeat] = table[is_repeat].duplicated(RECORD_COLUMNS)
+            table = table[~is_repeat]
     table.attrs = {name: plan.settings.plain()[name] for name in RECORD_SETTINGS}
     table.attrs[FOLLOWED] = earlier.digest_for(out) if earlier else ""
     write_record(out, table)

@@ -1,5 +1,8 @@
 """YOLO text, with one file for each frame or image, as Ultralytics, YOLOv5, YOLOv7 and CVAT write it."""
 
+from codecs import BOM_UTF8
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import yaml
@@ -29,6 +32,7 @@ from cropdeck.labels.types import FrameFiles, Labels, LabelTarget
 
 ROW_FORM = "class cx cy w h [confidence] [track]"
 MIN_ROWS_DOUBTED = 3
+_MAX_BLANK_BYTES = 64
 
 
 def has_rows(head: str) -> bool:
@@ -44,6 +48,9 @@ def read(files: FrameFiles, target: LabelTarget, report: ImportReport) -> Labels
     is_dataset = notes.names_file is not None if target.images else files.numbering.scheme == "exact"
     hints = Hints(folder_names, is_dataset, notes.keypoint_shape)
 
+    if target.images and all(map(_is_empty, files.paths)):  # A folder of backgrounds.
+        none = box_table(frame=[], xyxy=[])
+        return Labels(none, notes.class_names, files.numbering, report, empty_frames=tuple(files.frames))
     rows = NumberRows(files.folder, files.paths, report)
     class_id = _check_form(rows)
     rows.require_rows()
@@ -70,7 +77,18 @@ def read(files: FrameFiles, target: LabelTarget, report: ImportReport) -> Labels
     if not notes.class_names:
         notes = read_root_notes(files.folder, boxes["class_id"].unique().tolist()) or notes
     report.note("classes", f"Class names: {notes.names_file or 'none found (classes.txt, obj.names or data.yaml)'}.")
-    return Labels(boxes, notes.class_names, files.numbering, report, is_opencv=files.numbering.scheme == "ultralytics")
+    without_rows = np.setdiff1d(np.arange(len(files.paths)), rows.file).tolist()
+    empty = tuple(files.frames[at] for at in without_rows if _is_empty(files.paths[at]))
+    is_opencv = files.numbering.scheme == "ultralytics"
+    return Labels(boxes, notes.class_names, files.numbering, report, is_opencv=is_opencv, empty_frames=empty)
+
+
+def _is_empty(path: str) -> bool:
+    """A file that cannot be read is not, since it may have boxes."""
+    try:
+        return Path(path).stat().st_size < _MAX_BLANK_BYTES and not Path(path).read_bytes().strip(BOM_UTF8 + b" \t\r\n")
+    except OSError:
+        return False
 
 
 def _check_form(rows: NumberRows) -> Floats:

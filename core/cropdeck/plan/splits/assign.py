@@ -16,6 +16,9 @@ from cropdeck.plan.splits.earlier import EarlierSplit, conflicts, kept_sides
 from cropdeck.plan.splits.settings import SPLITS, SplitSettings, show_split
 from cropdeck.video import Video
 
+# The class of a row that stands for an empty frame. Those are shared out like a class, but a side may go without.
+BACKGROUND = -2
+
 _BLOCK_SECONDS = (10.0, 5.0, 2.0, 1.0)
 _ENOUGH_GROUPS = 10
 _SHARE_TOLERANCE = 0.05
@@ -69,7 +72,8 @@ def assign_splits(
         warnings += _divided(identities, sides)
 
     counts = np.bincount(classes * len(SPLITS) + sides, minlength=len(class_ids) * len(SPLITS)).reshape(-1, len(SPLITS))
-    if lacking := {SPLITS[side]: ids for side in np.flatnonzero(shares) if len(ids := class_ids[counts[:, side] == 0])}:
+    class_ids, is_absent = class_ids[class_ids != BACKGROUND], counts[class_ids != BACKGROUND] == 0
+    if lacking := {SPLITS[side]: ids for side in np.flatnonzero(shares) if len(ids := class_ids[is_absent[:, side]])}:
         # Where each video gives one object, as with subjects, a split by track would make the same groups.
         is_finest = (identities != NO_IDENTITY).all() and (identities == identities[row_of_part][parts]).all()
         finer = None if is_finest else "blocks of time" if by_frame else "track"

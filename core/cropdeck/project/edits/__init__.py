@@ -6,7 +6,18 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from cropdeck._util.notices import Notice
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.edits import attributes, boxes, classes, following, identities, linking, motion, proposals, tracks
+from cropdeck.project.edits import (
+    attributes,
+    boxes,
+    classes,
+    following,
+    frames,
+    identities,
+    linking,
+    motion,
+    proposals,
+    tracks,
+)
 from cropdeck.project.edits.context import EditContext
 from cropdeck.project.storage.store import Store
 
@@ -46,6 +57,7 @@ class Edits:
     paste = _method(boxes.paste)
     reject = _method(boxes.reject)
     restore = _method(boxes.restore)
+    mark_checked = _method(frames.mark_checked)
     merge = _method(tracks.merge)
     split = _method(tracks.split)
     swap = _method(tracks.swap)

@@ -206,7 +206,7 @@ def _save(
         step.assign(replaced := store.columns.in_videos(stand_ins), present=False)
         with_boxes = store.columns.videos_with() - stand_ins
         in_use = {class_id for boxes in tables.values() for class_id in boxes["class_id"].unique().tolist()}
-        classes, merger = ClassMerger(store, replaced, {*names, *in_use}), BoxMerger(step)
+        classes, merger = ClassMerger(store, replaced, {*names, *in_use}), BoxMerger(store, step)
         notices = []
         for video, boxes in tables.items():
             ids, facts, warnings = classes.merge(boxes["class_id"].to_numpy(), names)

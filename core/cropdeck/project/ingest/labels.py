@@ -1,5 +1,6 @@
 """Put labels that were read into a project, and give their classes the project's ids."""
 
+import dataclasses
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -67,6 +68,7 @@ def prepare(labels: Labels, entry: VideoEntry, *, name: str, signature: str, kin
         notices=report.notices,
         kind=kind,
         min_confidence=labels.min_confidence,
+        empty_frames=labels.empty_frames,
         frame_range=list(entry.frame_range) if entry.frame_range else None,
         **facts,
     )
@@ -91,6 +93,7 @@ def import_labels(
                 del records[video_id]  # It is only noted, so that the next opening need not read the files.
                 noted = {"signature": record.signature, "place": record.place, "frame_range": record.frame_range}
                 noted |= {"label_size": record.label_size, "label_view": record.label_view}
+                noted |= {"empty_frames": list(record.empty_frames)}
                 step.documents[f"labels/{video_id}"] = store.document(f"labels/{video_id}") | noted
     notices = []
     # A detector's run is work too, which only `replace` drops.
@@ -127,11 +130,13 @@ def import_labels(
             record.notices.extend(said)
             record.notices.extend(info("class_ids", text) for text in facts if record.kind != "frames")
             record.notices.extend(warning("class_ids", text) for text in warnings)
-        merger, tables = BoxMerger(step), _with_identities(step, tables)
+        merger, tables = BoxMerger(store, step), _with_identities(step, tables)
         for video_id, record in records.items():
             if video_id in merged:
                 is_renumbered = video_id in known and known[video_id].numbering != record.numbering
                 merger.merge(video_id, tables[video_id], record.numbering if is_renumbered else None)
+                if (old := known.get(video_id)) and old.empty_frames:
+                    record = dataclasses.replace(record, empty_frames=_empty_frames_of_both(old, record))
             else:
                 step.add(tables[video_id])
                 set_detectors(step, video_id, [])
@@ -175,6 +180,12 @@ def _free_track_ids(step: Step, first_labels: Mapping[int, pd.DataFrame]) -> lis
         count += len(tracks)
     text = f"The labels use the ids of {counted(count, 'track')} that you drew, so yours got new ones."
     return [info("tracks_renumbered", text)] if count else []
+
+
+def _empty_frames_of_both(old: LabelImport, new: LabelImport) -> list[int]:
+    """In the numbering of the new labels, which may have no label frame for some of the old ones' frames."""
+    frames, rest = np.divmod(old.numbering.frames(old.empty_frames) - new.numbering.frames(0), new.numbering.vid_stride)
+    return sorted({*frames[rest == 0].tolist(), *new.empty_frames})
 
 
 def _digest(boxes: pd.DataFrame) -> str:

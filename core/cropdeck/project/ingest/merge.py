@@ -13,10 +13,12 @@ from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.groups import group_numbers
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, XYXY, Origin, corners_of
 from cropdeck.labels import Numbering
+from cropdeck.project.checked import marked_frames
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.records import ATTRIBUTE_FIELDS, FIELDS, NO_LABEL_FRAME, Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
+from cropdeck.repair.scene import picture_keys
 from cropdeck.tracks.motion import BASE
 from cropdeck.tracks.ops import NO_ROW, is_placed, neighbours
 from cropdeck.tracks.overlap import match_boxes
@@ -38,6 +40,7 @@ _DETAILS = {
     "other_class": "{} kept the project's class, though the new labels give another.",
     "joined": "Of the new, {} joined a track.",
     "rejected": "Of the new, {} lay on a rejected object, and came in rejected.",
+    "extra": "Of the new, {} lay on a checked frame, and came in rejected.",
     "lacking": "{} that the new labels lack stayed.",
 }
 
@@ -209,8 +212,8 @@ def set_detectors(step: Step, video: int, runs: list[str]) -> None:
 class BoxMerger:
     """Merges any number of videos in one step."""
 
-    def __init__(self, step: Step) -> None:
-        self._step, self._counts = step, Counter[str]()
+    def __init__(self, store: Store, step: Step) -> None:
+        self._step, self._counts, self._checked = step, Counter[str](), marked_frames(store)
         self._added: list[Ids] = []
 
     def merge(self, video: int, new: pd.DataFrame, numbering: Numbering | None = None) -> None:
@@ -229,7 +232,8 @@ class BoxMerger:
         lacking = ~old["rejected"].to_numpy() & (old["origin"].to_numpy() == Origin.DETECTED)
         lacking[plan.match[is_matched]] = False
 
-        new = new.assign(track=plan.track, rejected=plan.rejected | new["rejected"].to_numpy())
+        is_extra = ~is_matched & ~plan.rejected & np.isin(picture_keys(new), self._checked)
+        new = new.assign(track=plan.track, rejected=plan.rejected | is_extra | new["rejected"].to_numpy())
         is_guided = ~is_matched & (plan.guide != NO_ROW)
         guides, guided = old.iloc[plan.guide[is_guided]], new[is_guided]
         is_tracked = guides["track"].to_numpy() != NO_TRACK
@@ -245,6 +249,7 @@ class BoxMerger:
             added=int((~is_matched).sum()),
             joined=int((is_tracked & ~guided["rejected"].to_numpy()).sum()),
             rejected=int(plan.rejected[is_guided].sum()),
+            extra=int(is_extra.sum()),
             lacking=int(lacking.sum()),
         )
 

@@ -49,7 +49,8 @@ def choose_strides(
 ) -> dict[int, Stride]:
     """The stride and offset of each video of one run, whose labels lie at `place`, or else in memory."""
     ends = {
-        one: (int(labels.boxes["label_frame"].max()) + 1, catalog.entry(one).frame_count) for one, labels in run.items()
+        one: (int(labels.boxes["label_frame"].to_numpy().max(initial=0)) + 1, catalog.entry(one).frame_count)
+        for one, labels in run.items()
     }
     records = {one: record for one in video_ids if place and (record := label_import(store, one))}
     strides, numberings = {}, {}

@@ -12,6 +12,7 @@ from cropdeck.project.edits import (
     boxes,
     classes,
     following,
+    frames,
     identities,
     keyframes,
     linking,
@@ -78,6 +79,7 @@ COMMANDS: dict[str, Callable[..., Any]] = {
     "paste": boxes.paste,
     "reject": keyframes.reject_keyframes,
     "restore": keyframes.restore_keyframes,
+    "mark_checked": frames.mark_checked,
     "merge": tracks.merge,
     "split": tracks.split,
     "swap": tracks.swap,
@@ -140,9 +142,9 @@ def follow(
     """Follow while the page watches. The result has the track and the last frame that got a box, or is None."""
     edit, before = EditContext(project.store, project.catalog), revision(project)
     with watching(cancel=viewer.gone if viewer else None):
-        frames = following.follow_to(edit, box, lasts, model, viewer, corrected)
+        reached = following.follow_to(edit, box, lasts, model, viewer, corrected)
     with project.store.reading():
-        result = {"frame": frames[-1], "track": edit.box(box, "track")[1]} if frames else None
+        result = {"frame": reached[-1], "track": edit.box(box, "track")[1]} if reached else None
     return Outcome(result, edit.final_notices(), before, state(project))
 
 
@@ -153,10 +155,10 @@ def _replayed_as_json(replayed: Replayed | None) -> dict[str, Any] | None:
     if not len(replayed.ids):
         return {"label": replayed.label}
     video = int(replayed.videos[0])
-    frames = replayed.frames[replayed.videos == video]
+    numbers = replayed.frames[replayed.videos == video]
     return {
         "label": replayed.label,
         "box": int(replayed.ids[0]),
         "video": video,
-        "frames": [int(frames.min()), int(frames.max())],
+        "frames": [int(numbers.min()), int(numbers.max())],
     }

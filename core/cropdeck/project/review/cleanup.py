@@ -18,6 +18,7 @@ from cropdeck.boxes.table import NO_BOX, NO_TRACK, XYXY
 from cropdeck.errors import CropdeckError
 from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, analyze, cached_embeddings
 from cropdeck.project.catalog import Catalog
+from cropdeck.project.checked import marked_frames
 from cropdeck.project.decisions import decisions_of, stand_ins
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.review.batches import COLUMNS, boxes_by_video, is_shown, pictures_of, read_batch, video_groups
@@ -25,6 +26,7 @@ from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Embeddings
 from cropdeck.repair.plan import FIXES, Plan
+from cropdeck.repair.scene import picture_keys
 from cropdeck.repair.scorer import shipped_scorer
 from cropdeck.tracks.ops import PLACE, among
 
@@ -141,6 +143,7 @@ def _plan(
     with store.reading() as columns:
         check()
         table, added = _with_hidden(columns, plan, np.concatenate([others, *shown]))
+        added = added[~np.isin(picture_keys(added), marked_frames(store))]
     examples = plan.examples | {"gaps": plan.examples["gaps"][np.isin(plan.examples["gaps"][:, 0], added.index)]}
     counts = plan.counts | {"gaps": len(added)}
     return Planned(revision, table, plan.rejected, added, list(to_do), counts, examples, notices)

@@ -1,6 +1,7 @@
 """How each video's labels were read, as the project keeps it."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -24,6 +25,7 @@ class LabelImport:
         frame_range: If set, boxes on other frames were not taken.
         possible_stride: If the labels look strided, the largest stride that fits the video.
         min_confidence: The detector's own threshold.
+        empty_frames: The label frames whose file is empty.
     """
 
     name: str
@@ -40,6 +42,7 @@ class LabelImport:
     label_size: str | None = None
     label_view: str | None = None
     min_confidence: float | None = None
+    empty_frames: Sequence[int] = ()
 
     @property
     def lacks_stride(self) -> bool:
@@ -47,7 +50,8 @@ class LabelImport:
         return bool(self.possible_stride) and not self.has_stride
 
     def to_json(self) -> dict[str, Any]:
-        return dataclasses.asdict(self) | {"notices": [notice.plain() for notice in self.notices]}
+        lists = {"notices": [notice.plain() for notice in self.notices], "empty_frames": list(self.empty_frames)}
+        return dataclasses.asdict(self) | lists
 
 
 def label_import(store: Store, video_id: int) -> LabelImport | None:

@@ -1,0 +1,43 @@
+"""Edits of whole frames."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from cropdeck._util.wording import counted
+from cropdeck.project.checked import checked_frames, save_marks
+from cropdeck.project.edits.context import EditContext, whole_number
+from cropdeck.project.filtering import visible_ids
+from cropdeck.project.storage.decisions import Decided, reason_bit
+from cropdeck.repair.scene import pictures_at
+
+# The questions that a look at the whole frame answers with no.
+_VOUCHED = sum(map(reason_bit, ("doubled", "class_flicker", "jump", "short_track", "edge", "rare_class")))
+
+
+def mark_checked(edit: EditContext, frames: int | Iterable[int], video: int = 0, checked: bool = True) -> None:
+    """Say that frames are completely labelled, perhaps with nothing on them. A detector's dataset always has them.
+
+    That vouches for their boxes that pass the filter, so Clean up neither rejects nor relabels those.
+
+    Args:
+        frames: One frame's number, or several.
+        video: The video's id.
+        checked: False takes it back, also for a frame with an empty label file.
+    """
+    verb = "Check" if checked else "Uncheck"
+    with edit.step(verb) as step:
+        given = [whole_number(one, "A frame") for one in (frames if isinstance(frames, Iterable) else [frames])]
+        edit.frame(max(given, default=0), video)
+        numbers = np.unique(np.array(given, np.int64))
+        step.label = f"{verb} {f'frame {numbers[0]}' if len(numbers) == 1 else counted(len(numbers), 'frame')}"
+        if checked:
+            ids = edit.kept(video)
+            ids = visible_ids(edit.store, ids[np.isin(step.columns["frame"][ids], numbers)])
+            step.assign(ids, decided=step.columns["decided"][ids] | Decided.KEEPING.value)
+            step.assign(ids, dismissed=step.columns["dismissed"][ids] | _VOUCHED)
+        else:
+            places = pictures_at(checked_frames(edit.store))
+            numbers = np.intersect1d(numbers, places["frame"][places["video"] == video])
+        if len(numbers):
+            save_marks(edit.store, step, video, numbers, checked=bool(checked))
