@@ -9,6 +9,7 @@ import cropdeck
 from cropdeck import CropdeckError
 from cropdeck.plan.frames import plan_export
 from cropdeck.project import queries
+from cropdeck.project.checked import checked_frames
 from cropdeck.project.exporting import take_snapshot
 from support.tracks import add_boxes, walk
 
@@ -140,3 +141,25 @@ def test_neither_clean_up_nor_a_later_run_adds_to_a_checked_frame(project, sampl
     project.add(sample / "walkers.mp4", extra, merge_labels=True)
     on_frames = [boxes.index[boxes["frame"].isin(frames)].tolist() for boxes in (before, project.boxes)]
     assert on_frames[0] == on_frames[1]
+
+
+def test_no_answer_fills_a_checked_frame(project):
+    def filled():
+        project.edit.accept_all("gap")
+        frames = set(project.boxes.query("origin == 'interpolated'")["frame"])
+        project.undo()
+        return frames
+
+    first, *others = filled()
+    project.edit.mark_checked(first)
+    assert first not in (now := filled())
+    assert now & set(others)
+
+
+@pytest.mark.parametrize("change", [{"replace_labels": True}, {"frame_offset": 1}], ids=str)
+def test_frames_are_unchecked_when_their_boxes_are_no_longer_those_that_were_seen(project, sample, change):
+    project.edit.mark_checked([3, 4])
+    project.add(sample / "walkers.mp4", sample / "labels", **change)
+    assert not len(checked_frames(project.store))
+    project.undo()
+    assert checked_frames(project.store).tolist() == [3, 4]

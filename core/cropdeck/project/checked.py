@@ -3,6 +3,8 @@
 Sets of frames travel as ascending `picture_keys`.
 """
 
+from collections.abc import Container
+
 import numpy as np
 
 from cropdeck._util.arrays import Ints
@@ -26,6 +28,15 @@ def keys_of(columns: BoxColumns, ids: Ids) -> Ints:
 def save_marks(store: Store, step: Step, video: int, frames: Ints, *, checked: bool) -> None:
     marks = {f"{video},{frame}": checked for frame in frames.tolist()}
     step.documents[CHECKED] = step.documents.get(CHECKED, store.document(CHECKED, {})) | marks
+
+
+def forget_marks(store: Store, step: Step, videos: Container[int]) -> int:
+    """For videos whose boxes are no longer those that the person saw. Returns how many frames were checked."""
+    marks = store.document(CHECKED, {})
+    kept = {key: value for key, value in marks.items() if int(key.partition(",")[0]) not in videos}
+    if kept != marks:
+        step.documents[CHECKED] = kept
+    return int(sum(marks.values()) - sum(kept.values()))
 
 
 def marked_frames(store: Store, *, checked: bool = True) -> Ints:

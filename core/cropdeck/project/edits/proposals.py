@@ -169,7 +169,7 @@ def _fix(edit: EditContext, table: pd.DataFrame, reason: str) -> None:
         elif reason == "class_flicker":
             step.assign(_boxes_of(table), class_id=table["value"].to_numpy().repeat(table["crops"]))
         elif len(table):
-            _add_where_free(step, new_boxes(step.columns, table))
+            _add_where_free(edit.store, step, new_boxes(step.columns, table))
 
 
 def _open_pair(edit: EditContext, box: int, reason: str, other_box: int | None) -> Ints:
@@ -204,13 +204,13 @@ def _accept_pair(edit: EditContext, pair: Ints, reason: str) -> str:
         with edit.step("Fill") as step:
             new = boxes_between(columns.table(ends[:, 0], COLUMNS), columns.table(ends[:, 1], COLUMNS))
             stride = label_stride(edit.store, columns.find(video=videos[0]))
-            _add_where_free(step, new[(new["frame"] - columns["frame"][ends[0, 0]]) % stride == 0])
+            _add_where_free(edit.store, step, new[(new["frame"] - columns["frame"][ends[0, 0]]) % stride == 0])
     edit.notices.clear()  # The question has said what the merge does.
     return f"Join track {later} to {earlier}"
 
 
-def _add_where_free(step: Step, new: pd.DataFrame) -> None:
-    if len(new := new[has_room(step.columns, new)]):
+def _add_where_free(store: Store, step: Step, new: pd.DataFrame) -> None:
+    if len(new := new[has_room(store, new)]):
         step.add_computed(new)
 
 

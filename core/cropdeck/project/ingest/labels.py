@@ -20,6 +20,7 @@ from cropdeck.labels import Labels
 from cropdeck.labels.class_ids import ClassMap
 from cropdeck.project.attributes import import_attributes
 from cropdeck.project.catalog import Catalog
+from cropdeck.project.checked import forget_marks
 from cropdeck.project.classes import class_names_of, set_class_names
 from cropdeck.project.entry import VideoEntry
 from cropdeck.project.ingest.merge import BoxMerger, detectors_of, set_detectors
@@ -117,6 +118,9 @@ def import_labels(
             text = f"Replaced {counted(len(earlier), 'box')}{of_them}. Undo brings them back."
             notices.append(info("boxes_replaced", text))
         step.assign(earlier, present=False)
+        if unchecked := forget_marks(store, step, records.keys() - merged):
+            text = f"Unchecked {counted(unchecked, 'frame')}, since the labels are new. Undo takes that back."
+            notices.append(warning("unchecked", text))
         notices += _free_track_ids(
             step, {one: incoming[one].boxes for one in records.keys() - known.keys() - merged - detected}
         )

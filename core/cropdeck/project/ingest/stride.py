@@ -18,6 +18,7 @@ from cropdeck.boxes.table import NO_TRACK, Origin
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import Labels, Numbering
 from cropdeck.project.catalog import VIDEOS, Catalog
+from cropdeck.project.checked import forget_marks
 from cropdeck.project.ingest.options import OpenOptions
 from cropdeck.project.storage.label_imports import LabelImport, label_import
 from cropdeck.project.storage.records import NO_LABEL_FRAME, Ids
@@ -167,6 +168,8 @@ def renumber(store: Store, video_id: int | Iterable[int] | None, numbering: dict
         rejected = sum(_move_boxes(step, store.columns.in_videos(ids), *pair) for pair, ids in changed.items())
         if rejected:
             step.label += f", and reject {counted(rejected, 'box')} that landed where their track has one of yours"
+        if unchecked := forget_marks(store, step, {one for ids in changed.values() for one in ids}):
+            step.label += f", and uncheck {counted(unchecked, 'frame')}"
         if not changed:
             step.label = CONFIRMED
     return step.label if step.changed else None

@@ -175,8 +175,8 @@ def _search_all(store: Store, catalog: Catalog, notices: list[Notice]) -> Search
         with store.reading() as columns:
             identities = columns["identity"][gallery.tracks["box"]]
         tables += [ask_returns(gallery, identities, decisions, scorer), _odd_labels(store, catalog)]
-    with store.reading() as columns:
-        table = without_blocked_gaps(columns, pd.concat(tables, ignore_index=True))
+    with store.reading():
+        table = without_blocked_gaps(store, pd.concat(tables, ignore_index=True))
     seconds = time.perf_counter() - started
     found = Search(revision, table, seconds, partial, notices, settings, evidence, 0, embeddings, measured)
     return dataclasses.replace(found, table=_still_open(store, found))
@@ -204,7 +204,7 @@ def _search_again(store: Store, catalog: Catalog, last: Search, changed: Ids) ->
             table = _still_open(store, dataclasses.replace(last, revision=store.revision, table=table))
             is_join = (table["reason"] == SAME_OBJECT).to_numpy(np.bool_).copy()
             is_join[is_join] = seen_together(columns, pairs_of(table)[is_join])
-            tables.append(without_blocked_gaps(columns, table[~is_join]))
+            tables.append(without_blocked_gaps(store, table[~is_join]))
     table = pd.concat(tables).drop_duplicates(["box", "reason", "other_box"], keep="last", ignore_index=True)
     evidence = np.concatenate([last.evidence, np.zeros(len(columns) - len(last.evidence), np.uint64)])
     evidence[changed] = _evidence(columns, changed)
