@@ -24,6 +24,8 @@ ARGUMENTS = {
     "reject": {"boxes": st.lists(box, max_size=4)},
     "restore": {"boxes": st.lists(box, max_size=4)},
     "mark_checked": {"frames": st.lists(frame, max_size=3), "checked": st.booleans()},
+    "add_ignored_region": {"corners": corners, "whole_camera": st.booleans()},
+    "remove_ignored_region": {"region": st.integers(0, 1)},
     "dismiss": {"box": box, "reason": st.sampled_from(DISMISSIBLE[:-1])},
     "accept": {"box": box, "reason": st.sampled_from(DISMISSIBLE[:-1] + PAIR_REASONS), "other_box": box},
     "accept_all": {"reason": st.sampled_from(DISMISSIBLE[:-1])},
@@ -81,7 +83,15 @@ def state(project):
         fields = {field: columns[field][ids].tobytes() for field in FIELDS if field != "revision"}
         pairs = project.store.document("pairs", {})
         checked = project.store.document("checked_frames", {})
-    return ids.tolist(), fields, project.class_names, pairs, project.attributes, checked
+    return (
+        ids.tolist(),
+        fields,
+        project.class_names,
+        pairs,
+        project.attributes,
+        checked,
+        project.ignored_regions.to_dict(),
+    )
 
 
 def assert_views_are_fresh(project):

@@ -50,6 +50,7 @@ class Recipe:
     versions: dict[str, str]
     earlier: str = ""
     questions: str = ""
+    regions: str = ""
 
     @classmethod
     def of(cls, inputs: ExportInput, plan: Plan, fingerprints: Mapping[int, str], out: Path) -> Self:
@@ -71,6 +72,7 @@ class Recipe:
             (key, fingerprints[key], video.stem, video.fps, vars(plan.details[key]))
             for key, video in sorted(plan.videos.items())
         ]
+        regions = sorted((key, layout) for key, layout in inputs.regions.by_video.items() if key in plan.videos)
         return cls(
             boxes=of_boxes.hexdigest()[:16],
             classes=_digest(sorted(plan.class_names.items())),
@@ -80,6 +82,7 @@ class Recipe:
             versions=_versions(),
             earlier=plan.earlier.digest_for(out) if plan.earlier else "",
             questions=_questions_digest(inputs, plan.settings),
+            regions=_digest(regions) if regions else "",
         )
 
     def line(self) -> str:
@@ -108,7 +111,7 @@ class Recipe:
             then = Recipe(**json.loads(line))
         except (TypeError, ValueError):
             return ["it does not say what it was made from"]
-        kinds = {"boxes": "boxes", "classes": "class names", "videos": "videos"}
+        kinds = {"boxes": "boxes", "classes": "class names", "videos": "videos", "regions": "ignored regions"}
         changes = [f"the {noun} have changed" for name, noun in kinds.items() if vars(then)[name] != vars(self)[name]]
         if then.earlier != self.earlier:
             changes.append("the dataset to split like has changed")

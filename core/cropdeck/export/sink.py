@@ -20,6 +20,7 @@ from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoRef
 from cropdeck._util.arrays import Ints
 from cropdeck._util.atomic import explained_export_errors, new_file, write_files
 from cropdeck.crop import Image, ImageFormat, encode_image
+from cropdeck.crop.grey import greyed
 from cropdeck.engine.task import Sink
 from cropdeck.errors import CropdeckError
 
@@ -117,7 +118,8 @@ class SampleSink(Sink[None]):
     """Stores samples. `samples` are the plan's, and `paths` their files; with no paths they go to `spool`.
 
     `slots` says where each of the task's rows belongs: its sample's position in `samples`, times the length of a
-    sample, plus its position within that sample.
+    sample, plus its position within that sample. `grey` has the corners to paint over in whole frames. That is done
+    here, which every decoder and cropper leads to.
     """
 
     out: Path
@@ -128,6 +130,7 @@ class SampleSink(Sink[None]):
     slots: Ints
     fps: float
     encoder: Encoder
+    grey: Ints
 
     @property
     def takes_planes(self) -> bool:
@@ -142,6 +145,8 @@ class SampleSink(Sink[None]):
                 self._spool = self._files.enter_context(new_file(self.spool))
 
     def prepare(self, rows: list[int], crops: list[Image]) -> None:
+        if len(self.grey):
+            crops = [greyed(crop, self.grey) for crop in crops]
         completed = filter(None, map(self._complete, self.slots[rows].tolist(), crops))
         encoded = {position: self.encoder.encode(pictures, self.fps) for position, pictures in completed}
         records = np.zeros(len(encoded), LOG_ENTRY)

@@ -1,6 +1,7 @@
 """The result of a spot check, and whether it still describes what an export holds."""
 
 import base64
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -14,6 +15,7 @@ from cropdeck._util.options import Plain
 from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.table import XYXY, ClassNames, class_label
 from cropdeck.engine.settings import EngineSettings
+from cropdeck.plan.candidates import rows_by_video
 from cropdeck.plan.frames import FramePlan
 from cropdeck.plan.labels import IDENTITY
 from cropdeck.plan.plan import Plan
@@ -134,6 +136,8 @@ def _hashes(plan: Plan) -> npt.NDArray[np.uint64]:
     if isinstance(plan, FramePlan):
         empty = plan.empty_samples
         hashes[empty] = pd.util.hash_pandas_object(plan.samples[["video", "frame"]].iloc[empty], index=False)
+        for video, rows in rows_by_video(plan.samples).items():
+            hashes[rows] += np.uint64(zlib.crc32(plan.grey(video).tobytes()))
     return hashes
 
 

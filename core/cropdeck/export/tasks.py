@@ -62,6 +62,7 @@ def sample_tasks(plan: Plan, missing: Ints, out: Path, first_log: int) -> Iterat
                 slots=slots,
                 fps=video.fps,
                 encoder=Encoder.of(plan.settings),
+                grey=plan.grey(key),
             )
             yield Task(
                 key=samples,

@@ -6,15 +6,18 @@ A detector learns that whatever has no label is background, so a frame is writte
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Ints, Mask
+from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck._util.paths import printable
+from cropdeck._util.pixels import stretch_of
 from cropdeck._util.wording import counted
-from cropdeck.boxes.groups import group_numbers
-from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, ClassNames, Origin, class_label, corners_of
+from cropdeck.boxes.groups import group_numbers, places_in_runs
+from cropdeck.boxes.regions import Regions
+from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, XYXY, ClassNames, Origin, class_label, corners_of
 from cropdeck.crop.windows import whole_frame_windows
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.candidates import as_shown, candidates, frame_sizes, pixel_aspects, rows_by_video, with_pixels
@@ -52,6 +55,7 @@ class FramePlan(Plan):
     boxes: pd.DataFrame
     yolo_names: list[str]
     faults: "pd.Series[str]"
+    regions: Regions
 
     @property
     def empty_samples(self) -> Ints:
@@ -69,6 +73,10 @@ class FramePlan(Plan):
             )
             reasons = pd.concat([reasons, pd.Series(_NO_BOX, bare, reasons.dtype)]).sort_index()
         return pictures_at(reasons.index.to_numpy()).assign(reason=reasons.array)
+
+    def grey(self, video: int) -> Ints:
+        corners = self.regions.of(video) * np.tile(stretch_of(self.videos[video].pixel_aspect), 2)
+        return np.hstack([np.floor(corners[:, :2]), np.ceil(corners[:, 2:])]).astype(np.int64)
 
     def boxes_of(self, samples: Ints) -> pd.DataFrame:
         return self.boxes[self.boxes["sample"].isin(samples)]
@@ -88,7 +96,10 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
     if has_no_classes := settings.label_by is None and (kept["class_id"] == NO_CLASS).all():
         label_names = {NO_CLASS: "object"}
         notes.append('No box has a class, so all are labelled "object".')
-    kept["wanted"] = _is_wanted(kept, class_names, settings)
+    is_ignored = inputs.regions.hold(kept)
+    kept["wanted"] = _is_wanted(kept, class_names, settings) & ~is_ignored
+    if inputs.regions.by_video.keys() & videos.keys():
+        notes.append(f"Ignored regions are grey. Boxes left out in them: {is_ignored.sum():,}.")
     wanted, problems = with_pixels(kept[kept["wanted"]], videos, details)
     problems = [*inputs.warnings, *problems, *hidden_label_warnings(boxes, details, settings.label_by)]
 
@@ -111,7 +122,9 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
     if labels.empty:
         why = [f"There are {count:,} {rule}." for rule, count in faults.items() if count]
         hint = _HINT if why else "Load, detect or draw some boxes, or leave out fewer classes."
-        if settings.only_checked and not why:
+        if len(kept) and is_ignored.all():
+            hint = "Every box lies in an ignored region. Remove one."
+        elif settings.only_checked and not why:
             hint = "No checked frame has a box. Check some under Hard frames, or with project.edit.mark_checked."
         raise CropdeckError(" ".join(["There is no frame with all its objects labelled.", *problems, *why, hint]))
     if len(left_out):
@@ -141,6 +154,7 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
         windows=whole_frame_windows(frame_sizes(frames, videos), pixel_aspects(frames, videos)),
         boxes=labels,
         faults=judged["fault"],
+        regions=inputs.regions,
         yolo_names=[class_label(one, label_names) for one in np.unique(labels["label"]).tolist()],
         videos=dict(videos),
         details=details,
@@ -178,7 +192,7 @@ def _judged_frames(
     def with_any(boxes: Mask) -> Mask:
         return np.bincount(at[boxes], minlength=len(known)) > 0
 
-    had_alarm, (in_gap, skipped) = np.isin(known, inputs.false_alarms), _lacking_boxes(kept, frames)
+    had_alarm, (in_gap, skipped) = np.isin(known, inputs.false_alarms), _lacking_boxes(kept, frames, inputs.regions)
     doubts = {f"frames with a box that {name} hides": with_any(fails[counts]) for name, fails in failures.items()}
     doubts |= {"frames in a gap of a track": in_gap, "frames between strided labels": skipped & ~had_alarm}
     unlabelled = with_any((wanted["label"].to_numpy() == NO_LABEL) & needs_labels)
@@ -199,7 +213,7 @@ def _is_wanted(boxes: pd.DataFrame, class_names: ClassNames, settings: ExportSet
     return np.isin(classes, [*choice.ids, NO_CLASS]) if choice.only else ~np.isin(classes, list(choice.ids))
 
 
-def _lacking_boxes(kept: pd.DataFrame, wanted: pd.DataFrame) -> tuple[Mask, Mask]:
+def _lacking_boxes(kept: pd.DataFrame, wanted: pd.DataFrame, regions: Regions) -> tuple[Mask, Mask]:
     """For each wanted frame, whether it is in a gap of a wanted track, and whether the detector skipped it.
 
     On a skipped frame, only the objects whose tracks run through it can have boxes. So it is incomplete if the frame
@@ -214,21 +228,41 @@ def _lacking_boxes(kept: pd.DataFrame, wanted: pd.DataFrame) -> tuple[Mask, Mask
         frames, tracks, matters = (boxes[name].to_numpy() for name in ("frame", "track", "wanted"))
         goes_on = (tracks[1:] == tracks[:-1]) & (tracks[1:] != NO_TRACK)
         gaps = goes_on & (matters[1:] | matters[:-1])
-        in_gap[rows] = _between(asked, frames[:-1][gaps], frames[1:][gaps])
+        lacking = _between(asked, frames[:-1][gaps], frames[1:][gaps])
+        if key in regions.by_video:
+            lacking -= _in_regions(asked, boxes, np.flatnonzero(gaps & (np.diff(frames) > 1)), regions)
+        in_gap[rows] = lacking > 0
 
         detected = boxes["origin"].isin(_DETECTED).to_numpy()
         seen = np.unique(frames[detected])
         stride = int(np.median(np.diff(seen))) if len(seen) > 1 else 1
         firsts, lasts = (frames[matters & detected & ~np.insert(goes_on, at, False)] for at in (0, len(goes_on)))
-        near_end = _between(asked, firsts - stride, firsts) | _between(asked, lasts, lasts + stride)
+        near_end = _between(asked, firsts - stride, firsts) + _between(asked, lasts, lasts + stride) > 0
         skipped[rows] = near_end & ~np.isin(asked, seen)
     return in_gap, skipped
 
 
-def _between(frames: Ints, starts: Ints, stops: Ints) -> Mask:
-    """Whether each frame is after one of the starts and before its stop."""
+def _between(frames: Ints, starts: Ints, stops: Ints) -> Ints:
+    """For each frame, how many of the starts it is after while it is before their stops."""
     starts, stops = np.sort(starts[stops > starts]), np.sort(stops[stops > starts])
-    return np.greater(np.searchsorted(starts, frames, "left"), np.searchsorted(stops, frames, "right"))
+    return np.searchsorted(starts, frames, "left") - np.searchsorted(stops, frames, "right")
+
+
+def _in_regions(frames: Ints, boxes: pd.DataFrame, gaps: Ints, regions: Regions) -> Ints:
+    """For each of the ascending frames, how many gaps cross an ignored region on it. `gaps` has the rows before."""
+    at, corners, video = boxes["frame"].to_numpy(), corners_of(boxes), boxes["video"].iloc[0]
+
+    def placed(xyxy: Floats) -> dict[str, Any]:
+        return {"video": np.full(len(xyxy), video), **dict(zip(XYXY, xyxy.T, strict=True))}
+
+    ends = corners[[gaps, gaps + 1]]
+    gaps = gaps[regions.cover(placed(np.hstack([ends.min(axis=0)[:, :2], ends.max(axis=0)[:, 2:]]))) > 0]
+    firsts, stops = np.searchsorted(frames, at[gaps], "right"), np.searchsorted(frames, at[gaps + 1])
+    before = gaps.repeat(stops - firsts)
+    rows = firsts.repeat(stops - firsts) + places_in_runs(before)[0]
+    share = (frames[rows] - at[before]) / (at[before + 1] - at[before])
+    path = corners[before] + share[:, None] * (corners[before + 1] - corners[before])
+    return np.bincount(rows[regions.hold(placed(path))], minlength=len(frames))
 
 
 def _with_shapes(boxes: pd.DataFrame, videos: Mapping[int, Video]) -> pd.DataFrame:

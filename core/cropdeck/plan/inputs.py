@@ -13,6 +13,7 @@ import pandas as pd
 from cropdeck._util.arrays import Ints
 from cropdeck._util.notices import Notice
 from cropdeck._util.paths import common_folder, printable
+from cropdeck.boxes.regions import Regions
 from cropdeck.boxes.table import ClassNames
 from cropdeck.video import Video
 
@@ -64,6 +65,7 @@ class ExportInput:
         checked: The `picture_keys` of the frames that are completely labelled.
         false_alarms: Those of the frames that have a rejected detection.
         vouched: The ids of the boxes that a person placed, restored or checked.
+        regions: The ignored regions. `boxes` still has the boxes in them.
     """
 
     boxes: pd.DataFrame
@@ -77,6 +79,7 @@ class ExportInput:
     checked: Ints = field(default_factory=_none)
     false_alarms: Ints = field(default_factory=_none)
     vouched: Ints = field(default_factory=_none)
+    regions: Regions = field(default_factory=Regions)
 
     @cached_property
     def details(self) -> dict[int, VideoDetails]:

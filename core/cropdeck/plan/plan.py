@@ -36,6 +36,7 @@ from cropdeck.plan.splits.earlier import EarlierSplit, split_to_keep, with_earli
 from cropdeck.plan.subjects import in_subject, missing_video_warnings
 from cropdeck.video import Video
 
+IGNORED = "in an ignored region"
 EMPTY_FOLDERS = (
     "Some class folders are empty: every side has them all, so that loaders number the classes alike. "
     "Give torchvision's ImageFolder allow_empty=True."
@@ -89,6 +90,10 @@ class Plan:
     def left_out(self) -> pd.DataFrame | None:
         """The whole frames that are left out, if the samples are whole frames."""
         return None
+
+    def grey(self, video: int) -> Ints:
+        """The [n, 4] corners that are painted grey in a video's samples, in their pixels."""
+        return np.zeros((0, 4), np.int64)
 
     def crop_rows(self, samples: Ints) -> Ints:
         """The rows of `crops` that these samples have."""
@@ -223,10 +228,11 @@ def _filtered(
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """The boxes that pass, belong to a subject and have a label. A box counts for the first rule that it fails."""
     failures = settings.failures(boxes.__getitem__, inputs.class_names)
-    rules = {f"filter: {name}": fails for name, fails in failures.items()}
+    rules = {IGNORED: inputs.regions.hold(boxes)} if inputs.regions else {}
+    rules |= {f"filter: {name}": fails for name, fails in failures.items()}
     if settings.subject:
         shown, is_other = np.ones(len(boxes), np.bool_), np.ones(len(boxes), np.bool_)
-        for fails in failures.values():
+        for fails in rules.values():
             shown &= ~fails
         sizes = {key: (video.width, video.height) for key, video in inputs.videos.items()}
         is_other[shown] = ~in_subject(boxes[shown], sizes, settings.subject)
@@ -245,7 +251,10 @@ def _nothing_left_hint(dropped: dict[str, int], boxes: pd.DataFrame, label_by: s
         if label_column(boxes, label_by) == VIDEO_LABEL:
             return "No video with boxes to export has a label. Open a folder of class folders, or a file list."
         hint = "Link the boxes into tracks." if label_by == IDENTITY else "Set it for some."
-        return f"No box{' that passes the filter' if len(dropped) > 1 else ''} has a value for {label_by}. {hint}"
+        which = " that passes the filter" if len(dropped.keys() - {IGNORED}) > 1 else ""
+        return f"No box{which} has a value for {label_by}. {hint}"
     if dropped.get("no track"):
         return "A subject is a track, and no box has one. Clean up links boxes into tracks."
+    if dropped.get(IGNORED) == len(boxes) > 0:
+        return "Every box lies in an ignored region. Remove one."
     return "Loosen the filter." if any(dropped.values()) else "Load, detect or draw some boxes."

@@ -10,6 +10,7 @@ import numpy as np
 from cropdeck._util.arrays import Ints
 from cropdeck.boxes.table import PLACED_BY_HAND, Origin
 from cropdeck.project.catalog import entries_of
+from cropdeck.project.regions import is_ignored
 from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.step import Step
@@ -58,9 +59,10 @@ def checked_frames(store: Store) -> Ints:
 
 
 def false_alarm_frames(store: Store) -> Ints:
-    """The frames that have a rejected box of the detector's."""
+    """The frames that have a rejected box of the detector's, outside the ignored regions."""
     with store.reading() as columns:
         ids = columns.find(rejected=True)
+        ids = ids[~is_ignored(store, ids)]
         return _real(store, keys_of(columns, ids[np.isin(columns["origin"][ids], (Origin.DETECTED, Origin.EDITED))]))
 
 

@@ -69,6 +69,12 @@ class VideoEntry:
         return self.failed_limit and f"Left out by the filter {self.failed_limit}."
 
     @property
+    def camera(self) -> tuple[object, ...]:
+        """Videos of one picture size in one folder are taken for one camera's, where the user asks for that."""
+        within = self.member.name.rpartition("/")[0] if self.member else None
+        return self.path.rpartition("/")[0], within, self.width, self.height
+
+    @property
     def place(self) -> Place:
         """What tells this video from the others in its source."""
         return self.path, self.member.name if self.member else None, self.span

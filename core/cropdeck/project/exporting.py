@@ -24,6 +24,7 @@ from cropdeck.project.filtering import saved_filter
 from cropdeck.project.goal import saved_goal
 from cropdeck.project.ingest.merge import detectors_of
 from cropdeck.project.ingest.stride import require_strides
+from cropdeck.project.regions import regions_of
 from cropdeck.project.storage.database import is_project_file
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.label_imports import label_import
@@ -83,7 +84,7 @@ def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> t
         require_strides(store, catalog, sorted(one for one in with_boxes if not entries[one].left_out))
         checked, false_alarms = checked_frames(store), false_alarm_frames(store)
         vouched = np.flatnonzero(store.columns["decided"] & Decided.KEEPING.value)
-        spot_checks = store.document(SPOT_CHECKS, [])
+        spot_checks, regions = store.document(SPOT_CHECKS, []), regions_of(store)
         details = {
             one: VideoDetails(entry.name, entry.label, entry.metadata, tuple(detectors_of(store, one)))
             for one, entry in enumerate(entries)
@@ -105,7 +106,7 @@ def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> t
     boxes = boxes[boxes["video"].isin(videos)] if skipped else boxes
     questions = cache(partial(open_questions, store, catalog))
     inputs = ExportInput(boxes, videos, class_names, details, skipped, spot_checks, empty, questions)
-    return replace(inputs, checked=checked, false_alarms=false_alarms, vouched=vouched), saved
+    return replace(inputs, checked=checked, false_alarms=false_alarms, vouched=vouched, regions=regions), saved
 
 
 def protect_inputs(store: Store, catalog: Catalog, out: Path) -> None:

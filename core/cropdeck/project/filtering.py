@@ -9,6 +9,7 @@ from cropdeck.boxes.attributes import PREFIX, checked_values, limits_text, parse
 from cropdeck.boxes.filter import BoxFilter, ClassChoice
 from cropdeck.project.attributes import attribute_named
 from cropdeck.project.classes import class_names_of
+from cropdeck.project.regions import is_ignored, regions_of
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
@@ -66,12 +67,15 @@ def filter_after_merge(store: Store, step: Step, class_id: int, into_id: int) ->
 
 def cached_with_filter(store: Store, key: Hashable, compute: Callable[[], T]) -> T:
     """As `Store.cached`, for a value that depends on the filter. A limit on size makes it depend on the corners."""
-    limits = saved_filter(store)
+    with store.reading() as columns:
+        limits = saved_filter(store)
+        if regions_of(store):  # A box may have been moved into a region, or out of one.
+            key = key, hash(np.packbits(is_ignored(store, np.arange(len(columns)))).tobytes())
     return store.cached(key, compute) if limits.min_size is None and limits.max_size is None else compute()
 
 
 def visible_ids(store: Store, ids: Ids | None = None) -> Ids:
-    """Those of `ids` that pass the filter. Without `ids`, of all kept boxes."""
+    """Those of `ids` that pass the filter and lie in no ignored region. Without `ids`, of all kept boxes."""
     with store.reading() as columns:
         candidates = columns.find(rejected=False) if ids is None else ids
 
@@ -81,4 +85,13 @@ def visible_ids(store: Store, ids: Ids | None = None) -> Ids:
             return columns[name][candidates]
 
         failures = saved_filter(store).failures(column, class_names_of(store))
+        if regions_of(store):
+            failures["regions"] = is_ignored(store, candidates)
     return candidates[~np.logical_or.reduce(list(failures.values()))] if failures else candidates
+
+
+def hidden_count(store: Store, ids: Ids, visible: Ids | None = None) -> int:
+    """How many of these boxes the filter hides, outside the ignored regions. `visible` is `visible_ids` of them."""
+    with store.reading():
+        absent = len(ids) - len(visible_ids(store, ids) if visible is None else visible)
+        return absent and absent - int(is_ignored(store, ids).sum())

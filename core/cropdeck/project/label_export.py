@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
+from cropdeck._util.wording import counted
 from cropdeck.boxes.table import XYXY
 from cropdeck.labels import write_labels
 from cropdeck.project.catalog import Catalog
@@ -11,6 +12,7 @@ from cropdeck.project.classes import class_names_of
 from cropdeck.project.exporting import protect_inputs
 from cropdeck.project.filtering import saved_filter
 from cropdeck.project.ingest.stride import require_strides
+from cropdeck.project.regions import regions_of
 from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.store import Store
 from cropdeck.project.tables import copy_kept, in_frame_order
@@ -20,13 +22,15 @@ from cropdeck.project.unconfirmed import confirmed_identities, unconfirmed_ident
 def export_labels(
     store: Store, catalog: Catalog, out: Path | TextIO, *, to: str, overwrite: bool, inputs: Sequence[Path] = ()
 ) -> list[str]:
-    """Write every kept box, and return warnings about what the format cannot hold."""
+    """Write every kept box outside the ignored regions, and return warnings about what the format cannot hold."""
     if isinstance(out, Path):
         protect_inputs(store, catalog, out)
     with store.reading():
         boxes, class_names, entries = copy_kept(store), class_names_of(store), catalog.present()
         require_strides(store, catalog, boxes["video"].unique().tolist())
         boxes["identity"], unconfirmed = confirmed_identities(store, boxes), len(unconfirmed_identities(store))
+        ignored = regions_of(store).hold(boxes)
+        boxes = boxes[~ignored] if ignored.any() else boxes
         noise = [
             record.min_confidence for one in entries if (record := label_import(store, one)) and record.min_confidence
         ]
@@ -50,6 +54,8 @@ def export_labels(
         overwrite=overwrite,
         min_confidence=min_confidence,
     )
+    if count := int(ignored.sum()):
+        warnings.append(f"Left out {counted(count, 'box')} in an ignored region, which label files do not record.")
     if unconfirmed and to == "csv":
         warnings.append(
             f"Clean up's joins were left out of {unconfirmed:,} unconfirmed "

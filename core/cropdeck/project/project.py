@@ -42,6 +42,7 @@ from cropdeck.project.keywords import (
     TritonKeywords,
 )
 from cropdeck.project.label_export import export_labels
+from cropdeck.project.regions import regions_table
 from cropdeck.project.review.wording import list_questions
 from cropdeck.project.show import project_html, show_boxes, show_frame, show_track
 from cropdeck.project.spot_check import Sampling, SpotCheck
@@ -118,6 +119,11 @@ class Project:
         Clean up or another automatic step changed, such as linking.
         """
         return videos_table(self.store, self.catalog)
+
+    @property
+    def ignored_regions(self) -> pd.DataFrame:
+        """One row a region, indexed by id: its corners, its `video`, and whether it is for the `whole_camera`."""
+        return regions_table(self.store)
 
     @property
     def notices(self) -> list[Notice]:

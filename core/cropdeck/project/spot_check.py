@@ -38,7 +38,8 @@ class SpotCheck:
         count: How many were drawn.
         total: How many the export would write.
 
-    Beside these, only `boxes`, `samples` and `finish` are public. `crops` and `windows` are the plan's drawn rows.
+    Beside these, only `boxes`, `samples` and `finish` are public. `crops` and `windows` are the plan's drawn rows,
+    and `grey` has its `grey` by video.
     """
 
     def __init__(self, store: Store, inputs: ExportInput, settings: ExportSettings, sampling: Sampling) -> None:
@@ -52,6 +53,7 @@ class SpotCheck:
         random = np.random.default_rng([sampling.sample_seed, self.population.digest])
         drawn = np.sort(random.choice(self.total, self.count, replace=False))
         self.crops, self.windows = plan.crops.iloc[plan.crop_rows(drawn)], plan.windows[plan.crop_rows(drawn)]
+        self.grey = {video: plan.grey(video) for video in self.crops["video"].unique().tolist()}
         rows = plan.boxes_of(drawn)
         samples = np.searchsorted(drawn, rows["sample"]) if isinstance(plan, FramePlan) else np.arange(self.count)
         labels = [class_label(one, plan.label_names) for one in rows["label"].tolist()]

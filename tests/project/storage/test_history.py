@@ -51,6 +51,8 @@ EVERY_EDIT = [
     ("follow", {"box": 28, "last": 88}),
     ("mark_checked", {"frames": [2, 60]}),
     ("mark_checked", {"frames": 60, "checked": False}),
+    ("add_ignored_region", {"corners": (90, 90, 200, 200)}),
+    ("remove_ignored_region", {"region": 0}),
     ("add_class", {"name": "cat"}),
     ("rename_class", {"label": 1, "name": "dog"}),
     ("merge_classes", {"label": "dog", "into": "cat"}),

@@ -84,6 +84,11 @@ def project_state(opened: OpenProject, state: queries.State | None = None) -> di
             }
             for v in state.videos
         ],
+        "regions": [
+            {"id": key, "xyxy": one.corners, "videos": one.videos, "cameraVideos": len(one.camera)}
+            | {"wholeCamera": one.whole_camera}
+            for key, one in state.regions.items()
+        ],
         "cropper": cropping,
     }
 
@@ -101,9 +106,10 @@ def frame_view(
     only_tracks: list[Index] | None = None,
 ) -> Response:
     """A frame's boxes, their crops or those of `only_tracks`, and its picture unless `picture_width` is 0."""
-    revision, settings, boxes, hidden = queries.frame_boxes(opened.project, video, frame)
+    revision, settings, boxes, hidden, ignored = queries.frame_boxes(opened.project, video, frame)
     packet = Packet()
-    view = {"revision": revision, "video": video, "frame": frame, "boxes": boxes, "hidden": hidden, "problem": None}
+    view = {"revision": revision, "video": video, "frame": frame, "boxes": boxes, "problem": None}
+    view |= {"hidden": hidden, "ignored": ignored}
     cropped = [box for box in boxes if only_tracks is None or box["track"] in only_tracks]
     try:
         footage = opened.previews.video(video, as_stored=settings.as_stored)

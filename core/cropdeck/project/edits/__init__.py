@@ -16,6 +16,7 @@ from cropdeck.project.edits import (
     linking,
     motion,
     proposals,
+    regions,
     tracks,
 )
 from cropdeck.project.edits.context import EditContext
@@ -58,6 +59,8 @@ class Edits:
     reject = _method(boxes.reject)
     restore = _method(boxes.restore)
     mark_checked = _method(frames.mark_checked)
+    add_ignored_region = _method(regions.add_ignored_region)
+    remove_ignored_region = _method(regions.remove_ignored_region)
     merge = _method(tracks.merge)
     split = _method(tracks.split)
     swap = _method(tracks.swap)

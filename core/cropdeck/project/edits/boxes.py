@@ -27,7 +27,7 @@ def move(edit: EditContext, box: int, xyxy: Sequence[float]) -> None:
     """
     with edit.step("Move a box") as step:
         box, video, frame = edit.box(box, "video", "frame")
-        _place(step, np.array([box]), _checked_corners(edit, xyxy, video, np.array([frame])))
+        _place(step, np.array([box]), checked_corners(edit, xyxy, video, np.array([frame])))
 
 
 def draw(
@@ -53,7 +53,7 @@ def draw(
     """
     with edit.step("Draw a box") as step:
         frames = np.array([edit.frame(frame, video)])
-        corners = _checked_corners(edit, xyxy, video, frames)
+        corners = checked_corners(edit, xyxy, video, frames)
         class_id = NO_CLASS if label is None else edit.class_id(label)
         track = NO_TRACK if track is None else whole_number(track, "A track")
         if track != NO_TRACK and len(there := step.columns.find(frame=frame, track=track, video=video, rejected=0)):
@@ -96,7 +96,7 @@ def paste(
         source = step.columns.table(np.array([box]), COLUMNS)
         first, end = sorted(edit.frame(each, video) for each in (frame, frame if last is None else last))
         frames, own_corners = np.arange(first, end + 1), corners_of(source)[0]
-        corners = _checked_corners(edit, own_corners.tolist() if xyxy is None else xyxy, video, frames)
+        corners = checked_corners(edit, own_corners.tolist() if xyxy is None else xyxy, video, frames)
         is_exact = (corners == own_corners).all() and (label is None or edit.class_id(label) == class_id)
         class_id = class_id if label is None else edit.class_id(label)
         # Without a track, only an earlier copy is known to be the same object.
@@ -159,20 +159,20 @@ def restore(edit: EditContext, boxes: BoxIds) -> None:
             )
 
 
-def _checked_corners(edit: EditContext, xyxy: Sequence[float], video: int, frames: Ints) -> Floats:
+def checked_corners(edit: EditContext, xyxy: Sequence[float], video: int, frames: Ints, noun: str = "box") -> Floats:
     """Four corners that enclose some of the picture on each of these frames."""
     try:
         corners = np.asarray(xyxy, np.float64)
     except (TypeError, ValueError, OverflowError):
         corners = np.zeros(0)
     if corners.shape != (4,) or not np.isfinite(corners).all() or (corners[2:] < corners[:2] + 1e-6).any():
-        raise CropdeckError(f"A box is x1, y1, x2, y2 in pixels, with x1 < x2 and y1 < y2, not {xyxy!r}.")
+        raise CropdeckError(f"A {noun} is x1, y1, x2, y2 in pixels, with x1 < x2 and y1 < y2, not {xyxy!r}.")
     if np.abs(corners).max() > MAX_COORDINATE:
-        raise CropdeckError(f"That box is far too large: its corners may be up to {MAX_COORDINATE:,} pixels.")
+        raise CropdeckError(f"That {noun} is far too large: its corners may be up to {MAX_COORDINATE:,} pixels.")
     sizes = edit.catalog.picture_sizes(np.full(len(frames), video), frames)
     if not (inside := in_picture(corners, sizes)).all():
         width, height = sizes[inside.argmin()]
-        raise CropdeckError(f"That box lies outside the {width}x{height} picture. Put some of it inside.")
+        raise CropdeckError(f"That {noun} lies outside the {width}x{height} picture. Put some of it inside.")
     return corners
 
 

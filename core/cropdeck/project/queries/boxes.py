@@ -17,17 +17,19 @@ from cropdeck.plan.clips import clip_window
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.project.attributes import UNSET, attributes_of
 from cropdeck.project.exporting import saved_settings
-from cropdeck.project.filtering import cached_with_filter, visible_ids
+from cropdeck.project.filtering import cached_with_filter, hidden_count, visible_ids
 from cropdeck.project.project import Project
+from cropdeck.project.regions import is_ignored
 
 
 class FrameBoxes(NamedTuple):
-    """`hidden` counts the frame's boxes that the filter hides."""
+    """`hidden` counts the frame's boxes that the filter hides, and `ignored` those in an ignored region."""
 
     revision: int
     settings: ExportSettings
     boxes: list[dict[str, Any]]
     hidden: int
+    ignored: int
 
 
 def boxes_as_json(project: Project, ids: Ints) -> list[dict[str, Any]]:
@@ -56,7 +58,8 @@ def frame_boxes(project: Project, video: int, frame: int) -> FrameBoxes:
     with store.reading() as columns:
         kept = columns.find(frame=frame, video=video, rejected=False)
         ids = visible_ids(store, kept)
-        return FrameBoxes(store.revision, saved_settings(store), boxes_as_json(project, ids), len(kept) - len(ids))
+        absent = hidden_count(store, kept, ids), int(is_ignored(store, kept).sum())
+        return FrameBoxes(store.revision, saved_settings(store), boxes_as_json(project, ids), *absent)
 
 
 def clip_windows(
@@ -81,7 +84,7 @@ def _box_counts(project: Project) -> dict[str, Any]:
     with project.store.reading() as columns:
         names = project.class_names
         class_ids, kept = columns["class_id"].copy(), columns.find(rejected=False)
-        visible = visible_ids(project.store, kept)
+        visible, ignored = visible_ids(project.store, kept), int(is_ignored(project.store, kept).sum())
         by_value = {
             name: np.roll(np.bincount(columns[one.field][kept], minlength=len(one.values) + 1), -1).tolist()
             for name, one in attributes_of(project.store).items()
@@ -97,12 +100,12 @@ def _box_counts(project: Project) -> dict[str, Any]:
         }
         for key in sorted({*names, *kept_counts})
     ]
-    return {"classes": classes, "attributes": by_value, "boxes": len(kept), "visible": len(visible)}
+    return {"classes": classes, "attributes": by_value, "boxes": len(kept), "visible": len(visible), "ignored": ignored}
 
 
 def count_hidden(project: Project, ids: Ints) -> int:
     """How many of these boxes the filter hides."""
-    return len(ids) - len(visible_ids(project.store, ids))
+    return hidden_count(project.store, ids)
 
 
 def count_classes(class_ids: Ints) -> dict[int, int]:

@@ -18,6 +18,7 @@ from cropdeck.project.edits import (
     linking,
     motion,
     proposals,
+    regions,
     tracks,
 )
 from cropdeck.project.edits.context import BoxIds, EditContext, count_boxes
@@ -80,6 +81,8 @@ COMMANDS: dict[str, Callable[..., Any]] = {
     "reject": keyframes.reject_keyframes,
     "restore": keyframes.restore_keyframes,
     "mark_checked": frames.mark_checked,
+    "add_ignored_region": regions.add_ignored_region,
+    "remove_ignored_region": regions.remove_ignored_region,
     "merge": tracks.merge,
     "split": tracks.split,
     "swap": tracks.swap,

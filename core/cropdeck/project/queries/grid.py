@@ -11,7 +11,7 @@ import pandas as pd
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.boxes.table import NO_TRACK, XYXY
 from cropdeck.project.appearance.similarity import similarity_to
-from cropdeck.project.filtering import visible_ids
+from cropdeck.project.filtering import hidden_count, visible_ids
 from cropdeck.project.ingest.merge import new_box_ids
 from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import count_classes
@@ -129,7 +129,7 @@ def make_listing(project: Project, query: GridQuery, kept_order: Order | None = 
     if query.class_id is not None:
         ids = ids[classes == query.class_id]
         candidates = candidates[_column(store, "class_id", candidates) == query.class_id]
-    hidden = len(candidates) - len(ids)
+    hidden = hidden_count(store, candidates, ids)
     moments = _column(store, "video", ids).astype(np.int64) << 40 | _column(store, "frame", ids)
     ids = ids[np.argsort(moments, kind="stable")]
 
@@ -194,7 +194,7 @@ def _list_videos(project: Project, query: GridQuery) -> Listing:
         groups=np.zeros(0, np.int64),
         order=Order(query, np.zeros(0, np.float32), None, None),
         class_counts={},
-        hidden=len(kept) - len(ids),
+        hidden=hidden_count(store, kept, ids),
         new=0,
     )
 

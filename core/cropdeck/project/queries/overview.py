@@ -12,6 +12,7 @@ from cropdeck.project.attributes import Attribute, attributes_of
 from cropdeck.project.entry import VideoEntry
 from cropdeck.project.exporting import saved_settings
 from cropdeck.project.project import Project
+from cropdeck.project.regions import Region, saved_regions
 from cropdeck.project.storage import history
 
 
@@ -26,6 +27,7 @@ class State(NamedTuple):
     videos: Sequence[VideoEntry]
     attributes: dict[str, Attribute]
     goal: Goal | None
+    regions: dict[int, Region]
 
 
 def revision(project: Project) -> int:
@@ -39,7 +41,8 @@ def state(project: Project) -> State:
     with project.store.reading():
         undo, redo = project.store.undo_and_redo_labels()
         named = project.class_names, project.catalog.entries(), attributes_of(project.store), project.goal
-        return State(project.store.revision, undo, redo, saved_settings(project.store), *named)
+        settings, regions = saved_settings(project.store), saved_regions(project.store)
+        return State(project.store.revision, undo, redo, settings, *named, regions)
 
 
 def is_cleaned(project: Project) -> bool:

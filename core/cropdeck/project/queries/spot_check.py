@@ -62,6 +62,7 @@ def _tile(check: SpotCheck, row: int, boxes: pd.DataFrame) -> dict[str, Any]:
         corners = _in_output(corners_of(boxes if check.unit == "frame" else crop), window)
         tile["xyxy"] = np.concatenate([window.x, window.y, window.x + window.w, window.y + window.h]).tolist()
         tile["size"] = [window.out_w.item(), window.out_h.item()]
+        tile["grey"] = check.grey[tile["video"]].tolist()
         tile["outlines"] = [
             {"label": label, "xyxy": xyxy} for label, xyxy in zip(boxes["label"], corners.tolist(), strict=True)
         ]

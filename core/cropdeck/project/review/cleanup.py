@@ -20,7 +20,8 @@ from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, analyze, cach
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.checked import marked_frames
 from cropdeck.project.decisions import decisions_of, stand_ins
-from cropdeck.project.filtering import visible_ids
+from cropdeck.project.filtering import hidden_count, visible_ids
+from cropdeck.project.regions import regions_of
 from cropdeck.project.review.batches import COLUMNS, boxes_by_video, is_shown, pictures_of, read_batch, video_groups
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.store import Store
@@ -119,8 +120,10 @@ def _plan(
         done = {one for one in some if now[str(one)] == last[one] | {"fixes": sorted({*fixes} & {*last[one]["fixes"]})}}
         to_do = {video: ids for video, ids in boxes.items() if video not in done}
         kept, visible = columns.find(rejected=False), visible_ids(store)
-        tracks = _tracks(columns)
-    if hidden := len(kept) - len(visible):
+        tracks, hidden = _tracks(columns), hidden_count(store, kept, visible)
+    if ignored := len(kept) - len(visible) - hidden:
+        notices = [*notices, info("ignored", f"Left out {counted(ignored, 'box')} in an ignored region.")]
+    if hidden:
         notices = [*notices, info("hidden", f"Left out {counted(hidden, 'box')} that the filter hides.")]
     groups = [{video: to_do[video] for video in videos} for videos in video_groups(catalog, to_do)]
     pictures = [pictures_of(store, catalog, group) for group in groups]
@@ -143,7 +146,7 @@ def _plan(
     with store.reading() as columns:
         check()
         table, added = _with_hidden(columns, plan, np.concatenate([others, *shown]))
-        added = added[~np.isin(picture_keys(added), marked_frames(store))]
+        added = added[~np.isin(picture_keys(added), marked_frames(store)) & ~regions_of(store).hold(added)]
     examples = plan.examples | {"gaps": plan.examples["gaps"][np.isin(plan.examples["gaps"][:, 0], added.index)]}
     counts = plan.counts | {"gaps": len(added)}
     return Planned(revision, table, plan.rejected, added, list(to_do), counts, examples, notices)

@@ -8,6 +8,7 @@ import pandas as pd
 from cropdeck._util.arrays import Mask
 from cropdeck.boxes.table import XYXY, Origin
 from cropdeck.project.checked import marked_frames
+from cropdeck.project.regions import regions_of
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.scene import picture_keys
@@ -23,11 +24,12 @@ def new_boxes(columns: BoxColumns, gaps: pd.DataFrame) -> pd.DataFrame:
 
 
 def has_room(store: Store, new: pd.DataFrame) -> Mask:
-    """False for a box on a frame that a person checked, or where its track has any box, or its identity a kept one."""
+    """False for a box in a region, on a checked frame, or where its track has any box or its identity a kept one."""
     columns = store.columns
     near = np.flatnonzero(np.isin(columns["frame"], new["frame"]) & columns["present"])
     there, placed = columns.table(near, [*PLACE, "identity", "rejected"]), ["video", "frame", "identity"]
     is_taken = among(new.assign(identity=columns["identity"][new.index]), there[~there["rejected"]], placed)
+    is_taken = is_taken | regions_of(store).hold(new)
     return np.asarray(~among(new, there) & ~is_taken & ~np.isin(picture_keys(new), marked_frames(store)))
 
 

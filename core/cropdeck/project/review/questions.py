@@ -21,6 +21,7 @@ from cropdeck.project.appearance.suggestions import odd_labels
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.decisions import decisions_of
 from cropdeck.project.filtering import visible_ids
+from cropdeck.project.regions import regions_of
 from cropdeck.project.review.batches import boxes_by_video, is_shown, pictures_of, read_batch, video_groups
 from cropdeck.project.review.fills import without_blocked_gaps
 from cropdeck.project.review.pairs import pairs_of, seen_together, unanswered
@@ -230,7 +231,7 @@ def _has_same_grounds(store: Store, catalog: Catalog, found: Search) -> bool:
 
 
 def _settings(store: Store, catalog: Catalog) -> object:
-    return store.document("filter"), store.document(MODEL_DOCUMENT), catalog.entries()
+    return store.document("filter"), store.document(MODEL_DOCUMENT), catalog.entries(), regions_of(store).by_video
 
 
 def _evidence(columns: BoxColumns, ids: Ids) -> npt.NDArray[np.uint64]:

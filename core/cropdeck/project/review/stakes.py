@@ -1,6 +1,6 @@
 """What an answer would change in the goal's dataset, and whether the next answers are worth a person's time."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.boxes.groups import group_numbers
+from cropdeck.boxes.regions import Regions
 from cropdeck.plan.goals import Goal
 from cropdeck.plan.selection import select, surroundings
 from cropdeck.plan.settings import ExportSettings
@@ -18,6 +19,7 @@ from cropdeck.project.classes import class_names_of
 from cropdeck.project.exporting import saved_settings
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.goal import saved_goal
+from cropdeck.project.regions import regions_of
 from cropdeck.project.review.pairs import goes_on, pairs_of
 from cropdeck.project.storage.decisions import ODD_LABEL
 from cropdeck.project.storage.store import Store
@@ -62,6 +64,7 @@ class Dataset:
     size: int
     chance: Floats
     density: Floats
+    regions: Regions = field(default_factory=Regions)
 
 
 class Outlook(NamedTuple):
@@ -77,7 +80,8 @@ def dataset_of(store: Store, catalog: Catalog) -> Dataset:
     with store.reading() as columns:
         revision, goal, settings = store.revision, saved_goal(store), saved_settings(store).resolved()
         last: Dataset | None = store.memo.get("dataset")
-        if last and (last.goal, last.settings) == (goal, settings):
+        regions = regions_of(store)
+        if last and (last.goal, last.settings, last.regions.by_video) == (goal, settings, regions.by_video):
             drift = np.count_nonzero(columns["revision"] > last.revision)
             if last.revision == revision or (len(columns) > LARGE_PROJECT and drift <= MAX_DRIFT * len(columns)):
                 return last
@@ -89,14 +93,14 @@ def dataset_of(store: Store, catalog: Catalog) -> Dataset:
     if boxes is not None:
         tracks = group_numbers(boxes["video"].to_numpy(), boxes["track"].to_numpy())
         boxes = boxes.assign(track_number=tracks, doubt=0.0, **surroundings(boxes, settings))
-        eligible = _eligible(store, catalog, boxes, settings)
+        eligible = _eligible(store, catalog, boxes[~regions.hold(boxes)] if regions else boxes, settings)
         taken = select(eligible, settings).boxes
         of_all, of_eligible, of_taken = (
             np.bincount(some["track_number"], minlength=tracks.max() + 1) for some in (boxes, eligible, taken)
         )
         chance[eligible.index] = (of_taken / np.maximum(of_eligible, 1))[eligible["track_number"]]
         density[boxes.index], density[-1], size = (of_taken / of_all)[tracks], len(taken) / len(boxes), len(taken)
-    store.memo["dataset"] = dataset = Dataset(revision, goal, settings, size, chance, density)
+    store.memo["dataset"] = dataset = Dataset(revision, goal, settings, size, chance, density, regions)
     return dataset
 
 
