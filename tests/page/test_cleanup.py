@@ -104,6 +104,11 @@ def test_the_top_bar_leads_from_the_goal_to_the_export_by_keyboard(editor, proje
     page.keyboard.press("x")  # One can still go on.
     assert editor.question() != passed_over
     editor.press("Shift+Enter")
+    expect(page.locator(".cd-checking")).to_contain_text("Hard frames: 1 of 12")
+    expect(next_step).to_have_text("Hard frames12")
+    project.edit.mark_checked(range(12))
+    expect(next_step).to_have_text("Spot check")
+    editor.press("Shift+Enter")
     expect(page.locator("#cd-spot-check")).to_be_visible()
     editor.press("Escape")
     expect(page.locator("#cd-export-button")).to_be_visible()

@@ -45,7 +45,7 @@ def marked_frames(store: Store, *, checked: bool = True) -> Ints:
     with store.reading():
         marks = [key.split(",") for key, value in store.document(CHECKED, {}).items() if value == checked]
         videos, frames = np.array(marks, np.int64).reshape(-1, 2).T
-        return _real(store, picture_keys({"video": videos, "frame": frames}))
+        return real_frames(store, picture_keys({"video": videos, "frame": frames}))
 
 
 def checked_frames(store: Store) -> Ints:
@@ -62,8 +62,8 @@ def false_alarm_frames(store: Store) -> Ints:
     """The frames that have a rejected box of the detector's, outside the ignored regions."""
     with store.reading() as columns:
         ids = columns.find(rejected=True)
-        ids = ids[~is_ignored(store, ids)]
-        return _real(store, keys_of(columns, ids[np.isin(columns["origin"][ids], (Origin.DETECTED, Origin.EDITED))]))
+        ids = ids[~is_ignored(store, ids) & np.isin(columns["origin"][ids], (Origin.DETECTED, Origin.EDITED))]
+        return real_frames(store, keys_of(columns, ids))
 
 
 def _with_empty_files(store: Store) -> Ints:
@@ -72,10 +72,10 @@ def _with_empty_files(store: Store) -> Ints:
         if (record := label_import(store, video)) and record.empty_frames:
             frames = record.numbering.frames(record.empty_frames)
             keys.append(picture_keys({"video": np.full(len(frames), video), "frame": frames}))
-    return _real(store, np.concatenate(keys))
+    return real_frames(store, np.concatenate(keys))
 
 
-def _real(store: Store, keys: Ints) -> Ints:
+def real_frames(store: Store, keys: Ints) -> Ints:
     """Each once, less those of removed videos and those that a wrong stride or offset puts outside their video."""
     spans = [(0, 0) if one.removed else one.frame_range or (0, one.frame_count) for one in entries_of(store)]
     places = pictures_at(keys := np.unique(keys[keys >= 0]))

@@ -17,13 +17,14 @@ from cropdeck.export.dataset import export_dataset
 from cropdeck.export.report import ExportReport
 from cropdeck.plan.goals import Goal
 from cropdeck.plan.plan import measured_plan
-from cropdeck.project.appearance.embeddings import analyze
+from cropdeck.project.appearance.embeddings import analyze, is_analyzed
 from cropdeck.project.appearance.similarity import look_alike_finder, similar_tracks
 from cropdeck.project.appearance.suggestions import suggest, values_of
 from cropdeck.project.attributes import attributes_of
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.edits import Edits
+from cropdeck.project.edits.context import whole_number
 from cropdeck.project.exporting import protect_inputs, saved_settings, take_snapshot
 from cropdeck.project.filtering import save_filter, visible_ids
 from cropdeck.project.goal import save_goal, saved_goal
@@ -43,6 +44,7 @@ from cropdeck.project.keywords import (
 )
 from cropdeck.project.label_export import export_labels
 from cropdeck.project.regions import regions_table
+from cropdeck.project.review.hard_frames import hard_frames
 from cropdeck.project.review.wording import list_questions
 from cropdeck.project.show import project_html, show_boxes, show_frame, show_track
 from cropdeck.project.spot_check import Sampling, SpotCheck
@@ -269,6 +271,26 @@ class Project:
         values_of(self.store, attribute)  # An unknown name is refused before the analysis.
         self._log += [notice for notice in self.analyze() if notice not in self._log]
         return suggest(self.store, self.catalog, attribute)
+
+    def hard_frames(self, count: int) -> pd.DataFrame:
+        """The frames on which the detector did worst, to check and to train on. Run Clean up first.
+
+        They are apart in time and varied in looks, also from the checked frames, which are left out. About one in ten
+        is an empty frame that had a false alarm, if there are such.
+
+        Args:
+            count: The most frames to give.
+
+        Returns:
+            `video`, `frame`, `score` and `reason`, the hardest first. The score is the number of boxes that were
+            mended there, plus the probability of each doubt.
+        """
+        if not whole_number(count, "A count"):
+            raise CropdeckError("A count of hard frames is at least 1.")
+        if not is_analyzed(self.store, self.catalog):
+            self._log += [notice for notice in self.analyze() if notice not in self._log]
+        with progress_bar():
+            return hard_frames(self.store, self.catalog, count)
 
     def show(
         self,

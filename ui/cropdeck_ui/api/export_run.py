@@ -12,6 +12,7 @@ import numpy as np
 from starlette.responses import Response, StreamingResponse
 
 from cropdeck import CropdeckError, Project
+from cropdeck._util.arrays import evenly
 from cropdeck._util.paths import EXPORT_MARKER, is_export, printable
 from cropdeck.export.changes import ChangedFilesError
 from cropdeck.export.estimate import ExportPreview, show_bytes
@@ -28,6 +29,7 @@ from cropdeck_ui.state.workspace import OpenProject, Workspace
 from cropdeck_ui.wording import for_page
 
 MAX_PAIRS_SHOWN = 12
+MAX_LEFT_OUT = 500
 CROPS_PER_TRACK = 6
 LABEL_ENDINGS = {"csv": ".csv", "coco": ".json", "cvat": ".xml"}
 FOLDER_ENDINGS = {"classifier": "crops", "reid": "reid", "detector": "frames", "clips": "clips", "shards": "shards"}
@@ -55,6 +57,7 @@ def export_plan(opened: OpenProject, *, split_like: str = "") -> dict[str, Any]:
             "unit": plan.unit,
             "notes": [for_page(note) for note in plan.notes],
             "dropped": plan.dropped,
+            "leftOut": _left_out(plan),
             "size": show_bytes(plan.estimated_bytes),
             "upperBound": plan.upper_bound,
             "warnings": [for_page(warning) for warning in plan.warnings],
@@ -178,6 +181,15 @@ def _earlier_split(opened: OpenProject, out: Path, unfinished: bool) -> dict[str
         if folder and opened.places.allows(Path(folder)) and has_split(Path(folder))
     ]
     return max(offers, key=lambda offer: offer["keep"], default=None)
+
+
+def _left_out(plan: ExportPreview) -> dict[str, list[list[int]]]:
+    """By reason, the video and frame of the frames that may lack a label. Of very many, some are taken evenly."""
+    if plan.left_out is None:
+        return {}
+    places = plan.left_out[["video", "frame"]].to_numpy()
+    by_reason = plan.left_out.groupby("reason", observed=True).indices
+    return {str(reason): places[evenly(np.asarray(rows), MAX_LEFT_OUT)].tolist() for reason, rows in by_reason.items()}
 
 
 def _look_alikes(project: Project, plan: ExportPreview, analyzed: bool, revision: int) -> dict[str, Any] | None:

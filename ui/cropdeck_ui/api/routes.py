@@ -17,6 +17,7 @@ from starlette.staticfiles import StaticFiles
 from cropdeck import CropdeckError
 from cropdeck.project import queries
 from cropdeck_ui.api import (
+    checking,
     columns,
     commands,
     export_form,
@@ -112,6 +113,8 @@ PROJECT_CALLS: dict[str, Call] = {
     "split_between": grid.split_between,
     "questions": questions.question_page,
     "search_questions": questions.search_questions,
+    "hard_frames": checking.hard_frames,
+    "frame_marks": checking.frame_marks,
     "change_settings": export_form.change_settings,
     "export_form": export_form.export_form,
     "export_plan": export_run.export_plan,

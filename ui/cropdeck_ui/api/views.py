@@ -185,6 +185,7 @@ def steps(opened: OpenProject) -> dict[str, Any]:
     return {
         "cleaned": queries.is_cleaned(opened.project),
         "toLabel": queries.tracks_to_label(opened.project),
+        "toCheck": queries.frames_to_check(opened.project),
         "checked": queries.has_spot_check(opened.project),
     }
 

@@ -64,7 +64,8 @@ def merge_classes(edit: EditContext, label: int | str, into: int | str) -> None:
             raise CropdeckError(f"Both classes are {name}. Choose two different classes.")
         step.label = f"Merge class {name} into {into_name}"
         step.is_automatic = True  # A merge is no decision about any one box.
-        step.assign(ids := step.columns.find(class_id=class_id), class_id=into_id)
+        ids = step.columns.find(class_id=class_id)
+        step.assign(ids, class_id=into_id, relabelled=step.columns["relabelled"][ids])
         edit.say("relabelled", f"Moved {count_boxes(ids)} from {name} to {into_name}.")
         names = class_names_of(edit.store)
         if names.pop(class_id, None) is not None:

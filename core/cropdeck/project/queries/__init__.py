@@ -28,6 +28,7 @@ from cropdeck.project.queries.export import (
     last_export,
     save_last_export,
 )
+from cropdeck.project.queries.frames import ROUND, frame_marks, frames_to_check
 from cropdeck.project.queries.grid import GridQuery, Listing, make_listing, suggested_labels
 from cropdeck.project.queries.labelling import decline_suggestions, tracks_to_label
 from cropdeck.project.queries.overview import (

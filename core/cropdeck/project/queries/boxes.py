@@ -16,10 +16,12 @@ from cropdeck.export.previews import Spot
 from cropdeck.plan.clips import clip_window
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.project.attributes import UNSET, attributes_of
+from cropdeck.project.checked import checked_frames
 from cropdeck.project.exporting import saved_settings
 from cropdeck.project.filtering import cached_with_filter, hidden_count, visible_ids
 from cropdeck.project.project import Project
 from cropdeck.project.regions import is_ignored
+from cropdeck.repair.scene import pictures_at
 
 
 class FrameBoxes(NamedTuple):
@@ -114,13 +116,15 @@ def count_classes(class_ids: Ints) -> dict[int, int]:
 
 
 def lanes(project: Project, video: int) -> dict[str, Ints]:
-    """Each track's runs of frames and its edits, by rising track id.
+    """Each track's runs of frames and its edits, by rising track id, and the `checked` frames.
 
     Lane i has the runs from `runStarts[i]` to `runStarts[i + 1]`, and likewise edits.
     """
     runs = cached_with_filter(project.store, ("runs", video), partial(_runs, project, video))
     track, frame, _ = _in_lane_order(project, video, only_placed=True)
-    return runs | {"editStarts": np.append(np.searchsorted(track, runs["tracks"]), len(track)), "editFrames": frame}
+    edits = {"editStarts": np.append(np.searchsorted(track, runs["tracks"]), len(track)), "editFrames": frame}
+    checked = pictures_at(checked_frames(project.store))
+    return runs | edits | {"checked": checked["frame"].to_numpy()[checked["video"] == video]}
 
 
 def _in_lane_order(project: Project, video: int, *, only_placed: bool) -> tuple[Ints, Ints, Ints]:

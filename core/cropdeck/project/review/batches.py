@@ -49,9 +49,8 @@ def pictures_of(store: Store, catalog: Catalog, boxes: Mapping[int, Ids]) -> pd.
     for video, ids in boxes.items():
         table, stride = picture_table(store, catalog, video).reset_index(), label_stride(store, ids)
         table = table[table["frame"].between(0, catalog.entries()[video].frame_count - 1)]
-        frames = _detected_frames(store, ids)
-        earlier = np.r_[frames[:1] if len(frames) else 0, frames][np.searchsorted(frames, table["frame"], side="right")]
-        tables.append(table.assign(video=video, stride=stride, labelled=(table["frame"] - earlier) % stride == 0))
+        labelled = is_on_stride(store, ids, table["frame"].to_numpy())
+        tables.append(table.assign(video=video, stride=stride, labelled=labelled))
     pictures = pd.concat(tables, ignore_index=True)
     width, height = catalog.picture_sizes(pictures["video"].to_numpy(), pictures["frame"].to_numpy()).T
     return on_one_clock(pictures.assign(width=width, height=height))
@@ -59,7 +58,18 @@ def pictures_of(store: Store, catalog: Catalog, boxes: Mapping[int, Ids]) -> pd.
 
 def label_stride(store: Store, ids: Ids) -> int:
     """The frames from one labelled picture to the next, from all of a video's boxes. Detect may have skipped some."""
-    steps = np.diff(_detected_frames(store, ids))
+    return _stride_of(_detected_frames(store, ids))
+
+
+def is_on_stride(store: Store, ids: Ids, frames: Ints) -> Mask:
+    """Whether the detector saw each of these frames, to judge by all of the video's boxes."""
+    seen = _detected_frames(store, ids)
+    earlier = np.r_[seen[:1] if len(seen) else 0, seen][np.searchsorted(seen, frames, side="right")]
+    return np.asarray((frames - earlier) % _stride_of(seen) == 0)
+
+
+def _stride_of(frames: Ints) -> int:
+    steps = np.diff(frames)
     # The lower quartile, because frames without a box make some steps longer.
     return int(np.quantile(steps, 0.25, method="lower")) if len(steps) else 1
 

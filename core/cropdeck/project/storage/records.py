@@ -45,11 +45,12 @@ RECORD = np.dtype(
         ("decided_attributes", "<u2"),  # A bit for each.
         ("unconfirmed", "?"),  # Clean up joined its identity's tracks, and nobody has agreed yet.
         ("automatic", "?"),  # It was touched, but only by automatic steps such as Clean up.
+        ("relabelled", "?"),  # It came with another class.
     ]
 )
 FIELDS = list(RECORD.names or ())
 _INTERNAL: tuple[str, ...] = ("present", "revision", "carried", "decided", "decided_attributes", "unconfirmed")
-_INTERNAL += ("automatic", *BASE, *START, *ATTRIBUTE_FIELDS)
+_INTERNAL += ("automatic", "relabelled", *BASE, *START, *ATTRIBUTE_FIELDS)
 TABLE_COLUMNS = [name for name in FIELDS if name not in _INTERNAL]
 _SET_BY_MOVING = {*CORRECTION, "touched", "automatic", "decided", "revision"}
 

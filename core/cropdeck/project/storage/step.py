@@ -10,7 +10,7 @@ import pandas as pd
 
 from cropdeck._util.arrays import Mask, as_slice
 from cropdeck.boxes.groups import changes
-from cropdeck.boxes.table import MAX_BOXES_PER_FRAME, NO_TRACK, check_box_total
+from cropdeck.boxes.table import MAX_BOXES_PER_FRAME, NO_CLASS, NO_TRACK, check_box_total
 from cropdeck.errors import CropdeckError
 from cropdeck.project.storage.records import ATTRIBUTE_FIELDS, PAGE_SIZE, RECORD, BoxColumns, Ids, Records, new_fields
 
@@ -95,6 +95,14 @@ class Step:
         for ids, value in assigned:
             column[ids] = value
         return column
+
+    def mark_relabelled(self) -> None:
+        """Note the boxes that had a class and get another, unless the step sets that mark itself."""
+        for ids, values in self.assignments():
+            if "class_id" in values and "relabelled" not in values:
+                known = ids < len(self.columns)
+                old = self.columns["class_id"][ids[known]]
+                self.assign(ids[known][(old != values["class_id"][known]) & (old != NO_CLASS)], relabelled=True)
 
     def would_change(self) -> bool:
         """Whether any box would be different."""

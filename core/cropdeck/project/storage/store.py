@@ -151,6 +151,7 @@ class Store:
             step.check_limits()
             if step.by_hand:
                 step.check_tracks()
+                step.mark_relabelled()
             if step.is_decision:
                 mark_decisions(step)
             settle_identities(step)

@@ -14,6 +14,7 @@ import { toast } from "./toast.js";
  * @property {() => string} [hint] more than the label says
  * @property {string} [icon] shown in place of the label
  * @property {string[]} [keys] such as "Ctrl+Shift+Z"
+ * @property {() => boolean} [when] its keys are its own only then, and otherwise those of an earlier action
  * @property {boolean} [edits] it waits until earlier actions are saved and their frame is on screen
  * @property {boolean} [atOnce] it never waits, as it changes what the next keys mean
  * @property {() => boolean} [ready] if it is false when the key is pressed, the key is dropped and does not wait
@@ -152,14 +153,13 @@ addEventListener("pointerdown", () => endNumber(), true);
  */
 export function bindKeys(view, actions, onNumber, onShiftNumber) {
   addView(view);
-  const byKey = new Map(actions.flatMap((action) => (action.keys ?? []).map((key) => [key, action])));
   document.addEventListener("keydown", (event) => {
     // A key that has just closed a dialog or a menu must not also act on the view.
     const target = /** @type {HTMLElement} */ (event.target);
     if (!hasKeys(view) || event.key === "Shift" || event.defaultPrevented || target.closest("dialog, [popover]"))
       return;
     const name = keyName(event);
-    const action = byKey.get(name);
+    const action = actions.findLast(({ keys, when }) => keys?.includes(name) && (when?.() ?? true));
     const onlyShift = event.shiftKey && !(event.ctrlKey || event.metaKey || event.altKey);
     const shiftDigit = onlyShift && /^Digit\d$/.test(event.code) && (!action || typing?.handler === onShiftNumber);
     if (/^\d$/.test(name)) event.repeat || typeDigit(name, onNumber);

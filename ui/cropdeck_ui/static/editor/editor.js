@@ -19,6 +19,7 @@ import { editJumps, frameActions, pans, zoomActions } from "./actions/frame.js";
 import { redo, undo } from "./actions/history.js";
 import { boxPicker, createLegend, labelBox, labelTrack, pickForBox, picksForTrack } from "./actions/label.js";
 import { moreTrackActions, trackActions } from "./actions/track.js";
+import { checkActions, createCheckingBar } from "./checking.js";
 import { createStage } from "./stage.js";
 import { createTrackBar, separate } from "./track-bar.js";
 
@@ -38,6 +39,7 @@ const help = helpAction({
   ],
   Tracks: [{ label: "Set the class or value of the track or range", keys: ["Shift+0–9"] }, ...tracks],
   "Clean up and Questions": listed(stepActions, questionActions),
+  "Checking frames": listed(checkActions),
   Mouse: [
     { label: "Zoom the picture", keys: ["Wheel"] },
     { label: "Pan", keys: ["Drag beside the boxes"] },
@@ -61,7 +63,8 @@ export function mount(root) {
     digitChooser(),
     boxPicker,
     actionButton(reject),
-    menu("Box", copy, paste, next, previous, cancel, ...nudges.slice(0, 4), ...resizes.slice(0, 4)).element,
+    menu("Box", copy, paste, next, previous, cancel, ...nudges.slice(0, 4), ...resizes.slice(0, 4), checkActions.toggle)
+      .element,
     div("cd-spacer"),
     actionButton(colourByTrack),
     actionGroup(...listed(zoomActions)),
@@ -71,6 +74,7 @@ export function mount(root) {
   // The picture comes first for Tab, and the style sheet puts the tools above it.
   root.replaceChildren(
     stage,
+    createCheckingBar(),
     tools,
     createLegend(),
     createTransport(),
@@ -81,7 +85,16 @@ export function mount(root) {
   );
   bindKeys(
     root,
-    [...frames, ...pans, ...boxes, ...nudges, ...resizes, ...tracks, ...listed(stepActions, questionActions), help],
+    [
+      ...frames,
+      ...pans,
+      ...boxes,
+      ...nudges,
+      ...resizes,
+      ...tracks,
+      ...listed(stepActions, questionActions, checkActions),
+      help,
+    ],
     labelBox,
     labelTrack,
   );

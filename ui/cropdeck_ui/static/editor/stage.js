@@ -4,10 +4,12 @@ import { boxColour } from "../core/colours.js";
 import { counted, div, el, oncePerFrame, setText } from "../core/dom.js";
 import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
+import { lanes } from "../timeline/lanes.js";
 import { paintCaptions } from "./captions.js";
 import { activeBox, ghostBox, shownBoxes, trackToContinue } from "./draft.js";
 import { isWatching, liveBox } from "./follow.js";
 import { boxesAt, handleOnStage, HANDLES, rectangle } from "./geometry.js";
+import { paintMarks } from "./marks.js";
 import { bindPointer } from "./pointer.js";
 import { tool } from "./tool.js";
 import { viewport } from "./viewport.js";
@@ -40,8 +42,8 @@ export function createStage() {
   const canvas = el("canvas", { tabIndex: 0, id: "cd-picture", ariaLabel: "The frame and its boxes" });
   const problem = el("p", { className: "cd-stage-problem", role: "alert" });
   const prompt = el("p", { className: "cd-stage-prompt", role: "status" });
-  const [loading, hidden, keyframe] = [0, 1, 2].map(() => el("p", { role: "status" }));
-  const stage = div("cd-stage", canvas, problem, prompt, div("cd-stage-notes", loading, hidden, keyframe));
+  const [loading, checked, hidden, keyframe] = [0, 1, 2, 3].map(() => el("p", { role: "status" }));
+  const stage = div("cd-stage", canvas, problem, prompt, div("cd-stage-notes", loading, checked, hidden, keyframe));
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d", { alpha: false }));
 
   /** @type {Box | undefined} */
@@ -54,6 +56,7 @@ export function createStage() {
     pen.fillRect(0, 0, viewport.width, viewport.height);
     setText(problem, view?.problem ?? "");
     setText(prompt, promptText());
+    setText(checked, view && lanes.checked.has(view.frame) ? "✓ Checked" : "");
     setText(hidden, view?.hidden ? `The filter hides ${counted(view.hidden, "box")} on this frame` : "");
     const [ghost, live] = [ghostBox(), liveBox()];
     setText(keyframe, isWatching() ? FOLLOW_NOTE : live ? "" : keyframeNote(ghost));
@@ -66,6 +69,7 @@ export function createStage() {
     for (const box of others) paintOutline(pen, box, box === hovered ? 3 : 1.5);
     if (active) paintActive(pen, active);
     paintCaptions(pen, active ? [...others, active] : others, active, hovered);
+    paintMarks(pen);
     if (ghost && !live) paintGhost(pen, ghost);
     if (tool.mode === "draw" && tool.pointer) paintCrosshair(pen, tool.pointer);
     canvas.dataset.frame = String(view.frame);
@@ -80,7 +84,7 @@ export function createStage() {
     paint();
   }).observe(stage);
   const repaint = oncePerFrame(paint);
-  session.on("view viewport tool state colours digits", repaint);
+  session.on("view viewport tool state colours digits marks lanes", repaint);
   bindPointer(canvas);
   canvas.addEventListener("pointermove", () => boxUnderPointer() === hovered || repaint());
   showSlowFrames(loading);

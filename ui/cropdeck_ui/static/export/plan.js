@@ -4,6 +4,7 @@ import { analyze } from "../cleanup/analysis.js";
 import { command } from "../core/commands.js";
 import { button, counted, div, el, note, whenShown } from "../core/dom.js";
 import { refresher, session } from "../core/session.js";
+import { checkFrames } from "../editor/checking.js";
 import { Crops, nameOf, openInEdit, placeOf, videoOf } from "../review/thumbnails.js";
 import { confirmIdentities } from "./confirm.js";
 import { showSpotCheck } from "./spot-check.js";
@@ -11,7 +12,7 @@ import { showSpotCheck } from "./spot-check.js";
 /**
  * @typedef {{class_id: number, class_name: string, split: string, samples: number, objects: number}} Count
  * @typedef {import("../review/thumbnails.js").Tile & {label: string}} Example
- * @typedef {{counts: Count[], examples: Example[], samples: number, unit: "crop" | "clip" | "frame", notes: string[], dropped: Record<string, number>, size: string, upperBound: boolean, warnings: string[]}} Plan
+ * @typedef {{counts: Count[], examples: Example[], samples: number, unit: "crop" | "clip" | "frame", notes: string[], dropped: Record<string, number>, leftOut: Record<string, import("../editor/checking.js").Place[]>, size: string, upperBound: boolean, warnings: string[]}} Plan
  */
 
 const SPLITS = ["", "train", "val", "test"];
@@ -83,6 +84,20 @@ function exampleButton(example, crops) {
 }
 
 /**
+ * The counts of what each rule left out. Those of frames that may lack a label lead to the frames.
+ * @param {Plan} plan
+ */
+function dropped({ dropped, leftOut }) {
+  const parts = Object.entries(dropped).flatMap(([rule, count], row) => {
+    const [text, frames] = [`${rule}: ${count.toLocaleString("en")}`, leftOut[rule]];
+    const title = frames?.length < count ? `Some ${rule}` : rule.replace("f", "F");
+    const properties = { className: "cd-link", title: "Go through them in Edit" };
+    return [row ? "; " : " Dropped: ", frames ? button(text, () => checkFrames(title, frames), properties) : text];
+  });
+  return parts.length ? [...parts, "."] : [];
+}
+
+/**
  * @param {Plan} plan
  * @param {Crops} crops
  */
@@ -91,7 +106,6 @@ function describe(plan, crops) {
   const byIdentity = label_by === "identity" || layout === "market1501";
   const { classes, element } = chart(plan.counts, byIdentity);
   const samples = `${plan.upperBound ? "At most " : ""}${counted(plan.samples, plan.unit)}`;
-  const dropped = Object.entries(plan.dropped).map(([rule, count]) => `${rule}: ${count.toLocaleString("en")}`);
   const shape = `size ${size}, padding ${pad}, fit ${fit}`;
   // Market-1501 gathers the distractors under the number 0.
   const people = classes - Number(layout === "market1501" && plan.counts.some((count) => count.class_id === 0));
@@ -103,13 +117,12 @@ function describe(plan, crops) {
       frame: "Whole frames, with YOLO labels.",
     }[plan.unit],
     ...plan.notes,
-    dropped.length ? `Dropped: ${dropped.join("; ")}.` : "",
     plan.upperBound ? "Rules that look at the pixels run during the export." : "",
   ];
   return [
     el("h2", {}, `${samples} ${labels}, about ${plan.size}`),
     div("cd-plan-crops", ...plan.examples.map((example) => exampleButton(example, crops))),
-    div("cd-hint", facts.filter(Boolean).join(" ")),
+    div("cd-hint", facts.filter(Boolean).join(" "), ...dropped(plan)),
     element,
   ];
 }

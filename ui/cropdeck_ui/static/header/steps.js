@@ -48,6 +48,7 @@ export const stepActions = {
     run: () => (hasBoxes() ? openCleanUp() : toast("There are no boxes yet. Detect, draw or open some.", "warning")),
   },
   questions: { label: "Questions", hint: () => "Answer the questions", keys: ["A"], run: openQuestions },
+  hardFrames: LATER_STEPS.hardFrames,
 };
 
 const chooseGoal = { ...stepActions.all, label: ASK_GOAL };
@@ -64,6 +65,7 @@ const steps = menu(
   stepActions.cleanUp,
   stepActions.questions,
   LATER_STEPS.labels,
+  LATER_STEPS.hardFrames,
   LATER_STEPS.spotCheck,
   LATER_STEPS.export,
 );
@@ -91,8 +93,13 @@ export function createSteps() {
     document.body.classList.toggle("cd-export-next", take.hidden);
     take.ariaLabel = `Next step: ${next.label}`;
     setText(name, next.label);
-    const left =
-      next === stepActions.questions ? page?.worthAnswering : next === LATER_STEPS.labels && progress.toLabel;
+    const left = new Map(
+      /** @type {[Action, number | undefined][]} */ ([
+        [stepActions.questions, page?.worthAnswering],
+        [LATER_STEPS.labels, progress.toLabel],
+        [LATER_STEPS.hardFrames, progress.toCheck],
+      ]),
+    ).get(next);
     setText(count, left ? left.toLocaleString("en") : "");
   };
   const refresh = refresher(async () => {

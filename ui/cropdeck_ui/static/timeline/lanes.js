@@ -19,6 +19,8 @@ import { refresher, session } from "../core/session.js";
 class Lanes {
   /** In order of appearance. @type {Lane[]} */
   all = [];
+  /** The frames that are checked. @type {Set<number>} */
+  checked = new Set();
   #loaded = "";
 
   refresh = refresher(async () => {
@@ -28,12 +30,13 @@ class Lanes {
     const { content, numbers } = await askWithImages("lanes", { project, video });
     if (video !== playhead.videoId) return;
     this.all = lanesOf(Object.fromEntries(Object.keys(content).map((name) => [name, numbers(content[name])])));
+    this.checked = new Set(numbers(content.checked));
     this.#loaded = wanted;
     session.emit("lanes");
   });
 
   clear() {
-    [this.all, this.#loaded] = [[], ""];
+    [this.all, this.checked, this.#loaded] = [[], new Set(), ""];
     session.emit("lanes");
   }
 

@@ -6,7 +6,7 @@ import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
 import { ticks } from "./clock.js";
 import { lanes } from "./lanes.js";
-import { span } from "./timeline.js";
+import { CHECKED_COLOUR, span } from "./timeline.js";
 
 const HEIGHT = 22;
 
@@ -45,6 +45,8 @@ export function createOverview() {
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.fillStyle = "#52525b";
     counts.forEach((count, x) => count && pen.fillRect(x, HEIGHT, 1, -2 - ((HEIGHT - 6) * count) / most));
+    pen.fillStyle = CHECKED_COLOUR;
+    for (const frame of lanes.checked) pen.fillRect(((frame + 0.5) / frames) * width - 1, 0, 2, HEIGHT);
     [pen.fillStyle, pen.font] = ["#f4f4f5", "10px system-ui, sans-serif"];
     // While the lanes show the whole video, their ruler has the same marks.
     for (const { frame, label } of shownPart.hidden ? [] : ticks(0, frames, width)) {

@@ -211,6 +211,7 @@ function bindTimelinePointer(canvas, scroller) {
 export const RULER_HEIGHT = 16;
 export const LANE_HEIGHT = 12;
 export const GUTTER = 52;
+export const CHECKED_COLOUR = "#059669";
 
 /**
  * @param {CanvasRenderingContext2D} pen
@@ -287,6 +288,11 @@ function paintLane(pen, lane, y, width, xOf) {
 function paintRuler(pen, width, xOf) {
   pen.fillStyle = "#303036";
   pen.fillRect(0, 0, width, RULER_HEIGHT);
+  pen.fillStyle = CHECKED_COLOUR;
+  for (const frame of lanes.checked) {
+    const [left, right] = [xOf(frame), xOf(frame + 1)];
+    if (right > left) pen.fillRect(left, 0, Math.max(right - left, 3), RULER_HEIGHT);
+  }
   pen.fillStyle = "#d4d4d8";
   for (const { frame, label } of ticks(span.start, span.length, width - GUTTER)) {
     const x = xOf(frame + 0.5);
