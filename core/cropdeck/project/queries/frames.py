@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.table import XYXY, corners_of
 from cropdeck.project.checked import checked_frames, marked_frames
@@ -30,7 +32,7 @@ def frame_marks(project: Project, video: int, frame: int) -> dict[str, Any]:
         table = mistakes_of(store, found.table, ids).query("video == @video and frame == @frame")
         kept = corners_of(columns.table(ids[~columns["rejected"][ids]], XYXY))
     has_box = (iou(corners_of(table)[:, None], kept) > _SAME_PLACE_IOU).any(axis=1)
-    table = table[~(has_box & (table["kind"] == MISSED))]
+    table = table[(table["kind"] != MISSED) | ~np.asarray(has_box)]
     if video << 32 | frame in checked_frames(store).tolist():
         table = table[~table["kind"].isin([IN_DOUBT, MISSED])]
     marks = [

@@ -19,8 +19,9 @@ import { viewport } from "./viewport.js";
 /** @import {Action} from "../core/actions.js" */
 
 /** @typedef {[video: number, frame: number]} Place */
+/** @typedef {{title: string, frames: Place[], at: number}} List After the last frame, `at` is their number. */
 
-/** The frames being gone through. After the last one, `at` is their number. @type {{title: string, frames: Place[], at: number} | null} */
+/** The frames being gone through. @type {List | null} */
 let list = null;
 let shownAt = 0;
 /** The undo step of each frame of the list that was said to be complete. @type {{label: string | null, at: number}[]} */
@@ -38,7 +39,7 @@ function isThere() {
   return !!place && view?.video === place[0] && view.frame === place[1] && playhead.frame === place[1];
 }
 
-/** @param {typeof list} value */
+/** @param {List | null} value */
 function setList(value) {
   list = value;
   showMarks(isOpen());
