@@ -138,7 +138,7 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
     samples = np.searchsorted(frames.index, picture_keys(labels))
     labels = labels.assign(sample=samples, yolo_id=group_numbers(labels["label"].to_numpy()))
     frames = frames.reset_index(drop=True)
-    empty = frames.drop(index=np.unique(samples))
+    empty = frames[~frames.index.isin(samples)]
     # Without tracks, so that no frame is on two sides. An empty frame takes part with one row.
     rows = pd.concat([by_label(labels)[["video", "frame", "class_id"]], empty.assign(class_id=BACKGROUND)])
     rows = rows.assign(track=NO_TRACK, identity=NO_IDENTITY).reset_index(drop=True)

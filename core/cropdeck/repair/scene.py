@@ -182,7 +182,7 @@ def _usual_pause(pictures: pd.DataFrame) -> float:
 
 def picture_keys(table: pd.DataFrame | dict[str, Ints]) -> Ints:
     """One number for each row's video and frame. It ascends as they do."""
-    return np.asarray(table["video"], np.int64) << 32 | np.asarray(table["frame"], np.int64)
+    return np.asarray(np.asarray(table["video"], np.int64) << 32 | np.asarray(table["frame"], np.int64))
 
 
 def pictures_at(keys: Ints) -> pd.DataFrame:
