@@ -1,10 +1,9 @@
-"""Suggest a label for the tracks that lack one, and doubt those that look wrong. Nothing here decodes or edits.
+"""Suggest a label for the tracks that lack one. Nothing here decodes or edits.
 
 A label is an attribute, or the class where the attribute's name is None.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,14 +12,13 @@ from cropdeck._util.arrays import Ints, Mask
 from cropdeck._util.wording import counted
 from cropdeck.analysis.suggest import NO_VALUE, Features, Guesses, guess
 from cropdeck.boxes.groups import commonest
-from cropdeck.boxes.table import NO_TRACK, class_label
+from cropdeck.boxes.table import NO_TRACK
 from cropdeck.project.appearance.embeddings import cached_embeddings
 from cropdeck.project.appearance.similarity import gallery_of
-from cropdeck.project.attributes import attribute_named, attributes_of
+from cropdeck.project.attributes import attribute_named
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.filtering import visible_ids
-from cropdeck.project.storage.decisions import ODD_LABEL, Decided, reason_bit
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Embeddings
@@ -48,19 +46,6 @@ class TrackFeatures:
         rows = np.full(max(id_count, self.ids.max(initial=-1) + 1), -1)
         rows[self.ids] = self.rows
         return rows
-
-
-class OddLabel(NamedTuple):
-    """The boxes of one object whose label is likely wrong. `other_box` is on a look-alike that has `value`."""
-
-    box: int
-    other_box: int
-    boxes: Ids
-    attribute: str | None
-    value: int | str
-    text: str
-    fix: str
-    chance: float
 
 
 def track_features(store: Store, catalog: Catalog) -> TrackFeatures:
@@ -146,52 +131,3 @@ def suggest(store: Store, catalog: Catalog, attribute: str | None) -> pd.DataFra
         return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
     groups = pd.Series(known.features.groups, dtype="Int64")
     return table.assign(group=groups.mask(groups < 0)).sort_values("group", kind="stable", ignore_index=True)
-
-
-def odd_labels(store: Store, catalog: Catalog) -> list[OddLabel]:
-    """The labels that look wrong, among the attributes' values and the classes that a person set.
-
-    A box has one at most, because a box and a reason name a proposal.
-    """
-    with store.reading() as columns:
-        names = [None] * bool((columns["decided"] & Decided.CLASS.value).any()) + list(attributes_of(store))
-    found = [odd for name in names for odd in _odd_values(store, catalog, name)]
-    return list({odd.box: odd for odd in found}.values())
-
-
-def _odd_values(store: Store, catalog: Catalog, attribute: str | None) -> list[OddLabel]:
-    known = track_features(store, catalog)
-    with store.reading() as columns:
-        if attribute is not None and attribute not in attributes_of(store):
-            return []
-        codes, names = codes_of(store, attribute, known.ids), values_of(store, attribute)
-        frames, dismissed = columns["frame"][known.ids], columns["dismissed"][known.ids] & reason_bit(ODD_LABEL)
-        if attribute is None:
-            codes[columns["decided"][known.ids] & Decided.CLASS.value == 0] = NO_VALUE
-    labels, identities = known.labels(codes), known.features.identities
-    guesses = guess(known.features, labels)
-
-    def middle_box(row: int) -> int:
-        own = np.flatnonzero((known.rows == row) & (codes == labels[row]))
-        return int(known.ids[own[np.argsort(frames[own])[len(own) // 2]]])
-
-    found, odd = [], np.flatnonzero(guesses.witnesses >= 0)
-    for row in odd[~pd.MultiIndex.from_arrays([identities[odd], labels[odd]]).duplicated()].tolist():
-        own = (identities == identities[row])[known.rows] & (codes == labels[row])
-        if dismissed[own].any():
-            continue
-        code, what = int(guesses.values[row]), attribute or "class"
-        old, new = (class_label(one, names) for one in (int(labels[row]), code))
-        found.append(
-            OddLabel(
-                middle_box(row),
-                middle_box(guesses.witnesses[row]),
-                known.ids[own],
-                attribute,
-                code if attribute is None else new,
-                f"#{known.tracks['track'][row]} has the {what} {old}, but its look-alikes have {new}",
-                f"Set the {what} of {counted(int(own.sum()), 'box')} to {new}",
-                float(guesses.scores[row]),
-            )
-        )
-    return found

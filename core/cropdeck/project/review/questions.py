@@ -16,8 +16,8 @@ from cropdeck._util.threads import one_blas_thread
 from cropdeck.boxes.groups import changes
 from cropdeck.boxes.table import NO_TRACK, XYXY
 from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, analyze, cached_embeddings, is_analyzed
+from cropdeck.project.appearance.odd_labels import odd_labels
 from cropdeck.project.appearance.similarity import gallery_of
-from cropdeck.project.appearance.suggestions import odd_labels
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.decisions import decisions_of
 from cropdeck.project.filtering import visible_ids
