@@ -78,6 +78,13 @@ def sample(tmp_path):
 
 
 @pytest.fixture
+def blank(sample):
+    """The sample's video without its boxes."""
+    with cropdeck.open(sample / "walkers.mp4") as opened:
+        yield opened
+
+
+@pytest.fixture
 def project(sample):
     with cropdeck.open(sample / "walkers.mp4", sample / "labels") as opened:
         yield opened

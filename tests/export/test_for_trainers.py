@@ -59,10 +59,10 @@ def test_yolo_is_clipped_resumed_zipped_and_replaced(export, out, tags, video):
     given = {"videos": {0: video, 1: video}, "names": {3: "no", 7: "a: b"}, "layout": "yolo", "split_seconds": 0.1}
     report, whole = export(boxes, **given), files(out)
     assert (report.unit, report.crops, list(report.crops_by_split)) == ("frame", 24, ["train", "val"])
-    names = {0: "no", 1: "a: b"}
+    names = {one: f"class_{one}" for one in range(8)} | given["names"]
     assert yaml.safe_load(whole["data.yaml"]) == {"train": "images/train", "val": "images/val", "names": names}
     labels = sorted(data for name, data in whole.items() if name.startswith("labels/"))
-    assert labels == [b"%d 0.250000 0.125000 0.500000 0.250000\n" % one for one in (0, 1) for _ in range(12)]
+    assert labels == [b"%d 0.250000 0.125000 0.500000 0.250000\n" % one for one in (3, 7) for _ in range(12)]
     assert Image.open(next(out.glob("images/val/*"))).size == (video.width, video.height)
     settings = ExportSettings(layout="yolo", split_seconds=0.1, clip_length=4, drop_blank=True)
     assert preview_export(ExportInput(boxes, given["videos"], {}), settings).samples == 24

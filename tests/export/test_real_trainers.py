@@ -1,6 +1,7 @@
 """Ultralytics and torchreid read the exports as they are. Nothing is downloaded."""
 
 import os
+import re
 import subprocess
 import sys
 import warnings
@@ -8,6 +9,10 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+
+from cropdeck.export.dataset import export_dataset
+from cropdeck.plan.inputs import ExportInput
+from cropdeck.plan.settings import ExportSettings
 
 pytestmark = pytest.mark.model
 
@@ -46,13 +51,16 @@ def train(model, data, tmp_path):
     return log
 
 
-def test_ultralytics_trains_a_detector_on_a_moved_folder(export, out, tags, tmp_path):
+def test_ultralytics_trains_a_detector_on_a_moved_folder_with_negatives(out, tags, video, tmp_path):
     past_the_edge = tags(range(20), xyxy=[[-9, -9, 40, 30]] * 20, class_id=5)
     boxes = pd.concat([tags(range(20), class_id=2), past_the_edge, past_the_edge], ignore_index=True)
-    export(boxes, names={2: "tag", 5: "no"}, layout="yolo", format="jpg", split_seconds=0.1)
+    inputs = ExportInput(boxes, {0: video}, {2: "tag", 5: "no"}, checked=np.arange(20, 32))
+    export_dataset(inputs, out, ExportSettings(layout="yolo", split_seconds=0.1, device="cpu"))
     log = train("yolo11n.yaml", out.rename(tmp_path / "moved") / "data.yaml", tmp_path)
-    assert "0 backgrounds, 0 corrupt" in log
-    assert "nc=2" in log
+    # The last count of each side's scan is its total.
+    scans = dict(re.findall(r"(train|val)\S* \d+ images, (\d+) backgrounds, 0 corrupt", log))
+    assert int(scans["train"]) + int(scans["val"]) == 12, log
+    assert "nc=6" in log
 
 
 def test_ultralytics_trains_a_classifier_on_an_attribute(export, out, people, tmp_path):

@@ -198,8 +198,12 @@ def test_each_goal_keeps_its_dataset_and_a_correction_is_asked_about(editor, pro
     expect(folder).to_have_value(str(sample / "walkers_frames"))
     expect(page.locator("#cd-keep-split")).to_be_hidden()
     editor.set_export("every_nth", "10")
+    expect(page.locator("#cd-export-layout button")).to_have_text(["yolo", "coco"])
+    page.locator("#cd-export-layout").get_by_text("coco").press("Enter")
+    expect(page.locator(".cd-plan")).to_contain_text("with COCO labels")
     page.click("#cd-export-button")
     expect(status).to_contain_text("Wrote 10 frames", timeout=60_000)
+    assert (sample / "walkers_frames/valid/_annotations.coco.json").is_file()
 
     project.filter(classes=["truck", "car"])
     project.edit.reject_track(int(before.index[before == "val"][0]))

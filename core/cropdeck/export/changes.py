@@ -16,12 +16,12 @@ from cropdeck.export.folder import SAMPLE_SUFFIXES, exported_paths, record_sums,
 from cropdeck.export.metadata.manifest import in_portions
 from cropdeck.export.resume import Ledger
 from cropdeck.plan.plan import Plan
-from cropdeck.plan.sample_names import CARD, CONTACT_SHEET, LABEL_CACHES, MANIFEST, SHARD_FILE
+from cropdeck.plan.sample_names import CARD, COCO_FILES, CONTACT_SHEET, LABEL_CACHES, MANIFEST, SHARD_FILE
 from cropdeck.plan.splits.settings import SPLITS
 
 _CHUNK_BYTES = 1 << 20
 _BYTES_PER_REPORT = 1 << 23
-_READ_FOLDERS = (*SPLITS, "images", "labels")
+_READ_FOLDERS = (*SPLITS, "valid", "images", "labels")
 _AFTER_SHEET_S = 60
 
 
@@ -102,12 +102,13 @@ def _strays(out: Path, added: list[str], ours: set[str], sums: dict[str, str]) -
     for path in ours & sums.keys():
         if path.endswith(SAMPLE_SUFFIXES):
             by_size[_size_in(sums[path])][sums[path]] = path
-    found = {}
+    found, may_be_classes = {}, COCO_FILES["train"] not in ours
     for path in added:
         original = by_name.get(path.rpartition("/")[2])
         if not original and (as_large := by_size.get((out / path).lstat().st_size)):
             original = as_large.get(_sum_of(out / path))
-        if original and "/" in path and (original.count("/") == 1 or path.partition("/")[0] in _READ_FOLDERS):
+        is_any_folder_read = original and original.count("/") == 1 and may_be_classes
+        if original and "/" in path and (is_any_folder_read or path.partition("/")[0] in _READ_FOLDERS):
             found[path] = original
     return found
 

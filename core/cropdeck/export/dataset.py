@@ -26,13 +26,13 @@ from cropdeck.export.folder import claimed, make_room, match_sides, remove_work_
 from cropdeck.export.look_alikes import FindLookAlikes, LookAlikes, check_split, pair_lines
 from cropdeck.export.metadata.card import write_card
 from cropdeck.export.metadata.contact_sheet import write_contact_sheet
+from cropdeck.export.metadata.frame_labels import frame_label_files
 from cropdeck.export.metadata.listings import (
     ManifestDraft,
     other_files,
     planned_files,
     planned_folders,
     write_lists,
-    yolo_files,
 )
 from cropdeck.export.metadata.manifest import in_portions
 from cropdeck.export.metadata.sides import change_notices, keep_earlier, write_sides
@@ -219,7 +219,7 @@ def _finished_boxes(out: Path, plan: Plan, boxes: pd.DataFrame) -> pd.DataFrame 
         return None
     files = list(rows["path"].unique())
     if isinstance(plan, FramePlan):
-        files += [*plan.paths(plan.empty_samples), *yolo_files(plan)]
+        files += [*plan.paths(plan.empty_samples), *frame_label_files(plan)]
     if not all((out / path).is_file() for path in files):
         return None
     identities = rows[IDENTITY].replace("", str(NO_IDENTITY)).astype(int)

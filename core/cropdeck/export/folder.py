@@ -26,7 +26,7 @@ from cropdeck._util.atomic import (
 )
 from cropdeck._util.paths import EXPORT_HEADING, EXPORT_MARKER, is_export
 from cropdeck.errors import CropdeckError
-from cropdeck.plan.sample_names import LABEL_CACHES, LABEL_FILE, MANIFEST, SHARD_FILE, TOP_FILES
+from cropdeck.plan.sample_names import COCO_FILES, LABEL_CACHES, LABEL_FILE, MANIFEST, SHARD_FILE, TOP_FILES
 
 SAMPLE_SUFFIXES = (".jpg", ".png", ".mp4", ".npy")
 _RECIPE = "# Made from: "
@@ -70,7 +70,7 @@ def _listed(out: Path) -> Iterator[str]:
         for line in takewhile(_SUMS.__ne__, marker):
             path = line.removesuffix("\n")
             folder, _, name = path.rpartition("/")
-            if path in TOP_FILES or SHARD_FILE.fullmatch(path):
+            if path in TOP_FILES or path in COCO_FILES.values() or SHARD_FILE.fullmatch(path):
                 yield path
             is_ours = not name or name.endswith(SAMPLE_SUFFIXES) or LABEL_FILE.fullmatch(path) or path in LABEL_CACHES
             if "\0" in path or "\\" in path or ":" in path or not folder or not is_ours:

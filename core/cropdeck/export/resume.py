@@ -27,6 +27,7 @@ from cropdeck.export.folder import recorded_recipe, work_file, work_files
 from cropdeck.export.metadata.manifest import in_portions
 from cropdeck.export.sink import LOG_ENTRY
 from cropdeck.plan.candidates import BOX_COLUMNS
+from cropdeck.plan.frames import FramePlan
 from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.settings import ExportSettings
@@ -73,10 +74,12 @@ class Recipe:
             for key, video in sorted(plan.videos.items())
         ]
         regions = sorted((key, layout) for key, layout in inputs.regions.by_video.items() if key in plan.videos)
+        own = {key: sides.tolist() for key, sides in inputs.own_sides(plan.settings).by_video.items()}
+        numbered = [plan.classes.listed()] if isinstance(plan, FramePlan) else []
         return cls(
             boxes=of_boxes.hexdigest()[:16],
-            classes=_digest(sorted(plan.class_names.items())),
-            videos=_digest(videos),
+            classes=_digest([*sorted(plan.class_names.items()), *numbered]),
+            videos=_digest([*videos, *sorted(own.items())]),
             settings=plan.settings.decisive() | {"classes": plan.settings.classes_text(plan.class_names)},
             on_gpu=_has_gpu(plan.settings),
             versions=_versions(),

@@ -98,6 +98,8 @@ def interval(wrong: int, checked: int, total: int) -> tuple[float, float]:
 def content_settings(settings: ExportSettings, class_names: ClassNames) -> dict[str, Plain]:
     """The settings that decide which samples there are, and what they show."""
     values = settings.resolved().decisive() | {"classes": settings.classes_text(class_names)}
+    if settings.unit == "frame":  # Both layouts hold the same frames.
+        values["layout"] = "yolo"
     defaults = ExportSettings().plain()
     return {name: value for name, value in values.items() if name not in _STORAGE and value != defaults[name]}
 

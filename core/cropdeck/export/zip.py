@@ -15,7 +15,7 @@ from cropdeck.plan.sample_names import LABEL_CACHES, MANIFEST
 from cropdeck.plan.splits.record import SPLIT_RECORD
 
 _CHUNK_BYTES = 1 << 20
-_COMPRESSIBLE = (".csv", ".idx", ".md", ".txt")
+_COMPRESSIBLE = (".csv", ".idx", ".json", ".md", ".txt")
 
 
 def zip_chunks(out: Path) -> Iterator[bytes]:

@@ -21,7 +21,7 @@ PICTURE_SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))}|[.](
 VIDEO_SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))})+$", re.IGNORECASE)
 # These folders are part of a format's layout, and say nothing about the video.
 LAYOUT_FOLDERS = {"labels", "images", "img1", "gt", "det", "annotations"}
-SPLIT = re.compile(r"(?:obj_)?(?:(train)(?:ing)?|(val)(?:id|idation)?|(test))(?:_data|[0-9]{4})?")
+SPLIT = re.compile(r"(?:obj_)?(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)(?:_data|[0-9]{4})?")
 SPLITS = {"train", "val", "test"}
 
 
@@ -206,7 +206,12 @@ class Videos:
 def _folders(names: tuple[str, ...]) -> tuple[str, ...]:
     """Folders as they are compared: in lower case, without those of a layout, and with one spelling for each split."""
     kept = (name for name in map(folded, names) if name not in LAYOUT_FOLDERS)
-    return tuple(split[split.lastindex or 0] if (split := SPLIT.fullmatch(name)) else name for name in kept)
+    return tuple(side_named(name) or name for name in kept)
+
+
+def side_named(name: str) -> str | None:
+    """The side that a folder's name stands for: `val` for `valid` or `val2017`."""
+    return split[split.lastindex or 0] if (split := SPLIT.fullmatch(name.lower())) else None
 
 
 def valid_name(name: str) -> str:

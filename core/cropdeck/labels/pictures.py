@@ -1,6 +1,7 @@
 """Labels that list pictures, as COCO, Darknet and CVAT's image form do: put each picture on an image or a frame."""
 
 from collections import defaultdict
+from collections.abc import Set
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -35,7 +36,10 @@ class Picture(NamedTuple):
 
 @dataclass
 class PictureLabels:
-    """A file's boxes, whose `frame` is a position in `pictures`. `frames_report` says how stated frames were read."""
+    """A file's boxes, whose `frame` is a position in `pictures`. `frames_report` says how stated frames were read.
+
+    `empty` has the pictures that are known to show nothing.
+    """
 
     path: Path
     pictures: list[Picture]
@@ -45,6 +49,7 @@ class PictureLabels:
     frames_report: ImportReport
     numbering: Numbering
     in_fractions: bool = False
+    empty: Set[int] = frozenset()
 
     def sets(self, videos: Videos) -> list[LabelSet]:
         """One set for each folder of images that the pictures name, and one for each video."""
@@ -133,7 +138,8 @@ class PictureLabels:
         else:
             sizes = np.array([self.pictures[position].size or (0, 0) for position in used], np.int64).reshape(-1, 2)
             boxes = fitted(self.path, boxes, np.repeat(sizes, counts, axis=0), target, report)
-        return Labels(boxes, self.class_names, numbering, report)
+        empty = tuple(frame for position, frame in frames.items() if position in self.empty)
+        return Labels(boxes, self.class_names, numbering, report, empty_frames=empty)
 
     @cached_property
     def _rows(self) -> dict[int, list[int]]:

@@ -15,12 +15,13 @@ from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck._util.paths import printable
 from cropdeck._util.pixels import stretch_of
 from cropdeck._util.wording import counted
-from cropdeck.boxes.groups import group_numbers, places_in_runs
+from cropdeck.boxes.groups import places_in_runs
 from cropdeck.boxes.regions import Regions
-from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, XYXY, ClassNames, Origin, class_label, corners_of
+from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, XYXY, ClassNames, Origin, corners_of
 from cropdeck.crop.windows import whole_frame_windows
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.candidates import as_shown, candidates, frame_sizes, pixel_aspects, rows_by_video, with_pixels
+from cropdeck.plan.class_list import ClassList, list_classes
 from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.labels import NO_LABEL, by_label, hidden_label_warnings, require_confirmed
 from cropdeck.plan.plan import Plan, plan_crops
@@ -29,6 +30,7 @@ from cropdeck.plan.selection import select
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.assign import BACKGROUND, assign_splits
 from cropdeck.plan.splits.earlier import split_to_keep, with_earlier_shares
+from cropdeck.plan.splits.own import MIX_HINT
 from cropdeck.plan.splits.settings import show_split
 from cropdeck.repair.scene import picture_keys, pictures_at
 from cropdeck.video import Video
@@ -47,13 +49,13 @@ _HINT = (
 class FramePlan(Plan):
     """A sample is a whole frame, and `crops` has only its `video`, `frame`, `split`, `folder` and `path`.
 
-    `boxes` are the frames' labels, in order: a box table with `sample`, `yolo_id`, and YOLO_BOX in shares of the
-    picture. `yolo_names` are the names of the `yolo_id`s. A sample may have no box. `dropped` counts frames.
+    `boxes` are the frames' labels, in order: a box table with `sample`, YOLO_BOX in shares of the picture, and
+    the `number` that the label has among the `classes`. A sample may have no box. `dropped` counts frames.
     `faults` has, by `picture_keys`, why each frame that was considered is not complete, or nothing if it is.
     """
 
     boxes: pd.DataFrame
-    yolo_names: list[str]
+    classes: ClassList
     faults: "pd.Series[str]"
     regions: Regions
 
@@ -92,6 +94,8 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
     boxes, videos, details, class_names = inputs.boxes, inputs.videos, inputs.details, inputs.class_names
     earlier = split_to_keep(inputs, settings, out)
     notes, settings = settings.split_notes(), with_earlier_shares(settings, earlier).resolved()
+    own = inputs.own_sides(settings)
+    notes = own.notes(settings.split) or notes
     kept, label_names = candidates(inputs, settings)
     if has_no_classes := settings.label_by is None and (kept["class_id"] == NO_CLASS).all():
         label_names = {NO_CLASS: "object"}
@@ -136,26 +140,29 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
 
     require_confirmed(boxes, labels, settings.label_by)
     samples = np.searchsorted(frames.index, picture_keys(labels))
-    labels = labels.assign(sample=samples, yolo_id=group_numbers(labels["label"].to_numpy()))
+    classes = list_classes(inputs, labels, label_names, settings, earlier)
+    labels = labels.assign(sample=samples, number=classes.numbers_of(labels["label"]))
     frames = frames.reset_index(drop=True)
     empty = frames[~frames.index.isin(samples)]
     # Without tracks, so that no frame is on two sides. An empty frame takes part with one row.
     rows = pd.concat([by_label(labels)[["video", "frame", "class_id"]], empty.assign(class_id=BACKGROUND)])
     rows = rows.assign(track=NO_TRACK, identity=NO_IDENTITY).reset_index(drop=True)
-    splits, split_warnings = assign_splits(rows, videos, label_names, settings, layout="yolo", earlier=earlier)
+    splits, split_warnings = assign_splits(rows, videos, label_names, settings, by_frame=True, own=own, earlier=earlier)
     frames["split"] = pd.Categorical(splits.groupby(np.append(samples, empty.index)).first())
     labels["split"] = frames["split"].array[samples]
-    _require_train_and_val(frames, settings, problems, is_kept=earlier is not None)
+    _require_train_and_val(frames, settings, problems, is_kept=earlier is not None, has_own=bool(own.by_video))
     if len(empty):
         notes.insert(0, f"Empty frames, which teach the background: {len(empty):,}.")
+    if settings.layout == "coco" and not (frames["split"] == "test").any():
+        notes.append("There are no test frames. RF-DETR needs some, so the file in test/ lists the val frames.")
     videos = as_shown(videos, settings)
     return FramePlan(
-        crops=frames.assign(folder=frames["split"], path=frame_names(frames, videos, settings.suffix)),
+        crops=frames.assign(folder=frames["split"], path=frame_names(frames, videos, settings.suffix, settings.layout)),
         windows=whole_frame_windows(frame_sizes(frames, videos), pixel_aspects(frames, videos)),
         boxes=labels,
         faults=judged["fault"],
         regions=inputs.regions,
-        yolo_names=[class_label(one, label_names) for one in np.unique(labels["label"]).tolist()],
+        classes=classes,
         videos=dict(videos),
         details=details,
         class_names={class_id: printable(name) for class_id, name in class_names.items()},
@@ -163,7 +170,7 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
         settings=settings,
         earlier=earlier,
         dropped={rule: count for rule, count in dropped.items() if count},
-        notes=[f"The frames have {counted(len(labels), 'box')}, and the classes count boxes.", *notes],
+        notes=[f"The frames have {counted(len(labels), 'box')}, and the classes count boxes.", *notes, *classes.notes],
         warnings=[*problems, *split_warnings],
     )
 
@@ -274,13 +281,15 @@ def _with_shapes(boxes: pd.DataFrame, videos: Mapping[int, Video]) -> pd.DataFra
 
 
 def _require_train_and_val(
-    frames: pd.DataFrame, settings: ExportSettings, problems: list[str], *, is_kept: bool
+    frames: pd.DataFrame, settings: ExportSettings, problems: list[str], *, is_kept: bool, has_own: bool
 ) -> None:
     for share, side in zip(settings.split or (), ("train", "val"), strict=False):
         if not (frames["split"] == side).any():
             hint = "Add footage, or shorten the blocks of time."
             if not share:
                 hint = f"Give {side} a share, as in 80/20."
+            elif has_own:
+                hint = f"The dataset keeps its sides, and none of its {side} frames is left. {MIX_HINT}"
             elif is_kept:
                 hint = "The earlier dataset's sides were kept. Make a new split, or add footage."
             elif settings.split_by == "video":

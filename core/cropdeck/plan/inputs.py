@@ -15,6 +15,8 @@ from cropdeck._util.notices import Notice
 from cropdeck._util.paths import common_folder, printable
 from cropdeck.boxes.regions import Regions
 from cropdeck.boxes.table import ClassNames
+from cropdeck.plan.splits.own import OwnSides, find_own_sides
+from cropdeck.plan.splits.settings import SplitSettings
 from cropdeck.video import Video
 
 
@@ -66,6 +68,7 @@ class ExportInput:
         false_alarms: Those of the frames that have a rejected detection.
         vouched: The ids of the boxes that a person placed, restored or checked.
         regions: The ignored regions. `boxes` still has the boxes in them.
+        class_ids: The ids that a class has or had, some of which may have neither a name nor a kept box.
     """
 
     boxes: pd.DataFrame
@@ -80,10 +83,19 @@ class ExportInput:
     false_alarms: Ints = field(default_factory=_none)
     vouched: Ints = field(default_factory=_none)
     regions: Regions = field(default_factory=Regions)
+    class_ids: Sequence[int] = ()
 
     @cached_property
     def details(self) -> dict[int, VideoDetails]:
         return _details_for(self.videos, self.given_details)
+
+    def own_sides(self, settings: SplitSettings) -> OwnSides:
+        """The sides that the footage came with, if these settings keep them."""
+        return OwnSides() if settings.split is None or settings.mix_sides else self._own_sides
+
+    @cached_property
+    def _own_sides(self) -> OwnSides:
+        return find_own_sides(self.videos)
 
     def with_warnings(self, notices: Sequence[Notice]) -> "ExportInput":
         return replace(self, warnings=[*self.warnings, *(notice.text for notice in notices)])

@@ -53,7 +53,6 @@ def arrange_market(
         videos,
         _KINDS,
         shares,
-        layout="market1501",
         earlier=earlier,
         alike=alike,
     )

@@ -167,7 +167,11 @@ def plan_crops(
     else:
         # An identity stays on one side, so balancing identities as classes would send them all to train.
         to_split = judged.iloc[chosen].assign(class_id=0) if settings.label_by == IDENTITY else judged.iloc[chosen]
-        splits, split_warnings = assign_splits(to_split, videos, label_names, settings, earlier=earlier, alike=alike)
+        own = inputs.own_sides(settings)
+        splits, split_warnings = assign_splits(
+            to_split, videos, label_names, settings, own=own, earlier=earlier, alike=alike
+        )
+        notes = [*notes, *own.notes(settings.split)]
     videos = as_shown(videos, settings)
     frame_wh, aspects = frame_sizes(crops, videos), pixel_aspects(crops, videos)
     if settings.clip_length:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from cropdeck._util.paths import safe_name
 from cropdeck.boxes.table import ClassNames, class_label
+from cropdeck.labels.formats.coco import SIDE_FILE
 from cropdeck.video import Video
 
 MANIFEST = "manifest.csv"
@@ -22,6 +23,9 @@ CLIP_LISTS = {"": "clips.txt", "train": "train.txt", "val": "val.txt", "test": "
 DATA_YAML = "data.yaml"
 # Ultralytics writes these, and trusts them for as long as the label files keep their sizes.
 LABEL_CACHES = ("labels/train.cache", "labels/val.cache", "labels/test.cache")
+# RF-DETR and Roboflow have these names.
+COCO_FOLDERS = {"train": "train", "val": "valid", "test": "test"}
+COCO_FILES = {split: f"{folder}/{SIDE_FILE}" for split, folder in COCO_FOLDERS.items()}
 TOP_FILES = {MANIFEST, CLIP_FRAMES, LABELS, DATA_YAML, CARD, CONTACT_SHEET, *CLIP_LISTS.values()}
 LABEL_FILE = re.compile(r"labels/(train|val|test)/[^/]+\.txt")
 SHARD_FILE = re.compile(r"(shard|train|val|test)-\d+\.(tar|idx)")
@@ -61,10 +65,11 @@ def sample_names(
     return list(pc.binary_join_element_wise(*parts, "").to_numpy(zero_copy_only=False))
 
 
-def frame_names(frames: pd.DataFrame, videos: Mapping[int, Video], suffix: str) -> list[str]:
+def frame_names(frames: pd.DataFrame, videos: Mapping[int, Video], suffix: str, layout: str) -> list[str]:
     """Each whole frame's path."""
     stems, rows = _video_names(videos), frames[["split", "video", "frame"]].itertuples(index=False)
-    return [f"images/{split}/{stems[key]}_{frame:06}.{suffix}" for split, key, frame in rows]
+    folders = COCO_FOLDERS if layout == "coco" else {split: f"images/{split}" for split in COCO_FOLDERS}
+    return [f"{folders[split]}/{stems[key]}_{frame:06}.{suffix}" for split, key, frame in rows]
 
 
 def label_file(image: str) -> str:

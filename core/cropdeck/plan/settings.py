@@ -17,18 +17,20 @@ from cropdeck.plan.labels import IDENTITY
 from cropdeck.plan.selection import SelectionSettings
 from cropdeck.plan.splits.settings import SplitSettings, show_split
 
-DatasetLayout = Literal["classes", "tracks", "webdataset", "yolo", "market1501"]
+DatasetLayout = Literal["classes", "tracks", "webdataset", "yolo", "coco", "market1501"]
 Unit = Literal["crop", "clip", "frame"]
+FRAME_LAYOUTS = ("yolo", "coco")
 
 # These layouts are of no use without two sides.
-_DEFAULT_SPLITS = {"yolo": (80.0, 20.0, 0.0), "market1501": (50.0, 0.0, 50.0)}
+_DEFAULT_SPLITS = {**dict.fromkeys(FRAME_LAYOUTS, (80.0, 20.0, 0.0)), "market1501": (50.0, 0.0, 50.0)}
+_NOT_FOR_FRAMES = [
+    *ClipSettings.options(),
+    *(name for name in SelectionSettings.options() if name != "every_nth"),
+    "group_look_alikes",
+]
 _NOT_FOR_LAYOUT = {
-    "yolo": [
-        *ClipSettings.options(),
-        *(name for name in SelectionSettings.options() if name != "every_nth"),
-        "group_look_alikes",
-    ],
-    "market1501": ["clip_length", "format", "label_by", "split_by", "split_seconds"],
+    **dict.fromkeys(FRAME_LAYOUTS, _NOT_FOR_FRAMES),
+    "market1501": ["clip_length", "format", "label_by", "split_by", "split_seconds", "mix_sides"],
 }
 
 
@@ -37,7 +39,7 @@ class FileSettings(Settings, group="Files"):
     layout: DatasetLayout = setting(
         "classes",
         "Layout",
-        "A folder for each class or track, WebDataset shards, whole frames for YOLO, or Market-1501.",
+        "A folder for each class or track, WebDataset shards, whole frames for YOLO or as COCO, or Market-1501.",
     )
     label_by: str | None = setting(
         None,
@@ -62,7 +64,7 @@ class ExportSettings(EngineSettings, FileSettings, ClipSettings, SplitSettings, 
     @property
     def unit(self) -> Unit:
         """What one sample is."""
-        return "frame" if self.layout == "yolo" else "crop" if self.resolved().clip_length is None else "clip"
+        return "frame" if self.layout in FRAME_LAYOUTS else "crop" if self.resolved().clip_length is None else "clip"
 
     @property
     def suffix(self) -> str:
@@ -117,7 +119,7 @@ class ExportSettings(EngineSettings, FileSettings, ClipSettings, SplitSettings, 
             (self.size != "native" and self.fit == "window", ["pad"], "when the fit is window"),
             (not self.drop_blurred, ["blur_threshold"], "unless blurred boxes are dropped"),
             (not self.drop_duplicates, ["duplicate_threshold"], "unless near-duplicates are dropped"),
-            (not self.is_split, ["split_by", "split_seconds", "new_split"], "without a split"),
+            (not self.is_split, ["split_by", "split_seconds", "new_split", "mix_sides"], "without a split"),
             (not self.is_split or self.split_by == "video", ["group_look_alikes"], "without a split by track"),
             (not self.drops_imperfect, ["min_per_object"], "unless covered or doubtful boxes are dropped"),
             (not self.is_split and not self.is_sharded, ["seed"], "without a split or shards"),

@@ -9,6 +9,9 @@ from cropdeck.errors import CropdeckError
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
 
+# A document: the ids of the classes that were merged into others. Datasets and models still have them.
+MERGED = "merged_classes"
+
 
 def class_names_of(store: Store) -> dict[int, str]:
     """The name of each class that has one, by id."""
@@ -26,6 +29,12 @@ def all_classes(store: Store) -> dict[int, str]:
         names = class_names_of(store)
         in_use = pd.unique(columns["class_id"][columns["present"]]).tolist()
     return {class_id: class_label(class_id, names) for class_id in sorted({*names, *in_use})}
+
+
+def taken_class_ids(store: Store) -> list[int]:
+    """The ids that a class has or had."""
+    with store.reading():
+        return sorted({*all_classes(store), *store.document(MERGED, ())} - {NO_CLASS})
 
 
 def resolve_class(label: int | str, class_names: ClassNames) -> int:

@@ -19,7 +19,7 @@ from cropdeck.plan.subjects import PASSED_OVER
 from cropdeck.project.attributes import attributes_of
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.checked import checked_frames, false_alarm_frames
-from cropdeck.project.classes import class_names_of
+from cropdeck.project.classes import class_names_of, taken_class_ids
 from cropdeck.project.filtering import saved_filter
 from cropdeck.project.goal import saved_goal
 from cropdeck.project.ingest.merge import detectors_of
@@ -85,6 +85,7 @@ def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> t
         checked, false_alarms = checked_frames(store), false_alarm_frames(store)
         vouched = np.flatnonzero(store.columns["decided"] & Decided.KEEPING.value)
         spot_checks, regions = store.document(SPOT_CHECKS, []), regions_of(store)
+        class_ids = taken_class_ids(store)
         details = {
             one: VideoDetails(entry.name, entry.label, entry.metadata, tuple(detectors_of(store, one)))
             for one, entry in enumerate(entries)
@@ -105,7 +106,9 @@ def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> t
     details = {one: details[one] for one in videos}
     boxes = boxes[boxes["video"].isin(videos)] if skipped else boxes
     questions = cache(partial(open_questions, store, catalog))
-    inputs = ExportInput(boxes, videos, class_names, details, skipped, spot_checks, empty, questions)
+    inputs = ExportInput(
+        boxes, videos, class_names, details, skipped, spot_checks, empty, questions, class_ids=class_ids
+    )
     return replace(inputs, checked=checked, false_alarms=false_alarms, vouched=vouched, regions=regions), saved
 
 

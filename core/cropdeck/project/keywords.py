@@ -81,6 +81,7 @@ class ExportKeywords(FilterKeywords, _CropKeywords, total=False):
     split_by: Literal["track", "video"]
     group_look_alikes: bool
     split_seconds: float | None
+    mix_sides: bool
     seed: int
     split_like: str | os.PathLike[str] | None
     new_split: bool
@@ -90,7 +91,7 @@ class ExportKeywords(FilterKeywords, _CropKeywords, total=False):
     clip_gap: int
     clip_smoothing: int
     clip_format: Literal["mp4", "npy"]
-    layout: Literal["classes", "tracks", "webdataset", "yolo", "market1501"]
+    layout: Literal["classes", "tracks", "webdataset", "yolo", "coco", "market1501"]
     label_by: str | None
     only_checked: bool
     format: Literal["jpg", "png"]

@@ -11,6 +11,7 @@ from cropdeck._util.access import check_allowed
 from cropdeck._util.paths import EXPORT_MARKER, IMAGE_SUFFIXES, is_folder, natural_key
 from cropdeck._util.wording import counted, some_of
 from cropdeck.errors import CropdeckError
+from cropdeck.labels.formats.coco import SIDE_FILE
 from cropdeck.labels.parsing.files import is_system_file, read_sequence_info
 from cropdeck.sources.source_video import Found, SourceVideo, is_video_name
 from cropdeck.sources.tar import find_in_shard, is_shard_name
@@ -161,7 +162,7 @@ def sequence_video(folder: Path, name: str, found: Found) -> SourceVideo:
 
 
 def labels_near(folder: Path, image_names: list[str]) -> Path | None:
-    """The nearest folder that has a label file named like one of the images."""
+    """The nearest folder that has a label file named like one of the images, or else their COCO file."""
     stems = [name.rpartition(".")[0].lower() for name in image_names]
     places = [folder, folder / "labels"]
     # As Ultralytics does, put labels/ in place of the last images/ in the path.
@@ -173,4 +174,4 @@ def labels_near(folder: Path, image_names: list[str]) -> Path | None:
         for place in [*places, folder.parent / above]:
             if place.is_dir() and any(name.lower() in wanted for name in os.listdir(place)):  # noqa: PTH208 (a Path each is slow)
                 return place
-    return None
+    return folder / SIDE_FILE if (folder / SIDE_FILE).is_file() else None

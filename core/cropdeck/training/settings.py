@@ -27,7 +27,7 @@ class LoaderSettings(TensorForm, ExportSettings, group="Batches"):
         super().__post_init__()
         if self.unit == "frame":
             raise CropdeckError(
-                "Batches hold crops or clips, and the yolo layout has whole frames. Give layout='classes'."
+                f"Batches hold crops or clips, and the {self.layout} layout has whole frames. Give layout='classes'."
             )
         if self.shard_id >= self.num_shards:
             raise CropdeckError(

@@ -6,7 +6,7 @@ from cropdeck._util.options import Plain, as_typed
 from cropdeck.boxes.filter import GROUP as FILTER_GROUP
 from cropdeck.plan.goals import Goal, suited_goal
 from cropdeck.plan.labels import VIDEO_LABEL
-from cropdeck.plan.settings import ExportSettings
+from cropdeck.plan.settings import FRAME_LAYOUTS, ExportSettings
 from cropdeck.project import queries
 from cropdeck_ui.state.workspace import OpenProject
 from cropdeck_ui.wording import check_fields
@@ -28,7 +28,9 @@ GOALS: dict[Goal, Choice] = {
         "Re-identification", "Crops of each identity", ["split", "size", "max_per_track", "min_track_length"]
     ),
     "detector": Choice(
-        "A detector", "Whole frames with YOLO labels", ["only_checked", "label_by", "split", "split_by", "every_nth"]
+        "A detector",
+        "Whole frames with their labels",
+        ["layout", "only_checked", "label_by", "split", "split_by", "every_nth"],
     ),
     "clips": Choice(
         "On clips",
@@ -40,6 +42,7 @@ GOALS: dict[Goal, Choice] = {
 FOR_FRAMES: dict[str, dict[str, Any]] = {
     "split_by": {"captions": {"track": "time"}, "help": "What stays on one side: each block of time, or each video."}
 }
+DETECTOR_LAYOUT = {"offered": FRAME_LAYOUTS, "help": "yolo is for Ultralytics. coco is for RF-DETR and others."}
 GROUP_ORDER = ["Crop", "Files", "Split", "Selection", "Clips", "Speed"]
 
 
@@ -64,6 +67,8 @@ def export_form(opened: OpenProject) -> dict[str, Any]:
         for name, option in settings.options().items()
         if option.group != FILTER_GROUP and name not in queries.NEVER_SAVED
     ]
+    if opened.project.goal == "detector" and settings.unit == "frame":
+        next(field for field in fields if field["name"] == "layout").update(DETECTOR_LAYOUT)
     return {
         "goals": [{"name": name, "title": goal.title, "hint": goal.hint} for name, goal in GOALS.items()],
         "goal": opened.project.goal,

@@ -28,6 +28,7 @@ _LAYOUTS = {
     "tracks": "a folder for each track",
     "webdataset": "WebDataset shards",
     "yolo": "YOLO's folders, with a label file for each",
+    "coco": "a folder for each side, with its labels as COCO JSON",
     "market1501": "Market-1501's folders",
 }
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~!$]")

@@ -1,21 +1,19 @@
 """The files that an export will have, and the tables and lists that describe its samples."""
 
 from collections.abc import Callable, Generator, Iterator
-from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import yaml
 
 from cropdeck._util.arrays import Ints
-from cropdeck._util.atomic import text_written_whole, write_files
+from cropdeck._util.atomic import text_written_whole
 from cropdeck._util.spreadsheet import write_csv
 from cropdeck.export.folder import work_file
+from cropdeck.export.metadata.frame_labels import frame_folders, frame_label_files, write_frame_labels
 from cropdeck.export.metadata.manifest import clip_frame_rows, in_portions, manifest_rows
 from cropdeck.export.shards import assign_shards, shard_files, with_shards
-from cropdeck.plan.frames import DECIMALS, YOLO_BOX, FramePlan
+from cropdeck.plan.frames import FramePlan
 from cropdeck.plan.market import GALLERY, QUERY, TRAIN
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.sample_names import (
@@ -23,21 +21,16 @@ from cropdeck.plan.sample_names import (
     CLIP_FRAMES,
     CLIP_LISTS,
     CONTACT_SHEET,
-    DATA_YAML,
     LABEL_CACHES,
     LABELS,
     MANIFEST,
-    label_file,
 )
-from cropdeck.plan.splits.settings import SPLITS
-
-_LINE = "{}" + f" {{:.{DECIMALS}f}}" * len(YOLO_BOX) + "\n"
 
 
 def planned_files(plan: Plan) -> Iterator[str]:
     """Every file but the manifest."""
     yield from other_files(plan)
-    if isinstance(plan, FramePlan):
+    if plan.settings.layout == "yolo":
         yield from LABEL_CACHES
     if not plan.settings.is_sharded:
         for samples in in_portions(plan, np.arange(len(plan.samples))):
@@ -49,7 +42,7 @@ def other_files(plan: Plan) -> Iterator[str]:
     settings = plan.settings
     yield from (CARD, CONTACT_SHEET)
     if isinstance(plan, FramePlan):
-        yield from yolo_files(plan)
+        yield from frame_label_files(plan)
     if _has_labels(plan):
         yield LABELS
     if settings.clip_length:
@@ -67,16 +60,15 @@ def planned_folders(plan: Plan) -> list[str]:
     if plan.settings.layout == "market1501":
         return [TRAIN, QUERY, GALLERY]
     if isinstance(plan, FramePlan):
-        sides = ["", *(f"/{split}" for split in plan.samples["split"].unique())]
-        return [kind + side for kind in ("images", "labels") for side in sides]
+        return frame_folders(plan)
     places = plan.samples.groupby(["split", "folder"], observed=not plan.settings.has_class_folders).size().index
     return sorted({path for split, name in places for path in ((split, f"{split}/{name}") if split else (name,))})
 
 
 def write_lists(out: Path, plan: Plan, made: Ints) -> None:
-    """What the label numbers mean, each clip's frames, the lists for DALI's video reader, and YOLO's labels."""
+    """What the label numbers mean, each clip's frames, the lists for DALI's video reader, and frames' labels."""
     if isinstance(plan, FramePlan):
-        write_yolo_files(out, plan, made)
+        write_frame_labels(out, plan, made)
     folders = plan.samples["folder"]
     if _has_labels(plan):
         with text_written_whole(out / LABELS) as file:
@@ -149,21 +141,3 @@ def _named_frames(plan: Plan, samples: Ints) -> pd.DataFrame:
         names = [name.rpartition(".")[0] for name in names]
     rows.insert(0, "key" if plan.settings.is_sharded else "path", np.repeat(np.array(names, object), plan.length))
     return rows
-
-
-def yolo_files(plan: FramePlan) -> Iterator[str]:
-    yield DATA_YAML
-    yield from map(label_file, plan.paths(np.arange(len(plan.samples))))
-
-
-def write_yolo_files(out: Path, plan: FramePlan, made: Ints) -> None:
-    write_files(out, ((label_file(image), b"") for image in plan.paths(np.intersect1d(made, plan.empty_samples))))
-    for some in in_portions(plan, made):
-        boxes = plan.boxes_of(some)
-        lines = map(_LINE.format, *(boxes[name].tolist() for name in ("yolo_id", *YOLO_BOX)))
-        by_image = groupby(zip(plan.paths(boxes["sample"].to_numpy()), lines, strict=True), itemgetter(0))
-        write_files(out, ((label_file(image), "".join(row[1] for row in rows).encode()) for image, rows in by_image))
-    # With no `path`, Ultralytics looks beside this file, wherever the folder has been moved.
-    sides = {split: f"images/{split}" for split in SPLITS if (plan.samples["split"].iloc[made] == split).any()}
-    with text_written_whole(out / DATA_YAML) as file:
-        yaml.safe_dump({**sides, "names": dict(enumerate(plan.yolo_names))}, file, sort_keys=False)

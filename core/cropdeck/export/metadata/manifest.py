@@ -54,8 +54,8 @@ def manifest_rows(plan: Plan, rows: Ints) -> pd.DataFrame:
     for name in attribute_columns(samples).values():
         is_label = name == label_column(samples, plan.settings.label_by)  # A clip's may not be its first frame's.
         table[name] = (samples["label"].map(plan.label_names) if is_label else samples[name]).astype("string").array
-    if "yolo_id" in samples:
-        table["yolo_id"] = samples["yolo_id"].to_numpy()
+    if isinstance(plan, FramePlan):
+        table[f"{plan.settings.layout}_id"] = samples["number"].to_numpy()
     return pd.DataFrame(table, samples.index, copy=False)
 
 

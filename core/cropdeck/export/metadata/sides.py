@@ -13,7 +13,7 @@ from cropdeck.boxes.attributes import PREFIX, attribute_columns
 from cropdeck.boxes.table import NO_BOX, XYXY, corners_of
 from cropdeck.plan.frames import FramePlan
 from cropdeck.plan.plan import Plan
-from cropdeck.plan.splits.record import FOLLOWED, RECORD_COLUMNS, RECORD_SETTINGS, write_record
+from cropdeck.plan.splits.record import CLASS_LIST, FOLLOWED, RECORD_COLUMNS, RECORD_SETTINGS, write_record
 from cropdeck.video.video import fingerprint_or_empty
 
 UNCHANGED = "same_boxes"
@@ -62,6 +62,8 @@ def write_sides(out: Path, plan: Plan) -> None:
             table = table[~is_repeat]
     table.attrs = {name: plan.settings.plain()[name] for name in RECORD_SETTINGS}
     table.attrs[FOLLOWED] = earlier.digest_for(out) if earlier else ""
+    if isinstance(plan, FramePlan):
+        table.attrs[CLASS_LIST] = {str(one): name for one, name in plan.classes.names.items()}
     write_record(out, table)
 
 

@@ -17,7 +17,7 @@ from cropdeck.labels.formats.cvat import UNDEFINED
 from cropdeck.labels.formats.writing import SIGNATURE, Files, by_folder, named_classes, pixel_sizes
 from cropdeck.labels.limits import MAX_CLASS_ID, MAX_TRACK_ID
 from cropdeck.labels.numbering import Numbering, first_number
-from cropdeck.labels.pairing import Videos
+from cropdeck.labels.pairing import Videos, side_named
 from cropdeck.labels.parsing.entries import (
     BadValueError,
     Entries,
@@ -38,6 +38,10 @@ from cropdeck.labels.types import LabelSet, LabelTarget
 
 # What CVAT keeps among an annotation's attributes that is no label.
 OWN_ATTRIBUTES = ("occluded", "rotation", "track_id", "keyframe", "score")
+# Roboflow and the coco layout have this file in each side's folder.
+SIDE_FILE = "_annotations.coco.json"
+# With no test frames, the coco layout lists the val frames again, by this path.
+FROM_VALID = "../valid/"
 
 
 def find(file: LabelFile, videos: Videos) -> list[LabelSet] | None:
@@ -51,6 +55,8 @@ def find(file: LabelFile, videos: Videos) -> list[LabelSet] | None:
         pictures = _listed_pictures(path, dataset, frames_report)
     else:
         pictures = _named_pictures(path, annotations, videos.targets, report)
+    if pictures and path.name == SIDE_FILE and all(one.name.startswith(FROM_VALID) for one in pictures.values()):
+        return []
     positions = {key: position for position, key in enumerate(pictures)}
 
     entries = Entries(path)
@@ -64,12 +70,27 @@ def find(file: LabelFile, videos: Videos) -> list[LabelSet] | None:
     if ignored := int(boxes["rejected"].sum()):
         report.note("rejected", f"Came in rejected: {counted(ignored, 'box')} marked iscrowd or ignore.")
     names = {}
-    for category in listed(dataset.get("categories")):
+    categories = listed(dataset.get("categories"))
+    # Roboflow lists the dataset itself as category 0, above the real ones.
+    if _has_heading(categories) and boxes["class_id"].all():
+        categories = categories[1:]
+    for category in categories:
         with suppress(BadValueError):  # its boxes keep their number, and the report says that it has no name
             names[whole(category.get("id"), "id", MAX_CLASS_ID)] = text_of(category.get("name")).strip()
     names = {class_id: name for class_id, name in names.items() if name}
-    exact = Numbering(scheme="exact")
-    return PictureLabels(path, list(pictures.values()), boxes, names, report, frames_report, exact).sets(videos)
+    # In a side of a training set, an image with no annotation is background. Elsewhere it may await its labels.
+    is_side = path.name == SIDE_FILE or (path.stem.startswith("instances_") and side_named(path.stem.partition("_")[2]))
+    labelled = {text_of(annotation.get("image_id")) for annotation in annotations} if is_side else positions.keys()
+    empty, exact = {positions[key] for key in positions.keys() - labelled}, Numbering(scheme="exact")
+    found = PictureLabels(path, list(pictures.values()), boxes, names, report, frames_report, exact, empty=empty)
+    return found.sets(videos)
+
+
+def _has_heading(categories: list[Record]) -> bool:
+    match categories:
+        case [{"id": 0, "name": name, "supercategory": "none"}, {"supercategory": parent}, *_]:
+            return bool(name == parent)
+    return False
 
 
 def _add(entries: Entries, position: int, annotation: Record) -> None:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 import yaml
@@ -12,7 +13,8 @@ from cropdeck.labels.limits import MAX_SIDE_FILE_BYTES
 from cropdeck.labels.parsing.files import read_side_file
 from cropdeck.labels.report import ImportReport
 
-FILE_NAMES = ("classes.txt", "obj.names", "data.yaml", "data.yml", "dataset.yaml", "_darknet.labels")
+YAML_NAMES = ("data.yaml", "data.yml", "dataset.yaml")
+FILE_NAMES = ("classes.txt", "obj.names", *YAML_NAMES, "_darknet.labels")
 MAX_LEVELS_TO_ROOT = 6
 
 
@@ -20,14 +22,16 @@ MAX_LEVELS_TO_ROOT = 6
 class DatasetNotes:
     """`keypoint_shape` is Ultralytics' `kpt_shape`: the points in a row, and the values in a point.
 
-    `video` is the name that Cropdeck writes beside each of several videos' labels. `folders` are the dataset's.
+    `video` is the name that Cropdeck writes beside each of several videos' labels. `sides` has the folders or
+    lists of train, val and test, as written, and `root` is where they start.
     """
 
     class_names: dict[int, str] = field(default_factory=dict)
     names_file: Path | None = None
     keypoint_shape: tuple[int, int] | None = None
     video: str | None = None
-    folders: list[str] = field(default_factory=list)
+    root: str = ""
+    sides: list[list[str]] = field(default_factory=list)
 
 
 def read_dataset_notes(folder: Path, report: ImportReport) -> DatasetNotes:
@@ -35,7 +39,7 @@ def read_dataset_notes(folder: Path, report: ImportReport) -> DatasetNotes:
     notes = DatasetNotes()
     for file in _files_near(folder):
         try:
-            found = _read_yaml(file) if file.suffix.lower() in (".yaml", ".yml") else read_class_list(file, report)
+            found = read_yaml(file) if file.suffix.lower() in (".yaml", ".yml") else read_class_list(file, report)
         except (OSError, ValueError) as problem:
             reason = problem.strerror if isinstance(problem, OSError) else problem
             report.warn("classes", f"{file} was ignored: {reason}. Correct it to get its class names.")
@@ -57,10 +61,10 @@ def read_root_notes(folder: Path, class_ids: Iterable[int]) -> DatasetNotes | No
     folder = _absolute(folder)
     for root in folder.parents[:MAX_LEVELS_TO_ROOT]:
         has_git = os.path.exists(root / ".git")  # noqa: PTH110 (pathlib raises for a folder that cannot be entered)
-        for name in (name for name in FILE_NAMES if name.endswith((".yaml", ".yml"))):
+        for name in YAML_NAMES:
             with suppress(OSError, ValueError):  # An unreadable file this far up is probably unrelated.
-                notes, top = _read_yaml(root / name), folder.relative_to(root).parts[0]
-                lists_them = any(PurePosixPath(listed).parts[:1] == (top,) for listed in notes.folders)
+                notes, top = read_yaml(root / name), folder.relative_to(root).parts[0]
+                lists_them = any(PurePosixPath(one).parts[:1] == (top,) for one in chain([notes.root], *notes.sides))
                 if (has_git or top == "runs" or lists_them) and notes.class_names.keys() >= set(class_ids):
                     notes.names_file = root / name
                     return notes
@@ -72,7 +76,7 @@ def read_root_notes(folder: Path, class_ids: Iterable[int]) -> DatasetNotes | No
 def stated_video(folder: Path) -> str | None:
     """The video that Cropdeck wrote this `labels` folder for."""
     with suppress(OSError, ValueError):  # Reading the class names reports a bad file.
-        return _read_yaml(folder.parent / "data.yaml").video if folder.name == "labels" else None
+        return read_yaml(folder.parent / "data.yaml").video if folder.name == "labels" else None
     return None
 
 
@@ -102,7 +106,7 @@ def read_class_list(file: Path, report: ImportReport) -> DatasetNotes:
     return DatasetNotes({class_id: name for class_id, name in enumerate(names) if name})
 
 
-def _read_yaml(file: Path) -> DatasetNotes:
+def read_yaml(file: Path) -> DatasetNotes:
     # People type tabs and paste no-break spaces, and YAML allows neither.
     text = read_side_file(file).replace("\N{NO-BREAK SPACE}", " ").expandtabs()
     try:
@@ -122,7 +126,11 @@ def _read_yaml(file: Path) -> DatasetNotes:
         raise ValueError(f"its aliases make over {MAX_SIDE_FILE_BYTES // 2**20} MiB of names")
     notes = DatasetNotes({int(key): name.strip() for key, name in names.items() if name.strip()})
     texts = {key: text for key, text in content.items() if isinstance(text, str)}
-    notes.video, notes.folders = texts.get("video"), [texts[key] for key in ("path", "train", "val") if key in texts]
+    notes.video, notes.root = texts.get("video"), texts.get("path", "")
+    for side in (content.get("train"), content.get("val") or content.get("valid"), content.get("test")):
+        notes.sides.append(
+            [one for one in (side if isinstance(side, list) else [side]) if one and isinstance(one, str)]
+        )
     match content.get("kpt_shape"):
         case None:
             pass

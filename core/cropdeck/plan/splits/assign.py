@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,8 @@ from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.groups import components, group_numbers, identities_of, scrambled
 from cropdeck.boxes.table import NO_IDENTITY, NO_TRACK, ClassNames, class_label
 from cropdeck.plan.splits.balance import UNASSIGNED, assign_groups
-from cropdeck.plan.splits.earlier import EarlierSplit, conflicts, kept_sides
+from cropdeck.plan.splits.earlier import CONFLICT, EarlierSplit, conflicts, kept_sides
+from cropdeck.plan.splits.own import MIX_HINT, TRAIN, VAL, OwnSides
 from cropdeck.plan.splits.settings import SPLITS, SplitSettings, show_split
 from cropdeck.video import Video
 
@@ -33,19 +35,67 @@ def assign_splits(
     class_names: ClassNames,
     settings: SplitSettings,
     *,
-    layout: str = "classes",
+    by_frame: bool = False,
+    own: OwnSides | None = None,
     earlier: EarlierSplit | None = None,
     alike: Ints | None = None,
 ) -> tuple["pd.Series[str]", list[str]]:
     """Each row's split, or "" if there is none, and warnings. `boxes` is a box table with `video`.
 
-    For the `layout` yolo, whose samples are whole frames, give the boxes without their tracks. `alike` has pairs of
-    identities that may be one object, the likeliest first.
+    With `by_frame` the samples are whole frames: give the boxes without their tracks. Rows that have an `own` side keep
+    it, and the rest are split by themselves. `alike` has pairs of identities that may be one object, likeliest first.
     """
     if settings.split is None or boxes.empty:
         return pd.Series("", boxes.index, "string", name="split"), []
-    video = boxes["video"].to_numpy()
-    by_video, by_frame = settings.split_by == "video", layout == "yolo"
+    own = own or OwnSides()
+    sides, warnings = own.of(boxes), list(own.warnings)
+    if own.lacks_val(settings.split):
+        sides[sides == TRAIN] = UNASSIGNED
+        train, val = np.array(settings.split[:2]) * 100 / (settings.split[TRAIN] + settings.split[VAL])
+        settings = replace(settings, split=(float(train), float(val), 0.0))
+    if has_own := bool((sides != UNASSIGNED).any()):
+        warnings += _against_own(boxes, sides, earlier)
+        sides = _with_same_objects(sides, identities_of(boxes))
+    if (free := sides == UNASSIGNED).any():
+        rest = boxes[free] if has_own else boxes
+        sides[free], problems, shortfalls = _shared_out(rest, videos, class_names, settings, by_frame, earlier, alike)
+        # What the rest lacks on a side says nothing of the whole, which also has the dataset's own.
+        warnings += problems if has_own else [*problems, *shortfalls]
+    return pd.Series(pd.array(SPLITS, "string").take(sides), boxes.index, name="split"), warnings
+
+
+def _with_same_objects(sides: Ints, identities: Ints) -> Ints:
+    """An object that a dataset has stays on its side in new footage too."""
+    known = pd.Series(sides).where((sides != UNASSIGNED) & (identities != NO_IDENTITY))
+    firsts = known.groupby(identities).transform("min").fillna(UNASSIGNED).to_numpy(np.int64)
+    return np.where(sides == UNASSIGNED, firsts, sides)
+
+
+def _against_own(boxes: pd.DataFrame, sides: Ints, earlier: EarlierSplit | None) -> list[str]:
+    """Warnings where a dataset's own sides divide an object, or undo an earlier export's split."""
+    rows = boxes[["video", "frame"]].assign(identity=identities_of(boxes), own=sides)[sides != UNASSIGNED]
+    found, counts = [], rows[rows["identity"] != NO_IDENTITY].groupby("identity")["own"].nunique()
+    if divided := counts.index[counts > 1].tolist():
+        found.append(f"have {counted(len(divided), 'object')} on more than one side (identity {some_of(divided)})")
+    if earlier:
+        both = rows.drop_duplicates(["video", "frame"]).merge(earlier.places, on=["video", "frame"])
+        if len(moved := both[both["own"] != both["side"]].drop_duplicates(["video", "frame"])):
+            found.append(f"move {counted(len(moved), 'frame')} that the earlier export had on another side")
+    return [f"{CONFLICT}The sides that the dataset came with {text}. {MIX_HINT}" for text in found]
+
+
+def _shared_out(
+    boxes: pd.DataFrame,
+    videos: Mapping[int, Video],
+    class_names: ClassNames,
+    settings: SplitSettings,
+    by_frame: bool,
+    earlier: EarlierSplit | None,
+    alike: Ints | None,
+) -> tuple[Ints, list[str], list[str]]:
+    """Each row's side, warnings about the groups, and warnings about the classes and shares that the sides got."""
+    assert settings.split is not None
+    video, by_video = boxes["video"].to_numpy(), settings.split_by == "video"
     member, warnings = (np.zeros_like(video), []) if by_video else _members(boxes, videos, settings, by_frame=by_frame)
     shares = np.array(settings.split) / sum(settings.split)
     parts, identities = group_numbers(video, member), identities_of(boxes)
@@ -71,23 +121,24 @@ def assign_splits(
     if by_video:
         warnings += _divided(identities, sides)
 
+    shortfalls = []
     counts = np.bincount(classes * len(SPLITS) + sides, minlength=len(class_ids) * len(SPLITS)).reshape(-1, len(SPLITS))
     class_ids, is_absent = class_ids[class_ids != BACKGROUND], counts[class_ids != BACKGROUND] == 0
     if lacking := {SPLITS[side]: ids for side in np.flatnonzero(shares) if len(ids := class_ids[is_absent[:, side]])}:
         # Where each video gives one object, as with subjects, a split by track would make the same groups.
         is_finest = (identities != NO_IDENTITY).all() and (identities == identities[row_of_part][parts]).all()
         finer = None if is_finest else "blocks of time" if by_frame else "track"
-        warnings.append(_missing(lacking, len(class_ids), class_names, settings, finer))
+        shortfalls.append(_missing(lacking, len(class_ids), class_names, settings, finer))
     if abs((got := counts.sum(axis=0) / len(boxes)) - shares).max() > _SHARE_TOLERANCE:
         unit = "video" if by_video and groups.max() == parts.max() else "group"
         aim = "the earlier samples on their sides" if earlier else "give each side as many classes as it can"
-        warnings.append(
+        shortfalls.append(
             f"The split is {show_split(tuple(np.round(got * 100)))}, not {show_split(settings.split)}, "
             f"so as to keep {counted(len(priority), unit)} whole and {aim}."
             + " A new split may come nearer."
             * bool(earlier)
         )
-    return pd.Series(pd.array(SPLITS, "string").take(sides), boxes.index, name="split"), warnings
+    return sides, warnings, shortfalls
 
 
 def _joined(parts: Ints, identities: Ints, row_of_part: Ints) -> Ints:

@@ -84,7 +84,7 @@ def is_split_alike(folder: Path, settings: ExportSettings) -> bool:
     """Whether the folder's split was made with these split settings. A split of frames is unlike one of crops."""
 
     def request(one: ExportSettings) -> tuple[object, ...]:
-        return one.split, one.split_by, one.split_seconds, one.seed, one.unit == "frame"
+        return one.split, one.split_by, one.split_seconds, one.seed, one.mix_sides, one.unit == "frame"
 
     if not settings.is_split or not has_split(folder):
         return False

@@ -23,7 +23,8 @@ from cropdeck._util.paths import EXPORT_MARKER
 from cropdeck.boxes.attributes import PREFIX, attribute_columns
 from cropdeck.boxes.table import XYXY
 from cropdeck.errors import CropdeckError
-from cropdeck.plan.sample_names import CARD, CLIP_FRAMES, MANIFEST
+from cropdeck.labels.parsing.dataset_notes import read_yaml
+from cropdeck.plan.sample_names import CARD, CLIP_FRAMES, DATA_YAML, MANIFEST
 from cropdeck.plan.splits.settings import SPLITS
 
 SPLIT_RECORD = f"{EXPORT_MARKER}.splits"
@@ -31,8 +32,10 @@ SPLIT_RECORD = f"{EXPORT_MARKER}.splits"
 IDS = ("video_id", "box")
 RECORD_COLUMNS = ["video", "fingerprint", "image", "class_name", "split", "frame", *XYXY, "latest", *IDS]
 # A table's `attrs` may have these settings, and as FOLLOWED the digest of another folder's split that it kept.
-RECORD_SETTINGS = ("layout", "split", "split_by", "split_seconds", "seed")
+RECORD_SETTINGS = ("layout", "split", "split_by", "split_seconds", "seed", "mix_sides", "label_by")
 FOLLOWED = "followed"
+# A detector's dataset also has its classes' names, by their ids as text.
+CLASS_LIST = "class_list"
 
 _NUMBERS = {"frame": "int64", **dict.fromkeys(XYXY, "float64")}
 _CARD_SOURCE = re.compile(r"^\| (.+) \| \d+x\d+ \| \d+ \| \d+ \| (\S+) \|$", re.MULTILINE)
@@ -84,6 +87,14 @@ def read_earlier(folder: Path) -> pd.DataFrame:
             f"{table.index[bad[0]] + 2}. Make it one of {', '.join(SPLITS)}."
         )
     table.attrs = dict(recorded_settings(folder).items())
+    if CLASS_LIST not in table.attrs and (folder / DATA_YAML).is_file():
+        try:
+            names = read_yaml(folder / DATA_YAML).class_names
+        except (OSError, ValueError) as problem:
+            raise CropdeckError(
+                f"Cannot keep the class ids of {folder / DATA_YAML}: {problem}. Correct it, or make a new split."
+            ) from None
+        table.attrs[CLASS_LIST] = {str(one): name for one, name in names.items()}
     return table.reset_index(drop=True)
 
 

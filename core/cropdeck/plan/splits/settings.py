@@ -61,6 +61,9 @@ class SplitSettings(Settings, group="Split"):
         "The blocks of time that untracked boxes are split in. Unless given, 10, or less for short footage.",
         minimum=0,
     )
+    mix_sides: bool = setting(
+        False, "Mix sides", "Split a dataset that came with train, val and test like other footage, and lose its sides."
+    )
     seed: int = setting(0, "Seed", "Another number gives another split.", minimum=0, maximum=2**32 - 1)
     split_like: str | None = setting(
         None,

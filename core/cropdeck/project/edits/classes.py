@@ -6,7 +6,14 @@ No edit renumbers the other classes, so that label files and trained models stil
 from cropdeck._util.names import composed, is_name
 from cropdeck.boxes.table import NO_CLASS, class_label, classes_called
 from cropdeck.errors import CropdeckError
-from cropdeck.project.classes import all_classes, class_names_of, resolve_class, set_class_names
+from cropdeck.project.classes import (
+    MERGED,
+    all_classes,
+    class_names_of,
+    resolve_class,
+    set_class_names,
+    taken_class_ids,
+)
 from cropdeck.project.edits.context import BoxIds, EditContext, boxes_in_range, count_boxes, describe_range
 from cropdeck.project.filtering import filter_after_merge
 from cropdeck.project.ingest.labels import follow_merge
@@ -21,10 +28,10 @@ def add_class(edit: EditContext, name: str) -> int:
         name: A name that no other class has.
 
     Returns:
-        Its id, the next after the highest in use.
+        Its id, the next after the highest that a class has had.
     """
     with edit.step("Add a class") as step:
-        class_id = max(all_classes(edit.store), default=NO_CLASS) + 1
+        class_id = max(taken_class_ids(edit.store), default=NO_CLASS) + 1
         name = _free_name(edit, name, class_id)
         step.label = f"Add class {name}"
         set_class_names(step, {**class_names_of(edit.store), class_id: name})
@@ -70,6 +77,8 @@ def merge_classes(edit: EditContext, label: int | str, into: int | str) -> None:
         names = class_names_of(edit.store)
         if names.pop(class_id, None) is not None:
             set_class_names(step, names)
+        if class_id != NO_CLASS:
+            step.documents[MERGED] = sorted({*edit.store.document(MERGED, ()), class_id})
         follow_merge(edit.store, step, class_id, into_id if into_id in names else None)
         filter_after_merge(edit.store, step, class_id, into_id)
 

@@ -144,6 +144,7 @@ export function formView() {
  * @property {string} group
  * @property {string} kind
  * @property {string[]} choices
+ * @property {string[]} [offered] the choices that suit the goal, if not all do
  * @property {Record<string, string>} captions for choices whose value would mislead
  * @property {string | boolean} value
  * @property {boolean} isDefault
@@ -162,13 +163,17 @@ function tick(save) {
 /** Buttons, as radio buttons would act on every arrow key. @type {(save: Save, choices: string[]) => Control} */
 function choiceButtons(save, choices) {
   const buttons = choices.map((choice) => button(choice, () => save(choice)));
+  const element = el("div", { className: "cd-group", role: "group" });
   return {
-    element: el("div", { className: "cd-group", role: "group" }, ...buttons),
-    show: (value, { captions }) =>
+    element,
+    show: (value, { captions, offered = choices }) => {
+      const shown = buttons.filter((_, at) => offered.includes(choices[at]));
+      if (shown.length !== element.childElementCount) element.replaceChildren(...shown);
       choices.forEach((choice, at) => {
         buttons[at].ariaPressed = String(choice === value);
         setText(buttons[at], captions[choice] ?? choice);
-      }),
+      });
+    },
   };
 }
 

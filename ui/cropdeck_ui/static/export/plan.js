@@ -114,7 +114,7 @@ function describe(plan, crops) {
     {
       crop: `Cut as in the Edit tab: ${shape}.`,
       clip: `Clips of ${clip_length} frames: ${shape}. A clip's window follows its track, at one size for the whole clip.`,
-      frame: "Whole frames, with YOLO labels.",
+      frame: `Whole frames, with ${String(layout).toUpperCase()} labels.`,
     }[plan.unit],
     ...plan.notes,
     plan.upperBound ? "Rules that look at the pixels run during the export." : "",
