@@ -91,9 +91,8 @@ def test_the_results_have_their_members(small, tmp_path):
 def test_the_manifest_has_its_columns(small, tmp_path):
     small.edit.add_attribute("NAME", ["value"])
     found = set()
-    for number, settings in enumerate(
-        [{"clip_length": 2}, {"layout": "webdataset"}, {"layout": "yolo", "split_seconds": 0.1}]
-    ):
+    frames = [{"layout": layout, "split_seconds": 0.1} for layout in ("yolo", "coco")]
+    for number, settings in enumerate([{"clip_length": 2}, {"layout": "webdataset"}, *frames]):
         out = small.export(tmp_path / str(number), workers=1, **settings).out
         found |= set(pd.read_csv(out / "manifest.csv"))
     # Only a video of a tar has metadata.

@@ -58,7 +58,7 @@ def test_ultralytics_trains_a_detector_on_a_moved_folder_with_negatives(out, tag
     export_dataset(inputs, out, ExportSettings(layout="yolo", split_seconds=0.1, device="cpu"))
     log = train("yolo11n.yaml", out.rename(tmp_path / "moved") / "data.yaml", tmp_path)
     # The last count of each side's scan is its total.
-    scans = dict(re.findall(r"(train|val)\S* \d+ images, (\d+) backgrounds, 0 corrupt", log))
+    scans = dict(re.findall(r"labels.(train|val)\S* \d+ images, (\d+) backgrounds, 0 corrupt", log))
     assert int(scans["train"]) + int(scans["val"]) == 12, log
     assert "nc=6" in log
 

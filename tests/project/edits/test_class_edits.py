@@ -57,11 +57,11 @@ def test_a_bad_class_edit_says_why_and_changes_nothing(project, edit, message):
     assert project.undo() is None
 
 
-def test_later_labels_follow_a_merge_and_not_the_class_that_took_the_freed_id(tmp_path):
+def test_later_labels_follow_a_merge_and_a_new_class_goes_at_the_end(tmp_path):
     first, second = (small_video(tmp_path / f"{name}.avi", frames) for name, frames in [("a", 3), ("b", 4)])
     with cropdeck.open(first, write_yolo(tmp_path / "a", "a", [0, 1], ["car", "van"])) as project:
         project.edit.merge_classes("van", "car")
-        assert project.edit.add_class("cat") == 1
+        assert project.edit.add_class("cat") == 2
         project.add(second, write_yolo(tmp_path / "b", "b", [1], ["car", "van"]))
         assert project.boxes["class_name"].tolist() == ["car"] * 3
 
