@@ -29,7 +29,7 @@ def poster(blank):
 
 
 def images(out):
-    return {path.name: np.asarray(Image.open(path)) for path in out.glob("images/*/*")}
+    return {path.name: np.asarray(Image.open(path)) for path in out.glob("*/**/*.[jp][pn]g")}
 
 
 def test_boxes_inside_are_left_out_and_counted_until_the_region_goes(poster, tmp_path):
@@ -89,7 +89,8 @@ def test_a_whole_frame_is_grey_in_the_region_and_nowhere_else(blank, tmp_path, e
         expected = picture.copy()
         expected[y1:y2, x1:x2] = GREY
         assert np.array_equal(after[name], expected)
-    blank.export(out, **settings | {"format": "jpg"})
+    blank.export(out, **settings | {"format": "jpg", "layout": "coco"})
+    assert len(images(out)) == 4
     assert all(np.abs(one[y1 + 16 : y2 - 16, x1 + 16 : x2 - 16] - 114.0).max() <= 2 for one in images(out).values())
 
 
@@ -121,6 +122,19 @@ def test_what_happens_in_a_region_leaves_no_frame_incomplete(poster):
     preview = preview_export(inputs, saved.updated(FRAMES))
     assert preview.spot_check.code == "spot_check_stale"
     assert "Ignored regions are grey. Boxes left out in them: 16." in preview.notes
+
+
+def test_a_frame_that_was_checked_with_a_part_ignored_is_unchecked_when_the_region_goes(poster):
+    def checked():
+        return poster.spot_check(**FRAMES, only_checked=True, classes="!-1").samples["frame"].tolist()
+
+    poster.edit.mark_checked([0, 15])
+    region = poster.edit.add_ignored_region(REGION)
+    poster.edit.mark_checked(6)
+    poster.edit.remove_ignored_region(region)
+    assert (checked(), poster.edit.notices[0].code) == ([0, 15], "unchecked")
+    poster.undo()
+    assert checked() == [0, 6, 15]
 
 
 def test_clean_up_neither_changes_nor_adds_nor_asks_about_a_box_inside(project):

@@ -54,11 +54,12 @@ class Regions:
         groups: Mapping[int, Any] = grouped(numbers, numbers >= 0) if np.ptp(numbers) else {numbers[0]: slice(None)}
         for number, rows in groups.items():
             if number >= 0:
-                shares[rows] = _covered([edge[rows] for edge in edges], *self._layouts[number])
+                shares[rows] = covered_shares([edge[rows] for edge in edges], *self._layouts[number])
         return shares
 
 
-def _covered(edges: list[Floats], pieces: list[Corners], size: tuple[float, float]) -> Floats:
+def covered_shares(edges: list[Floats], pieces: list[Corners], size: tuple[float, float]) -> Floats:
+    """As `Regions.cover`, from a column for each corner, for rectangles that do not overlap."""
     shares, (x1, y1, x2, y2) = np.zeros(len(edges[0])), edges
     for left, top, right, bottom in pieces:
         rows = np.flatnonzero((x1 < right) & (x2 > left) & (y1 < bottom) & (y2 > top))

@@ -9,7 +9,7 @@ from cropdeck.boxes.attributes import PREFIX, checked_values, limits_text, parse
 from cropdeck.boxes.filter import BoxFilter, ClassChoice
 from cropdeck.project.attributes import attribute_named
 from cropdeck.project.classes import class_names_of
-from cropdeck.project.regions import is_ignored, regions_of
+from cropdeck.project.regions import is_ignored, moved_across, regions_of
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
@@ -67,10 +67,7 @@ def filter_after_merge(store: Store, step: Step, class_id: int, into_id: int) ->
 
 def cached_with_filter(store: Store, key: Hashable, compute: Callable[[], T]) -> T:
     """As `Store.cached`, for a value that depends on the filter. A limit on size makes it depend on the corners."""
-    with store.reading() as columns:
-        limits = saved_filter(store)
-        if regions_of(store):  # A box may have been moved into a region, or out of one.
-            key = key, hash(np.packbits(is_ignored(store, np.arange(len(columns)))).tobytes())
+    limits, key = saved_filter(store), (key, moved_across(store))
     return store.cached(key, compute) if limits.min_size is None and limits.max_size is None else compute()
 
 

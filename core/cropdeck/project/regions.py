@@ -12,7 +12,8 @@ from cropdeck.project.catalog import entries_of
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.store import Store
 
-# A document: by id, a region's `corners`, `video` and `whole_camera`. A removed one is null, so its id is not reused.
+# A document: by id, a region's `corners`, `video` and `whole_camera`, and the frames that were `checked` before it
+# was made. A removed one is null, so that its id is not reused.
 REGIONS = "ignored_regions"
 
 
@@ -73,8 +74,18 @@ def is_ignored(store: Store, ids: Ids) -> Mask:
         return regions.hold({name: columns[name][rows] for name in ("video", *XYXY)})
 
 
+def moved_across(store: Store) -> tuple[int, ...]:
+    """The boxes that have been moved into a region or out of one since `Store.cached` last forgot its values."""
+    with store.reading() as columns:
+        if not regions_of(store):
+            return ()
+        since, were = store.cached("ignored", lambda: (store.revision, is_ignored(store, np.arange(len(columns)))))
+        moved = np.flatnonzero(columns["revision"] > since)
+        return tuple(moved[is_ignored(store, moved) != were[moved]].tolist())
+
+
 def regions_table(store: Store) -> pd.DataFrame:
     regions = saved_regions(store)
     rows = [(*region.corners, region.video, region.whole_camera) for region in regions.values()]
     kinds = dict.fromkeys([*XYXY, "video"], "int64") | {"whole_camera": "bool"}
-    return pd.DataFrame(rows, pd.Index(list(regions), np.int64, name="region"), list(kinds)).astype(kinds)
+    return pd.DataFrame(rows, pd.Index(list(regions), dtype=np.int64, name="region"), list(kinds)).astype(kinds)

@@ -45,6 +45,10 @@ class Parameters:
     double_iou: float = 0.5
     # Boxes of two classes that regularly coincide are two things, unless they are this nearly equal.
     equal_iou: float = 0.92
+    # A box recurs if this many tracks lie at one spot, each box with this IoU, and their looks have this similarity.
+    recurring_passes: int = 3
+    recurring_iou: float = 0.4
+    recurring_similarity: float = 0.6
     # A lasting track with this mean confidence is not doubted.
     confident: float = 0.9
     # A box that moves this many of its sizes off its path has jumped.

@@ -27,7 +27,8 @@ from cropdeck.repair.switches import propose_switches
 from cropdeck.repair.tracklets import Tracklets
 
 SAME_OBJECT, ID_SWITCH = PAIR_REASONS = ("same_object", "id_switch")
-REJECTING = ("doubled", "jump", "short_track", "edge", "rare_class")
+RECURRING = "recurring"
+REJECTING = ("doubled", "jump", "short_track", "edge", "rare_class", RECURRING)
 
 
 def proposals(

@@ -19,6 +19,7 @@ from cropdeck.project.edits.attributes import pass_on_attributes, set_attribute
 from cropdeck.project.edits.classes import relabel
 from cropdeck.project.edits.context import COLUMNS, EditContext
 from cropdeck.project.edits.identities import set_identities, unite
+from cropdeck.project.edits.regions import add_ignored_region
 from cropdeck.project.edits.tracks import merge, split
 from cropdeck.project.review.batches import boxes_by_video, label_stride
 from cropdeck.project.review.cleanup import CLEANED, Planned, as_cleaned, chosen_fixes, plan_project
@@ -30,7 +31,8 @@ from cropdeck.project.storage.decisions import DISMISSIBLE, ODD_LABEL, reason_bi
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import EditConflictError, Store
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.questions import ID_SWITCH, PAIR_REASONS, REJECTING
+from cropdeck.repair.questions import ID_SWITCH, PAIR_REASONS, RECURRING, REJECTING
+from cropdeck.repair.recurring import without_single_passes
 from cropdeck.tracks.motion import boxes_between
 
 MAX_ATTEMPTS = 3
@@ -96,20 +98,27 @@ def _apply(store: Store, step: Step, planned: Planned) -> None:
         step.add_computed(planned.added)
 
 
-def accept(edit: EditContext, box: int, reason: str, other_box: int | None = None) -> None:
+def accept(edit: EditContext, box: int, reason: str, other_box: int | None = None, *, as_region: bool = False) -> None:
     """Make the fix that a row of `project.suspects` proposes. A question that no longer stands is refused.
 
     Args:
         box: The row's box.
         reason: Its reason, such as "doubled".
         other_box: Its other box, which "same_object" and "id_switch" need.
+        as_region: For "recurring", make an ignored region at the spot, and reject nothing.
     """
+    if as_region and reason != RECURRING:
+        raise CropdeckError(f"Only a {RECURRING} question can make a region. Use add_ignored_region.")
     with edit.store.transaction() as transaction:
         if _known_reason(reason) in PAIR_REASONS:
             transaction.label = _accept_pair(edit, _open_pair(edit, box, reason, other_box), reason)
             return
         if (found := proposal_about(edit.store, edit.catalog, edit.box(box)[0], reason)).empty:
             raise CropdeckError(STALE)
+        if as_region:
+            spot, video = found["new"].iloc[0], edit.box(box, "video")[1]
+            add_ignored_region(edit, spot.corners, video, whole_camera=spot.videos > 1)
+            return
         transaction.label = in_words(edit.store, edit.catalog, found.assign(score=0))["fix"].iloc[0]
         if reason != ODD_LABEL:
             _fix(edit, found, reason)
@@ -123,12 +132,12 @@ def accept_all(edit: EditContext, reason: str) -> int:
     """Make the fix of every question that has this reason. Other edits may go on while they are looked for.
 
     Args:
-        reason: Any but "same_object", "id_switch" and "odd_label", which need a look each.
+        reason: Any but "same_object", "id_switch", "odd_label" and "recurring", which need a look each.
 
     Returns:
         How many questions are answered.
     """
-    if _known_reason(reason) in (*PAIR_REASONS, ODD_LABEL):
+    if _known_reason(reason) in (*PAIR_REASONS, ODD_LABEL, RECURRING):
         raise CropdeckError(f"Each {reason} question needs a look of its own. Clean up has made the sure fixes.")
     store = edit.store
     for _ in attempts("Not fixed"):
@@ -137,7 +146,7 @@ def accept_all(edit: EditContext, reason: str) -> int:
             stage.advance(0)
         with store.transaction() as transaction:
             if store.revision == found.revision:
-                table = standing(store, found).query("reason == @reason")
+                table = without_single_passes(standing(store, found)).query("reason == @reason")
                 transaction.label = "Fix " + counted(len(table), f"{reason.replace('_', ' ')} question")
                 _fix(edit, table, reason)
                 break
@@ -219,6 +228,6 @@ def _boxes_of(table: pd.DataFrame) -> Ints:
 
 
 def _known_reason(reason: str) -> str:
-    if reason not in (known := (*DISMISSIBLE, *PAIR_REASONS)):
+    if reason not in (known := (*DISMISSIBLE, RECURRING, *PAIR_REASONS)):
         raise CropdeckError(f"A reason is one of {', '.join(known)}, not {reason!r}.")
     return reason

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cropdeck._util.notices import warning
 from cropdeck._util.wording import counted
 from cropdeck.boxes.groups import group_numbers
 from cropdeck.boxes.table import NO_TRACK
 from cropdeck.errors import CropdeckError
+from cropdeck.project.checked import CHECKED
 from cropdeck.project.edits.boxes import checked_corners
 from cropdeck.project.edits.context import EditContext, whole_number
 from cropdeck.project.regions import REGIONS, is_ignored, saved_regions
+from cropdeck.project.storage.step import Step
 
 
 def add_ignored_region(
@@ -41,7 +44,10 @@ def add_ignored_region(
         region, before = same[0] if same else len(saved), is_ignored(store, kept)
         with edit.step("Change an ignored region" if same else "Add an ignored region") as step:
             record = {"corners": whole, "video": video, "whole_camera": bool(whole_camera)}
-            step.documents[REGIONS] = saved | {str(region): record}
+            if same and not whole_camera:
+                _uncheck(edit, step, region, but_for=video)
+            earlier = [key for key, checked in store.document(CHECKED, {}).items() if checked]
+            step.documents[REGIONS] = saved | {str(region): saved.get(str(region), {"checked": earlier}) | record}
         if len(ids := kept[is_ignored(store, kept) & ~before]):
             tracked = ids[store.columns["track"][ids] != NO_TRACK]
             tracks = len(np.unique(group_numbers(store.columns["video"][tracked], store.columns["track"][tracked])))
@@ -53,10 +59,23 @@ def add_ignored_region(
 def remove_ignored_region(edit: EditContext, region: int) -> None:
     """Take a region away from every video that has it. Its boxes count again.
 
+    Frames that were checked while it was there are unchecked, since nobody has looked at that part of them.
+
     Args:
         region: Its id, the index of `project.ignored_regions`.
     """
     with edit.step("Remove an ignored region") as step:
         if (region := whole_number(region, "A region")) not in saved_regions(edit.store):
             raise CropdeckError(f"There is no ignored region {region}. It may have been removed already.")
+        _uncheck(edit, step, region)
         step.documents[REGIONS] = edit.store.document(REGIONS) | {str(region): None}
+
+
+def _uncheck(edit: EditContext, step: Step, region: int, but_for: int | None = None) -> None:
+    """Uncheck the frames that were checked since a region was made, in the videos that lose it."""
+    store, videos = edit.store, set(saved_regions(edit.store)[region].videos) - {but_for}
+    marks, earlier = store.document(CHECKED, {}), set(store.document(REGIONS)[str(region)]["checked"])
+    if unseen := {key for key in marks.keys() - earlier if marks[key] and int(key.partition(",")[0]) in videos}:
+        step.documents[CHECKED] = {key: value for key, value in marks.items() if key not in unseen}
+        text = f"Unchecked {counted(len(unseen), 'frame')}, on which the region may hide objects. Undo takes that back."
+        edit.notices.append(warning("unchecked", text))

@@ -1,6 +1,7 @@
 """What the page shows of Clean up and of the questions."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from cropdeck.project.review import questions
 from cropdeck.project.review.cleanup import chosen_fixes, plan_project
 from cropdeck.project.review.stakes import Outlook, dataset_of, outlook_of
 from cropdeck.project.storage.decisions import ODD_LABEL
-from cropdeck.repair.questions import ID_SWITCH, SAME_OBJECT
+from cropdeck.repair.questions import ID_SWITCH, RECURRING, SAME_OBJECT
 
 MAX_EXAMPLES = 4
 # Each fix's name for people, what it counts, and what is done to those.
@@ -105,14 +106,19 @@ def question_rows(project: Project, box: int, reason: str, other: int | None) ->
             ids = visible_ids(project.store, columns.find(track=number, video=columns["video"][one], rejected=False))
             return np.asarray(ids[np.argsort(frames[ids], kind="stable")])
 
-        own = track(box)
+        own, proposal = track(box), partial(questions.proposal_about, project.store, project.catalog, box, reason)
         if reason in (SAME_OBJECT, ODD_LABEL):
             sides = [own, track(other)]
         elif reason in (ID_SWITCH, "gap"):
             cut = int(np.searchsorted(frames[own], max(frames[box], frames[other]) + (reason == "gap")))
             sides = [own[:cut][-CONTEXT_BOXES:], own[cut:][:CONTEXT_BOXES]]
+        elif reason == RECURRING and len(found := proposal()):
+            # A real object among the passes would be one of the least alike, so those are always shown.
+            passes = found["new"].iloc[0].passes
+            parts = np.split(passes, [np.clip(len(passes) - BOXES_PER_SIDE, 0, BOXES_PER_SIDE)])[::-1]
+            sides = [ids[np.lexsort((frames[ids], columns["video"][ids]))] for ids in parts]
         else:  # The first row has only boxes that the fix would change.
-            found = questions.proposal_about(project.store, project.catalog, box, reason)
+            found = proposal()
             changed = np.isin(own, found["boxes"].iloc[0] if len(found) else box)
             rest = own[~changed] if reason in ("class_flicker", "jump") else own[:0]
             sides = [own[changed], track(other) if reason == "doubled" else rest]

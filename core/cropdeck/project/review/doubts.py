@@ -9,10 +9,11 @@ from cropdeck.project.catalog import Catalog
 from cropdeck.project.review.questions import search, standing
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
-from cropdeck.repair.questions import ID_SWITCH, SAME_OBJECT
+from cropdeck.repair.questions import ID_SWITCH, RECURRING, SAME_OBJECT
 
-# A box beside a gap, or at the picture's edge, still shows what its label says.
-_HARMLESS = [SAME_OBJECT, ID_SWITCH, "gap", "edge"]
+# A box beside a gap, or at the picture's edge, still shows what its label says. One that recurs may be a parked car,
+# so only the questions about its single passes cast doubt on it.
+_HARMLESS = [SAME_OBJECT, ID_SWITCH, RECURRING, "gap", "edge"]
 
 
 def open_questions(store: Store, catalog: Catalog) -> OpenQuestions:

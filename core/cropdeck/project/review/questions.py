@@ -32,7 +32,16 @@ from cropdeck.project.storage.store import Store
 from cropdeck.repair.calibration import Calibration
 from cropdeck.repair.embeddings import Embeddings
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.questions import ID_SWITCH, PAIR_REASONS, SAME_OBJECT, ask_returns, ask_within, proposals
+from cropdeck.repair.questions import (
+    ID_SWITCH,
+    PAIR_REASONS,
+    RECURRING,
+    SAME_OBJECT,
+    ask_returns,
+    ask_within,
+    proposals,
+)
+from cropdeck.repair.recurring import ask_recurring, without_single_passes
 from cropdeck.repair.scene import picture_keys
 from cropdeck.repair.scorer import shipped_scorer
 
@@ -111,6 +120,9 @@ def _still_open(store: Store, found: Search) -> pd.DataFrame:
         pairs, is_pair = pairs_of(table), table["reason"].isin(PAIR_REASONS).to_numpy(np.bool_)
         stands = np.isin(pairs, visible_ids(store, pairs.ravel())).all(axis=1)
         stands &= is_pair | ~_in_tracks_of(columns, pairs, changed).any(axis=1)
+        if len(rows := np.flatnonzero(table["reason"] == RECURRING)):  # Any of its tracks may have been edited.
+            edited = _in_tracks_of(columns, np.concatenate(table["boxes"].to_numpy()[rows]), changed)
+            stands[rows.repeat(table["crops"].to_numpy()[rows])[edited]] = False
         is_odd = (table["reason"] == ODD_LABEL).to_numpy(np.bool_)
         stands[is_odd] &= columns["revision"][pairs[is_odd, 0]] <= found.revision
         rows, is_switch = np.flatnonzero(stands & is_pair), (table["reason"] == ID_SWITCH).to_numpy(np.bool_)
@@ -124,8 +136,9 @@ def _still_open(store: Store, found: Search) -> pd.DataFrame:
 def ranked(store: Store, catalog: Catalog, dataset: Dataset, table: pd.DataFrame) -> pd.DataFrame:
     """By `score`, the dataset's crops that an answer is expected to put right. A yes puts its `stake` right.
 
-    An identity is asked about once, with its best partner.
+    An identity is asked about once, with its best partner, and so is a spot at which a box recurs.
     """
+    table = without_single_passes(table)
     stakes = stakes_of(store, catalog, dataset, table)
     table = table.assign(stake=stakes, score=stakes * table["chance"])
     rows = np.flatnonzero(table["reason"] == SAME_OBJECT)
@@ -175,6 +188,9 @@ def _search_all(store: Store, catalog: Catalog, notices: list[Notice]) -> Search
         gallery = gallery_of(store, catalog, only_visible=True)
         with store.reading() as columns:
             identities = columns["identity"][gallery.tracks["box"]]
+            tracked = columns.table(gallery.ids, ["identity", "class_id", "confidence", *XYXY])
+        cameras = pd.Series([entry.camera for entry in catalog.entries()]).factorize()[0]
+        tables.append(ask_recurring(gallery, tracked, cameras, decisions))
         tables += [ask_returns(gallery, identities, decisions, scorer), _odd_labels(store, catalog)]
     with store.reading():
         table = without_blocked_gaps(store, pd.concat(tables, ignore_index=True))

@@ -18,6 +18,7 @@ from cropdeck.project.review.questions import ranked, search, standing
 from cropdeck.project.review.stakes import dataset_of, outlook_of
 from cropdeck.project.storage.decisions import ODD_LABEL
 from cropdeck.project.storage.store import Store
+from cropdeck.repair.questions import RECURRING
 
 LISTED = ["box", "reason", "other_box", "text", "fix", "crops", "probability", "score", "video", "frame", "track"]
 # For each reason, the question and the fix.
@@ -28,6 +29,7 @@ _WORDS = {
     "jump": ("{name} leaves its path on {frames}", "Reject {boxes} off the path"),
     "short_track": ("{name} is seen on only {frames}", "Reject {boxes} of {name}"),
     "rare_class": ("{name} may be no real object", "Reject {boxes} of {name}"),
+    "recurring": ("{label} is seen {spot}", "Reject {boxes} at this spot"),
     "edge": ("{name} is cut by the frame's edge on {frames}", "Reject {boxes} of {name}"),
     "class_flicker": ("{track} is labelled {label} on {frames}", "Relabel {boxes} as {value}"),
     "gap": ("{name} is missing on {frames}", "Fill in {boxes}"),
@@ -79,6 +81,8 @@ def in_words(store: Store, catalog: Catalog, table: pd.DataFrame) -> pd.DataFram
     number, other_number = ((" #" + _as_text(side)).where(side != NO_TRACK, "") for side in track.T)
     is_odd, crops = (table["reason"] == ODD_LABEL).to_numpy(np.bool_), table["crops"].to_numpy()
     odd = dict(enumerate(table["new"][is_odd], 1))
+    is_spot = (table["reason"] == RECURRING).to_numpy(np.bool_)
+    spots = ["", *(spot.text for spot in table["new"][is_spot])]
     facts = {
         "name": label + number,
         "other": other_label + other_number,
@@ -90,6 +94,7 @@ def in_words(store: Store, catalog: Catalog, table: pd.DataFrame) -> pd.DataFram
         "frame": _as_text(frame.max(axis=1)),
         "frames": _worded(crops, lambda count: counted(count, "frame")),
         "boxes": _worded(crops, lambda count: counted(count, "box")),
+        "spot": _worded(is_spot.cumsum() * is_spot, spots.__getitem__),
         "odd_text": _worded(is_odd.cumsum() * is_odd, lambda one: odd[one].text if one else ""),
         "odd_fix": _worded(is_odd.cumsum() * is_odd, lambda one: odd[one].fix if one else ""),
     }

@@ -8,6 +8,7 @@ import numpy as np
 from cropdeck._util.arrays import Ints, Mask
 from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, PLACED_BY_HAND, Origin
 from cropdeck.project.storage.step import Step
+from cropdeck.repair.questions import RECURRING
 
 # A document: for "3,8", whether boxes 3 and 8 are the same object.
 PAIRS = "pairs"
@@ -30,7 +31,8 @@ class Decided(IntFlag):
 
 
 def reason_bit(reason: str) -> int:
-    return 1 << DISMISSIBLE.index(reason)
+    """To keep a box that recurs is to say that it is on an object, as for `rare_class`."""
+    return 1 << DISMISSIBLE.index("rare_class" if reason == RECURRING else reason)
 
 
 def mark_decisions(step: Step) -> None:

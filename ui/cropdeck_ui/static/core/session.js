@@ -26,7 +26,7 @@ export const refresher = (work) => latestOnly(() => work().catch((error) => sess
  */
 class Session extends EventTarget {
   /** @type {Counts} */
-  counts = { classes: [], attributes: {}, boxes: 0, visible: 0 };
+  counts = { classes: [], attributes: {}, boxes: 0, visible: 0, ignored: 0 };
   /** @type {import("./jobs.js").Job[]} */
   jobs = [];
   online = true;

@@ -30,10 +30,13 @@
  * @property {number} pictureWidth the width that was asked for
  * @property {Box[]} boxes
  * @property {number} hidden how many more boxes the filter hides
+ * @property {number} ignored how many more lie in an ignored region
  * @property {boolean} partial it lacks crops, to keep playback up to speed
  * @property {string | null} problem
  *
  * @typedef {{name: string, width: number, height: number, frames: number, fps: number, isImages: boolean, removed?: boolean}} Video
+ *
+ * @typedef {{id: number, xyxy: Corners, videos: number[], wholeCamera: boolean, cameraVideos: number}} Region An ignored one.
  *
  * @typedef {object} ProjectState
  * @property {string} project
@@ -47,12 +50,13 @@
  * @property {Attribute[]} attributes
  * @property {Record<string, (string | null)[]>} attributeFilter the values that pass, for those that are limited
  * @property {Video[]} videos
+ * @property {Region[]} regions
  * @property {{description: string, reason: string, works: boolean}} cropper
  *
  * @typedef {{level: "info" | "warning", code: string, text: string}} Notice
  * @typedef {{id: number, name: string, boxes: number, visible: number}} ClassCount
  * @typedef {{name: string, values: string[], slot: number}} Attribute
- * @typedef {{classes: ClassCount[], attributes: Record<string, number[]>, boxes: number, visible: number}} Counts
+ * @typedef {{classes: ClassCount[], attributes: Record<string, number[]>, boxes: number, visible: number, ignored: number}} Counts
  *   An attribute has a count for each value, and last one of the boxes without.
  */
 

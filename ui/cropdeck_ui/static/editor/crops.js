@@ -60,7 +60,9 @@ export function mount(root) {
         ? "Loading…"
         : playhead.view.hidden
           ? "The filter hides every box on this frame."
-          : "No boxes on this frame. Press N to draw one.";
+          : playhead.view.ignored
+            ? "Every box on this frame is in an ignored region."
+            : "No boxes on this frame. Press N to draw one.";
     setText(
       hint,
       !box

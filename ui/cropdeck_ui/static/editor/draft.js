@@ -165,8 +165,9 @@ async function save(saving, toTrack, maxFill) {
 async function showSaved({ box, frame }, saved, run, track) {
   await playhead.refresh();
   const [{ view }, id] = [playhead, saved?.box?.id ?? box.id];
-  if (saved && view?.frame === frame && view.hidden && !view.boxes.some((one) => one.id === id)) {
-    toast("The box is saved, but the filter hides it.", "warning");
+  if (saved && view?.frame === frame && (view.hidden || view.ignored) && !view.boxes.some((one) => one.id === id)) {
+    const causes = [view.hidden && "the filter", view.ignored && "an ignored region"].filter(Boolean);
+    toast(`The box is saved, but ${causes.join(" or ")} hides it.`, "warning");
   }
   if (draft?.box.xyxy === box.xyxy) discardDraft();
   if (!saved) return;

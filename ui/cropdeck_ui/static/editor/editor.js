@@ -20,6 +20,7 @@ import { redo, undo } from "./actions/history.js";
 import { boxPicker, createLegend, labelBox, labelTrack, pickForBox, picksForTrack } from "./actions/label.js";
 import { moreTrackActions, trackActions } from "./actions/track.js";
 import { checkActions, createCheckingBar } from "./checking.js";
+import { cameraAction, regionsAction } from "./regions.js";
 import { createStage } from "./stage.js";
 import { createTrackBar, separate } from "./track-bar.js";
 
@@ -27,7 +28,7 @@ import { createTrackBar, separate } from "./track-bar.js";
 const listed = (...groups) => groups.flatMap(Object.values);
 
 const frames = listed(frameActions, { goTo }, editJumps, videoActions, zoomActions, spanActions);
-const boxes = [undo, redo, ...listed(boxActions), pickForBox, nextDigitTarget];
+const boxes = [undo, redo, ...listed(boxActions), pickForBox, nextDigitTarget, regionsAction, cameraAction];
 const tracks = [...picksForTrack, ...listed(followActions, trackActions, moreTrackActions), separate, colourByTrack];
 const help = helpAction({
   Frames: [...frames, { label: "Pan", keys: ["Alt+arrows"] }],
@@ -63,8 +64,18 @@ export function mount(root) {
     digitChooser(),
     boxPicker,
     actionButton(reject),
-    menu("Box", copy, paste, next, previous, cancel, ...nudges.slice(0, 4), ...resizes.slice(0, 4), checkActions.toggle)
-      .element,
+    menu(
+      "Box",
+      copy,
+      paste,
+      next,
+      previous,
+      cancel,
+      ...nudges.slice(0, 4),
+      ...resizes.slice(0, 4),
+      checkActions.toggle,
+      regionsAction,
+    ).element,
     div("cd-spacer"),
     actionButton(colourByTrack),
     actionGroup(...listed(zoomActions)),

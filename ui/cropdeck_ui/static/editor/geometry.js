@@ -99,12 +99,20 @@ export function rectangle([x1, y1, x2, y2]) {
   return [x, y, end.x - x, end.y - y];
 }
 
-/** @param {Box} box */
+/** Drawing by keyboard begins with a square in the middle of what is in sight. */
+export function startingCorners() {
+  const [x1, y1, x2, y2] = viewport.inSight;
+  const [x, y, half] = [(x1 + x2) / 2, (y1 + y2) / 2, Math.max(Math.min(x2 - x1, y2 - y1) / 12, 1)];
+  return /** @type {Corners} */ ([x - half, y - half, x + half, y + half].map(Math.round));
+}
+
+/** @param {{xyxy: Corners}} box */
 export const area = ({ xyxy: [x1, y1, x2, y2] }) => (x2 - x1) * (y2 - y1);
 
 /**
- * The boxes under a point on the stage, smallest first.
- * @param {Box[]} boxes
+ * The boxes or regions under a point on the stage, smallest first.
+ * @template {{xyxy: Corners}} T
+ * @param {T[]} boxes
  * @param {Point} point
  */
 export function boxesAt(boxes, point) {

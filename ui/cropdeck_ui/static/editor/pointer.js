@@ -18,6 +18,7 @@ import {
 } from "./draft.js";
 import { liveBox } from "./follow.js";
 import { area, boxesAt, handleAt, ordered, pulled, shifted } from "./geometry.js";
+import { isOnRegions, placeRegion, regionAt, regionKeys, selectRegion } from "./regions.js";
 import { canPick, pick, setMode, tool } from "./tool.js";
 import { viewport } from "./viewport.js";
 
@@ -123,7 +124,7 @@ function pickAt(point) {
 
 /** @param {Point} point */
 function cursorAt(point) {
-  if (tool.mode === "draw") return "crosshair";
+  if (tool.mode === "draw" || isOnRegions()) return "crosshair";
   if (tool.mode === "pick") return boxesAt(shownBoxes(), point).length ? "pointer" : "grab";
   const active = ghostAt(point) ?? activeBox();
   const boxes = active ? [...shownBoxes(), active] : shownBoxes();
@@ -139,6 +140,7 @@ function gestureAt(start, shift) {
   if (tool.mode === "pick") {
     return { ...panning(start), release: (moved) => void (moved || pickAt(start)) };
   }
+  if (isOnRegions()) return drawingRegion(start);
   if (tool.mode === "draw" || shift) return drawing(start);
   const ghost = ghostAt(start);
   const active = ghost ?? activeBox();
@@ -151,7 +153,11 @@ function gestureAt(start, shift) {
       release: (moved) => void (moved && saveDraft()),
     };
   }
-  if (!under.length) return { ...panning(start), release: (moved) => void (moved || select(null)) };
+  if (!under.length) {
+    const region = regionAt(start);
+    const click = () => (region ? afterKeys(() => selectRegion(region)) : select(null));
+    return { ...panning(start), release: (moved) => void (moved || click()) };
+  }
   // Of doubled boxes the selected one is dragged, and a further click goes to the next.
   const doubles = doublesOf(under);
   const place = doubles.findIndex((box) => box.id === active?.id);
@@ -221,6 +227,29 @@ function drawing(start) {
       }
       saveDrawing();
       setMode("select");
+    },
+  };
+}
+
+/**
+ * A drag makes an ignored region, and a click selects one.
+ * @param {Point} start
+ * @returns {Gesture}
+ */
+function drawingRegion(start) {
+  const from = insideFrame(start);
+  let to = from;
+  placeRegion(null);
+  return {
+    move(point) {
+      to = insideFrame(point);
+      placeRegion(ordered([from.x, from.y, to.x, to.y]));
+    },
+    release(moved) {
+      if (!moved) return selectRegion(regionAt(start));
+      if (to.x !== from.x && to.y !== from.y) return void regionKeys.confirm();
+      placeRegion(null);
+      toast("Nothing was drawn: a region must cover some of the picture.", "warning");
     },
   };
 }

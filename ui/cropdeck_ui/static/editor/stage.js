@@ -11,6 +11,7 @@ import { isWatching, liveBox } from "./follow.js";
 import { boxesAt, handleOnStage, HANDLES, rectangle } from "./geometry.js";
 import { paintMarks } from "./marks.js";
 import { bindPointer } from "./pointer.js";
+import { createRegionStrip, paintRegions } from "./regions.js";
 import { tool } from "./tool.js";
 import { viewport } from "./viewport.js";
 
@@ -29,6 +30,12 @@ function promptText() {
   return track === null ? DRAW_PROMPT : `This adds a keyframe to #${track}. Shift+N starts a new track instead.`;
 }
 
+/** @param {import("../core/types.js").View | null} view */
+function absentNote(view) {
+  const hidden = view?.hidden && `The filter hides ${counted(view.hidden, "box")} on this frame`;
+  return [hidden, view?.ignored && `${counted(view.ignored, "box")} in an ignored region`].filter(Boolean).join(" · ");
+}
+
 /** @param {Box | null} ghost */
 function keyframeNote(ghost) {
   const track = tool.mode === "select" && !session.playing ? trackToContinue() : null;
@@ -43,7 +50,14 @@ export function createStage() {
   const problem = el("p", { className: "cd-stage-problem", role: "alert" });
   const prompt = el("p", { className: "cd-stage-prompt", role: "status" });
   const [loading, checked, hidden, keyframe] = [0, 1, 2, 3].map(() => el("p", { role: "status" }));
-  const stage = div("cd-stage", canvas, problem, prompt, div("cd-stage-notes", loading, checked, hidden, keyframe));
+  const stage = div(
+    "cd-stage",
+    canvas,
+    problem,
+    prompt,
+    createRegionStrip(),
+    div("cd-stage-notes", loading, checked, hidden, keyframe),
+  );
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d", { alpha: false }));
 
   /** @type {Box | undefined} */
@@ -57,11 +71,12 @@ export function createStage() {
     setText(problem, view?.problem ?? "");
     setText(prompt, promptText());
     setText(checked, view && lanes.checked.has(view.frame) ? "✓ Checked" : "");
-    setText(hidden, view?.hidden ? `The filter hides ${counted(view.hidden, "box")} on this frame` : "");
+    setText(hidden, absentNote(view));
     const [ghost, live] = [ghostBox(), liveBox()];
     setText(keyframe, isWatching() ? FOLLOW_NOTE : live ? "" : keyframeNote(ghost));
     if (!view) return;
     if (view.picture) paintPicture(pen, view.picture);
+    paintRegions(pen);
     const active = live && ghost ? ghost : activeBox();
     // The box that is being followed stands in for the one that it will replace.
     const others = shownBoxes().filter((box) => box !== active && !(live && box === playhead.selected));

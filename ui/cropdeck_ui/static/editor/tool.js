@@ -7,7 +7,7 @@ import { toast } from "../core/toast.js";
 import { lanes } from "../timeline/lanes.js";
 
 /**
- * @typedef {"select" | "draw" | "pick"} Mode
+ * @typedef {"select" | "draw" | "pick" | "region"} Mode
  * @typedef {{id: number | null, track: number | null}} Picked a box, or a lane's track
  * @typedef {{name: string, prompt: string, from: Picked, finish: (other: Picked) => unknown}} Pick
  */

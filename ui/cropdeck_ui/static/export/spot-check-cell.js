@@ -8,7 +8,7 @@ import { placeOf, trackOf } from "../review/thumbnails.js";
 /** @import {Crops, Tile} from "../review/thumbnails.js" */
 
 /** @typedef {{label: string, xyxy: Corners}} Outline in the pixels of the picture that would be exported */
-/** @typedef {{number: number, label: string, tiles: (Tile & {size?: number[], outlines?: Outline[]})[]}} Sample */
+/** @typedef {{number: number, label: string, tiles: (Tile & {size?: number[], outlines?: Outline[], grey?: Corners[]})[]}} Sample */
 
 /**
  * @param {Sample} sample
@@ -18,7 +18,11 @@ import { placeOf, trackOf } from "../review/thumbnails.js";
 export function sampleCell({ label, tiles }, labels, crops) {
   const pictures = tiles.map((tile) => {
     const canvas = Object.assign(crops.canvas(tile), { ariaHidden: "true" });
-    return div("", canvas, ...(tile.size ? [overlay(tile.size, tile.outlines ?? [], labels, !label)] : []));
+    return div(
+      "",
+      canvas,
+      ...(tile.size ? [overlay(tile.size, tile.grey ?? [], tile.outlines ?? [], labels, !label)] : []),
+    );
   });
   const [first] = tiles;
   const title = [label, trackOf(first), placeOf(first)].filter(Boolean).join(" · ");
@@ -32,12 +36,15 @@ export function sampleCell({ label, tiles }, labels, crops) {
 /**
  * The boxes over a picture. It is fitted into its cell just as the canvas is.
  * @param {number[]} size
+ * @param {Corners[]} grey the ignored regions
  * @param {Outline[]} outlines
  * @param {string[]} labels
  * @param {boolean} withCaptions for all but the commonest label, so that they hide little
  */
-function overlay([width, height], outlines, labels, withCaptions) {
+function overlay([width, height], grey, outlines, labels, withCaptions) {
   const svg = shape("svg", { viewBox: `0 0 ${width} ${height}`, "font-size": height / 40 });
+  for (const [x, y, right, bottom] of grey)
+    svg.append(shape("rect", { x, y, width: right - x, height: bottom - y, style: "fill: #727272" }));
   for (const { label, xyxy } of outlines) {
     const [[x, y, right, bottom], colour] = [xyxy, nthColour(labels.indexOf(label))];
     svg.append(shape("rect", { x, y, width: right - x, height: bottom - y, stroke: colour }));

@@ -2,7 +2,7 @@
 
 import { classColour } from "../core/colours.js";
 import { command } from "../core/commands.js";
-import { button, counted, div, el } from "../core/dom.js";
+import { button, counted, div, el, setText } from "../core/dom.js";
 import { menu, numberField } from "../core/menu.js";
 import { session } from "../core/session.js";
 
@@ -67,7 +67,7 @@ export function filterMenu() {
   const [classList, valueList] = [div("cd-filter-ticks"), div("cd-filter-ticks")];
   const isSet = () => Object.keys(CLEARED).some((name) => session.state.settings[name] !== null);
   const clear = { label: "Clear the filter", enabled: isSet, run: () => send(CLEARED) };
-  const hint = div("cd-hint", "For the picture, the grid and the export.");
+  const hint = div("cd-hint");
   const { element, button: opener } = menu(
     "Filter",
     hint,
@@ -94,8 +94,10 @@ export function filterMenu() {
   const update = () => {
     const { counts, state } = session;
     const [all, noun] = counted(counts.boxes, "box").split(" ");
-    const text = `Filter: ${isSet() ? `${counts.visible.toLocaleString("en")} of` : "all"} ${all} `;
+    const text = `Filter: ${isSet() || counts.ignored ? `${counts.visible.toLocaleString("en")} of` : "all"} ${all} `;
     if (opener.textContent !== text + noun) opener.replaceChildren(text, el("span", {}, noun));
+    const ignored = counts.ignored ? ` Ignored regions leave out ${counted(counts.ignored, "box")}.` : "";
+    setText(hint, `For the picture, the grid and the export.${ignored}`);
     opener.ariaPressed = String(isSet());
     // Until every change is answered, showing the saved filter would take back the user's ticks.
     if (unanswered) return;

@@ -131,13 +131,20 @@ export class Card {
   }
 
   /**
-   * A track as a row of crops.
+   * A track as a row of crops. A row of several tracks is named by its class alone.
    * @param {Tile[]} tiles
    * @param {string | Node} extra goes in the row's title
    */
   row(tiles, extra) {
-    const [first] = tiles;
-    const title = div("cd-side-title", el("b", {}, nameOf(first)), el("span", {}, videoOf(first)), extra);
+    const isOneVideo = tiles.every(({ video }) => video === tiles[0].video);
+    const isOneTrack = isOneVideo && tiles.every(({ track }) => track === tiles[0].track);
+    const first = isOneTrack ? tiles[0] : { ...tiles[0], track: null };
+    const title = div(
+      "cd-side-title",
+      el("b", {}, nameOf(first)),
+      el("span", {}, isOneVideo ? videoOf(first) : ""),
+      extra,
+    );
     const figures = tiles.map((tile) =>
       el("figure", {}, this.crops.canvas(tile), el("figcaption", {}, `${timeOf(tile)} · frame ${tile.frame}`)),
     );

@@ -15,8 +15,8 @@ import { showOnPicture } from "./picture.js";
 /** @import {Outcome} from "../core/commands.js" */
 /** @import {Page, Question} from "./list.js" */
 
-/** Who is who, and what a person labelled, must be looked at one by one, so these have no Fix all. */
-const ONE_BY_ONE = ["same_object", "id_switch", "odd_label"];
+/** Who is who, what a person labelled and what may be a parked car must be looked at one by one, so these have no Fix all. */
+const ONE_BY_ONE = ["same_object", "id_switch", "odd_label", "recurring"];
 
 /**
  * The analysis and search that the dialog is waiting for. It shows no ranking until they end.
@@ -55,7 +55,10 @@ const top = div("cd-bar cd-question-top", progress, div("cd-spacer"), caveat, an
 const [fix, effect] = [el("b"), div("cd-hint")];
 const no = card.answerControl("", ["X"], () => reply(() => answer(false)));
 const yes = card.answerControl("", ["Y"], () => reply(() => answer(true), questions.current?.crops));
-const answers = div("cd-bar cd-answers", div("cd-proposal", fix, effect), no, yes);
+const ignore = card.answerControl("Ignore the spot", ["Shift+Y"], () =>
+  reply(() => answer(true, true), questions.current?.crops),
+);
+const answers = div("cd-bar cd-answers", div("cd-proposal", fix, effect), no, ignore, yes);
 
 const outlookText = el("span", { role: "status" });
 const goOn = card.control("", ["Shift+Enter"], () => leave(laterStep().run));
@@ -200,6 +203,7 @@ function paint() {
   if (!card.isOpen) return;
   const [page, question] = preparing ? [null, null] : [questions.page, questions.current];
   for (const element of [yes, no, fixAll, skip, back, edit]) element.hidden = !question;
+  ignore.hidden = question?.reason !== "recurring";
   list.hidden = !page || !(question || questions.reason);
   paintOutlook(page);
   analyse.hidden = !page?.partial;

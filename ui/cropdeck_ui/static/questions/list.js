@@ -62,6 +62,13 @@ export const REASONS = {
   short_track: { name: "Strays", asks: "Is this brief track on nothing?", yes: "Reject", no: "Keep" },
   edge: { name: "At the edge", asks: "Is too much of this cut off?", yes: "Reject", no: "Keep" },
   rare_class: { name: "False objects", asks: "Is this track on nothing?", yes: "Reject", no: "Keep" },
+  recurring: {
+    name: "One spot",
+    asks: "Is this box on nothing, each time?",
+    yes: "Reject all",
+    no: "Keep",
+    sides: ["", "the passes least like the rest"],
+  },
   odd_label: {
     name: "Odd labels",
     asks: "Should this have the label of its look-alikes?",
@@ -179,11 +186,17 @@ const searchAgain = refresher(async () => {
 /**
  * Answer the current question.
  * @param {boolean} yes
+ * @param {boolean} asRegion for a false box that recurs, make an ignored region instead of rejecting it
  */
-export async function answer(yes) {
+export async function answer(yes, asRegion = false) {
   const { current, page } = questions;
   if (!current || !page) return null;
-  const values = { box: current.id, reason: current.reason, other_box: current.other };
+  const values = {
+    box: current.id,
+    reason: current.reason,
+    other_box: current.other,
+    ...(asRegion && { as_region: true }),
+  };
   const outcome = await command(yes ? "accept" : "dismiss", values, page.revision);
   if (outcome?.done && yes) {
     const effect = current.crops ? [`${counted(current.crops, "crop")} put right.`] : [];

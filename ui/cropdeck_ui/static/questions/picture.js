@@ -45,15 +45,15 @@ async function go(step) {
   await showOnPicture();
 }
 
-/** @type {(yes: boolean, label: string, key: string) => Action} */
-const answerAction = (yes, label, key) => ({
+/** @type {(yes: boolean, label: string, key: string, asRegion?: boolean) => Action} */
+const answerAction = (yes, label, key, asRegion = false) => ({
   label,
   keys: [key],
   edits: true,
   ready: () => !isBehind() && performance.now() > shownAt + MIN_LOOK_MS,
-  enabled: () => shown() !== null,
-  needs: "There is no question to answer. J goes to the next one.",
-  run: async () => (await answer(yes)) && go(1),
+  enabled: () => (asRegion ? shown()?.reason === "recurring" : shown() !== null),
+  needs: `There is no ${asRegion ? "such " : ""}question to answer. J goes to the next one.`,
+  run: async () => (await answer(yes, asRegion)) && go(1),
 });
 
 /** @satisfies {Record<string, Action>} */
@@ -62,18 +62,29 @@ export const questionActions = {
   next: { label: "Next question", icon: "forward", keys: ["J"], edits: true, run: () => go(1) },
   no: answerAction(false, "Answer no", "X"),
   yes: answerAction(true, "Answer yes", "Y"),
+  ignore: answerAction(true, "Ignore the spot", "Shift+Y", true),
 };
 
 export function createQuestionStrip() {
   const [text, fix, rank] = [el("span", { role: "status" }), el("b"), div("cd-hint")];
-  const [previous, next, no, yes] = Object.values(questionActions).map(actionButton);
+  const [previous, next, no, yes, ignore] = Object.values(questionActions).map(actionButton);
   const close = button("×", () => setOnPicture(false), { ariaLabel: "Close the question" });
-  const strip = div("cd-question-strip", div("", text, fix), no, yes, rank, div("cd-group", previous, next), close);
+  const strip = div(
+    "cd-question-strip",
+    div("", text, fix),
+    no,
+    ignore,
+    yes,
+    rank,
+    div("cd-group", previous, next),
+    close,
+  );
   yes.classList.add("cd-primary");
   const update = () => {
     const question = shown();
     strip.hidden = !question;
     if (!question || !questions.page) return;
+    ignore.hidden = question.reason !== "recurring";
     setText(text, question.text);
     setText(fix, question.fix);
     setText(rank, rankText(questions.page));

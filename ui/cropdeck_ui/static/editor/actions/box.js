@@ -17,7 +17,8 @@ import {
   unlessPlacing,
 } from "../draft.js";
 import { isWatching, stopFollowing } from "../follow.js";
-import { resized, shifted } from "../geometry.js";
+import { resized, shifted, startingCorners } from "../geometry.js";
+import { isOnRegions, regionKeys } from "../regions.js";
 import { pick, selectedClass, setMode, setRange, tool } from "../tool.js";
 import { viewport } from "../viewport.js";
 
@@ -63,6 +64,7 @@ export const setClass = (classId) => ({
 
 /** @param {number} direction */
 function selectNext(direction) {
+  if (isOnRegions()) return regionKeys.selectNext(direction);
   const boxes = playhead.view?.boxes ?? [];
   const place = boxes.findIndex((box) => box === playhead.selected);
   playhead.select(boxes.at(place < 0 ? Math.min(direction, 0) : (place + direction) % boxes.length) ?? null);
@@ -70,9 +72,7 @@ function selectNext(direction) {
 
 /** Drawing by keyboard begins with the selected track's last box, or one in the middle of what is in sight. */
 function beginBox() {
-  const [x1, y1, x2, y2] = viewport.inSight;
-  const [x, y, half] = [(x1 + x2) / 2, (y1 + y2) / 2, Math.max(Math.min(x2 - x1, y2 - y1) / 12, 1)];
-  const box = ghostBox() ?? newBox(/** @type {Corners} */ ([x - half, y - half, x + half, y + half].map(Math.round)));
+  const box = ghostBox() ?? newBox(startingCorners());
   propose(box, box.xyxy);
   tool.abort = () => {
     tool.abort = null;
@@ -95,12 +95,14 @@ const arrowActions = (verb, modifier, change) =>
       label: `${verb} ${way.toLowerCase()}${pixels > 1 ? ` ${pixels} px` : ""}`,
       keys: [`${modifier}${pixels > 1 ? "Shift+" : ""}Arrow${way}`],
       edits: true,
-      enabled: () => isDrawing() || playhead.selected !== null,
+      enabled: () => isDrawing() || isOnRegions() || playhead.selected !== null,
       needs: NEEDS_BOX,
       run() {
+        const by = { x: x * pixels, y: y * pixels };
+        if (isOnRegions()) return regionKeys.place((xyxy) => change(xyxy, by));
         if (isDrawing() && activeBox()?.id !== NEW_BOX) beginBox();
         const box = /** @type {Box} */ (activeBox());
-        const corners = change(box.xyxy, { x: x * pixels, y: y * pixels });
+        const corners = change(box.xyxy, by);
         propose(box, corners);
         viewport.reveal(corners);
         return box.id === NEW_BOX || saveDraft();
@@ -171,6 +173,7 @@ export const boxActions = {
     edits: true,
     run() {
       if (tool.pick) return pick({ id: playhead.selected?.id ?? null, track: playhead.track });
+      if (isOnRegions()) return regionKeys.confirm();
       if (!isDrawing()) return;
       if (activeBox()?.id !== NEW_BOX) return beginBox();
       tool.abort = null;
@@ -180,12 +183,14 @@ export const boxActions = {
   },
   reject: {
     label: "Reject",
-    hint: () => (isPlacing() ? "Drop the new box" : "Reject the box; Review can restore it"),
+    hint: () =>
+      isOnRegions() ? "Remove the region" : isPlacing() ? "Drop the new box" : "Reject the box; Review can restore it",
     keys: ["Delete", "Backspace"],
     edits: true,
-    enabled: () => isPlacing() || playhead.selected !== null,
+    enabled: () => isPlacing() || isOnRegions() || playhead.selected !== null,
     needs: NEEDS_BOX,
     run() {
+      if (isOnRegions()) return regionKeys.remove();
       if (!isPlacing())
         return playhead.letGoAfter(command("reject", { boxes: playhead.selected?.id }, playhead.view?.revision));
       tool.abort?.();
