@@ -63,7 +63,7 @@ def test_regions_are_drawn_selected_removed_and_made_by_an_answer(editor, projec
     page.locator(".cd-question-rows").get_by_text("7 times at one spot").click()
     expect(page.locator(".cd-question-text")).to_contain_text("7 times at one spot")
     editor.question()
-    page.keyboard.press("Shift+Y")
+    page.keyboard.press("Shift+I")
     expect(page.locator(".cd-last-answer")).to_contain_text("Add an ignored region")
     assert len(regions()) == 2
     editor.press("Escape")

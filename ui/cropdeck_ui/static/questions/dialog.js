@@ -55,7 +55,7 @@ const top = div("cd-bar cd-question-top", progress, div("cd-spacer"), caveat, an
 const [fix, effect] = [el("b"), div("cd-hint")];
 const no = card.answerControl("", ["X"], () => reply(() => answer(false)));
 const yes = card.answerControl("", ["Y"], () => reply(() => answer(true), questions.current?.crops));
-const ignore = card.answerControl("Ignore the spot", ["Shift+Y"], () =>
+const ignore = card.answerControl("Ignore the spot", ["Shift+I"], () =>
   reply(() => answer(true, true), questions.current?.crops),
 );
 const answers = div("cd-bar cd-answers", div("cd-proposal", fix, effect), no, ignore, yes);

@@ -62,7 +62,7 @@ export const questionActions = {
   next: { label: "Next question", icon: "forward", keys: ["J"], edits: true, run: () => go(1) },
   no: answerAction(false, "Answer no", "X"),
   yes: answerAction(true, "Answer yes", "Y"),
-  ignore: answerAction(true, "Ignore the spot", "Shift+Y", true),
+  ignore: answerAction(true, "Ignore the spot", "Shift+I", true),
 };
 
 export function createQuestionStrip() {
