@@ -40,8 +40,8 @@ DECIMALS = 6
 _DETECTED = (Origin.DETECTED, Origin.EDITED)
 _NO_BOX = "frames with no box to label"
 _HINT = (
-    "To get them back, check them, fill the tracks' gaps or split the tracks there, label or reject the boxes in "
-    "question, or loosen the filter. A class that is left out costs no frames."
+    "To get them back, check them, answer the questions, fill the tracks' gaps or split the tracks there, label or "
+    "reject the boxes in question, or loosen the filter. A class that is left out costs no frames."
 )
 
 
@@ -202,6 +202,8 @@ def _judged_frames(
     had_alarm, (in_gap, skipped) = np.isin(known, inputs.false_alarms), _lacking_boxes(kept, frames, inputs.regions)
     doubts = {f"frames with a box that {name} hides": with_any(fails[counts]) for name, fails in failures.items()}
     doubts |= {"frames in a gap of a track": in_gap, "frames between strided labels": skipped & ~had_alarm}
+    if not settings.only_checked:
+        doubts["frames on which an object may be missed"] = np.isin(known, inputs.missed())
     unlabelled = with_any((wanted["label"].to_numpy() == NO_LABEL) & needs_labels)
     faults = {f"frames with a box that has no {settings.label_by or 'class'}": unlabelled}
     faults |= {rule: applies & ~is_checked for rule, applies in doubts.items()}

@@ -66,6 +66,7 @@ class ExportInput:
         questions: Finds the open questions. That takes time, so only the settings that need them call it.
         checked: The `picture_keys` of the frames that are completely labelled.
         false_alarms: Those of the frames that have a rejected detection.
+        missed: Finds those of the frames on which an object is probably missed. That takes time too.
         vouched: The ids of the boxes that a person placed, restored or checked.
         regions: The ignored regions. `boxes` still has the boxes in them.
         class_ids: The ids that a class has or had, some of which may have neither a name nor a kept box.
@@ -81,6 +82,7 @@ class ExportInput:
     questions: Callable[[], OpenQuestions] = OpenQuestions
     checked: Ints = field(default_factory=_none)
     false_alarms: Ints = field(default_factory=_none)
+    missed: Callable[[], Ints] = _none
     vouched: Ints = field(default_factory=_none)
     regions: Regions = field(default_factory=Regions)
     class_ids: Sequence[int] = ()

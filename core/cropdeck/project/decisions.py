@@ -44,6 +44,7 @@ def decisions_of(store: Store, shown: Ids | None = None, *, among: Ids | None = 
             tracks=resolved(marked(Decided.TRACK | Decided.ALONE)[:, None])[:, 0],
             alone=resolved(marked(Decided.ALONE)[:, None])[:, 0],
             gaps=resolved(marked(None, "gap")[:, None])[:, 0],
+            ends=marked(Decided.END),
             edges=marked(None, "edge"),
             different=resolved(pairs[~is_same], 2),
             same=resolved(pairs[is_same], 2),

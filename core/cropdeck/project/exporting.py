@@ -74,7 +74,7 @@ def save_settings(store: Store, changes: Mapping[str, object]) -> None:
 def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> tuple[ExportInput, ExportSettings]:
     """The boxes and the saved settings at one moment, with a warning for each video that is left out."""
     # The questions are ranked by the saved settings, so their module imports this one.
-    from cropdeck.project.review.doubts import open_questions
+    from cropdeck.project.review.doubts import frames_with_missed, open_questions
 
     with store.reading():
         saved, boxes, class_names = saved_settings(store, goal), copy_kept(store), class_names_of(store)
@@ -109,6 +109,7 @@ def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> t
     inputs = ExportInput(
         boxes, videos, class_names, details, skipped, spot_checks, empty, questions, class_ids=class_ids
     )
+    inputs = replace(inputs, missed=cache(partial(frames_with_missed, store, catalog)))
     return replace(inputs, checked=checked, false_alarms=false_alarms, vouched=vouched, regions=regions), saved
 
 

@@ -19,6 +19,7 @@ class Decisions(NamedTuple):
         tracks: Boxes that were put in their track, which is not to be cut.
         alone: Boxes whose track is an object of its own.
         gaps: Boxes after which the gap is to stay.
+        ends: Boxes beyond which no object was missed.
         edges: Boxes that are wanted though the picture's edge cuts them.
         different: Pairs of boxes that show two objects.
         same: Pairs of boxes that show one.
@@ -32,6 +33,7 @@ class Decisions(NamedTuple):
     tracks: Ints = _NONE
     alone: Ints = _NONE
     gaps: Ints = _NONE
+    ends: Ints = _NONE
     edges: Ints = _NONE
     different: Ints = _NO_PAIRS
     same: Ints = _NO_PAIRS

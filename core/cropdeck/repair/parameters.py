@@ -41,6 +41,14 @@ class Parameters:
     ragged_end_s: float = 0.15
     # A gap is not filled where another box covers this much of the object, since its crop would show the other.
     hidden_share: float = 0.85
+    # A missed object is sought for this long beyond a track's end, where no box covers more than this share of it.
+    longest_missed_s: float = 6.0
+    missed_covered: float = 0.5
+    # A followed path is as likely right as wrong where it matches this well, and e times likelier with each step more.
+    even_match: float = 0.45
+    match_step: float = 0.15
+    # A weak detection in line with a track is at most this likely right, and the weakest are at evens.
+    best_weak: float = 0.9
     # Two boxes may be on one object from this IoU.
     double_iou: float = 0.5
     # Boxes of two classes that regularly coincide are two things, unless they are this nearly equal.

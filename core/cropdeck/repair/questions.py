@@ -17,6 +17,7 @@ from cropdeck.repair.gallery import Gallery
 from cropdeck.repair.gaps import propose_fills
 from cropdeck.repair.joins import propose_joins
 from cropdeck.repair.mending import Mending
+from cropdeck.repair.missed import MISSED, Sightings, propose_missed
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.plan import Batch
 from cropdeck.repair.rejects import JUMPED, WHOLE
@@ -29,6 +30,7 @@ from cropdeck.repair.tracklets import Tracklets
 SAME_OBJECT, ID_SWITCH = PAIR_REASONS = ("same_object", "id_switch")
 RECURRING = "recurring"
 REJECTING = ("doubled", "jump", "short_track", "edge", "rare_class", RECURRING)
+ADDING = ("gap", MISSED)
 
 
 def proposals(
@@ -38,7 +40,7 @@ def proposals(
 
     `crops` is how many it would put right. Unless it is about a pair, it has the ids of the `boxes` that it is about.
     One that joins has a box of the `smaller` side. One that relabels has their new `value`. One that fills has `new`:
-    rows of the box before, a frame and corners.
+    rows of the box that it goes on from, a frame, corners, and the hidden box that it replaces or NO_BOX.
     """
     columns = {"box": box, "reason": reason, "other_box": other_box, "chance": chance, "crops": crops}
     arrays = {name: pd.Series(edit.get(name, [None] * len(box)), dtype=object) for name in ("boxes", "new")}
@@ -47,7 +49,12 @@ def proposals(
 
 
 def ask_within(
-    batch: Batch, embeddings: Embeddings, decisions: Decisions, scorer: Scorer, known: Calibration | None = None
+    batch: Batch,
+    embeddings: Embeddings,
+    decisions: Decisions,
+    scorer: Scorer,
+    known: Calibration | None = None,
+    sightings: Sightings | None = None,
 ) -> tuple[pd.DataFrame, Calibration]:
     """The proposals within some videos, and how those were measured, which a later look at a part of them can reuse."""
     scene = Scene.of(batch.boxes, batch.pictures)
@@ -58,6 +65,8 @@ def ask_within(
     reader = tracks.reader()
     found = [_joins(objects), _switches(tracks, reader), _rejects(tracks), _gaps(tracks, reader, batch)]
     table = pd.concat([*found, _flicker(tracks), _edges(tracks)], ignore_index=True)
+    if sightings:
+        table = pd.concat([table, _missed(tracks, batch, sightings, table)], ignore_index=True)
     is_long_shot = (table["chance"] < 0.5) & table["reason"].isin([*PAIR_REASONS, "short_track"])
     return table[~is_long_shot | (table["chance"] * table["crops"] >= PARAMETERS.least_stake)], objects.calibration
 
@@ -139,7 +148,33 @@ def _gaps(mending: Mending, reader: CueReader, batch: Batch) -> pd.DataFrame:
         np.bincount(episode[gap], chance[asked][gap]) / np.maximum(crops, 1),
         crops,
         boxes=_split(scene.ids[rows], episode),
-        new=_split(np.column_stack([scene.ids[rows[gap]], new[["frame", *XYXY]]]), episode[gap]),
+        new=_split(
+            np.column_stack([scene.ids[rows[gap]], new[["frame", *XYXY]], np.full(len(new), NO_BOX)]), episode[gap]
+        ),
+    )
+
+
+def _missed(mending: Mending, batch: Batch, sightings: Sightings, asked: pd.DataFrame) -> pd.DataFrame:
+    """`asked` has the other proposals. A track's weak detections are one question, and each followed path is one."""
+    scene, tracks, trust = mending.scene, mending.tracklets, np.ones(len(mending.scene))
+    rejects, gaps = asked[asked["reason"].isin(REJECTING)], asked["boxes"][asked["reason"] == "gap"]
+    doubted = scene.rows_of(np.concatenate([scene.ids[:0], *rejects["boxes"]]))
+    np.minimum.at(trust, doubted, 1 - rejects["chance"].to_numpy().repeat(rejects["crops"]))
+    trust[np.isin(scene.ids, mending.decisions.ends)] = 0
+    settled = np.flatnonzero(np.isin(scene.ids, np.concatenate([mending.decisions.gaps, *gaps])))
+    new = propose_missed(tracks, batch, sightings, settled, trust)
+    new = new.take(np.lexsort((new["frame"], tracks.place[new["row"]], new["is_followed"])))
+    rows, is_followed = new["row"].to_numpy(np.int64), new["is_followed"].to_numpy(np.bool_)
+    starts = changes(_episodes(tracks, rows), np.where(is_followed, rows, NO_ROW))
+    question, is_end = np.cumsum(starts) - 1, changes(rows)
+    crops = np.bincount(question)
+    return proposals(
+        MISSED,
+        scene.ids[rows[starts]],
+        np.bincount(question, new["chance"]) / np.maximum(crops, 1),
+        crops,
+        boxes=_split(scene.ids[rows[is_end]], question[is_end]),
+        new=_split(np.column_stack([scene.ids[rows], new[["frame", *XYXY, "hidden"]]]), question),
     )
 
 

@@ -43,6 +43,7 @@ def question_page(
         "start": start,
         "position": position,
         "sides": _sides(opened, table, position),
+        "proposed": _proposed(opened, table.iloc[position : position + 1]),
         "upcoming": [box for side in _sides(opened, table, position + 1) for box in side],
         "total": len(table),
         "reasons": found.table["reason"].value_counts().sort_index().to_dict(),
@@ -77,6 +78,11 @@ def _sides(opened: OpenProject, table: pd.DataFrame, position: int) -> list[list
         return []
     box, reason, other = table[["box", "reason", "other_box"]].iloc[position]
     return queries.question_rows(opened.project, int(box), reason, int(other) if other >= 0 else None)
+
+
+def _proposed(opened: OpenProject, current: pd.DataFrame) -> list[dict[str, Any]]:
+    boxes = current["box"][current["reason"] == "missed"]
+    return [one for box in boxes.tolist() for one in queries.proposed_boxes(opened.project, box)]
 
 
 def _describe(opened: OpenProject, table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -12,6 +12,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from cropdeck._util.access import check_allowed
 from cropdeck._util.paths import printable
 from cropdeck.analysis.detect.detector import Detector
@@ -25,6 +27,7 @@ Kind = Literal["onnx", "ultralytics", "transformers", "callable"]
 
 _FILE_KINDS: dict[str, tuple[Kind, str]] = {".onnx": ("onnx", "onnxruntime"), ".pt": ("ultralytics", "ultralytics")}
 _CONFIDENCE = {"onnx": 0.25, "ultralytics": 0.25, "transformers": 0.5, "callable": 0.0}
+_WEAK_SHARE = 0.4
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _HUB_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
 _KINDS = "Give a YOLO model's .onnx or .pt file, or a transformers detector's folder or hub name"
@@ -45,6 +48,11 @@ class Model:
     confidence: float
     image_size: int | None
     device: str
+
+    @property
+    def weakest(self) -> float:
+        """Boxes from here up to `confidence` are kept aside, as signs of missed objects."""
+        return _WEAK_SHARE * self.confidence
 
     def load(self) -> Detector:
         if self.kind == "callable":
@@ -93,8 +101,9 @@ class LoadedModel:
 
     def __call__(self, frames: list[Image]) -> list[Any]:
         with self._model.explained("failed ({})."):
-            found = self._network(frames, self._model.confidence)
-        self.is_full += [len(rows) == getattr(self._network, "max_boxes", None) for rows in found]
+            found = self._network(frames, self._model.weakest)
+        limit = getattr(self._network, "max_boxes", None)
+        self.is_full += [np.count_nonzero(rows[:, 4] >= self._model.confidence) == limit for rows in found]
         # Some heads can give a box that ends before it starts.
         return [rows[~(rows[:, 2:4] < rows[:, :2]).any(axis=1)] for rows in found]
 

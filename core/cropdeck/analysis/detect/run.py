@@ -38,7 +38,8 @@ _one_at_a_time = threading.RLock()  # Threads share the loaded model.
 class Detections(NamedTuple):
     """What a model found on `frames` of one video. A row of `boxes` is frame, x1, y1, x2, y2, confidence and class.
 
-    On `full_frames` the model reached its limit of boxes. `own_confidence` is a threshold that is built into it.
+    It has the weak boxes too. On `full_frames` the model reached its limit of boxes. `own_confidence` is a
+    threshold that is built into it.
     """
 
     frames: Ints
@@ -144,7 +145,7 @@ class _DetectingSink(Sink[Detections]):
             self._own_confidence = detector.own_confidence
         for frame, boxes, scale in zip(self._frames[rows], found, self._to_stored[rows], strict=True):
             boxes[:, :4] *= scale
-            self._boxes.append(np.insert(boxes[~(boxes[:, 4] < self._model.confidence)], 0, frame, axis=1))
+            self._boxes.append(np.insert(boxes[~(boxes[:, 4] < self._model.weakest)], 0, frame, axis=1))
 
     def finish(self) -> Detections:
         frames, boxes = self._frames[self._rows], np.concatenate(self._boxes)

@@ -133,6 +133,8 @@ def colour_bins(patch: Pixels) -> npt.NDArray[np.uint16]:
 
 
 class CorrelationTracker:
+    """`peak` is how well the last frame matched, from 0 to about 1."""
+
     def __init__(self, frame: Pixels, corners: Floats) -> None:
         picture, sides = Pyramid(frame), corners[2:] - corners[:2]
         self._centre, self._velocity = (corners[:2] + corners[2:]) / 2, np.zeros(2)
@@ -141,7 +143,7 @@ class CorrelationTracker:
         shape = self._shape.clip(MAX_ASPECT**-0.5, MAX_ASPECT**0.5)
         self._camera, self._scale = Camera(picture), _ScaleFilter(shape)
         self._position = _PositionFilter(shape)
-        self._seen, self._hidden, self._usual = 0, 0, 0.0
+        self._seen, self._hidden, self._usual, self.peak = 0, 0, 0.0, 1.0
         self._learn(picture, 1)
 
     def update(self, frame: Pixels) -> Floats | None:
@@ -150,8 +152,8 @@ class CorrelationTracker:
         self._centre = self._centre + self._velocity + self._camera.shift(picture)
         # The prediction means little until there is a velocity, and less with each frame that the object is hidden.
         spread = MOTION_SPREAD * (1 + 3 / (1 + self._seen) + self._hidden / 10)
-        offset, peak = self._position.locate(self._patch(picture), spread)
-        clearness = peak / (self._usual or max(peak, 0.5))
+        offset, self.peak = self._position.locate(self._patch(picture), spread)
+        clearness = self.peak / (self._usual or max(self.peak, 0.5))
         if clearness < HIDDEN_BELOW:
             self._hidden += 1
             return None
@@ -159,7 +161,7 @@ class CorrelationTracker:
         self._seen += 1
         self._centre = self._centre + offset * self._size
         self._velocity += max(VELOCITY_RATE * trust, 1 / self._seen) * offset * self._size / (1 + self._hidden)
-        self._usual += max(USUAL_RATE, 1 / self._seen) * (peak - self._usual)
+        self._usual += max(USUAL_RATE, 1 / self._seen) * (self.peak - self._usual)
         self._hidden = 0
         growth = self._scale.growth(picture, self._centre, self._size) ** (SCALE_RATE * trust)
         self._size = float(np.clip(self._size * growth, MIN_SIZE, 2 * picture.size.max()))

@@ -76,6 +76,10 @@ class Meetings:
         return slice(*np.searchsorted(self._times, [start, end]))
 
 
+class ObjectLostError(Exception):
+    """A tracker raises it to end the run at once, where None would have it wait for the object."""
+
+
 class Tracker(Protocol):
     def update(self, frame: Pixels) -> Floats | None:
         """The object's corners in the next frame, or None if it cannot be seen."""
@@ -136,9 +140,11 @@ class Follower:
                 return Run(path, Ending.STOPPED)
             try:
                 before, picture = picture, self.frames.get(number).rgb()
+                found = tracker.update(picture)
             except FrameUnreadableError:
                 return Run(path, Ending.UNREADABLE)
-            found = tracker.update(picture)
+            except ObjectLostError:
+                break
             if (found is None or row - seen > 1) and _is_cut(before, picture):
                 return Run(path, Ending.LOST)  # No box may be interpolated across a cut.
             if found is not None:

@@ -24,12 +24,15 @@ from cropdeck.project.edits.tracks import merge, split
 from cropdeck.project.review.batches import boxes_by_video, label_stride
 from cropdeck.project.review.cleanup import CLEANED, Planned, as_cleaned, chosen_fixes, plan_project
 from cropdeck.project.review.fills import has_room, new_boxes
+from cropdeck.project.review.following import follow_ends
 from cropdeck.project.review.pairs import goes_on, seen_together, unanswered
-from cropdeck.project.review.questions import proposal_about, search, standing
+from cropdeck.project.review.questions import latest_search, proposal_about, search, standing
+from cropdeck.project.review.sightings import refuse
 from cropdeck.project.review.wording import in_words
-from cropdeck.project.storage.decisions import DISMISSIBLE, ODD_LABEL, reason_bit
+from cropdeck.project.storage.decisions import DISMISSIBLE, ODD_LABEL, Decided, reason_bit
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import EditConflictError, Store
+from cropdeck.repair.missed import MISSED
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.questions import ID_SWITCH, PAIR_REASONS, RECURRING, REJECTING
 from cropdeck.repair.recurring import without_single_passes
@@ -109,6 +112,7 @@ def accept(edit: EditContext, box: int, reason: str, other_box: int | None = Non
     """
     if as_region and reason != RECURRING:
         raise CropdeckError(f"Only a {RECURRING} question can make a region. Use add_ignored_region.")
+    _prepare(edit, reason)
     with edit.store.transaction() as transaction:
         if _known_reason(reason) in PAIR_REASONS:
             transaction.label = _accept_pair(edit, _open_pair(edit, box, reason, other_box), reason)
@@ -119,6 +123,8 @@ def accept(edit: EditContext, box: int, reason: str, other_box: int | None = Non
             spot, video = found["new"].iloc[0], edit.box(box, "video")[1]
             add_ignored_region(edit, spot.corners, video, whole_camera=spot.videos > 1)
             return
+        if reason == MISSED and not has_room(edit.store, new_boxes(edit.store.columns, found)).any():
+            raise CropdeckError(STALE)
         transaction.label = in_words(edit.store, edit.catalog, found.assign(score=0))["fix"].iloc[0]
         if reason != ODD_LABEL:
             _fix(edit, found, reason)
@@ -140,6 +146,7 @@ def accept_all(edit: EditContext, reason: str) -> int:
     if _known_reason(reason) in (*PAIR_REASONS, ODD_LABEL, RECURRING):
         raise CropdeckError(f"Each {reason} question needs a look of its own. Clean up has made the sure fixes.")
     store = edit.store
+    _prepare(edit, reason)
     for _ in attempts("Not fixed"):
         with progress_bar():
             stage, found = Stage("Looking for questions"), search(store, edit.catalog)
@@ -161,13 +168,27 @@ def dismiss(edit: EditContext, box: int, reason: str, other_box: int | None = No
         reason: Its reason, such as "jump".
         other_box: Its other box, which "same_object" and "id_switch" need.
     """
+    _prepare(edit, reason)
     with edit.step("Dismiss a question", "Nothing changed: it was dismissed already.") as step:
         if _known_reason(reason) in PAIR_REASONS:
             record_pairs(edit.store, step, _open_pair(edit, box, reason, other_box), same=reason == ID_SWITCH)
             return
+        if reason == MISSED:
+            if len(found := proposal_about(edit.store, edit.catalog, box := edit.box(box)[0], reason)):
+                refuse(edit.store, step, new_boxes(step.columns, found))
+            elif not step.columns["decided"][box] & Decided.END.value:
+                raise CropdeckError(STALE)
+            return
         if len(ids := edit.box_ids(box)) == 1:
             ids = np.union1d(ids, _boxes_of(proposal_about(edit.store, edit.catalog, int(ids[0]), reason)))
         step.assign(ids, dismissed=step.columns["dismissed"][ids] | reason_bit(reason))
+
+
+def _prepare(edit: EditContext, reason: str) -> None:
+    """A question may have been listed before the project was opened again, and followed paths are not saved."""
+    if reason == MISSED and latest_search(edit.store) is None:
+        with progress_bar():
+            follow_ends(edit.store, edit.catalog)
 
 
 def _fix(edit: EditContext, table: pd.DataFrame, reason: str) -> None:
@@ -220,6 +241,8 @@ def _accept_pair(edit: EditContext, pair: Ints, reason: str) -> str:
 
 def _add_where_free(store: Store, step: Step, new: pd.DataFrame) -> None:
     if len(new := new[has_room(store, new)]):
+        if len(replaced := np.setdiff1d(new.get("replaces", NO_BOX), NO_BOX)):
+            step.assign(replaced, present=False)
         step.add_computed(new)
 
 
@@ -228,6 +251,6 @@ def _boxes_of(table: pd.DataFrame) -> Ints:
 
 
 def _known_reason(reason: str) -> str:
-    if reason not in (known := (*DISMISSIBLE, RECURRING, *PAIR_REASONS)):
+    if reason not in (known := (*DISMISSIBLE, RECURRING, MISSED, *PAIR_REASONS)):
         raise CropdeckError(f"A reason is one of {', '.join(known)}, not {reason!r}.")
     return reason

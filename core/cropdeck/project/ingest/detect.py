@@ -24,23 +24,26 @@ from cropdeck.project.ingest.merge import BoxMerger, detectors_of, set_detectors
 from cropdeck.project.ingest.notices import shortened
 from cropdeck.project.storage.cache import (
     DETECTIONS,
+    WEAK,
     cache_folder,
     cache_key,
     load_detections,
     save_detections,
+    save_weak,
     trim_cache,
 )
 from cropdeck.project.storage.store import Store
 from cropdeck.video import Video
 
 # Raise it whenever a model would give other boxes than the cache may hold.
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 
 
 class DetectedBoxes(NamedTuple):
     """A box table for each video, in the model's own class ids, and the names of the classes that were asked for.
 
-    `confidence` is the lowest that could be found, which the model may have raised.
+    `confidence` is the lowest that could be found, which the model may have raised. `weak` has the boxes under it,
+    as rows of a frame, corners, and the share of it that they reach.
     """
 
     boxes: dict[int, pd.DataFrame]
@@ -48,6 +51,7 @@ class DetectedBoxes(NamedTuple):
     frame_counts: dict[int, int]
     confidence: float
     notices: list[Notice]
+    weak: dict[int, Floats]
 
 
 def detect(
@@ -59,6 +63,8 @@ def detect(
     model = find_detector(given, settings)
     found = find(catalog, model, list(dict.fromkeys(videos)), settings)
     Stage("Saving the project").advance(0)
+    record = _record(model, settings, found.confidence)
+    found.notices.extend(_keep_weak(catalog, found.weak, record))
     with store.transaction():
         present = catalog.present()
         gone = [catalog.entries()[video].name for video in found.boxes if video not in present]
@@ -72,7 +78,7 @@ def detect(
             advice = "Try a lower confidence, or other classes."
             text = f"{model.name} found no boxes in {frames}, so nothing changed. {advice}"
             return shortened([warning("nothing_detected", text), *notices])
-        saved = _save(store, model, kept, found.names, _record(model, settings, found.confidence))
+        saved = _save(store, model, kept, found.names, record)
     return shortened([info("detected", f"{model.name} found {counted(count, 'box')} in {frames}."), *saved, *notices])
 
 
@@ -93,11 +99,13 @@ def find(catalog: Catalog, model: Model, video_ids: list[int], settings: DetectS
     if missing:
         notices += _run(model, missing, settings, done, parts, keys)
     names = next((part.names for of_video in parts.values() for part in of_video if len(part.frames)), {})
-    tables, frame_counts = {}, {}
+    tables, frame_counts, weak = {}, {}, {}
     for key, (_, frames) in wanted.items():
         rows, seen = _joined(parts[key], frames)
         if settings.classes and len(seen):
             rows = rows[np.isin(rows[:, 6], class_ids(settings.classes, names))]
+        if (is_weak := rows[:, 5] < model.confidence).any():
+            weak[key], rows = rows[is_weak, :6] / [1, 1, 1, 1, 1, model.confidence], rows[~is_weak]
         tables[key] = box_table(frame=rows[:, 0], xyxy=rows[:, 1:5], confidence=rows[:, 5], class_id=rows[:, 6])
         frame_counts[key] = len(seen)
         video_name = catalog.entries()[key].name  # It may have been removed by now.
@@ -112,7 +120,19 @@ def find(catalog: Catalog, model: Model, video_ids: list[int], settings: DetectS
         notices.append(warning("model_confidence", f"{text} effect. Export it again with a lower conf, or no NMS."))
     if settings.classes and names:
         names = {class_id: names[class_id] for class_id in class_ids(settings.classes, names)}
-    return DetectedBoxes(tables, names, frame_counts, confidence, list(dict.fromkeys(notices)))
+    return DetectedBoxes(tables, names, frame_counts, confidence, list(dict.fromkeys(notices)), weak)
+
+
+def _keep_weak(catalog: Catalog, weak: Mapping[int, Floats], record: str) -> list[Notice]:
+    """Questions finds them by the run's `record`, so they go when the run is undone."""
+    try:
+        for video, boxes in weak.items():
+            save_weak(cache_key(catalog.entries()[video].fingerprint, record), boxes)
+    except OSError as error:
+        text = f"Cannot write to {cache_folder(WEAK)} ({error.strerror}), so fewer missed objects will be found."
+        return [warning("cache_not_written", printable(text))]
+    trim_cache(WEAK)
+    return []
 
 
 def _full_warning(model: Model, frames: list[int]) -> Notice:

@@ -46,6 +46,7 @@ from cropdeck.project.queries.questions import (
     describe_fix,
     list_questions,
     preview_clean_up,
+    proposed_boxes,
     question_rows,
 )
 from cropdeck.project.queries.rows import (

@@ -18,8 +18,10 @@ from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import boxes_as_json, count_hidden
 from cropdeck.project.review import questions
 from cropdeck.project.review.cleanup import chosen_fixes, plan_project
+from cropdeck.project.review.following import follow_ends
 from cropdeck.project.review.stakes import Outlook, dataset_of, outlook_of
 from cropdeck.project.storage.decisions import ODD_LABEL
+from cropdeck.repair.missed import MISSED
 from cropdeck.repair.questions import ID_SWITCH, RECURRING, SAME_OBJECT
 
 MAX_EXAMPLES = 4
@@ -83,6 +85,8 @@ class Questions(NamedTuple):
 def list_questions(project: Project, *, within_s: float = np.inf) -> Questions:
     """Search again, unless the last search took over `within_s`. Then list those of its proposals that still stand."""
     store, found = project.store, questions.latest_search(project.store)
+    if found is None or within_s == np.inf:
+        follow_ends(store, project.catalog)
     if found is None or found.seconds <= within_s:
         found = questions.search(store, project.catalog)
     complete, dataset = questions.is_current(store, project.catalog, found), dataset_of(store, project.catalog)
@@ -107,6 +111,11 @@ def question_rows(project: Project, box: int, reason: str, other: int | None) ->
             return np.asarray(ids[np.argsort(frames[ids], kind="stable")])
 
         own, proposal = track(box), partial(questions.proposal_about, project.store, project.catalog, box, reason)
+        if reason == MISSED:
+            new, end = proposed_boxes(project, box), boxes_as_json(project, np.array([box]))[0]
+            near = own[np.sort(np.argsort(np.abs(frames[own] - frames[box]), kind="stable")[:CONTEXT_BOXES])]
+            shown = [new[row] for row in evenly(np.arange(len(new)), BOXES_PER_SIDE).tolist()]
+            return [[end | one for one in shown], boxes_as_json(project, _spread(near, [box]))]
         if reason in (SAME_OBJECT, ODD_LABEL):
             sides = [own, track(other)]
         elif reason in (ID_SWITCH, "gap"):
@@ -123,6 +132,13 @@ def question_rows(project: Project, box: int, reason: str, other: int | None) ->
             rest = own[~changed] if reason in ("class_flicker", "jump") else own[:0]
             sides = [own[changed], track(other) if reason == "doubled" else rest]
         return [boxes_as_json(project, _spread(ids, [box, other])) for ids in sides]
+
+
+def proposed_boxes(project: Project, box: int) -> list[dict[str, Any]]:
+    """The `frame` and `xyxy` of each box that a yes to a missed object would add, in time order."""
+    found = questions.proposal_about(project.store, project.catalog, box, MISSED)
+    rows = sorted(row for new in found["new"] for row in new[:, 1:6].tolist())
+    return [{"frame": int(frame), "xyxy": xyxy} for frame, *xyxy in rows]
 
 
 def _spread(ids: Ints, wanted: list[int]) -> Ints:

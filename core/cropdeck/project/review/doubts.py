@@ -6,14 +6,19 @@ import pandas as pd
 from cropdeck._util.arrays import Ints
 from cropdeck.plan.inputs import OpenQuestions
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.review.questions import search, standing
+from cropdeck.project.review.fills import new_boxes
+from cropdeck.project.review.following import follow_ends
+from cropdeck.project.review.questions import has_tracks, search, standing
+from cropdeck.project.review.sightings import cached_weak, followed_paths
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
-from cropdeck.repair.questions import ID_SWITCH, RECURRING, SAME_OBJECT
+from cropdeck.repair.missed import MISSED
+from cropdeck.repair.questions import ADDING, ID_SWITCH, RECURRING, SAME_OBJECT
+from cropdeck.repair.scene import picture_keys
 
 # A box beside a gap, or at the picture's edge, still shows what its label says. One that recurs may be a parked car,
 # so only the questions about its single passes cast doubt on it.
-_HARMLESS = [SAME_OBJECT, ID_SWITCH, RECURRING, "gap", "edge"]
+_HARMLESS = [SAME_OBJECT, ID_SWITCH, RECURRING, *ADDING, "edge"]
 
 
 def open_questions(store: Store, catalog: Catalog) -> OpenQuestions:
@@ -27,6 +32,20 @@ def open_questions(store: Store, catalog: Catalog) -> OpenQuestions:
     chances = np.repeat([*switches["chance"], *others["chance"]], [len(ids) for ids in doubted])
     doubts = pd.Series(chances, np.concatenate([np.zeros(0, np.int64), *doubted]), np.float64)
     return OpenQuestions(doubts.groupby(level=0).max(), alike.astype(np.int64))
+
+
+def frames_with_missed(store: Store, catalog: Catalog) -> Ints:
+    """The `picture_keys` of the frames on which an open question says that an object has no box."""
+    follow_ends(store, catalog)
+    with store.reading():
+        # A search is slow, and is not needed for the boxes that the filter hides, whose frames are left out anyway.
+        if not has_tracks(store) or not (followed_paths(store) or any(cached_weak(store, catalog, catalog.present()))):
+            return np.zeros(0, np.int64)
+    found = search(store, catalog)
+    with store.reading() as columns:
+        table = standing(store, found)
+        table = table[table["reason"] == MISSED]
+        return picture_keys(new_boxes(columns, table)) if len(table) else np.zeros(0, np.int64)
 
 
 def _shorter_parts(columns: BoxColumns, befores: Ints) -> list[Ints]:

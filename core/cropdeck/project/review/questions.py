@@ -24,7 +24,9 @@ from cropdeck.project.filtering import visible_ids
 from cropdeck.project.regions import regions_of
 from cropdeck.project.review.batches import boxes_by_video, is_shown, pictures_of, read_batch, video_groups
 from cropdeck.project.review.fills import without_blocked_gaps
+from cropdeck.project.review.following import follow_ends
 from cropdeck.project.review.pairs import pairs_of, seen_together, unanswered
+from cropdeck.project.review.sightings import followed_paths, sightings_of
 from cropdeck.project.review.stakes import LARGE_PROJECT, MAX_DRIFT, Dataset, stakes_of
 from cropdeck.project.storage.decisions import ODD_LABEL
 from cropdeck.project.storage.records import BoxColumns, Ids
@@ -89,7 +91,10 @@ def is_current(store: Store, catalog: Catalog, found: Search) -> bool:
 
 
 def search(store: Store, catalog: Catalog, *, analyse: bool = False) -> Search:
-    """A search of the project as it is now. With `analyse`, the boxes that need it are analysed first."""
+    """A search of the project as it is now. With `analyse`, boxes are first analysed and ends followed."""
+    if analyse:
+        with progress_bar():
+            follow_ends(store, catalog)
     started, last = time.perf_counter(), latest_search(store)
     with store.reading() as columns:
         if last and _has_same_grounds(store, catalog, last) and not (last.partial and analyse):
@@ -103,7 +108,9 @@ def search(store: Store, catalog: Catalog, *, analyse: bool = False) -> Search:
                 store.memo[_LATEST] = found = dataclasses.replace(found, seconds=time.perf_counter() - started)
                 return found
     with progress_bar():
-        notices = analyze(store, catalog) if analyse and _has_tracks(store) else []
+        notices = analyze(store, catalog) if analyse and has_tracks(store) else []
+        if analyse:
+            follow_ends(store, catalog)
     store.memo[_LATEST] = found = _search_all(store, catalog, notices)
     return found
 
@@ -137,8 +144,10 @@ def ranked(store: Store, catalog: Catalog, dataset: Dataset, table: pd.DataFrame
     """By `score`, the dataset's crops that an answer is expected to put right. A yes puts its `stake` right.
 
     An identity is asked about once, with its best partner, and so is a spot at which a box recurs.
+    A detector must find what the edge cuts, so for that goal `edge` is not asked.
     """
     table = without_single_passes(table)
+    table = table[table["reason"] != "edge"] if dataset.goal == "detector" else table
     stakes = stakes_of(store, catalog, dataset, table)
     table = table.assign(stake=stakes, score=stakes * table["chance"])
     rows = np.flatnonzero(table["reason"] == SAME_OBJECT)
@@ -167,7 +176,7 @@ def proposal_about(store: Store, catalog: Catalog, box: int, reason: str) -> pd.
 @one_blas_thread()
 def _search_all(store: Store, catalog: Catalog, notices: list[Notice]) -> Search:
     started, scorer = time.perf_counter(), shipped_scorer()
-    partial, embeddings = _has_tracks(store) and not is_analyzed(store, catalog), cached_embeddings(store, catalog)
+    partial, embeddings = has_tracks(store) and not is_analyzed(store, catalog), cached_embeddings(store, catalog)
     with store.reading() as columns:
         revision, settings, boxes = store.revision, _settings(store, catalog), boxes_by_video(columns, catalog)
         evidence, decisions = _evidence(columns, np.arange(len(columns))), decisions_of(store, visible_ids(store))
@@ -180,11 +189,12 @@ def _search_all(store: Store, catalog: Catalog, notices: list[Notice]) -> Search
         with store.reading() as columns:
             ids = ids[columns["present"][ids]]
             batch = read_batch(store, ids, ids[is_shown(store, ids, pictures)], pictures)
+            sightings = sightings_of(store, catalog, videos, ids)
         if len(batch.boxes):
-            table, calibration = ask_within(batch, embeddings, decisions, scorer)
+            table, calibration = ask_within(batch, embeddings, decisions, scorer, None, sightings)
             tables.append(table)
             measured |= dict.fromkeys(videos, _Measured(pictures, calibration))
-    if len(embeddings.ids) and _has_tracks(store):
+    if len(embeddings.ids) and has_tracks(store):
         gallery = gallery_of(store, catalog, only_visible=True)
         with store.reading() as columns:
             identities = columns["identity"][gallery.tracks["box"]]
@@ -208,7 +218,11 @@ def _search_again(store: Store, catalog: Catalog, last: Search, changed: Ids) ->
         touched = ids[_in_tracks_of(columns, ids, changed)]
         keys, steps = picture_keys(pictures), pictures["step"].to_numpy()
         at = np.searchsorted(keys, np.unique(picture_keys(columns.table(touched, ["video", "frame"]))))
-        at, margin = steps.take(at, mode="clip"), PARAMETERS.longest_gap_s / pictures["period"].iloc[0]
+        frames, reach = columns["frame"][touched], PARAMETERS.longest_missed_s * catalog.entries()[video].fps
+        first, final = frames.min(initial=2**62) - reach, frames.max(initial=0) + reach
+        sightings = sightings_of(store, catalog, [video], ids, first, final)
+        seconds = PARAMETERS.longest_missed_s if sightings else PARAMETERS.longest_gap_s
+        at, margin = steps.take(at, mode="clip"), seconds / pictures["period"].iloc[0]
         is_near = np.searchsorted(at, steps + margin, side="right") > np.searchsorted(at, steps - margin)
         window = pictures[is_near].assign(sequence=(pictures["sequence"] + np.cumsum(changes(is_near)))[is_near])
         ids = ids[np.isin(columns["frame"][ids], window["frame"][window["video"] == video])]
@@ -216,7 +230,7 @@ def _search_again(store: Store, catalog: Catalog, last: Search, changed: Ids) ->
             decisions = decisions_of(store, shown, among=ids)
             decisions = decisions._replace(labels=decisions.labels[:0])
             batch = read_batch(store, ids, shown, window)
-            table = ask_within(batch, last.embeddings, decisions, shipped_scorer(), calibration)[0]
+            table = ask_within(batch, last.embeddings, decisions, shipped_scorer(), calibration, sightings)[0]
             table = table.take(np.flatnonzero(np.isin(pairs_of(table), touched).any(axis=1)))
             table = _still_open(store, dataclasses.replace(last, revision=store.revision, table=table))
             is_join = (table["reason"] == SAME_OBJECT).to_numpy(np.bool_).copy()
@@ -236,7 +250,7 @@ def _odd_labels(store: Store, catalog: Catalog) -> pd.DataFrame:
     return proposals(ODD_LABEL, box, chance, crops, other, boxes=boxes, new=found)
 
 
-def _has_tracks(store: Store) -> bool:
+def has_tracks(store: Store) -> bool:
     """Without tracks there is no question that appearance bears on."""
     with store.reading() as columns:
         return bool(((columns["track"] != NO_TRACK) & columns["present"] & ~columns["rejected"]).any())
@@ -247,7 +261,14 @@ def _has_same_grounds(store: Store, catalog: Catalog, found: Search) -> bool:
 
 
 def _settings(store: Store, catalog: Catalog) -> object:
-    return store.document("filter"), store.document(MODEL_DOCUMENT), catalog.entries(), regions_of(store).by_video
+    paths = sum(map(len, followed_paths(store).copy().values()))
+    return (
+        store.document("filter"),
+        store.document(MODEL_DOCUMENT),
+        catalog.entries(),
+        regions_of(store).by_video,
+        paths,
+    )
 
 
 def _evidence(columns: BoxColumns, ids: Ids) -> npt.NDArray[np.uint64]:

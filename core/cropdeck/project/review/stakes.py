@@ -26,7 +26,7 @@ from cropdeck.project.storage.store import Store
 from cropdeck.project.subjects import passed_over
 from cropdeck.project.tables import copy_kept
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.questions import ID_SWITCH, SAME_OBJECT
+from cropdeck.repair.questions import ADDING, ID_SWITCH, SAME_OBJECT
 
 # Questions are worth answering while the next ten put this share of the dataset right. A spot check of 200 samples can
 # hardly see less. As a share, the rule asks for no more answers on long footage than on short.
@@ -36,13 +36,14 @@ LARGE_PROJECT = 40_000
 # In a larger project, that waits until this share of the boxes has changed.
 MAX_DRIFT = 0.05
 
-# The share of a fix's crops that it puts right for each goal, where that is not all of them. A detector must find an
-# object that the edge cuts. A switch is taken to pass to an object with another label half of the time.
+# The share of a fix's crops that it puts right for each goal, where that is not all of them. A switch is taken to pass
+# to an object with another label half of the time.
+_ADDED = dict.fromkeys(ADDING, PARAMETERS.added_crop_worth)
 _SHARES: dict[Goal, dict[str, float]] = {
-    "classifier": {ID_SWITCH: 0.5, "gap": PARAMETERS.added_crop_worth},
-    "re-identification": {"class_flicker": 0, ODD_LABEL: 0, "gap": PARAMETERS.added_crop_worth},
-    "detector": {SAME_OBJECT: 0, ID_SWITCH: 0, "edge": 0},
-    "clips": {"gap": PARAMETERS.added_crop_worth},
+    "classifier": {ID_SWITCH: 0.5, **_ADDED},
+    "re-identification": {"class_flicker": 0, ODD_LABEL: 0, **_ADDED},
+    "detector": {SAME_OBJECT: 0, ID_SWITCH: 0},
+    "clips": _ADDED,
 }
 
 
@@ -108,7 +109,7 @@ def stakes_of(store: Store, catalog: Catalog, dataset: Dataset, table: pd.DataFr
     """How many of the dataset's crops a yes to each proposal would put right."""
     crops, settings, pairs = table["crops"].to_numpy(np.float64), dataset.settings, pairs_of(table)
     at, reasons = pd.factorize(table["reason"])
-    is_join, is_switch, is_gap = ((reasons == one)[at] for one in (SAME_OBJECT, ID_SWITCH, "gap"))
+    is_join, is_switch, is_gap = (reasons.isin(some)[at] for some in ([SAME_OBJECT], [ID_SWITCH], ADDING))
     if dataset.goal is None:
         return np.asarray(crops * np.where(is_gap, PARAMETERS.added_crop_worth, 1))
 
@@ -121,7 +122,7 @@ def stakes_of(store: Store, catalog: Catalog, dataset: Dataset, table: pd.DataFr
     if dataset.goal in ("classifier", "clips"):
         stakes[is_join] *= np.where(_labels_differ(store, settings, pairs[is_join]), 1, _leak_chance(settings))
     if settings.clip_length:  # Each break in a track costs about one clip.
-        is_break = is_gap & (crops > settings.clip_gap)
+        is_break = (reasons == "gap")[at] & (crops > settings.clip_gap)
         with store.reading() as columns:
             is_break[is_join] = goes_on(columns, catalog, pairs[is_join])
         stakes[is_break] += settings.clip_length * dataset.density.take(pairs[is_break], mode="clip").max(axis=1)

@@ -33,6 +33,7 @@ _WORDS = {
     "edge": ("{name} is cut by the frame's edge on {frames}", "Reject {boxes} of {name}"),
     "class_flicker": ("{track} is labelled {label} on {frames}", "Relabel {boxes} as {value}"),
     "gap": ("{name} is missing on {frames}", "Fill in {boxes}"),
+    "missed": ("{name} may be in view without a box on {frames}", "Add {boxes} to {name}"),
     "odd_label": ("{odd_text}", "{odd_fix}"),
 }
 

@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 import numpy as np
 import platformdirs
 
+from cropdeck._util.arrays import Floats
 from cropdeck._util.atomic import written_whole
 from cropdeck.analysis.detect.run import Detections
 
@@ -27,7 +28,7 @@ MAX_CACHE_BYTES = 4_000_000_000
 # Raise this when the same file gives other pixels, so that nothing made from the old ones is found.
 _PIXELS_VERSION = 2
 # The kinds of file, each in a folder of its own.
-EMBEDDINGS, FOOTAGE, DETECTIONS = "appearance", "footage", "detections"
+EMBEDDINGS, FOOTAGE, DETECTIONS, WEAK = "appearance", "footage", "detections", "weak"
 
 
 def cache_folder(kind: str = EMBEDDINGS) -> Path:
@@ -103,6 +104,11 @@ def load_detections(keys: Mapping[int, str]) -> dict[int, list[Detections]]:
 def save_detections(key: str, part: Detections) -> None:
     arrays = {name: getattr(part, name) for name in ("frames", "boxes", "full_frames", "own_confidence")}
     write_cached(DETECTIONS, new_name(key), arrays | {"names": json.dumps(list(part.names.items()))}, compress=True)
+
+
+def save_weak(key: str, boxes: Floats) -> None:
+    """The name depends on the boxes, so that the same run twice leaves one file."""
+    write_cached(WEAK, f"{key}-{hashlib.sha256(boxes.tobytes()).hexdigest()[:16]}.npz", {"boxes": boxes})
 
 
 def _detections(saved: Mapping[str, Any]) -> Detections:

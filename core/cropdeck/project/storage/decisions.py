@@ -21,6 +21,7 @@ class Decided(IntFlag):
     """The bits of a box's `decided` field. KEEPING is for a box that a person placed, restored or rejected.
 
     ALONE is for a track that a person said is an object of its own, and SUBJECT for one chosen as its video's.
+    END is for a box beyond which a person said that no object was missed.
     """
 
     KEEPING = 1
@@ -28,6 +29,7 @@ class Decided(IntFlag):
     TRACK = 4
     ALONE = 8
     SUBJECT = 16
+    END = 32
 
 
 def reason_bit(reason: str) -> int:

@@ -5,6 +5,7 @@ import { counted, div, el, oncePerFrame, setText } from "../core/dom.js";
 import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
 import { lanes } from "../timeline/lanes.js";
+import { proposedHere } from "../questions/picture.js";
 import { paintCaptions } from "./captions.js";
 import { activeBox, ghostBox, shownBoxes, trackToContinue } from "./draft.js";
 import { isWatching, liveBox } from "./follow.js";
@@ -85,6 +86,7 @@ export function createStage() {
     if (active) paintActive(pen, active);
     paintCaptions(pen, active ? [...others, active] : others, active, hovered);
     paintMarks(pen);
+    for (const { xyxy } of proposedHere()) paintProposed(pen, xyxy);
     if (ghost && !live) paintGhost(pen, ghost);
     if (tool.mode === "draw" && tool.pointer) paintCrosshair(pen, tool.pointer);
     canvas.dataset.frame = String(view.frame);
@@ -99,7 +101,7 @@ export function createStage() {
     paint();
   }).observe(stage);
   const repaint = oncePerFrame(paint);
-  session.on("view viewport tool state colours digits marks lanes", repaint);
+  session.on("view viewport tool state colours digits marks lanes questions", repaint);
   bindPointer(canvas);
   canvas.addEventListener("pointermove", () => boxUnderPointer() === hovered || repaint());
   showSlowFrames(loading);
@@ -175,6 +177,20 @@ function paintGhost(pen, box) {
   pen.globalAlpha = 0.5;
   paintHandles(pen, box);
   pen.globalAlpha = 1;
+}
+
+/**
+ * In the colour of the question's strip.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Box["xyxy"]} xyxy
+ */
+function paintProposed(pen, xyxy) {
+  [pen.strokeStyle, pen.lineWidth] = ["#000", 3];
+  pen.strokeRect(...rectangle(xyxy));
+  pen.setLineDash([8, 4]);
+  pen.strokeStyle = "#f59e0b";
+  pen.strokeRect(...rectangle(xyxy));
+  pen.setLineDash([]);
 }
 
 /**

@@ -24,6 +24,7 @@ import { tool } from "../editor/tool.js";
  * @property {number} start the rank of the first row, from 0
  * @property {number} position the rank of the current question
  * @property {Tile[][]} sides the rows of crops by which to judge it
+ * @property {Pick<Tile, "frame" | "xyxy">[]} proposed the boxes that a yes adds for a missed object
  * @property {Tile[]} upcoming the crops of the next question
  * @property {number} total how many questions the chosen reason has
  * @property {Record<string, number>} reasons how many each reason has
@@ -59,6 +60,13 @@ export const REASONS = {
     sides: ["off the path", "the rest of the track"],
   },
   gap: { name: "Gaps", asks: "Should this gap be filled?", yes: "Fill", no: "Leave open", sides: ["before", "after"] },
+  missed: {
+    name: "Missed objects",
+    asks: "Are these new boxes on the object?",
+    yes: "Add boxes",
+    no: "Add none",
+    sides: ["new boxes", "the track so far"],
+  },
   short_track: { name: "Strays", asks: "Is this brief track on nothing?", yes: "Reject", no: "Keep" },
   edge: { name: "At the edge", asks: "Is too much of this cut off?", yes: "Reject", no: "Keep" },
   rare_class: { name: "False objects", asks: "Is this track on nothing?", yes: "Reject", no: "Keep" },

@@ -2,6 +2,7 @@
 
 import { actionButton, isBehind } from "../core/actions.js";
 import { button, div, el, setText } from "../core/dom.js";
+import { playhead } from "../core/playhead.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
 import { openInEdit } from "../review/thumbnails.js";
@@ -23,11 +24,21 @@ function setOnPicture(onPicture) {
   session.emit("questions");
 }
 
-/** Go to the current question's frame, and select its box. */
+/** The boxes that a yes would add to the frame on screen. */
+export function proposedHere() {
+  const { view } = playhead;
+  if (!view || shown()?.video !== view.video) return [];
+  return questions.page?.proposed.filter(({ frame }) => frame === view.frame) ?? [];
+}
+
+/** Go to the current question's frame, and select its box. A missed object is shown amid its new boxes. */
 export async function showOnPicture() {
   const { current, page } = questions;
   setOnPicture(current !== null);
-  if (current) await openInEdit((questions.place = current));
+  questions.place = current ?? questions.place;
+  const middle = page?.proposed[page.proposed.length >> 1];
+  if (current && middle) await openInEdit({ ...current, frame: middle.frame }, false);
+  else if (current) await openInEdit(current);
   else if (page) toast(whyNone(page));
   shownAt = performance.now();
   session.emit("questions");

@@ -32,14 +32,15 @@ export const placeOf = (tile) => `frame ${tile.frame}` + (hasSeveralVideos() ? `
 /**
  * Show a box's frame in the Edit tab, with the box selected.
  * @param {Tile} tile
+ * @param {boolean} exists false for a box that is only proposed, which cannot be selected
  */
-export async function openInEdit(tile) {
+export async function openInEdit(tile, exists = true) {
   showTab("Edit");
   const shown = playhead.seek(tile.frame, tile.video);
-  playhead.select(tile);
+  playhead.select(exists ? tile : null);
   await shown;
   // On the way, the selection may have followed the track to its box on another frame.
-  if (playhead.frame === tile.frame && playhead.videoId === tile.video) playhead.select(tile);
+  if (exists && playhead.frame === tile.frame && playhead.videoId === tile.video) playhead.select(tile);
   document.getElementById("cd-picture")?.focus({ preventScroll: true });
 }
 
