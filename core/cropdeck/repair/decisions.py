@@ -19,7 +19,7 @@ class Decisions(NamedTuple):
         tracks: Boxes that were put in their track, which is not to be cut.
         alone: Boxes whose track is an object of its own.
         gaps: Boxes after which the gap is to stay.
-        ends: Boxes beyond which no object was missed.
+        ends: Boxes at which it was answered whether their object was missed beyond them.
         edges: Boxes that are wanted though the picture's edge cuts them.
         different: Pairs of boxes that show two objects.
         same: Pairs of boxes that show one.

@@ -129,8 +129,10 @@ def _unobstructed(tracks: Tracklets, boxes: pd.DataFrame, batch: Batch, sighting
     new, other = _touching(keys, corners, scene.picture, scene.corners)
     np.maximum.at(covered, new, shared_area(corners[new], scene.corners[other]) / sizes(corners[new]).prod(axis=1))
     is_taken[new[iou(corners[new], scene.corners[other]) >= PARAMETERS.double_iou]] = True
-    gone = pd.concat([batch.left_out[~batch.left_out.index.isin(sightings.weak["hidden"])], sightings.refused])
-    is_taken |= _lie_on(boxes, gone)
+    is_taken |= _lie_on(boxes, batch.left_out[~batch.left_out.index.isin(sightings.weak["hidden"])])
+    # A line that is mostly one that was turned down is the same question from the other end.
+    refused = pd.Series(_lie_on(boxes, sightings.refused))
+    is_taken |= (refused | (refused.groupby(boxes["line"]).transform("mean") >= 0.5)).to_numpy(np.bool_)
     # What lies beyond the track's next box is for that one's end to propose.
     row = boxes["row"].to_numpy()
     pause = np.where(boxes["frame"] > scene.frame[row], tracks.pause(row, 1), tracks.pause(row, -1))

@@ -27,7 +27,7 @@ from cropdeck.project.review.fills import has_room, new_boxes
 from cropdeck.project.review.following import follow_ends
 from cropdeck.project.review.pairs import goes_on, seen_together, unanswered
 from cropdeck.project.review.questions import latest_search, proposal_about, search, standing
-from cropdeck.project.review.sightings import refuse
+from cropdeck.project.review.sightings import mark_answered, refuse
 from cropdeck.project.review.wording import in_words
 from cropdeck.project.storage.decisions import DISMISSIBLE, ODD_LABEL, Decided, reason_bit
 from cropdeck.project.storage.step import Step
@@ -199,7 +199,9 @@ def _fix(edit: EditContext, table: pd.DataFrame, reason: str) -> None:
         elif reason == "class_flicker":
             step.assign(_boxes_of(table), class_id=table["value"].to_numpy().repeat(table["crops"]))
         elif len(table):
-            _add_where_free(edit.store, step, new_boxes(step.columns, table))
+            _add_where_free(edit.store, step, new := new_boxes(step.columns, table))
+            if reason == MISSED:
+                mark_answered(step, new)
 
 
 def _open_pair(edit: EditContext, box: int, reason: str, other_box: int | None) -> Ints:

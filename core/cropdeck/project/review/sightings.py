@@ -42,11 +42,17 @@ def followed_paths(store: Store) -> dict[End, Floats]:
     return paths
 
 
+def mark_answered(step: Step, new: pd.DataFrame) -> None:
+    """Nothing more is asked about the ends from which these `new_boxes` go on."""
+    ends = np.unique(new.index)
+    step.assign(ends, decided=step.columns["decided"][ends] | Decided.END.value)
+
+
 def refuse(store: Store, step: Step, new: pd.DataFrame) -> None:
     """Turn down these `new_boxes`. They are noted, so that no other end proposes them, however the tracks change."""
-    ends, rows = np.unique(new.index), new[_PLACE].round(1).to_numpy().tolist()
-    step.assign(ends, decided=step.columns["decided"][ends] | Decided.END.value)
-    step.documents[REFUSED] = step.documents.get(REFUSED, store.document(REFUSED, {})) | {str(ends[0]): rows}
+    mark_answered(step, new)
+    noted = {str(new.index[0]): new[_PLACE].round(1).to_numpy().tolist()}
+    step.documents[REFUSED] = step.documents.get(REFUSED, store.document(REFUSED, {})) | noted
 
 
 def sightings_of(

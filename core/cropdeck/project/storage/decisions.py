@@ -21,7 +21,7 @@ class Decided(IntFlag):
     """The bits of a box's `decided` field. KEEPING is for a box that a person placed, restored or rejected.
 
     ALONE is for a track that a person said is an object of its own, and SUBJECT for one chosen as its video's.
-    END is for a box beyond which a person said that no object was missed.
+    END is for a box at which a person said whether its object was missed beyond it.
     """
 
     KEEPING = 1
