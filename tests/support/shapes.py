@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from cropdeck.boxes.table import XYXY
 from support.footage import encode
@@ -48,6 +49,22 @@ def write_shapes(path, passes, *, grey=False):
     options = {"preset": "ultrafast", "g": "30"}
     encode(path, "libx264", "yuv420p", frames=boxes["frame"].max() + 1, size=SIZE, options=options, picture=picture)
     return boxes.drop(columns="look")
+
+
+def write_photos(folder, looks):
+    """Unrelated photos of up to six shapes each. Returns the boxes, whose `class_id` is their look."""
+    random, rows = np.random.default_rng(0), []
+    for first in range(0, len(looks), 6):
+        pixels = random.integers(0, 256, 3) * np.ones((60 + first % 5, 200, 1))
+        for place, look in enumerate(looks[first : first + 6]):
+            x, y = 5 + 32 * place, random.integers(4, 20)
+            pixels[y : y + SHAPE[1], x : x + SHAPE[0]] = _pattern(look) * random.uniform(0.7, 1.1)
+            rows.append(
+                (f"{first:06}.png", look, *np.array([x, y, x + SHAPE[0], y + SHAPE[1]]) + random.normal(0, 1, 4))
+            )
+        pixels += random.normal(0, 8, pixels.shape)
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / f"{first:06}.png")
+    return pd.DataFrame(rows, columns=["image", "class_id", *XYXY])
 
 
 def _pattern(look):

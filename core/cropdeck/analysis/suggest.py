@@ -30,8 +30,6 @@ MIN_WEIGHT = 0.01
 MIN_OWN_CHANCE = 1 / 3
 STILL_SIZES_PER_SECOND = 0.3
 MAX_TRACKS_TO_CLUSTER, MIN_GROUP_SIMILARITY = 1500, 0.5
-# A label is doubted if its own fit is this low and another's this high, and most labels agree with their look-alikes.
-ODD_OWN_FIT, ODD_OTHER_FIT, MIN_AGREEMENT = 0.2, 0.6, 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,14 +79,12 @@ class Features:
 class Guesses(NamedTuple):
     """For each track, the likeliest value, its chance, and whether any example is like the track at all.
 
-    A labelled track is judged without its own label. `witnesses` has, for one whose label is doubted, the most alike
-    track that has the other value, and -1 for the rest.
+    A labelled track is judged without its own label.
     """
 
     values: Ints
     scores: Floats
     is_familiar: Mask
-    witnesses: Ints
 
 
 class _Model(NamedTuple):
@@ -110,7 +106,7 @@ def guess(features: Features, labels: Ints) -> Guesses:
     agree.
     """
     count, identities, seen = len(labels), features.identities, features.weights > 0
-    result = Guesses(np.full(count, NO_VALUE), np.full(count, np.nan), np.zeros(count, np.bool_), np.full(count, -1))
+    result = Guesses(np.full(count, NO_VALUE), np.full(count, np.nan), np.zeros(count, np.bool_))
     values = np.unique(labels[labels != NO_VALUE])
     if not len(values):
         return result
@@ -120,7 +116,7 @@ def guess(features: Features, labels: Ints) -> Guesses:
     if len(labelled):
         # An identity counts as one example of a value, or its tracks would predict each other.
         pairs = group_numbers(identities[labelled], codes[labelled])
-        examples = _balanced(labelled[np.unique(pairs, return_index=True)[1]], codes)
+        examples = balanced(labelled[np.unique(pairs, return_index=True)[1]], codes, MAX_EXAMPLES)
         example = pd.Index(pairs[np.searchsorted(labelled, examples)]).get_indexer(pd.Index(pairs))
         shown, targets = np.unique(codes[examples], return_inverse=True)
         models = [_fit(vectors, examples, targets) for vectors in (features.whitened, *features.others)]
@@ -133,10 +129,6 @@ def guess(features: Features, labels: Ints) -> Guesses:
             fits[:, shown] += shares[number] * own_fits
             chances[:, shown] += _chances(own_fits, weights[number])
         chances[~seen], whitened_share = 0, shares[0]
-        best = models[shares.argmax()].vectors
-        odd = _odd(fits, codes, labelled[np.bincount(codes[examples], minlength=len(values))[codes[labelled]] > 1])
-        closeness = _kernel(best[odd], best[examples]) * (codes[examples] == chances[odd].argmax(axis=1)[:, None])
-        result.witnesses[odd] = examples[closeness.argmax(axis=1)]
 
     # A label that follows appearance holds for the whole identity. A direction, say, may differ between its tracks.
     own = np.zeros((identities.max() + 1, len(values)))
@@ -152,22 +144,14 @@ def guess(features: Features, labels: Ints) -> Guesses:
     result.values[known], result.scores[known] = values[chances.argmax(axis=1)][known], chances.max(axis=1)[known]
     result.is_familiar[:] = seen & (fits.max(axis=1) >= MIN_FIT)
     result.is_familiar[inheriting] = True
-    result.witnesses[result.values == labels] = -1
     return result
 
 
-def _odd(fits: Floats, codes: Ints, judged: Ints) -> Ints:
-    """Those of the `judged` tracks whose label is doubted."""
-    fits, codes = fits[judged], codes[judged]
-    is_odd = (fits[np.arange(len(judged)), codes] <= ODD_OWN_FIT) & (fits.max(axis=1) >= ODD_OTHER_FIT)
-    return np.compress(is_odd & ((fits.argmax(axis=1) == codes).sum() >= MIN_AGREEMENT * len(judged)), judged)
-
-
-def _balanced(examples: Ints, labels: Ints) -> Ints:
-    """About MAX_EXAMPLES examples at most, rare values first. The choice hardly changes as more are labelled."""
+def balanced(examples: Ints, labels: Ints, count: int) -> Ints:
+    """Up to `count` examples, or one of each value. Rare values go first, and more labels hardly change the choice."""
     examples = examples[np.argsort(scrambled(examples))]
     places = pd.Series(examples).groupby(labels[examples]).cumcount().to_numpy()
-    return np.sort(examples[np.argsort(places, kind="stable")[: max(MAX_EXAMPLES, int((places == 0).sum()))]])
+    return np.sort(examples[np.argsort(places, kind="stable")[: max(count, int((places == 0).sum()))]])
 
 
 def _fit(vectors: Vectors, examples: Ints, targets: Ints) -> _Model:

@@ -154,10 +154,7 @@ def test_only_new_lists_the_boxes_of_a_merge_or_their_tracks(footage, tmp_path):
             assert queries.make_listing(project, query).sizes.tolist() == sizes
 
 
-def test_an_odd_label_is_a_suspect_but_a_detectors_class_is_not(project):
-    with project.store.step("Import", undoable=False) as step:
-        step.assign(step.columns.find(track=5), class_id=1)
-        step.assign(step.columns.find(track=2), class_id=1)
+def test_an_odd_value_is_a_suspect(project):
     label(project, range(1, 21))
     assert odd(project).empty
     label(project, [9], value=lambda _: "bee")

@@ -93,7 +93,7 @@ def grid_listing(
         "boxes": len(listing.members),
         "hidden": listing.hidden,
         "new": listing.new,
-        "undescribed": int(np.isnan(listing.values).sum()) if query.sort == "likeness" else 0,
+        "undescribed": int(np.isnan(listing.values).sum()) if query.sort in ("likeness", "odd") else 0,
         "classes": [{"id": class_id, "boxes": count} for class_id, count in listing.class_counts.items()],
         "selected": ranges,
     }
@@ -115,7 +115,7 @@ def grid_page(
     if query.by == "video":
         shown = {int(found.covers[row]): found.boxes_of(row) for row in rows}
         return {"tiles": queries.video_rows(opened.project, shown, slots)}
-    if query.by == "box" and query.sort == "suggestion":
+    if query.by == "box" and not query.has_box_tiles:
         covers = queries.track_covers(opened.project, [found.boxes_of(row) for row in rows], covers)
     tiles = queries.boxes_as_json(opened.project, covers)
     for row, tile in enumerate(tiles, start):

@@ -131,7 +131,7 @@ def accept(edit: EditContext, box: int, reason: str, other_box: int | None = Non
         elif (odd := found["new"].iloc[0]).attribute is None:
             relabel(edit, odd.boxes, odd.value)
         else:
-            set_attribute(edit, odd.boxes, odd.attribute, str(odd.value))
+            set_attribute(edit, odd.boxes, odd.attribute, odd.value)
 
 
 def accept_all(edit: EditContext, reason: str) -> int:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.boxes.table import NO_TRACK, XYXY
+from cropdeck.project.appearance.odd_labels import class_chances
 from cropdeck.project.appearance.similarity import similarity_to
 from cropdeck.project.filtering import hidden_count, visible_ids
 from cropdeck.project.ingest.merge import new_box_ids
@@ -26,11 +27,12 @@ class GridQuery:
     """What the user chose to see. The order "likeness" compares with the boxes in `like`.
 
     The order "suggestion" lists the boxes that lack a value of `attribute`, or a class, with one tile for each track.
+    The order "odd" goes by the probability that the class is right, and has one tile for each track too.
     By "video", the tiles go by label and name, and only the filter narrows them.
     """
 
     by: Literal["box", "track", "video"]
-    sort: Literal["class", "confidence", "length", "likeness", "size", "suggestion", "time"]
+    sort: Literal["class", "confidence", "length", "likeness", "odd", "size", "suggestion", "time"]
     descending: bool
     rejected: bool
     class_id: int | None
@@ -38,6 +40,10 @@ class GridQuery:
     like: tuple[int, ...] = ()
     attribute: str | None = None
     only_new: bool = False
+
+    @property
+    def has_box_tiles(self) -> bool:
+        return self.by == "box" and self.sort not in ("odd", "suggestion")
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +126,7 @@ def make_listing(project: Project, query: GridQuery, kept_order: Order | None = 
     new = new_box_ids(store)
     if query.only_new and len(candidates):
         # A row or a suggestion is judged by its whole track.
-        by_box = query.by == "box" and query.sort != "suggestion"
-        units = candidates if by_box else _track_numbers(store, candidates)
+        units = candidates if query.has_box_tiles else _track_numbers(store, candidates)
         candidates = candidates[np.isin(units, units[np.isin(candidates, new)])]
     ids = visible_ids(store, candidates)
     classes = _column(store, "class_id", ids)
@@ -144,12 +149,12 @@ def make_listing(project: Project, query: GridQuery, kept_order: Order | None = 
     order = kept_order or Order(
         query,
         np.full(id_count, np.nan, np.float32),
-        similarity_to(store, project.catalog, query.like, id_count) if query.sort == "likeness" else None,
+        _similarity(project, query, id_count),
         make_suggestions(project, query.attribute, id_count) if suggests else None,
     )
     values = _sort_values(store, order, ids)
     keys = order.positions[ids] if kept_order else None
-    if (query.by == "box" and not suggests) or not len(ids):
+    if query.has_box_tiles or not len(ids):
         rows = _order(values, query.descending) if keys is None else np.argsort(keys, kind="stable")
         covers = members = ids[rows]
         sizes, mixed = np.broadcast_to(np.int64(1), len(ids)), np.zeros(len(ids), np.bool_)
@@ -164,12 +169,23 @@ def make_listing(project: Project, query: GridQuery, kept_order: Order | None = 
             rows = _order(values, query.descending)
         else:
             rows = np.argsort(pd.Series(keys).groupby(tiles).min().to_numpy(), kind="stable")
-        rows, groups = (rows, np.arange(len(rows))) if suggests else _by_identity(store, rows, ids[cover_rows])
+        rows, groups = (
+            (rows, np.arange(len(rows)))
+            if suggests or query.by == "box"
+            else _by_identity(store, rows, ids[cover_rows])
+        )
         members = ids[np.argsort(np.argsort(rows)[tiles], kind="stable")]
         covers, sizes, mixed = ids[cover_rows][rows], sizes[rows], mixed[rows]
     if not kept_order:
         order.positions[members] = np.repeat(np.arange(len(sizes)), sizes)
     return Listing(revision, covers, sizes, members, mixed, values[rows], groups, order, class_counts, hidden, len(new))
+
+
+def _similarity(project: Project, query: GridQuery, id_count: int) -> npt.NDArray[np.float32] | None:
+    """By box id, for the orders that go by a number from the embeddings."""
+    if query.sort == "odd":
+        return class_chances(project.store, project.catalog, id_count)
+    return similarity_to(project.store, project.catalog, query.like, id_count) if query.sort == "likeness" else None
 
 
 def _list_videos(project: Project, query: GridQuery) -> Listing:

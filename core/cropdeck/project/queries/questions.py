@@ -117,7 +117,7 @@ def question_rows(project: Project, box: int, reason: str, other: int | None) ->
             shown = [new[row] for row in evenly(np.arange(len(new)), BOXES_PER_SIDE).tolist()]
             return [[end | one for one in shown], boxes_as_json(project, _spread(near, [box]))]
         if reason in (SAME_OBJECT, ODD_LABEL):
-            sides = [own, track(other)]
+            sides = [own, own[:0] if other == box else track(other)]
         elif reason in (ID_SWITCH, "gap"):
             cut = int(np.searchsorted(frames[own], max(frames[box], frames[other]) + (reason == "gap")))
             sides = [own[:cut][-CONTEXT_BOXES:], own[cut:][:CONTEXT_BOXES]]

@@ -10,9 +10,11 @@ from cropdeck.project.review.fills import new_boxes
 from cropdeck.project.review.following import follow_ends
 from cropdeck.project.review.questions import has_tracks, search, standing
 from cropdeck.project.review.sightings import cached_weak, followed_paths
+from cropdeck.project.storage.decisions import ODD_LABEL
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.missed import MISSED
+from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.questions import ADDING, ID_SWITCH, RECURRING, SAME_OBJECT
 from cropdeck.repair.scene import picture_keys
 
@@ -26,6 +28,8 @@ def open_questions(store: Store, catalog: Catalog) -> OpenQuestions:
     found = search(store, catalog)
     with store.reading() as columns:
         table = standing(store, found).sort_values(["chance", "box", "other_box"], ascending=[False, True, True])
+        # A long shot is worth a look, but not worth a whole object's crops.
+        table = table[(table["reason"] != ODD_LABEL) | (table["chance"] >= PARAMETERS.worth_asking)]
         switches, others = table[table["reason"] == ID_SWITCH], table[~table["reason"].isin(_HARMLESS)]
         doubted = [*_shorter_parts(columns, switches["box"].to_numpy()), *others["boxes"]]
         alike = columns["identity"][table.loc[table["reason"] == SAME_OBJECT, ["box", "other_box"]].to_numpy(np.int64)]

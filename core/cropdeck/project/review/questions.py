@@ -16,7 +16,7 @@ from cropdeck._util.threads import one_blas_thread
 from cropdeck.boxes.groups import changes
 from cropdeck.boxes.table import NO_TRACK, XYXY
 from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, analyze, cached_embeddings, is_analyzed
-from cropdeck.project.appearance.odd_labels import odd_labels
+from cropdeck.project.appearance.odd_labels import comparable_labels, odd_labels
 from cropdeck.project.appearance.similarity import gallery_of
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.decisions import decisions_of
@@ -108,7 +108,7 @@ def search(store: Store, catalog: Catalog, *, analyse: bool = False) -> Search:
                 store.memo[_LATEST] = found = dataclasses.replace(found, seconds=time.perf_counter() - started)
                 return found
     with progress_bar():
-        notices = analyze(store, catalog) if analyse and has_tracks(store) else []
+        notices = analyze(store, catalog) if analyse and _needs_analysis(store) else []
         if analyse:
             follow_ends(store, catalog)
     store.memo[_LATEST] = found = _search_all(store, catalog, notices)
@@ -176,7 +176,7 @@ def proposal_about(store: Store, catalog: Catalog, box: int, reason: str) -> pd.
 @one_blas_thread()
 def _search_all(store: Store, catalog: Catalog, notices: list[Notice]) -> Search:
     started, scorer = time.perf_counter(), shipped_scorer()
-    partial, embeddings = has_tracks(store) and not is_analyzed(store, catalog), cached_embeddings(store, catalog)
+    partial, embeddings = _needs_analysis(store) and not is_analyzed(store, catalog), cached_embeddings(store, catalog)
     with store.reading() as columns:
         revision, settings, boxes = store.revision, _settings(store, catalog), boxes_by_video(columns, catalog)
         evidence, decisions = _evidence(columns, np.arange(len(columns))), decisions_of(store, visible_ids(store))
@@ -201,7 +201,9 @@ def _search_all(store: Store, catalog: Catalog, notices: list[Notice]) -> Search
             tracked = columns.table(gallery.ids, ["identity", "class_id", "confidence", *XYXY])
         cameras = pd.Series([entry.camera for entry in catalog.entries()]).factorize()[0]
         tables.append(ask_recurring(gallery, tracked, cameras, decisions))
-        tables += [ask_returns(gallery, identities, decisions, scorer), _odd_labels(store, catalog)]
+        tables.append(ask_returns(gallery, identities, decisions, scorer))
+    if len(embeddings.ids):
+        tables.append(_odd_labels(store, catalog))
     with store.reading():
         table = without_blocked_gaps(store, pd.concat(tables, ignore_index=True))
     seconds = time.perf_counter() - started
@@ -250,8 +252,12 @@ def _odd_labels(store: Store, catalog: Catalog) -> pd.DataFrame:
     return proposals(ODD_LABEL, box, chance, crops, other, boxes=boxes, new=found)
 
 
+def _needs_analysis(store: Store) -> bool:
+    """Whether appearance bears on any question."""
+    return has_tracks(store) or bool(comparable_labels(store))
+
+
 def has_tracks(store: Store) -> bool:
-    """Without tracks there is no question that appearance bears on."""
     with store.reading() as columns:
         return bool(((columns["track"] != NO_TRACK) & columns["present"] & ~columns["rejected"]).any())
 

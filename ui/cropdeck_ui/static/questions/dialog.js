@@ -15,7 +15,7 @@ import { showOnPicture } from "./picture.js";
 /** @import {Outcome} from "../core/commands.js" */
 /** @import {Page, Question} from "./list.js" */
 
-/** Who is who, what a person labelled and what may be a parked car must be looked at one by one, so these have no Fix all. */
+/** Who is who, what a thing is and what may be a parked car must be looked at one by one, so these have no Fix all. */
 const ONE_BY_ONE = ["same_object", "id_switch", "odd_label", "recurring"];
 
 /**

@@ -79,7 +79,7 @@ export const REASONS = {
   },
   odd_label: {
     name: "Odd labels",
-    asks: "Should this have the label of its look-alikes?",
+    asks: "Is this label wrong?",
     yes: "Relabel",
     no: "Keep",
     sides: ["", "a look-alike"],

@@ -181,6 +181,7 @@ const WORDS = {
   length: ["Shortest tracks first", "Longest tracks first"],
   class: ["By class, ascending", "By class, descending"],
   likeness: ["", "Most like the selection"],
+  odd: ["Least like its class", ""],
   suggestion: ["By suggestion", ""],
 };
 const ORDERS = Object.entries(WORDS)
@@ -195,6 +196,7 @@ export function orderPicker(grid) {
   const choose = (row) => {
     const { sort, descending } = ORDERS[row];
     if (sort === "likeness") perform(likenessAction(grid));
+    else if (sort === "odd") sortByOddness(grid).catch((error) => session.report(error));
     else if (sort === "suggestion") sortBySuggestion(grid);
     else grid.choose({ sort, descending, like: [], attribute: null });
   };
@@ -203,6 +205,16 @@ export function orderPicker(grid) {
   show();
   session.on("grid", show);
   return button;
+}
+
+/** @param {Grid} grid */
+async function sortByOddness(grid) {
+  const { query } = grid;
+  if (!(await analyzeFirst("They are sorted when that ends.")) || query !== grid.query) return;
+  await grid.choose({ sort: "odd", descending: false, rejected: false, like: [], attribute: null });
+  const { undescribed } = grid.listing ?? {};
+  const rest = undescribed ? ` ${counted(undescribed, "tile")} could not be compared, and went last.` : "";
+  toast(`Sorted by the probability that the class is right.${rest}`);
 }
 
 /**

@@ -80,6 +80,7 @@ const DETAILS = {
   time: ({ frame }) => `f${frame}`,
   length: ({ value }) => `×${value?.toLocaleString("en")}`,
   likeness: ({ value }) => (value === null ? "" : `≈${value.toFixed(2)}`),
+  odd: ({ value }) => (value === null ? "" : `${Math.round(100 * value)}%`),
   suggestion: scoreOf,
 };
 
@@ -193,10 +194,10 @@ function videoHeading(tile) {
  * @param {Query} query
  */
 function trackHeading(tile, label, query) {
-  const { identity, crops, value } = tile;
+  const { identity, crops } = tile;
   const frames = [...new Set([crops[0].frame, crops[crops.length - 1].frame])].join("–");
   const notes = [
-    query.sort === "likeness" && value !== null && `≈${value.toFixed(2)}`,
+    ["likeness", "odd"].includes(query.sort) && DETAILS[query.sort](tile),
     scoreOf(tile),
     identity && identityNote(identity),
   ];

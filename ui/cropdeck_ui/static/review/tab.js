@@ -148,8 +148,8 @@ function summary({ listing, selection }) {
   if (!listing?.tiles) return "";
   const boxes = counted(listing.boxes, "box");
   const { by, sort } = listing.query;
-  const tiles =
-    by === "box" && sort !== "suggestion" ? boxes : counted(listing.tiles, by === "video" ? "video" : "track");
+  const areBoxes = by === "box" && sort !== "suggestion" && listing.tiles === listing.boxes;
+  const tiles = areBoxes ? boxes : counted(listing.tiles, by === "video" ? "video" : "track");
   if (selection.size) return `${selection.size.toLocaleString("en")} of ${tiles} selected`;
   const hidden = listing.hidden ? `; the filter hides ${listing.hidden.toLocaleString("en")}` : "";
   if (by === "video") return `${tiles}${hidden}. ${session.state.settings.subject ? CHOOSE_SUBJECT : NO_SUBJECT}`;

@@ -30,7 +30,7 @@
  * @property {number} boxes
  * @property {number} hidden how many more boxes it would have without the filter
  * @property {number} new how many kept boxes the last merge of labels added
- * @property {number} undescribed how many tiles have no likeness, when that is the order
+ * @property {number} undescribed how many tiles could not be compared, in the orders "likeness" and "odd"
  * @property {{id: number, boxes: number}[]} classes
  *
  * @typedef {object} TileFacts
