@@ -52,7 +52,6 @@ class Judgement:
         shown = np.bincount(labels[self._examples], minlength=len(sizes))
         # Common labels were thinned out among the examples, and get their weight back.
         self._weights = np.maximum(sizes, 1) / np.maximum(shown, 1)
-        self._weights /= self._weights[sizes > 0].min()
         self._fits, self._is_lone = self._fit(), sizes[labels] == may_teach
 
         is_judged = self._is_lone | (shown[labels] > 0)
@@ -101,10 +100,11 @@ class Judgement:
     def _likelihoods(self, rows: Ints, sharpness: float) -> tuple[Floats, Floats, Mask]:
         """The chance of each one's label if it is right, and if it is a slip. And whether a rival beats a new label."""
         (own, best, rivals), labels = (one[rows] for one in self._fits), self._labels[rows]
-        kinds, new, is_lone = max(np.count_nonzero(self._sizes), 2), np.exp(sharpness * NEW_FIT), self._is_lone[rows]
-        right = np.where(is_lone, new, np.exp(sharpness * own) * self._weights[labels])
-        rival = np.exp(sharpness * best) * self._weights[rivals]
-        others = rival + new * ~is_lone + kinds - 2
+        kinds, is_lone, weights = max(np.count_nonzero(self._sizes), 2), self._is_lone[rows], self._weights
+        new, rival = np.exp(sharpness * NEW_FIT) * weights[labels], np.exp(sharpness * best) * weights[rivals]
+        right = np.where(is_lone, new, np.exp(sharpness * own) * weights[labels])
+        rest = weights[self._sizes > 0].sum() - weights[labels] - weights[rivals]  # Their fits are taken to be 0.
+        others = rival + new * ~is_lone + rest.clip(0)
         # Half of the mistakes give any label, and half go by how common the labels are.
         drawn = (1 / kinds + self._sizes / self._sizes.sum()) / 2
         slip = drawn[labels] / np.maximum(1 - drawn[rivals], drawn[labels])

@@ -117,6 +117,15 @@ def test_objects_that_are_no_examples_are_judged_alike(photos, opened, monkeypat
     assert sorted(odd(opened(photos, planted(photos)))["box"]) == WRONG
 
 
+def test_a_rare_class_does_not_change_what_is_thought_of_the_others(photos, opened, monkeypatch):
+    monkeypatch.setattr(label_errors, "MAX_EXAMPLES", 45)
+    project = opened(photos, planted(photos))
+    project.analyze()
+    before = listed(project).order.similarity[WRONG]
+    project.edit.relabel(0, 9)
+    assert listed(project).order.similarity[WRONG] == pytest.approx(before, abs=0.15)
+
+
 def test_a_large_project_is_judged_again_only_after_many_changes(photos, opened, monkeypatch):
     monkeypatch.setattr(odd_labels, "LARGE_PROJECT", 100)
     project = opened(photos, planted(photos))
