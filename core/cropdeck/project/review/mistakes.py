@@ -12,7 +12,7 @@ from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.questions import PAIR_REASONS
+from cropdeck.repair.questions import ADDING, PAIR_REASONS
 
 KINDS = FILLED, DRAWN, MOVED, REJECTED, RELABELLED, IN_DOUBT, MISSED = (
     "filled",
@@ -46,7 +46,7 @@ def mistakes_of(store: Store, questions: pd.DataFrame, ids: Ids) -> pd.DataFrame
             MOVED: origin == Origin.EDITED,
         }
         kinds = np.select(list(mended.values()), [KINDS.index(kind) for kind in mended], KINDS.index(IN_DOUBT))
-        adds = np.array([isinstance(new, np.ndarray) for new in questions["new"]], np.bool_)
+        adds = questions["reason"].isin(ADDING).to_numpy(np.bool_)
         doubts = _doubts(store, questions[~adds], ids) * is_kept
         chances = np.where(kinds == KINDS.index(IN_DOUBT), doubts, 1)
         some = chances >= PARAMETERS.worth_asking
