@@ -12,6 +12,7 @@ from cropdeck.project.catalog import Catalog
 from cropdeck.project.checked import checked_frames, keys_of, marked_frames, real_frames
 from cropdeck.project.decisions import stand_ins
 from cropdeck.project.filtering import visible_ids
+from cropdeck.project.review.following import follow_ends
 from cropdeck.project.review.mistakes import REJECTED, mistakes_in_words, mistakes_of
 from cropdeck.project.review.questions import search, standing
 from cropdeck.project.storage.store import Store
@@ -28,6 +29,7 @@ _REPEAT_LOSS = 0.5
 
 def hard_frames(store: Store, catalog: Catalog, count: int) -> pd.DataFrame:
     """As `Project.hard_frames`. It starts no analysis, and goes by the embeddings that there are."""
+    follow_ends(store, catalog)
     found = search(store, catalog)
     with store.reading() as columns:
         mistakes = mistakes_of(store, standing(store, found), catalog.on_real_frames(columns.find()))
