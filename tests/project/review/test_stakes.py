@@ -74,8 +74,8 @@ def test_labelling_ends_at_most_tracks_or_at_a_hundred(blank, count, at_first, w
 
     assert left_after("home", 0, 4) == at_first  # One label is as good as none.
     assert left_after("away", 5, 9) == with_ten
-    assert left_after("home", 10, 150) == (0 if count == 20 else 45)
-    assert left_after("away", 10, 54) == 0
+    assert left_after("home", 10, 98) == (0 if count == 20 else 1)  # Every label counts, however common it is.
+    assert left_after("home", 10, 99) == 0
 
 
 def test_a_goal_changes_the_order_of_the_questions_and_drops_none(project):

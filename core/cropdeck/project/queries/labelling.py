@@ -26,7 +26,7 @@ from cropdeck.project.queries.commands import Outcome
 from cropdeck.project.queries.overview import revision, state
 
 MIN_SURE_SCORE = 0.7
-# Labelling has to end on long footage too, so this many tracks are enough, of which no label has over half.
+# Labelling has to end on long footage too, so this many tracks are enough.
 ENOUGH_TRACKS = 100
 # With fewer tracks, this share of them is enough.
 ENOUGH_SHARE = 0.8
@@ -111,8 +111,7 @@ def tracks_to_label(project: Project) -> int:
         labels[tracks[has]] = of_boxes[has]
         counts = np.unique(labels[labels != NO_VALUE], return_counts=True)[1]
         counts *= len(counts) > 1  # A model can learn nothing from one label.
-        to_share = np.ceil(ENOUGH_SHARE * len(distinct)) - counts.sum()
-        missing.append(int(min(to_share, ENOUGH_TRACKS - counts.clip(max=ENOUGH_TRACKS // 2).sum())))
+        missing.append(int(min(np.ceil(ENOUGH_SHARE * len(distinct)), ENOUGH_TRACKS) - counts.sum()))
     return max(min(missing, default=0), 0)
 
 
