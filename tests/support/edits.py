@@ -37,6 +37,7 @@ ARGUMENTS = {
     "set_track": {"box": box, "track": st.none() | track},
     "same_object": {"tracks": st.lists(st.tuples(st.integers(0, 1), st.integers(1, 6)), min_size=2, max_size=3)},
     "separate": {"track": track},
+    "choose_subject": {"track": st.none() | track},
     "confirm_identity": {"identity": track},
     "relabel_track": {"track": track, "label": label, **span},
     "reject_track": {"track": track, **span},

@@ -33,6 +33,7 @@ EVERY_EDIT = [
     ("same_object", {"tracks": [(0, 4), (0, 5)]}),
     ("same_object", {"tracks": [(0, 0), (0, 5)]}),
     ("confirm_identity", {"identity": 1}),
+    ("choose_subject", {"track": 4}),
     ("separate", {"track": 5}),
     ("separate", {"track": 4}),
     ("relabel_track", {"track": 1, "label": 2}),
