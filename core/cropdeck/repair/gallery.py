@@ -29,6 +29,9 @@ from cropdeck.repair.rules import Rules
 from cropdeck.repair.scene import picture_keys
 from cropdeck.tracks.overlap import occlusion_of
 
+# Two tracks look the same from this `Contrast.level`.
+TWIN_LEVEL = 0.9
+
 
 @dataclass(frozen=True, eq=False)
 class Gallery:
@@ -130,7 +133,7 @@ class Kind(NamedTuple):
     """What is known of one class. `neighbours` are pairs of tracks that look alike, and the rest are similarities.
 
     Attributes:
-        different: Of the pairs of tracks that were in view together, ascending.
+        different: Of the pairs of tracks that were in view together, ascending, less one pair of twins.
         closest: Of each track with the most alike one that was never in view with it, ascending.
     """
 
@@ -151,8 +154,14 @@ class Kind(NamedTuple):
         units, neighbours = unit(gallery.sums[rows]), nearest(unit(gallery.sums[rows]), PARAMETERS.candidates)
         company = (np.searchsorted(first, last, side="right") - np.arange(len(rows)) - 1).clip(max=30)
         one = np.arange(len(rows)).repeat(company)
-        different = np.sort(similarity(units, one, one + places_in_runs(one)[0] + 1))
+        other = one + places_in_runs(one)[0] + 1
+        different = similarity(units, one, other)
         apart, closest = neighbours[first[neighbours[:, 1]] > last[neighbours[:, 0]]], np.full(len(rows), -1.0)
         np.maximum.at(closest, apart.ravel(), similarity(units, *apart.T).repeat(2))
-        same = gallery.constancy[rows]
-        return cls(rows[neighbours], Contrast.of(same[np.isfinite(same)], different), different, np.sort(closest))
+        same = gallery.constancy[rows[np.isfinite(gallery.constancy[rows])]]
+        contrast = Contrast.of(same, different)
+        if len(different) and contrast.level(different).max() > TWIN_LEVEL:
+            # One pair of twins is one outlier, however often they meet, and says little about the other objects.
+            has_look = contrast.level(units @ units[one[different.argmax()]]) > TWIN_LEVEL
+            different = different[~(has_look[one] & has_look[other] & (2 * has_look.sum() < len(rows)))]
+        return cls(rows[neighbours], Contrast.of(same, different), np.sort(different), np.sort(closest))

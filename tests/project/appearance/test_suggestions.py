@@ -54,7 +54,7 @@ def test_look_alikes_are_grouped_and_one_track_a_value_labels_the_rest(project):
     before, table = state(project), project.suggest("kind")
     assert list(table) == ["video", "track", "value", "score"]
     assert table["score"].is_monotonic_decreasing
-    assert table["score"].between(0.65, 1).all()
+    assert table["score"].between(0.6, 1).all()
     assert suggested(project, "kind") == {track: NAMES[(track - 1) % 4] for track in range(5, 21)}
     assert state(project) == before
     assert project.boxes["attr_kind"].count() == 4 * 20

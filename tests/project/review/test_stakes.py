@@ -43,7 +43,9 @@ def test_each_goal_counts_what_an_answer_changes_in_its_own_dataset(stakes):
 
 def test_a_classifier_takes_a_few_crops_a_track_and_needs_only_labels_and_a_clean_split(stakes):
     found = stakes("classifier", max_per_track=10, split="50/50")
-    assert found == {"goes on": 5, "other class": 10, "switch": 2.5, "gap": 0.75, "flicker": 2, "stray": 10}
+    # The brief track gives one frame in three.
+    expected = {"goes on": 5, "other class": 4, "switch": 2.5, "gap": 0.75, "flicker": 2, "stray": 4}
+    assert found == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("size", "next_ten", "worth_answering"), [(1000, 0.03, 17), (60_000, 0.0005, 0)])
