@@ -40,7 +40,7 @@ def test_the_new_boxes_are_shown_as_crops_and_on_the_picture(editor, project):
     assert project.boxes.equals(before)
     page.wait_for_timeout(editor.module("questions/card", "m.MIN_LOOK_MS"))
     editor.press("y")
-    editor.says("put right")
+    editor.says("No questions are left")
     page.wait_for_function(f"() => !({DASHES})()")
     assert len(project.boxes) >= len(before) + 35
     editor.press("Control+z")

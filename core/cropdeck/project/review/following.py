@@ -50,9 +50,10 @@ def follow_ends(store: Store, catalog: Catalog) -> None:
         now, last = _Last(store.revision, store.document("filter")), store.memo.get(_LAST)
         if last == now or saved_goal(store) not in (None, "detector"):
             return
-        is_large = last and last.filter == now.filter and len(columns) > LARGE_PROJECT
-        if is_large and np.count_nonzero(columns["revision"] > last.revision) <= MAX_DRIFT * len(columns):
-            return
+        if last and last.filter == now.filter and len(columns) > LARGE_PROJECT:
+            drift = np.count_nonzero(columns["revision"] > last.revision)
+            if drift <= MAX_DRIFT * len(columns):
+                return
     if not is_analyzed(store, catalog):
         return
     with store.reading() as columns:
@@ -132,5 +133,6 @@ def _path(frames: FrameCache, fps: float, stride: int, end: End, room: int, boxe
     meetings = Meetings(boxes[~is_own & (beyond.abs() <= reach + fps)], end.direction, fps)
     follower = Follower(frames, fps / abs(numbers.step), GivingUp, Stage("Following", len(numbers), "frame"))
     corners = follower.follow(numbers, corners_of(start)[0], meetings).corners
-    path = np.column_stack([numbers, corners, np.r_[1, matches, np.zeros(len(numbers))][: len(numbers)]])
-    return path[~np.isnan(corners[:, 0]) & ((path[:, 0] - end.frame) * end.direction > 0) & (path[:, -1] >= MIN_MATCH)]
+    path: Floats = np.column_stack([numbers, corners, np.r_[1, matches, np.zeros(len(numbers))][: len(numbers)]])
+    is_beyond = (path[:, 0] - end.frame) * end.direction > 0
+    return np.compress(is_beyond & ~np.isnan(corners[:, 0]) & (path[:, -1] >= MIN_MATCH), path, axis=0)
