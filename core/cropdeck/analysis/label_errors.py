@@ -22,6 +22,8 @@ NEW_FIT = 0.25
 # Candidate factors from fits to log odds, and candidate shares of wrong labels. The prior favours the usual ones.
 SHARPNESS, USUAL_SHARPNESS = np.geomspace(1, 24, 20), 8
 ERROR_RATES, USUAL_ERROR_RATE = np.geomspace(0.001, 0.2, 20), 0.03
+# The log odds by which the fits must beat mere counts at predicting labels. A handful of objects can do so by chance.
+LEAST_EVIDENCE = 3
 # Beta priors on the share of a label's objects that fit another better: if it shows in the pixels, and if it does not.
 IF_VISIBLE, IF_INVISIBLE, VISIBLE_ODDS = (1, 6), (3, 1.5), 8
 # What a doubt counts for where nothing can test it: that of a label's only object, or of the only label.
@@ -99,8 +101,13 @@ class Judgement:
 
     def _likelihoods(self, rows: Ints, sharpness: float) -> tuple[Floats, Floats, Mask]:
         """The chance of each one's label if it is right, and if it is a slip. And whether a rival beats a new label."""
-        (own, best, rivals), labels = (one[rows] for one in self._fits), self._labels[rows]
-        kinds, is_lone, weights = max(np.count_nonzero(self._sizes), 2), self._is_lone[rows], self._weights
+        own, best, rivals, labels = (
+            self._fits.own[rows],
+            self._fits.best[rows],
+            self._fits.rival[rows],
+            self._labels[rows],
+        )
+        kinds, is_lone, weights = max(int(np.count_nonzero(self._sizes)), 2), self._is_lone[rows], self._weights
         new, rival = np.exp(sharpness * NEW_FIT) * weights[labels], np.exp(sharpness * best) * weights[rivals]
         right = np.where(is_lone, new, np.exp(sharpness * own) * weights[labels])
         rest = weights[self._sizes > 0].sum() - weights[labels] - weights[rivals]  # Their fits are taken to be 0.
@@ -121,7 +128,7 @@ class Judgement:
             evidence[row] += np.log(right + np.outer(ERROR_RATES, wrong - right)).sum(axis=1)
         best = np.unravel_index(evidence.argmax(), evidence.shape)
         by_counts = np.log(self._sizes[self._labels[rows]] / self._sizes.sum()).sum()
-        informative = expit(evidence[best] - by_counts) if by_counts else UNTESTED
+        informative = expit(evidence[best] - by_counts - LEAST_EVIDENCE) if by_counts else UNTESTED
         return float(SHARPNESS[best[0]]), float(ERROR_RATES[best[1]]), float(informative)
 
     def _visibility(self, counts: Mask) -> Floats:
@@ -143,4 +150,4 @@ class Judgement:
             expit(prior + evidence((totals - own).clip(0, others := (self._sizes - 1).clip(0)), others))
             for own in (0, 1)
         )
-        return np.where(strays, if_stray[self._labels], if_not[self._labels])
+        return np.asarray(np.where(strays, if_stray[self._labels], if_not[self._labels]))
