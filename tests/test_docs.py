@@ -33,6 +33,9 @@ NOT_RUN = {
     ("README.md", "pytest -n 2"): "is this suite; .ci/run runs it",
     ("README.md", "yolo track"): "is another program, and downloads its weights",
     ("detect.md", "--model facebook"): "takes minutes on a CPU; cli/test_detect.py runs it on a few frames",
+    ("words.md", "project.search"): "embeds for minutes on a CPU; page/test_words.py runs the model on a few crops",
+    ("classifier.md", "descriptions ="): "embeds for minutes on a CPU too",
+    ("classifier.md", "import YOLO"): "downloads its weights, and trains",
 }
 # Blocks that run only under the marker `model`, named in the same way.
 NEEDS_MODELS = {("training-loop.md", "import torch")}

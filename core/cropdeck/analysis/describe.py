@@ -44,6 +44,7 @@ class BoxPass:
         exact: Whether the crops must have exactly the preview's pixels.
         in_threads: Whether `describe` is called on several threads at once.
         crops_per_task: The size of a task, if it is not the engine's usual one.
+        most_crops: A task with more is divided, although its parts then decode some frames again.
     """
 
     describe: Callable[[list[Image]], npt.NDArray[Any]]
@@ -52,6 +53,7 @@ class BoxPass:
     exact: bool = False
     in_threads: bool = False
     crops_per_task: int | None = None
+    most_crops: int | None = None
 
 
 class Comparisons(NamedTuple):
@@ -95,6 +97,7 @@ def embed_boxes(
     descriptor: Descriptor,
     stage: Stage,
     comparisons: Mapping[int, Comparisons] | None = None,
+    most_crops: int | None = None,
 ) -> Generator[Described]:
     """`run_box_pass` with a descriptor's embeddings as the values."""
     side = descriptor.side
@@ -104,7 +107,7 @@ def embed_boxes(
         engine=_COLOURS_ENGINE,
     )
     if not isinstance(descriptor, Colours):
-        how = replace(how, engine=_MODEL_ENGINE, crops_per_task=_MODEL_CROPS_PER_TASK)
+        how = replace(how, engine=_MODEL_ENGINE, crops_per_task=_MODEL_CROPS_PER_TASK, most_crops=most_crops)
     return run_box_pass(boxes, videos, how, stage, comparisons)
 
 
@@ -132,7 +135,7 @@ def run_box_pass(
         stage.report(int(empty.sum()))
         yield Described(video=key, rows=rows[:0], vectors=np.zeros((0, 0)), failed=rows[empty])
         rows, pairs = rows[~empty], wanted.get(key, Comparisons()).pairs
-        parts += _task_rows(key, video, rows, frames[rows], pairs, how.crops_per_task)
+        parts += _task_rows(key, video, rows, frames[rows], pairs, how)
     stage.total += sum(int((part.rows == _WHOLE_FRAME).sum()) for part in parts)
 
     def tasks() -> Iterator[Task[_SinkResult]]:
@@ -166,12 +169,14 @@ def run_box_pass(
                 )
 
 
-def _task_rows(key: int, video: Video, rows: Ints, frames: Ints, pairs: Ints, size: int | None) -> Iterator[_TaskRows]:
+def _task_rows(key: int, video: Video, rows: Ints, frames: Ints, pairs: Ints, how: BoxPass) -> Iterator[_TaskRows]:
     """A pair belongs to the task of its first frame, which reads on to the second, so that tasks stay independent."""
     starts = np.concatenate([frames, pairs[:, 0]])
     order = np.argsort(starts, kind="stable")
-    for span in task_spans(video, starts[order], size):
-        own = order[span]
+    spans = [order[span] for span in task_spans(video, starts[order], how.crops_per_task)]
+    if most := how.most_crops:
+        spans = [own[start : start + most] for own in spans for start in range(0, len(own), most)]
+    for own in spans:
         boxes, own_pairs = own[own < len(rows)], pairs[own[own >= len(rows)] - len(rows)]
         viewed = np.unique(own_pairs)
         all_rows, all_frames = (

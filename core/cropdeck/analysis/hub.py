@@ -1,8 +1,9 @@
-"""Find a transformers model, in a folder or on the Hugging Face hub, for describing, detecting and following."""
+"""Find a transformers model, in a folder or on the Hugging Face hub, for embedding, detecting and following."""
 
 import hashlib
 import importlib.util
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,16 @@ from cropdeck.errors import CropdeckError
 
 # Settings and safetensors only: a repository's code, and weights that are pickles, could run anything.
 _FILES = ["config.json", "*processor_config.json", "model*.safetensors", "model.safetensors.index.json"]
+_TOKENIZER_FILES = ["tokenizer*", "special_tokens_map.json", "vocab.*", "merges.txt", "spiece.model"]
+_NO_MEMORY = re.compile(r"out of memory|can(no|')t allocate|failed to allocate|bad_alloc|ALLOC_FAILED", re.IGNORECASE)
 LOCAL_ONLY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 
 
-def find_model(name: str, *, download: bool) -> Path:
+class NotDownloadedError(CropdeckError):
+    """A model on the hub was wanted without a download."""
+
+
+def find_model(name: str, *, download: bool, with_text: bool = False) -> Path:
     """The folder of a model that is given by its folder or by its name on the Hugging Face hub."""
     if not all(map(importlib.util.find_spec, ("torch", "torchvision", "transformers"))):
         raise CropdeckError(
@@ -30,16 +37,17 @@ def find_model(name: str, *, download: bool) -> Path:
 
     try:
         config = try_to_load_from_cache(name, "config.json")
-        if isinstance(config, str) and (not download or _is_whole(Path(config).parent)):
-            return Path(config).parent
+        folder = Path(config).parent if isinstance(config, str) else None
+        if folder and (not with_text or _has_text(folder)) and (not download or _is_whole(folder)):
+            return folder
         if download:
             Stage(f"Downloading {name}").advance(0)
-            return Path(snapshot_download(name, allow_patterns=_FILES))
+            return Path(snapshot_download(name, allow_patterns=_FILES + _TOKENIZER_FILES * with_text))
     except CropdeckError:
         raise
     except Exception as error:  # The hub's client has many kinds.
         raise CropdeckError(f"The model {name} {_why_not_downloaded(name, error)}") from error
-    raise CropdeckError(f"The model {name} is not on this machine.")
+    raise NotDownloadedError(f"The model {name} is not on this machine.")
 
 
 def _why_not_downloaded(name: str, error: Exception) -> str:
@@ -81,6 +89,15 @@ def model_key(folder: Path) -> str:
 def _is_whole(folder: Path) -> bool:
     """Whether a model in one file is fully downloaded. The hub's client checks other layouts."""
     return (folder / "model.safetensors").is_file() and (folder / "preprocessor_config.json").is_file()
+
+
+def _has_text(folder: Path) -> bool:
+    """A model that was downloaded for its image side has no tokenizer. A download that was stopped has no weights."""
+    return (folder / "tokenizer_config.json").is_file() and any(folder.glob("model*.safetensors"))
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
 
 
 def first_line(error: Exception) -> str:

@@ -1,6 +1,9 @@
 """An image model as a descriptor, through transformers. PyTorch is imported only once a model is named."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -8,20 +11,27 @@ from PIL import Image as Picture
 
 from cropdeck._util.progress import Stage
 from cropdeck.analysis.descriptor import VECTOR_LENGTH
-from cropdeck.analysis.hub import LOCAL_ONLY, first_line, load_network, model_key
+from cropdeck.analysis.hub import LOCAL_ONLY, first_line, is_out_of_memory, load_network, model_key
 from cropdeck.crop import Image
+from cropdeck.engine.capacity import free_memory
 from cropdeck.errors import CropdeckError
 
 _USUAL_SIDE = 224
 _BATCH_ON_CPU = 16
 _MAX_NOISE = 1e-3
+_NO_MEMORY = "There is too little memory for the model. Close other programs, or choose a smaller one."
 
 
 class ImageModel:
     """Its embeddings have the norm of those of `Colours`, so that the two weigh the same when concatenated."""
 
+    _KIND, _EXAMPLE = "an image model", "facebook/dinov2-small"
+
     def __init__(self, folder: Path) -> None:
         Stage("Loading the model").advance(0)
+        # Linux would kill the process rather than refuse it the memory.
+        if (size := sum(file.stat().st_size for file in folder.glob("model*.safetensors"))) > (free := free_memory()):
+            raise CropdeckError(f"{_NO_MEMORY} {folder} takes {size / 1e9:.1f} GB, and {free / 1e9:.1f} GB are free.")
         import torch
         from transformers import AutoImageProcessor, AutoModel
 
@@ -29,7 +39,7 @@ class ImageModel:
         self._device = "cuda" if self.on_gpu else "cpu"
         # Many models overflow in float16. bfloat16 has the range of full precision.
         self._in_bfloat16 = self.on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-        advice = "such as facebook/dinov2-small"
+        advice = f"such as {self._EXAMPLE}"
         try:
             processor = AutoImageProcessor.from_pretrained(folder, **LOCAL_ONLY)
             network, missing = load_network(AutoModel, folder)
@@ -37,7 +47,7 @@ class ImageModel:
             for name, weight in network.state_dict().items():
                 if name in missing and weight.is_floating_point() and "pooler." not in name:
                     weight.fill_(torch.nan)
-            self._network = getattr(network, "vision_model", network).to(self._device).eval()
+            self._keep(folder, network)
             # The processor's own cropping would cut off the object's ends, so only its size and levels are taken.
             plain = [Picture.new("RGB", (_USUAL_SIDE, _USUAL_SIDE), colour) for colour in ("black", "white")]
             black, white = processor(images=plain, return_tensors="pt")["pixel_values"].to(self._device)
@@ -53,8 +63,10 @@ class ImageModel:
         except CropdeckError:
             raise
         except Exception as error:  # Transformers has many kinds.
+            if is_out_of_memory(error):
+                raise CropdeckError(_NO_MEMORY) from error
             raise CropdeckError(
-                f"{folder} does not load as an image model ({first_line(error)}). Choose one that has safetensors "
+                f"{folder} does not load as {self._KIND} ({first_line(error)}). Choose one that has safetensors "
                 f"weights and needs no code of its own, {advice}."
             ) from error
         if missing and not np.isfinite(first).all():
@@ -65,12 +77,24 @@ class ImageModel:
                 f"Choose another, {advice}."
             )
 
+    def _keep(self, folder: Path, network: Any) -> None:
+        """Take the image side. CLIP's ends in a projection into the space that it shares with text."""
+        self._network = getattr(network, "vision_model", network).to(self._device).eval()
+        projection = getattr(network, "visual_projection", None)
+        self._projection = projection.to(self._device) if projection else None
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (RuntimeError, MemoryError) as error:
+            failed = f"The model failed ({first_line(error)}). Try another."
+            raise CropdeckError(_NO_MEMORY if is_out_of_memory(error) else failed) from error
+
     def describe(self, crops: Image) -> npt.NDArray[np.int16]:
         size = len(crops) if self.on_gpu else _BATCH_ON_CPU
-        try:
+        with self._explained():
             features = np.vstack([self._features(crops[start : start + size]) for start in range(0, len(crops), size)])
-        except RuntimeError as error:
-            raise CropdeckError(f"The model failed ({first_line(error)}). Try a smaller one.") from error
         if not np.isfinite(features).all():
             raise CropdeckError("The model gave values that are not numbers. Choose another.")
         lengths = np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-9)
@@ -90,4 +114,5 @@ class ImageModel:
             if pooled is None:
                 states = output.last_hidden_state
                 pooled = states.mean(dim=1 if states.ndim == 3 else (2, 3))
+            pooled = self._projection(pooled) if self._projection else pooled
             return np.asarray(pooled.flatten(1).float().cpu().numpy())

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
+from cropdeck.analysis.opinion import Opinion
 from cropdeck.boxes.groups import group_numbers, scrambled
 from cropdeck.repair.embeddings import Vectors, parts, sum_by, unit
 from cropdeck.repair.gallery import Gallery
@@ -99,7 +100,7 @@ class _Model(NamedTuple):
     evidence: Floats
 
 
-def guess(features: Features, labels: Ints) -> Guesses:
+def guess(features: Features, labels: Ints, opinion: Opinion | None = None) -> Guesses:
     """`labels` has a number from 0 for each track, or NO_VALUE.
 
     A few labels fit several explanations, so the chances are averaged over all of them, and are high only where those
@@ -107,7 +108,7 @@ def guess(features: Features, labels: Ints) -> Guesses:
     """
     count, identities, seen = len(labels), features.identities, features.weights > 0
     result = Guesses(np.full(count, NO_VALUE), np.full(count, np.nan), np.zeros(count, np.bool_))
-    values = np.unique(labels[labels != NO_VALUE])
+    values = np.union1d(labels[labels != NO_VALUE], opinion.values if opinion else labels[:0])
     if not len(values):
         return result
     codes = np.where(labels == NO_VALUE, NO_VALUE, np.searchsorted(values, labels))
@@ -129,6 +130,8 @@ def guess(features: Features, labels: Ints) -> Guesses:
             fits[:, shown] += shares[number] * own_fits
             chances[:, shown] += _chances(own_fits, weights[number])
         chances[~seen], whitened_share = 0, shares[0]
+    if opinion:
+        chances = opinion.weighed(values, codes, chances)
 
     # A label that follows appearance holds for the whole identity. A direction, say, may differ between its tracks.
     own = np.zeros((identities.max() + 1, len(values)))
@@ -142,7 +145,7 @@ def guess(features: Features, labels: Ints) -> Guesses:
 
     known = chances.any(axis=1)
     result.values[known], result.scores[known] = values[chances.argmax(axis=1)][known], chances.max(axis=1)[known]
-    result.is_familiar[:] = seen & (fits.max(axis=1) >= MIN_FIT)
+    result.is_familiar[:] = (seen & (fits.max(axis=1) >= MIN_FIT)) | (opinion.knows if opinion else False)
     result.is_familiar[inheriting] = True
     return result
 

@@ -1,9 +1,9 @@
 """The project as programs see it."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import pandas as pd
 
@@ -20,11 +20,12 @@ from cropdeck.plan.plan import measured_plan
 from cropdeck.project.appearance.embeddings import analyze, is_analyzed
 from cropdeck.project.appearance.similarity import look_alike_finder, similar_tracks
 from cropdeck.project.appearance.suggestions import suggest, values_of
+from cropdeck.project.appearance.words import embed_tracks, read_phrases, search
 from cropdeck.project.attributes import attributes_of
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.edits import Edits
-from cropdeck.project.edits.context import whole_number
+from cropdeck.project.edits.context import BoxIds, EditContext, whole_number
 from cropdeck.project.exporting import protect_inputs, saved_settings, take_snapshot
 from cropdeck.project.filtering import save_filter, visible_ids
 from cropdeck.project.goal import save_goal, saved_goal
@@ -33,6 +34,7 @@ from cropdeck.project.ingest.detect import detect
 from cropdeck.project.ingest.merge import new_box_ids
 from cropdeck.project.ingest.notices import project_notices
 from cropdeck.project.ingest.options import OpenOptions
+from cropdeck.project.ingest.predictions import GivenPredictions, add_predictions
 from cropdeck.project.ingest.videos import relink_video, remove_video
 from cropdeck.project.keywords import (
     CropsKeywords,
@@ -43,6 +45,7 @@ from cropdeck.project.keywords import (
     TritonKeywords,
 )
 from cropdeck.project.label_export import export_labels
+from cropdeck.project.opinions import checked_phrases, saved_descriptions, saved_phrases
 from cropdeck.project.regions import regions_table
 from cropdeck.project.review.hard_frames import hard_frames
 from cropdeck.project.review.wording import list_questions
@@ -258,19 +261,77 @@ class Project:
         self._log += [notice for notice in self.analyze() if notice not in self._log]
         return similar_tracks(self.store, self.catalog, track, self.catalog.id_of(video))
 
-    def suggest(self, attribute: str | None = None) -> pd.DataFrame:
-        """A value for each track that has a visible box without one, learned from the others. It changes nothing.
+    def search(
+        self, text: str | None = None, *, like: BoxIds | None = None, model: PathLike | None = None
+    ) -> pd.DataFrame:
+        """The visible tracks, and boxes without a track, by how well they match a phrase or some examples.
+
+        Args:
+            text: Such as "a white van".
+            like: In place of a text, the ids of some boxes, whose tracks are the examples.
+            model: A CLIP or SigLIP model's hub name or folder. The project keeps to it until another is named. None
+                means that one, or else SigLIP 2, and never downloads it.
+
+        Returns:
+            `video`, `track`, its clearest `box`, and `score` (-1 to 1), the best first.
+        """
+        if (text is None) == (like is None):
+            raise CropdeckError('Give one of text and like, as in project.search("a white van").')
+        with self.store.reading():
+            examples = [] if like is None else EditContext(self.store, self.catalog).box_ids(like).tolist()
+            if like is not None and self.store.columns["rejected"][examples].all():
+                raise CropdeckError("Give at least one kept box as an example, from the index of project.boxes.")
+        self._run_words_model([] if text is None else [text], model)
+        return search(self.store, self.catalog, text or "", examples)
+
+    def suggest(
+        self,
+        attribute: str | None = None,
+        *,
+        descriptions: Mapping[Any, str] | None = None,
+        model: PathLike | None = None,
+    ) -> pd.DataFrame:
+        """A value for each track that has a visible box without one. It changes no label.
+
+        It is learned from the labelled tracks, and from any predictions or descriptions.
 
         Args:
             attribute: An attribute's name, or None for the class.
+            descriptions: A phrase for each value, such as `{"red": "a player in a red shirt"}`. A value that is left
+                out is described by its name. None means those that the page has saved, if any.
+            model: As for `search`. Naming one without any descriptions describes every value by its name.
 
         Returns:
             `video`, `track`, `value` and `score` (0 to 1), the surest first. The value is None where there is none to
             offer. While no track has one, a column `group` numbers the look-alikes.
         """
         values_of(self.store, attribute)  # An unknown name is refused before the analysis.
+        if descriptions is None and model is not None:
+            descriptions = saved_descriptions(self.store, attribute) or {}
+        if descriptions is None:
+            phrases = saved_phrases(self.store, attribute)
+        else:
+            phrases = checked_phrases(self.store, attribute, descriptions)
+        if phrases:
+            self._run_words_model(list(phrases.values()), model)
         self._log += [notice for notice in self.analyze() if notice not in self._log]
-        return suggest(self.store, self.catalog, attribute)
+        return suggest(self.store, self.catalog, attribute, phrases)
+
+    def add_predictions(self, table: GivenPredictions, attribute: str | None = None) -> list[Notice]:
+        """Keep a model's predictions for exported crops, in place of earlier ones, as one undo step.
+
+        They change no label. `suggest` takes them into account, and Review sorts by them.
+
+        Args:
+            table: A DataFrame or a CSV file, with the manifest's `box` or `path`, a `value` by name, and a `score`
+                from 0 to 1. None removes the predictions.
+            attribute: The attribute that was predicted, or None for the class.
+
+        Returns:
+            How many there are, and how many differ from the labels.
+        """
+        values_of(self.store, attribute)
+        return add_predictions(self.store, table, attribute)
 
     def hard_frames(self, count: int) -> pd.DataFrame:
         """The frames on which the detector did worst, to check and to train on. Run Clean up first.
@@ -433,6 +494,11 @@ class Project:
         """Let go of the file. Nothing needs saving."""
         self._is_open = False
         self.store.file.close()
+
+    def _run_words_model(self, phrases: list[str], model: PathLike | None) -> None:
+        with progress_bar():
+            read_phrases(self.store, phrases, model)
+            self._log += [notice for notice in embed_tracks(self.store, self.catalog) if notice not in self._log]
 
     def _output(self, out: PathLike) -> Path:
         protect_inputs(self.store, self.catalog, path := Path(out).expanduser())

@@ -78,7 +78,12 @@ def grid_listing(
     order = earlier.order if earlier and keep_order else None
     token, listing = opened.cached(
         "grid",
-        (queries.revision(project), query, order),
+        (
+            queries.revision(project),
+            query,
+            order,
+            queries.words_version(project.store, project.catalog),
+        ),
         lambda: (secrets.token_hex(8), queries.make_listing(project, query, order)),
     )
     listings.keep(token, listing)
@@ -93,7 +98,7 @@ def grid_listing(
         "boxes": len(listing.members),
         "hidden": listing.hidden,
         "new": listing.new,
-        "undescribed": int(np.isnan(listing.values).sum()) if query.sort in ("likeness", "odd") else 0,
+        "undescribed": int(np.isnan(listing.values).sum()) if listing.order.similarity is not None else 0,
         "classes": [{"id": class_id, "boxes": count} for class_id, count in listing.class_counts.items()],
         "selected": ranges,
     }
@@ -124,6 +129,8 @@ def grid_page(
         tile["value"] = value if math.isfinite(value) else None
         if found.order.suggestions:
             tile["suggestion"] = found.order.suggestions.describe(tile["id"])
+        if query.sort == "disagreement":
+            tile["prediction"] = queries.prediction_for(opened.project, query.attribute, found.boxes_of(row))
         if query.by == "track":
             first, end = np.searchsorted(found.groups, found.groups[row] + np.arange(2)).tolist()
             unconfirmed = queries.is_unconfirmed(opened.project, tile["id"])

@@ -30,12 +30,12 @@ def bare_videos(opened: OpenProject) -> Reply:
 
 def check_model(opened: OpenProject, *, model: str) -> Reply:
     """Whether using it would download it, which the page says first."""
-    return {"download": needs_download(_resolve_model(opened, model))}
+    return {"download": needs_download(resolve_model(opened, model))}
 
 
 def try_detector(opened: OpenProject, *, model: str, video: Index, frame: Index, settings: dict[str, Plain]) -> Reply:
     check_fields(DetectSettings, settings)
-    name, chosen = _resolve_model(opened, model), DetectSettings().updated(settings)
+    name, chosen = resolve_model(opened, model), DetectSettings().updated(settings)
     return opened.jobs.start(
         DETECTING, lambda: queries.try_detector(opened.project, name, video, frame, chosen)
     ).plain()
@@ -43,7 +43,7 @@ def try_detector(opened: OpenProject, *, model: str, video: Index, frame: Index,
 
 def detect(opened: OpenProject, *, model: str, videos: list[Index], settings: dict[str, Any]) -> Reply:
     check_fields(DetectSettings, settings)
-    name = _resolve_model(opened, model)
+    name = resolve_model(opened, model)
 
     def work() -> Reply:
         notices = opened.project.detect(name, videos, **settings)
@@ -54,7 +54,7 @@ def detect(opened: OpenProject, *, model: str, videos: list[Index], settings: di
 
 def analyze(opened: OpenProject, *, model: str | None = None, quiet: bool = False) -> Reply:
     """`model` is a hub name, a folder within the page's folders, "" for none, or None for the last one."""
-    model = model and _resolve_model(opened, model)
+    model = model and resolve_model(opened, model)
 
     def work() -> Reply:
         notices, used = queries.analyze(opened.project, model)
@@ -81,7 +81,7 @@ def follow(
     With `per_second`, the page watches at up to that many frames a second. `corrected` is the revision of a correction
     that is to share one undo step with the result.
     """
-    model = _resolve_model(opened, model) if model else None
+    model = resolve_model(opened, model) if model else None
     viewer = Viewer(per_second) if per_second else None
 
     def work() -> Reply:
@@ -98,7 +98,7 @@ def followed(opened: OpenProject, *, job: str, seen: int, wait: bool = True) -> 
     return viewer.look(seen, WAIT_S * wait) if viewer else {}
 
 
-def _resolve_model(opened: OpenProject, model: str) -> str:
+def resolve_model(opened: OpenProject, model: str) -> str:
     """A name on the hub as it is, or else a path within the page's folders."""
     if is_hub_name(name := model.strip()):
         return name

@@ -18,7 +18,7 @@ from cropdeck._util.access import check_allowed
 from cropdeck._util.paths import printable
 from cropdeck.analysis.detect.detector import Detector
 from cropdeck.analysis.detect.settings import DetectSettings
-from cropdeck.analysis.hub import find_model, first_line, model_key
+from cropdeck.analysis.hub import find_model, first_line, is_out_of_memory, model_key
 from cropdeck.crop import Image
 from cropdeck.errors import CropdeckError
 
@@ -31,7 +31,6 @@ _WEAK_SHARE = 0.4
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _HUB_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
 _KINDS = "Give a YOLO model's .onnx or .pt file, or a transformers detector's folder or hub name"
-_NO_MEMORY = re.compile(r"out of memory|can't allocate|failed to allocate|bad_alloc|ALLOC_FAILED", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +77,7 @@ class Model:
         except CropdeckError:
             raise
         except Exception as error:  # Each runtime has many kinds.
-            if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+            if is_out_of_memory(error):
                 hint = "Lower batch_size, image_size or the number of workers, or choose a smaller model."
                 raise CropdeckError(f"There is too little memory for {self.name}. {hint}") from error
             if isinstance(error, ImportError) and (package := re.search(r"pip install ([\w-]+)", str(error))):

@@ -56,7 +56,7 @@ def manifest_rows(plan: Plan, rows: Ints) -> pd.DataFrame:
         table[name] = (samples["label"].map(plan.label_names) if is_label else samples[name]).astype("string").array
     if isinstance(plan, FramePlan):
         table[f"{plan.settings.layout}_id"] = samples["number"].to_numpy()
-    return pd.DataFrame(table, samples.index, copy=False)
+    return pd.DataFrame(table | {"box": samples.index.to_numpy()}, samples.index, copy=False)
 
 
 def clip_frame_rows(plan: Plan, rows: Ints) -> pd.DataFrame:

@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -69,8 +69,18 @@ class Samples:
     corners: Floats
     rejected: Mask
     revision: Ints
-    labelled: Sequence[Ints]
-    intervals: Ints
+    labelled: Sequence[Ints] = ()
+    intervals: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @classmethod
+    def of(cls, boxes: pd.DataFrame, revisions: Ints) -> Self:
+        """Kept boxes that were chosen in another way."""
+        video, frame = (boxes[name].to_numpy(np.int64) for name in ("video", "frame"))
+        return cls(boxes.index.to_numpy(), video, frame, corners_of(boxes), np.zeros(len(boxes), np.bool_), revisions)
+
+    def take(self, rows: Mask) -> Self:
+        fields = self.ids, self.video, self.frame, self.corners, self.rejected, self.revision
+        return type(self)(*(one[rows] for one in fields))
 
     def table(self, rows: Ints) -> pd.DataFrame:
         return pd.DataFrame(self.corners[rows], columns=XYXY).assign(video=self.video[rows], frame=self.frame[rows])
@@ -96,6 +106,10 @@ class EmbeddingTable:
     @property
     def is_empty(self) -> bool:
         return not self._vectors
+
+    @property
+    def files(self) -> int:
+        return len(self._names)
 
     def load(self) -> None:
         """Read the files that the cache has gained, from any process."""
@@ -165,7 +179,7 @@ def _points(videos: Ints, frames: Ints, corners: Floats) -> Floats:
 
 
 class EmbeddingTables:
-    """A project's tables of embeddings, one for each descriptor. Reach it through `embedding_tables`."""
+    """A project's tables of embeddings, one for each descriptor."""
 
     def __init__(self, entries: Sequence[VideoEntry]) -> None:
         self.entries, self.lock = entries, threading.Lock()
@@ -185,6 +199,10 @@ class EmbeddingTables:
         self._tables[descriptor_key].load()
         return self._tables[descriptor_key]
 
+    def count(self, descriptor_key: str) -> int:
+        """How many of the cache's files are in memory. It needs no lock."""
+        return self._tables[descriptor_key].files if descriptor_key in self._tables else 0
+
     def combined(self, samples: Samples, model_key: str | None) -> Embeddings:
         """The embeddings of the colours and of the model side by side, or the colours' alone if it has too few."""
         used = [self.table(key) for key in (Colours.key, model_key) if key]
@@ -200,15 +218,22 @@ class EmbeddingTables:
         return self._combined[2]
 
 
+def tables_of(store: Store, catalog: Catalog) -> EmbeddingTables:
+    """Hold their `lock` while using them, and do not use the store meanwhile."""
+    with store.reading():
+        entries, known = catalog.entries(), store.memo.get("embeddings")
+        if known is None or (known.entries is not entries and known.entries != entries):
+            store.memo["embeddings"] = EmbeddingTables(entries)
+        return cast("EmbeddingTables", store.memo["embeddings"])
+
+
 @contextmanager
 def embedding_tables(store: Store, catalog: Catalog) -> Iterator[tuple[EmbeddingTables, Samples]]:
     """The tables, for this thread alone, and the samples as they are now. The block must not use the store."""
     folders = [video for video, entry in catalog.present().items() if entry.is_images]
     chains = {video: footage.chain() for video, footage in project_footage(store, catalog, folders).items()}
     with store.reading() as columns:
-        entries, known = catalog.entries(), store.memo.get("embeddings")
-        if known is None or (known.entries is not entries and known.entries != entries):
-            known = store.memo["embeddings"] = EmbeddingTables(entries)
+        known = tables_of(store, catalog)
         if known.samples is None or known.samples[0] != (store.revision, chains):
             known.samples = (store.revision, chains), _samples(columns, catalog, chains)
         samples = known.samples[1]

@@ -21,7 +21,7 @@ from cropdeck.boxes.groups import grouped
 from cropdeck.boxes.table import XYXY
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.plan.candidates import left_out, skipped
-from cropdeck.project.appearance.coverage import UNREADABLE, Part, embedding_tables, missing_pairs
+from cropdeck.project.appearance.coverage import UNREADABLE, Part, Samples, embedding_tables, missing_pairs, tables_of
 from cropdeck.project.appearance.footage import project_footage
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.storage.cache import FOOTAGE, cache_folder, trim_cache
@@ -53,7 +53,7 @@ def analyze(store: Store, catalog: Catalog, model: str | os.PathLike[str] | None
         # The choice is saved last, so that a model whose run was cancelled is not used again unasked.
         with store.step("Choose the model", undoable=False) as step:
             step.documents[MODEL_DOCUMENT] = chosen
-    return list(dict.fromkeys([*notices, *_unreadable(store, catalog)]))
+    return list(dict.fromkeys([*notices, *unreadable_notices(store, catalog, Colours.key, _sampled(store, catalog))]))
 
 
 def cached_embeddings(store: Store, catalog: Catalog) -> Embeddings:
@@ -121,30 +121,33 @@ def _keep_to_model(store: Store, catalog: Catalog) -> list[Notice]:
 
 def _embed_missing(store: Store, catalog: Catalog, key: str, load: Callable[[], Descriptor]) -> list[Notice]:
     """The pass for the colours also measures camera motion. That may ask for further passes, on more frames."""
-    analysis = _Analysis(store, catalog, key, load)
+    analysis = Analysis(store, catalog, key, load)
     analysis.run("Analysing")
     while key == Colours.key and analysis.run("Following the camera", only_for_pairs=True):
         pass
     return analysis.notices
 
 
-class _Analysis:
+class Analysis:
     """The passes of one descriptor. A video that fails in one is left out of the next."""
 
-    def __init__(self, store: Store, catalog: Catalog, key: str, load: Callable[[], Descriptor]) -> None:
-        self._store, self._catalog, self._key, self._load = store, catalog, key, load
+    def __init__(
+        self, store: Store, catalog: Catalog, key: str, load: Callable[[], Descriptor], most_crops: int | None = None
+    ) -> None:
+        self._store, self._catalog, self._key, self._load, self._most_crops = store, catalog, key, load, most_crops
         self._failed: set[int] = set()
         self.notices: list[Notice] = []
 
-    def run(self, name: str, *, only_for_pairs: bool = False) -> bool:
-        """One pass over what is missing now. False if there was nothing to do."""
+    def run(self, name: str, *, only_for_pairs: bool = False, samples: Samples | None = None) -> bool:
+        """One pass over what is missing now, of the usual samples or of these. False if there was nothing to do."""
         store, catalog = self._store, self._catalog
-        with embedding_tables(store, catalog) as (known, samples):
+        samples, known = samples or _sampled(store, catalog), tables_of(store, catalog)
+        with known.lock:
             embedded, unreadable = known.table(self._key), known.table(UNREADABLE)
             is_done = embedded.has(samples) | unreadable.has(samples)
         missing, done = np.flatnonzero(~is_done & ~samples.rejected), int((is_done & ~samples.rejected).sum())
         pairs = missing_pairs(store, catalog, samples) if self._key == Colours.key else {}
-        counts = np.bincount(samples.video[missing], minlength=len(samples.intervals))
+        counts = np.bincount(samples.video[missing], minlength=len(known.entries))
         wanted = {*pairs} if only_for_pairs else {*pairs, *np.flatnonzero(counts).tolist()}
         videos = self._opened(sorted(wanted - self._failed), counts)
         if not videos:
@@ -154,7 +157,7 @@ class _Analysis:
         done = 0 if only_for_pairs else done
         descriptor, stage = self._load(), Stage(name, done + len(boxes), "crop", done=done)
         failures: Counter[tuple[int, str]] = Counter()
-        with closing(embed_boxes(boxes, videos, descriptor, stage, comparisons)) as parts:
+        with closing(embed_boxes(boxes, videos, descriptor, stage, comparisons, self._most_crops)) as parts:
             for part in parts:
                 self.notices += [warning("retried", note) for note in part.notes]
                 kept = [(embedded, part.rows, part.vectors, part.steps)]
@@ -212,9 +215,14 @@ def _with_boxes(store: Store, pairs: Mapping[int, Ints]) -> dict[int, Comparison
     return {video: Comparisons(pairs[video], found.get(video, {})) for video in pairs}
 
 
-def _unreadable(store: Store, catalog: Catalog) -> list[Notice]:
-    with embedding_tables(store, catalog) as (known, samples):
-        failed = known.table(UNREADABLE).has(samples) & ~known.table(Colours.key).has(samples)
+def _sampled(store: Store, catalog: Catalog) -> Samples:
+    with embedding_tables(store, catalog) as (_, samples):
+        return samples
+
+
+def unreadable_notices(store: Store, catalog: Catalog, key: str, samples: Samples) -> list[Notice]:
+    with (known := tables_of(store, catalog)).lock:
+        failed = known.table(UNREADABLE).has(samples) & ~known.table(key).has(samples)
     rows = np.flatnonzero(failed & ~samples.rejected)
     videos, frames = samples.video[rows], samples.frame[rows]
     why = "from the analysis, where the video cannot be decoded or the box is outside the picture"

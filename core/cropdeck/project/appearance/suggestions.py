@@ -10,15 +10,18 @@ import pandas as pd
 
 from cropdeck._util.arrays import Ints, Mask
 from cropdeck._util.wording import counted
+from cropdeck.analysis.opinion import Opinion
 from cropdeck.analysis.suggest import NO_VALUE, Features, Guesses, guess
 from cropdeck.boxes.groups import commonest
 from cropdeck.boxes.table import NO_TRACK
 from cropdeck.project.appearance.embeddings import cached_embeddings
 from cropdeck.project.appearance.similarity import gallery_of
+from cropdeck.project.appearance.words import phrase_vectors, track_space
 from cropdeck.project.attributes import attribute_named
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.classes import class_names_of
 from cropdeck.project.filtering import visible_ids
+from cropdeck.project.opinions import codes_by_value, saved_predictions
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Embeddings
@@ -84,14 +87,37 @@ def values_of(store: Store, attribute: str | None) -> dict[int, str]:
     return class_names_of(store) if attribute is None else dict(enumerate(attribute_named(store, attribute).values))
 
 
-def track_guesses(store: Store, known: TrackFeatures, attribute: str | None) -> tuple[Guesses, Ints]:
+def outside_opinion(
+    store: Store, catalog: Catalog, known: TrackFeatures, attribute: str | None, phrases: dict[int, str]
+) -> Opinion | None:
+    """By the predictions for a track that has any, and otherwise by `phrases`, as far as their model has run."""
+    with store.reading():
+        codes, scores = (one[known.ids] for one in saved_predictions(store, attribute))
+        values = np.array(sorted({*codes_by_value(store, attribute).values(), *phrases}), np.int64)
+    has, vectors = codes != NO_VALUE, phrase_vectors(store, list(phrases.values()))
+    if vectors is None and not has.any():
+        return None
+    opinion = Opinion.predicted(values, known.rows[has], codes[has], scores[has], len(known.tracks))
+    if vectors is not None:
+        space, boxes = track_space(store, catalog), np.zeros(len(known.tracks), np.int64)
+        boxes[known.rows] = known.ids
+        described = Opinion.described(np.array(list(phrases)), space.similarity(vectors)[space.picks.rows_of(boxes)])
+        rows = np.flatnonzero(~opinion.knows)
+        opinion.chances[np.ix_(rows, np.searchsorted(values, described.values))] = described.chances[rows]
+    return opinion
+
+
+def track_guesses(
+    store: Store, catalog: Catalog, known: TrackFeatures, attribute: str | None, phrases: dict[int, str]
+) -> tuple[Guesses, Ints]:
     """What to suggest for the unlabelled boxes of each track, and each box's own code.
 
     A track that is labelled in part is offered its own value. One with several values is offered none.
     """
     codes = codes_of(store, attribute, known.ids)
     labels = known.labels(codes)
-    guesses, has = guess(known.features, labels), labels != NO_VALUE
+    opinion = outside_opinion(store, catalog, known, attribute, phrases)
+    guesses, has = guess(known.features, labels, opinion), labels != NO_VALUE
     guesses.values[has], guesses.scores[has], guesses.is_familiar[has] = labels[has], 1, True
     mixed = known.rows[(codes != NO_VALUE) & (codes != labels[known.rows])]
     guesses.values[mixed], guesses.scores[mixed] = NO_VALUE, np.nan
@@ -116,10 +142,10 @@ def is_declined(store: Store, attribute: str | None, rows: Ints, codes: Ints) ->
     return declined
 
 
-def suggest(store: Store, catalog: Catalog, attribute: str | None) -> pd.DataFrame:
+def suggest(store: Store, catalog: Catalog, attribute: str | None, phrases: dict[int, str]) -> pd.DataFrame:
     """The table that `project.suggest` returns."""
     known = track_features(store, catalog)
-    guesses, codes = track_guesses(store, known, attribute)
+    guesses, codes = track_guesses(store, catalog, known, attribute, phrases)
     with store.reading():
         names, is_waiting = values_of(store, attribute), (codes == NO_VALUE) & np.isin(known.ids, visible_ids(store))
     declined = is_declined(store, attribute, known.rows_by_id(), guesses.values)
@@ -127,7 +153,7 @@ def suggest(store: Store, catalog: Catalog, attribute: str | None) -> pd.DataFra
     values = [None if code == NO_VALUE else names.get(code, code) for code in guesses.values.tolist()]
     table = known.tracks.assign(value=pd.Series(values, dtype=object), score=guesses.scores)
     table = table.take(np.unique(known.rows[is_waiting]))
-    if (codes != NO_VALUE).any():
+    if (codes != NO_VALUE).any() or guesses.is_familiar.any():
         return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
     groups = pd.Series(known.features.groups, dtype="Int64")
     return table.assign(group=groups.mask(groups < 0)).sort_values("group", kind="stable", ignore_index=True)

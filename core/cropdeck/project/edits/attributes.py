@@ -14,6 +14,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.project.attributes import UNSET, Attribute, attribute_named, attributes_of, declare, save_attributes
 from cropdeck.project.edits.context import BoxIds, EditContext, count_boxes, describe_range, whole_number
 from cropdeck.project.filtering import filter_after_attribute_edit
+from cropdeck.project.opinions import opinions_after_edit
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
@@ -167,6 +168,7 @@ def _redefine(
     if len(lost := edit.unrejected(np.flatnonzero(is_lost & (before != UNSET) & step.columns["present"]))):
         edit.say("cleared", f"Cleared {old.name} of {count_boxes(lost)}. Undo brings it back.")
     filter_after_attribute_edit(edit.store, step, old.name, name, fates)
+    opinions_after_edit(edit.store, step, old.name, fates if name else None)
 
 
 def _text(text: str, what: str) -> str:

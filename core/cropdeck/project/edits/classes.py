@@ -17,6 +17,7 @@ from cropdeck.project.classes import (
 from cropdeck.project.edits.context import BoxIds, EditContext, boxes_in_range, count_boxes, describe_range
 from cropdeck.project.filtering import filter_after_merge
 from cropdeck.project.ingest.labels import follow_merge
+from cropdeck.project.opinions import opinions_after_edit
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.tracks.ops import majority_classes
 
@@ -81,6 +82,7 @@ def merge_classes(edit: EditContext, label: int | str, into: int | str) -> None:
             step.documents[MERGED] = sorted({*edit.store.document(MERGED, ()), class_id})
         follow_merge(edit.store, step, class_id, into_id if into_id in names else None)
         filter_after_merge(edit.store, step, class_id, into_id)
+        opinions_after_edit(edit.store, step, None, {class_id: into_id})
 
 
 def _existing_class(edit: EditContext, label: int | str) -> tuple[int, str]:

@@ -7,10 +7,12 @@ Every function takes the project's lock for itself, and returns values that late
 # mypy: implicit-reexport
 
 from cropdeck.project.appearance.embeddings import is_analyzed
+from cropdeck.project.appearance.words import embed_tracks, read_phrases, words_version
 from cropdeck.project.edits.context import QUESTION
 from cropdeck.project.exporting import NEVER_SAVED, save_settings, saved_settings
 from cropdeck.project.label_export import export_labels
 from cropdeck.project.locations import default_project_path, sample_folder
+from cropdeck.project.opinions import saved_phrases
 from cropdeck.project.queries.boxes import (
     box_counts,
     boxes_as_json,
@@ -31,6 +33,7 @@ from cropdeck.project.queries.export import (
 from cropdeck.project.queries.frames import ROUND, frame_marks, frames_to_check
 from cropdeck.project.queries.grid import GridQuery, Listing, make_listing, suggested_labels
 from cropdeck.project.queries.labelling import decline_suggestions, tracks_to_label
+from cropdeck.project.queries.opinions import opinions, prediction_for, words_model
 from cropdeck.project.queries.overview import (
     State,
     anothers_step,

@@ -26,6 +26,7 @@ from cropdeck.project.filtering import save_filter
 from cropdeck.project.goal import save_goal
 from cropdeck.project.ingest.options import LabelOptions
 from cropdeck.project.ingest.stride import renumber
+from cropdeck.project.opinions import save_descriptions
 from cropdeck.project.project import Project
 from cropdeck.project.queries.overview import State, revision, state
 from cropdeck.project.storage.history import Replayed
@@ -65,6 +66,10 @@ def _confirm_labels(edit: EditContext, attribute: str | None, labels: list[tuple
                 classes.relabel(edit, some, value)
             else:
                 attributes.set_attribute(edit, some, attribute, str(value))
+
+
+def _describe(edit: EditContext, attribute: str | None, descriptions: list[list[Any]] | None) -> None:
+    save_descriptions(edit.store, attribute, None if descriptions is None else dict(descriptions))
 
 
 def _renumber(
@@ -122,6 +127,7 @@ COMMANDS: dict[str, Callable[..., Any]] = {
     "filter": _filter,
     "set_goal": _set_goal,
     "confirm_labels": _confirm_labels,
+    "describe": _describe,
     "renumber": _renumber,
 }
 

@@ -17,6 +17,7 @@ from cropdeck.project.ingest.merge import new_box_ids
 from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import count_classes
 from cropdeck.project.queries.labelling import Suggestions, lacks_label, make_suggestions
+from cropdeck.project.queries.opinions import disagreement_of_boxes, match_of_boxes
 from cropdeck.project.storage.store import Store
 
 Ranges = list[tuple[int, int]]
@@ -28,11 +29,15 @@ class GridQuery:
 
     The order "suggestion" lists the boxes that lack a value of `attribute`, or a class, with one tile for each track.
     The order "odd" goes by the probability that the class is right, and has one tile for each track too.
+    So has "search", which compares with `text`, or else with `like`. "disagreement" is between the
+    labels of `attribute` and its predictions.
     By "video", the tiles go by label and name, and only the filter narrows them.
     """
 
     by: Literal["box", "track", "video"]
-    sort: Literal["class", "confidence", "length", "likeness", "odd", "size", "suggestion", "time"]
+    sort: Literal[
+        "class", "confidence", "disagreement", "length", "likeness", "odd", "search", "size", "suggestion", "time"
+    ]
     descending: bool
     rejected: bool
     class_id: int | None
@@ -40,10 +45,11 @@ class GridQuery:
     like: tuple[int, ...] = ()
     attribute: str | None = None
     only_new: bool = False
+    text: str = ""
 
     @property
     def has_box_tiles(self) -> bool:
-        return self.by == "box" and self.sort not in ("odd", "suggestion")
+        return self.by == "box" and self.sort not in ("odd", "search", "suggestion")
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,11 +175,8 @@ def make_listing(project: Project, query: GridQuery, kept_order: Order | None = 
             rows = _order(values, query.descending)
         else:
             rows = np.argsort(pd.Series(keys).groupby(tiles).min().to_numpy(), kind="stable")
-        rows, groups = (
-            (rows, np.arange(len(rows)))
-            if suggests or query.by == "box"
-            else _by_identity(store, rows, ids[cover_rows])
-        )
+        is_ranked = suggests or query.by == "box"
+        rows, groups = (rows, np.arange(len(rows))) if is_ranked else _by_identity(store, rows, ids[cover_rows])
         members = ids[np.argsort(np.argsort(rows)[tiles], kind="stable")]
         covers, sizes, mixed = ids[cover_rows][rows], sizes[rows], mixed[rows]
     if not kept_order:
@@ -182,10 +185,17 @@ def make_listing(project: Project, query: GridQuery, kept_order: Order | None = 
 
 
 def _similarity(project: Project, query: GridQuery, id_count: int) -> npt.NDArray[np.float32] | None:
-    """By box id, for the orders that go by a number from the embeddings."""
-    if query.sort == "odd":
-        return class_chances(project.store, project.catalog, id_count)
-    return similarity_to(project.store, project.catalog, query.like, id_count) if query.sort == "likeness" else None
+    """By box id, what the order compares, if it compares the boxes with anything."""
+    match query.sort:
+        case "likeness":
+            return similarity_to(project.store, project.catalog, query.like, id_count)
+        case "odd":
+            return class_chances(project.store, project.catalog, id_count)
+        case "search":
+            return match_of_boxes(project, query.text, query.like, id_count)
+        case "disagreement":
+            return disagreement_of_boxes(project, query.attribute, id_count)
+    return None
 
 
 def _list_videos(project: Project, query: GridQuery) -> Listing:

@@ -21,6 +21,7 @@ from cropdeck.project.appearance.suggestions import (
 from cropdeck.project.attributes import attributes_of
 from cropdeck.project.exporting import saved_settings
 from cropdeck.project.filtering import visible_ids
+from cropdeck.project.opinions import saved_phrases
 from cropdeck.project.project import Project
 from cropdeck.project.queries.commands import Outcome
 from cropdeck.project.queries.overview import revision, state
@@ -73,7 +74,8 @@ class Suggestions:
 
 def make_suggestions(project: Project, attribute: str | None, id_count: int) -> Suggestions:
     known = track_features(project.store, project.catalog)
-    guesses, own_codes = track_guesses(project.store, known, attribute)
+    phrases = saved_phrases(project.store, attribute)
+    guesses, own_codes = track_guesses(project.store, project.catalog, known, attribute, phrases)
     with project.store.reading():
         names = values_of(project.store, attribute)
     codes, scores = np.where(guesses.is_familiar, guesses.values, NO_VALUE), np.nan_to_num(guesses.scores)

@@ -8,22 +8,20 @@ import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, evenly
 from cropdeck._util.wording import counted
-from cropdeck.boxes.geometry import iou, sizes
-from cropdeck.boxes.groups import frame_keys_of, group_numbers
-from cropdeck.boxes.table import NO_TRACK, Origin, corners_of
+from cropdeck.boxes.geometry import iou
+from cropdeck.boxes.groups import group_numbers
+from cropdeck.boxes.table import NO_TRACK, corners_of
 from cropdeck.errors import CropdeckError
+from cropdeck.project.appearance.clearness import clearest
 from cropdeck.project.appearance.similarity import embeddings_of
 from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import boxes_as_json, frames_to_decode
 from cropdeck.project.unconfirmed import unconfirmed_identities
-from cropdeck.tracks.overlap import occlusion_of
 
 # How far from its even place a crop may be taken, as a share of the distance to the next.
 LEEWAY = 0.3
 # How many boxes beyond each of the two crops also count when a switch between them is located.
 CONTEXT = 10
-# How many of a track's boxes are compared to find its clearest.
-MAX_COMPARED = 24
 
 
 class Switch(NamedTuple):
@@ -54,27 +52,11 @@ def row_crops(project: Project, ids: Ints, slots: int) -> list[dict[str, Any]]:
 
 
 def clearest_boxes(project: Project, groups: Sequence[Ints]) -> Ints:
-    """The box that best shows each group's object: not computed, not covered, whole, large and confident."""
+    """The box that best shows each group's object."""
     if not groups:
         return np.zeros(0, np.int64)
-    with project.store.reading() as columns:
-        computed = [np.isin(columns["origin"][ids], (Origin.INTERPOLATED, Origin.FOLLOWED)) for ids in groups]
-        seen = [ids if mask.all() else ids[~mask] for ids, mask in zip(groups, computed, strict=True)]
-        compared = [evenly(ids, MAX_COMPARED) for ids in seen]
-        boxes = columns.table(np.concatenate(compared))
-        near = columns.in_videos(boxes["video"].unique())
-        near = near[np.isin(columns["frame"][near], boxes["frame"]) & ~columns["rejected"][near]]
-        around, entries = columns.table(np.union1d(near, boxes.index)), project.catalog.entries()
-    covered = occlusion_of(frame_keys_of(around), corners_of(around))[around.index.get_indexer(boxes.index)]
-    corners, group = corners_of(boxes), np.arange(len(groups)).repeat(list(map(len, compared)))
-    frame_wh = np.array([(entries[video].width, entries[video].height) for video in boxes["video"].tolist()])
-    is_cut = (corners[:, :2] < 1).any(axis=1) | (corners[:, 2:] > frame_wh - 1).any(axis=1)
-    # Size counts only up to the group's upper quartile, since the very largest box often holds two objects.
-    area = pd.Series(sizes(corners).prod(axis=1))
-    size = (area / area.groupby(group).transform("quantile", 0.75)).clip(upper=1).fillna(0) ** 0.5
-    confidence = boxes["confidence"].clip(0, 1).fillna(1).to_numpy()
-    score = size * (1 - covered) ** 3 * np.where(is_cut, 0.5, 1) * (1 + confidence)
-    return np.asarray(boxes.index[score.groupby(group).idxmax()], np.int64)
+    numbers = np.arange(len(groups)).repeat(list(map(len, groups)))
+    return clearest(project.store, project.catalog, np.concatenate(groups), numbers)[0]
 
 
 def track_covers(project: Project, tracks: Sequence[Ints], typical: Ints) -> Ints:

@@ -34,7 +34,7 @@ async function upload(files, say, signal) {
 
 /**
  * @param {string} label
- * @param {"source" | "labels"} name
+ * @param {"source" | "labels" | "predictions"} name
  * @param {WhileBusy} whileBusy
  * @param {AbortSignal} closed stops an upload
  */

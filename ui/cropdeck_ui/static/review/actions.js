@@ -6,6 +6,8 @@ import { counted, setText } from "../core/dom.js";
 import { chooser } from "../core/menu.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
+import { sortByDisagreement } from "./opinions.js";
+import { searchAction } from "./search.js";
 import { sortBySuggestion } from "./suggestions.js";
 
 /** @import {Action} from "../core/actions.js" */
@@ -182,7 +184,9 @@ const WORDS = {
   class: ["By class, ascending", "By class, descending"],
   likeness: ["", "Most like the selection"],
   odd: ["Least like its class", ""],
+  search: ["", "Best match first"],
   suggestion: ["By suggestion", ""],
+  disagreement: ["", "Disagrees most"],
 };
 const ORDERS = Object.entries(WORDS)
   .flatMap(([sort, texts]) => texts.map((text, way) => ({ text, sort, descending: way === 1 })))
@@ -197,6 +201,8 @@ export function orderPicker(grid) {
     const { sort, descending } = ORDERS[row];
     if (sort === "likeness") perform(likenessAction(grid));
     else if (sort === "odd") sortByOddness(grid).catch((error) => session.report(error));
+    else if (sort === "search") setTimeout(searchAction.run);
+    else if (sort === "disagreement") sortByDisagreement(grid).catch((error) => session.report(error));
     else if (sort === "suggestion") sortBySuggestion(grid);
     else grid.choose({ sort, descending, like: [], attribute: null });
   };
@@ -237,6 +243,7 @@ async function sortByLikeness(grid) {
   const { query, listing, selection } = grid;
   const request = { selection: { listing: listing?.token, ranges: selection.ranges } };
   const { boxes } = await session.ask("likeness_examples", request);
+  if (query.sort === "search") return grid.choose({ text: "", like: boxes }, true);
   if (!(await analyzeFirst("They are sorted by likeness when that ends."))) return;
   // The user may have chosen another view meanwhile.
   if (query !== grid.query) return;

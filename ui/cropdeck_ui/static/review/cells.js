@@ -72,6 +72,13 @@ function showLabel(cell, tile) {
   return tile ? labelOf(tile) : "";
 }
 
+/** @param {GridTile} tile */
+const likenessOf = ({ value }) => (value === null ? "" : `≈${value.toFixed(2)}`);
+
+/** @param {GridTile} tile */
+const predictionOf = ({ prediction }) =>
+  prediction ? `→ ${prediction.value} ${Math.round(100 * prediction.score)}%` : "";
+
 const LINE_HEIGHT = 18;
 
 /** What a caption says of the order, if not the confidence. @type {Record<string, (tile: GridTile) => string>} */
@@ -79,8 +86,10 @@ const DETAILS = {
   size: sizeOf,
   time: ({ frame }) => `f${frame}`,
   length: ({ value }) => `×${value?.toLocaleString("en")}`,
-  likeness: ({ value }) => (value === null ? "" : `≈${value.toFixed(2)}`),
+  likeness: likenessOf,
+  search: likenessOf,
   odd: ({ value }) => (value === null ? "" : `${Math.round(100 * value)}%`),
+  disagreement: predictionOf,
   suggestion: scoreOf,
 };
 
@@ -197,7 +206,7 @@ function trackHeading(tile, label, query) {
   const { identity, crops } = tile;
   const frames = [...new Set([crops[0].frame, crops[crops.length - 1].frame])].join("–");
   const notes = [
-    ["likeness", "odd"].includes(query.sort) && DETAILS[query.sort](tile),
+    ["likeness", "search", "odd", "disagreement"].includes(query.sort) && DETAILS[query.sort](tile),
     scoreOf(tile),
     identity && identityNote(identity),
   ];

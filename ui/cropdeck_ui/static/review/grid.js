@@ -25,6 +25,7 @@ export class Grid {
     class_id: null,
     video: null,
     like: [],
+    text: "",
     attribute: null,
     only_new: false,
   };
@@ -104,7 +105,7 @@ export class Grid {
 
   /** The change of query that leaves an order by appearance, which holds only for this project's kept boxes. */
   get plainOrder() {
-    const byAppearance = ["likeness", "odd", "suggestion"].includes(this.query.sort);
+    const byAppearance = ["likeness", "odd", "search", "suggestion", "disagreement"].includes(this.query.sort);
     return byAppearance ? { sort: "time", descending: false, like: [], attribute: null } : {};
   }
 

@@ -3,11 +3,12 @@
 import { analyzeFirst } from "../cleanup/analysis.js";
 import { actionButton } from "../core/actions.js";
 import { digits } from "../core/digits.js";
-import { counted, div, setText } from "../core/dom.js";
+import { button as plainButton, counted, div, setText } from "../core/dom.js";
 import { NO_CLASS, session } from "../core/session.js";
 import { toast } from "../core/toast.js";
 import { MIN_LOOK_MS } from "../questions/card.js";
 import { openSuggestion } from "./cells.js";
+import { openDescriptions, predictionsButton, readDescriptions, target } from "./opinions.js";
 
 /** @import {Action} from "../core/actions.js" */
 /** @import {Grid} from "./grid.js" */
@@ -18,8 +19,6 @@ const HINTS = {
   group: "These are groups of look-alikes. A digit labels those that are selected.",
 };
 
-const target = () => digits.attribute?.name ?? null;
-
 /** @param {Grid} grid */
 export async function sortBySuggestion(grid) {
   const { project, attributes } = session.state;
@@ -27,6 +26,8 @@ export async function sortBySuggestion(grid) {
   if (!digits.attribute && !lacksClasses && attributes.length) digits.choose(attributes[0].name);
   try {
     if (!(await analyzeFirst("The suggestions follow when that ends.")) || project !== session.state.project) return;
+    await readDescriptions();
+    if (project !== session.state.project) return;
     await grid.choose({ sort: "suggestion", descending: false, rejected: false, like: [], attribute: target() });
   } catch (error) {
     session.report(error);
@@ -101,7 +102,17 @@ export function suggestionControls(grid) {
   ];
   button.classList.add("cd-primary");
   setText(no, "Decline (N)");
-  const bar = Object.assign(div("cd-bar cd-suggestion-bar", hint, no, button), { hidden: true });
+  /** @param {string} [model] */
+  const suggestAnew = async (model) => {
+    await readDescriptions(model);
+    if (isOn()) await grid.choose({});
+  };
+  const describe = plainButton("Describe…", () =>
+    openDescriptions(suggestAnew).catch((error) => session.report(error)),
+  );
+  describe.title = "Say in words what each value looks like, and start without any example";
+  const bar = div("cd-bar cd-order-bar", hint, describe, predictionsButton(grid), no, button);
+  bar.hidden = true;
   const update = () => {
     bar.hidden = !isOn();
     if (!isOn()) return;
@@ -122,6 +133,10 @@ export function suggestionControls(grid) {
     setTimeout(update, MIN_LOOK_MS + 1);
   });
   session.on("grid tiles saving", update);
-  session.on("digits", () => isOn() && grid.choose({ attribute: target() }));
+  session.on("digits", async () => {
+    if (!isOn()) return;
+    grid.choose({ attribute: target() });
+    if ((await readDescriptions().catch((error) => session.report(error))) && isOn()) grid.choose({});
+  });
   return { labelRest, confirm, decline, bar };
 }

@@ -14,6 +14,8 @@ import { stepActions } from "../header/steps.js";
 import { questionActions } from "../questions/picture.js";
 import { gridActions, orderPicker } from "./actions.js";
 import { Grid } from "./grid.js";
+import { disagreementBar } from "./opinions.js";
+import { searchAction, searchControls } from "./search.js";
 import { suggestionControls, whyNoSuggestions } from "./suggestions.js";
 import { hasSeveralVideos } from "./thumbnails.js";
 
@@ -33,9 +35,10 @@ export function mount(root) {
   );
   const picker = labelPicker("Relabel as…", onNumber, { text: () => (digits.attribute ? "Set to…" : "Relabel as…") });
   const { labelRest, confirm, decline, bar } = suggestionControls(grid);
+  const search = searchControls(grid);
   const { next, previous } = questionActions;
   const help = helpAction({
-    Selection: [...Object.values(selected), undo, redo],
+    Selection: [searchAction, ...Object.values(selected), undo, redo],
     Labels: [
       { label: "Set the class or value by its number", keys: ["0–9"] },
       nextDigitTarget,
@@ -84,6 +87,7 @@ export function mount(root) {
       "cd-bar",
       div("cd-group", actionButton(views.boxes), actionButton(views.tracks), videos),
       order,
+      search.field,
       actionButton(selected.all),
       status,
       sizeSlider(grid),
@@ -93,6 +97,8 @@ export function mount(root) {
     narrowing,
     digitLegend(onNumber),
     bar,
+    search.bar,
+    disagreementBar(grid),
     div("cd-pane", grid.scroller.element, empty, actions),
   );
 
@@ -106,7 +112,7 @@ export function mount(root) {
     for (const button of [same, separate, merge, split]) button.hidden = query.rejected || !grid.showsTracks;
     videos.hidden = !hasSeveralVideos() && !grid.showsVideos;
     for (const button of subjectButtons) button.hidden = !grid.showsVideos;
-    for (const control of [order, narrowing, picker]) control.hidden = grid.showsVideos;
+    for (const control of [order, search.field, narrowing, picker]) control.hidden = grid.showsVideos;
     similar.hidden ||= grid.showsVideos;
     // The bar has room for only one of the two.
     (selection.size === 2 ? split : merge).hidden = true;
@@ -122,7 +128,20 @@ export function mount(root) {
   const own = [views, identities, subjects, selected, stepActions].flatMap((group) => Object.values(group));
   bindKeys(
     root,
-    [undo, redo, help, nextDigitTarget, labelRest, confirm, decline, next, previous, ...own, ...moves.flat()],
+    [
+      undo,
+      redo,
+      help,
+      searchAction,
+      nextDigitTarget,
+      labelRest,
+      confirm,
+      decline,
+      next,
+      previous,
+      ...own,
+      ...moves.flat(),
+    ],
     onNumber,
   );
 }

@@ -10,9 +10,10 @@
  * @property {boolean} rejected
  * @property {number | null} class_id
  * @property {number | null} video
- * @property {number[]} like the boxes that the order "likeness" compares with
+ * @property {number[]} like the boxes that the orders "likeness" and "search" compare with
+ * @property {string} text what "search" looks for, if not for those
  * @property {boolean} only_new
- * @property {string | null} attribute what the order "suggestion" suggests; null for the class
+ * @property {string | null} attribute what the orders "suggestion" and "disagreement" are about; null for the class
  *
  * @typedef {object} Suggestion
  * @property {string | number | null} value a class's id or an attribute's value; null if there is only a group
@@ -30,7 +31,7 @@
  * @property {number} boxes
  * @property {number} hidden how many more boxes it would have without the filter
  * @property {number} new how many kept boxes the last merge of labels added
- * @property {number} undescribed how many tiles could not be compared, in the orders "likeness" and "odd"
+ * @property {number} undescribed how many tiles have no value, in an order that compares
  * @property {{id: number, boxes: number}[]} classes
  *
  * @typedef {object} TileFacts
@@ -41,6 +42,7 @@
  * @property {number} slots how many crops there was room for
  * @property {{rows: number, row: number, unconfirmed: boolean}} [identity] a row's place among those of its identity
  * @property {Suggestion} [suggestion] as it was when the grid was sorted
+ * @property {{value: string, score: number} | null} [prediction]
  * @property {string | null} [videoLabel] A video's row has this and the next two, and of a Tile only `video`.
  * @property {number} [objects] how many could be the subject
  * @property {{boxes: number, why: string, slots: number}} [subject] `why` is the rule, or "chosen"
