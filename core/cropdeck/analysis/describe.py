@@ -97,17 +97,16 @@ def embed_boxes(
     descriptor: Descriptor,
     stage: Stage,
     comparisons: Mapping[int, Comparisons] | None = None,
-    most_crops: int | None = None,
 ) -> Generator[Described]:
     """`run_box_pass` with a descriptor's embeddings as the values."""
     side = descriptor.side
     how = BoxPass(
         describe=partial(_embed, descriptor),
-        crop=CropSettings(size=(side, side), pad=0, fit="stretch"),
+        crop=CropSettings(size=(side, side), pad=0, fit=descriptor.fit),
         engine=_COLOURS_ENGINE,
     )
     if not isinstance(descriptor, Colours):
-        how = replace(how, engine=_MODEL_ENGINE, crops_per_task=_MODEL_CROPS_PER_TASK, most_crops=most_crops)
+        how = replace(how, engine=_MODEL_ENGINE, crops_per_task=_MODEL_CROPS_PER_TASK, most_crops=descriptor.most_crops)
     return run_box_pass(boxes, videos, how, stage, comparisons)
 
 
@@ -194,7 +193,8 @@ def _windows(video: Video, frames: Ints, corners: Floats, crop: CropSettings, wh
     windows = plan_windows(corners, sizes, crop, video.pixel_aspect)
     view = np.rint(sizes * VIEW_SIDE / sizes.max(axis=1, keepdims=True)).astype(np.int64).clip(min=1)
     width, height = np.where(is_whole, view, np.column_stack([windows.out_w, windows.out_h])).T
-    return replace(windows, scaled_w=width, scaled_h=height, out_w=width, out_h=height)
+    scaled_w, scaled_h = np.where(is_whole, view, np.column_stack([windows.scaled_w, windows.scaled_h])).T
+    return replace(windows, scaled_w=scaled_w, scaled_h=scaled_h, out_w=width, out_h=height)
 
 
 class _DescribingSink(Sink[_SinkResult]):

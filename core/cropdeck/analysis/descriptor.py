@@ -8,6 +8,7 @@ import numpy.typing as npt
 
 from cropdeck._util.arrays import Floats
 from cropdeck.crop import Image
+from cropdeck.crop.settings import Fit
 
 SIDE = 32
 # The norm of each of the three histograms. With it, the largest possible value is 255.
@@ -21,10 +22,15 @@ _MAX_GRADIENT = 510  # In half levels a pixel.
 
 
 class Descriptor(Protocol):
-    """Turns crops of `side` x `side` pixels into vectors. `key` changes whenever the vectors would."""
+    """Turns crops of `side` x `side` pixels into vectors. `key` changes whenever the vectors would.
+
+    `most_crops` is for one so slow that it should give results after that many, at the cost of more decoding.
+    """
 
     key: str
     side: int
+    fit: Fit
+    most_crops: int | None
 
     def describe(self, crops: Image) -> npt.NDArray[Any]:
         """A row for each of [n, side, side, 3] crops."""
@@ -35,6 +41,8 @@ class Colours:
 
     key = "colours-2"
     side = SIDE
+    fit: Fit = "stretch"
+    most_crops: int | None = None
 
     def describe(self, crops: Image) -> npt.NDArray[np.uint8]:
         import cv2  # Slow to load, and most exports never need it.

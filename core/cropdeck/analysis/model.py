@@ -13,6 +13,7 @@ from cropdeck._util.progress import Stage
 from cropdeck.analysis.descriptor import VECTOR_LENGTH
 from cropdeck.analysis.hub import LOCAL_ONLY, first_line, is_out_of_memory, load_network, model_key
 from cropdeck.crop import Image
+from cropdeck.crop.settings import Fit
 from cropdeck.engine.capacity import free_memory
 from cropdeck.errors import CropdeckError
 
@@ -26,6 +27,8 @@ class ImageModel:
     """Its embeddings have the norm of those of `Colours`, so that the two weigh the same when concatenated."""
 
     _KIND, _EXAMPLE = "an image model", "facebook/dinov2-small"
+    fit: Fit = "stretch"
+    most_crops: int | None = None
 
     def __init__(self, folder: Path) -> None:
         Stage("Loading the model").advance(0)

@@ -104,7 +104,7 @@ def _softmax(log_odds: Floats) -> Floats:
 
 
 def _doubted(chances: Floats) -> Floats:
-    return (1 - DOUBT) * chances + DOUBT / chances.shape[1]
+    return np.asarray((1 - DOUBT) * chances + DOUBT / chances.shape[1])
 
 
 def _normalised(odds: Floats) -> Floats:

@@ -13,12 +13,19 @@ from cropdeck.errors import CropdeckError
 from cropdeck.repair.embeddings import Vectors, unit
 
 OFFERED_MODEL, OFFERED_SIZE = "google/siglip2-base-patch16-224", "1.5 GB"
+# A CPU takes several seconds over this many crops, which is how often results come and a cancel is noticed.
+_AT_ONCE_ON_CPU = 16
 
 
 class WordsModel(ImageModel):
-    """It has the key of the same folder's `ImageModel`, so the two share their embeddings."""
+    """It sees objects in their true shape, which words speak of, and without their neighbours."""
 
     _KIND, _EXAMPLE = "a CLIP or SigLIP model", OFFERED_MODEL
+    fit = "letterbox"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.key, self.most_crops = f"{self.key}-{self.fit}", None if self.on_gpu else _AT_ONCE_ON_CPU
 
     def _keep(self, folder: Path, network: Any) -> None:
         from transformers import AutoTokenizer

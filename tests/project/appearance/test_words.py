@@ -84,7 +84,6 @@ def test_crops_and_phrases_are_compared_as_the_model_itself_does(tmp_path, desig
     vectors = model.describe(crops)
     similarity = vectors / np.linalg.norm(vectors, axis=1, keepdims=True) @ model.embed(["A Bee", "cat"]).T
     assert np.allclose(similarity, own.image_embeds @ own.text_embeds.T, atol=0.01)
-    assert np.array_equal(vectors, ImageModel(folder).describe(crops))
 
 
 @pytest.mark.model

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -79,8 +79,8 @@ class Samples:
         return cls(boxes.index.to_numpy(), video, frame, corners_of(boxes), np.zeros(len(boxes), np.bool_), revisions)
 
     def take(self, rows: Mask) -> Self:
-        fields = self.ids, self.video, self.frame, self.corners, self.rejected, self.revision
-        return type(self)(*(one[rows] for one in fields))
+        names = "ids", "video", "frame", "corners", "rejected", "revision"
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def table(self, rows: Ints) -> pd.DataFrame:
         return pd.DataFrame(self.corners[rows], columns=XYXY).assign(video=self.video[rows], frame=self.frame[rows])

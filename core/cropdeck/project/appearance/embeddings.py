@@ -131,10 +131,8 @@ def _embed_missing(store: Store, catalog: Catalog, key: str, load: Callable[[], 
 class Analysis:
     """The passes of one descriptor. A video that fails in one is left out of the next."""
 
-    def __init__(
-        self, store: Store, catalog: Catalog, key: str, load: Callable[[], Descriptor], most_crops: int | None = None
-    ) -> None:
-        self._store, self._catalog, self._key, self._load, self._most_crops = store, catalog, key, load, most_crops
+    def __init__(self, store: Store, catalog: Catalog, key: str, load: Callable[[], Descriptor]) -> None:
+        self._store, self._catalog, self._key, self._load = store, catalog, key, load
         self._failed: set[int] = set()
         self.notices: list[Notice] = []
 
@@ -157,7 +155,7 @@ class Analysis:
         done = 0 if only_for_pairs else done
         descriptor, stage = self._load(), Stage(name, done + len(boxes), "crop", done=done)
         failures: Counter[tuple[int, str]] = Counter()
-        with closing(embed_boxes(boxes, videos, descriptor, stage, comparisons, self._most_crops)) as parts:
+        with closing(embed_boxes(boxes, videos, descriptor, stage, comparisons)) as parts:
             for part in parts:
                 self.notices += [warning("retried", note) for note in part.notes]
                 kept = [(embedded, part.rows, part.vectors, part.steps)]

@@ -31,8 +31,6 @@ from cropdeck.tracks.ops import NO_ROW
 
 MODEL_DOCUMENT = "words_model"
 CROPS_PER_TRACK = 3
-# A CPU takes several seconds over this many crops, which is how often results come and a cancel is noticed.
-_AT_ONCE_ON_CPU = 16
 _PHRASES_AT_ONCE = 8
 
 
@@ -114,7 +112,7 @@ def embed_tracks(store: Store, catalog: Catalog) -> list[Notice]:
     """Embed what the visible tracks lack. Every track gets its clearest crop before any gets a second."""
     model, picks = _words(store).model, _picks(store, catalog)
     wanted = np.isin(picks.owners, picks.rows_of(visible_ids(store)))
-    analysis = Analysis(store, catalog, model.key, lambda: model, None if model.on_gpu else _AT_ONCE_ON_CPU)
+    analysis = Analysis(store, catalog, model.key, lambda: model)
     is_cover = picks.covers[picks.owners] == picks.samples.ids
     analysis.run("Embedding a crop of each track", samples=picks.samples.take(wanted & is_cover))
     analysis.run("Embedding more crops", samples=(samples := picks.samples.take(wanted)))

@@ -96,9 +96,9 @@ def _box_ids(store: Store, table: pd.DataFrame, refuse: Refuse) -> Ints:
     with store.reading() as columns:
         frames = columns["frame"].copy()
     if "box" in table:
-        ids = _numbers(table["box"])
-        refuse(~np.isin(ids, np.arange(len(frames))), "box", "which is no box of this project. Use the manifest's.")
-        return ids.astype(np.int64)
+        given = _numbers(table["box"])
+        refuse(~np.isin(given, np.arange(len(frames))), "box", "which is no box of this project. Use the manifest's.")
+        return given.astype(np.int64)
     named = table["path"].astype(str).str.extract(_CROP_NAME)
     ids = np.nan_to_num(_numbers(named["box"]), nan=len(frames)).astype(np.int64)
     is_known = np.append(frames, -1).take(ids, mode="clip") == _numbers(named["frame"])
