@@ -78,9 +78,9 @@ def test_the_manifest_says_where_each_crop_came_from(export, tags, video, out):
     name, stem, time_s = video.path.name, video.path.stem, round(float(video.times_s[30]), 6)
     assert (out / "manifest.csv").read_text().splitlines() == [
         "frame,track,class_id,class_name,confidence,x1,y1,x2,y2,path,video,time_s,origin,split,"
-        "crop_x,crop_y,crop_w,crop_h,crop_pos_x,crop_pos_y,image,video_label,identity",
-        f"0,,,,,544,82,700,114,unlabelled/{stem}_000000_42.png,{name},0,drawn,,544,82,96,32,1,0.25,,,",
-        f'30,7,0,"a,b",0.5,136,0,232.25,360,"a,b/{stem}_000030_41.png",{name},{time_s:.7g},edited,,136,0,96,360,0.25,0,,,1',
+        "crop_x,crop_y,crop_w,crop_h,crop_pos_x,crop_pos_y,image,video_label,identity,box",
+        f"0,,,,,544,82,700,114,unlabelled/{stem}_000000_42.png,{name},0,drawn,,544,82,96,32,1,0.25,,,,42",
+        f'30,7,0,"a,b",0.5,136,0,232.25,360,"a,b/{stem}_000030_41.png",{name},{time_s:.7g},edited,,136,0,96,360,0.25,0,,,1,41',
     ]
     assert report.crops_by_class == {"a,b": 1, "unlabelled": 1}
     assert report.lines()[0].startswith(f"Wrote 2 crops and manifest.csv to {out}")
