@@ -114,8 +114,8 @@ def embed_tracks(store: Store, catalog: Catalog) -> list[Notice]:
     wanted = np.isin(picks.owners, picks.rows_of(visible_ids(store)))
     analysis = Analysis(store, catalog, model.key, lambda: model)
     is_cover = picks.covers[picks.owners] == picks.samples.ids
-    analysis.run("Embedding a crop of each track", samples=picks.samples.take(wanted & is_cover))
-    analysis.run("Embedding more crops", samples=(samples := picks.samples.take(wanted)))
+    analysis.run("Embedding", samples=picks.samples.take(wanted & is_cover))
+    analysis.run("Embedding more", samples=(samples := picks.samples.take(wanted)))
     return list(dict.fromkeys([*analysis.notices, *unreadable_notices(store, catalog, model.key, samples)]))
 
 
