@@ -63,8 +63,8 @@ def test_whoever_is_told_to_stop_is_also_told_what_all_the_rest_would_put_right(
     assert queries.outlook_in_words(0, 0, 0, 0) == ""
 
 
-@pytest.mark.parametrize(("count", "at_first", "with_ten"), [(20, 16, 6), (300, 100, 90)])
-def test_labelling_ends_at_most_tracks_or_at_a_hundred(blank, count, at_first, with_ten):
+@pytest.mark.parametrize(("count", "at_first", "with_ten"), [(20, 16, 6), (300, 80, 70)])
+def test_labelling_ends_at_most_tracks_or_at_eighty(blank, count, at_first, with_ten):
     add_boxes(blank, *(walk(range(2), start=(track, 0), track=track) for track in range(count)))
     assert queries.tracks_to_label(blank) == 0
     blank.set_goal("classifier")
@@ -76,8 +76,8 @@ def test_labelling_ends_at_most_tracks_or_at_a_hundred(blank, count, at_first, w
 
     assert left_after("home", 0, 4) == at_first  # One label is as good as none.
     assert left_after("away", 5, 9) == with_ten
-    assert left_after("home", 10, 98) == (0 if count == 20 else 1)  # Every label counts, however common it is.
-    assert left_after("home", 10, 99) == 0
+    assert left_after("home", 10, 78) == (0 if count == 20 else 1)  # Every label counts, however common it is.
+    assert left_after("home", 10, 79) == 0
 
 
 def test_a_goal_changes_the_order_of_the_questions_and_drops_none(project):

@@ -27,8 +27,8 @@ from cropdeck.project.queries.commands import Outcome
 from cropdeck.project.queries.overview import revision, state
 
 MIN_SURE_SCORE = 0.7
-# Labelling has to end on long footage too, so this many tracks are enough.
-ENOUGH_TRACKS = 100
+# Labelling has to end on long footage too, so this many tracks are enough. It takes about three minutes.
+ENOUGH_TRACKS = 80
 # With fewer tracks, this share of them is enough.
 ENOUGH_SHARE = 0.8
 
