@@ -127,7 +127,7 @@ def many_tracks(scene, model):
         project.edit.relabel_track(1, project.edit.add_class("red car"))
         yield timed("after a label", in_the_page, "a red car")
         project.edit.reject_track(2)
-        yield timed("after a rejection", in_the_page, "a blue car", None)
+        yield timed("after a rejection", in_the_page, "a blue car")
 
 
 def main():

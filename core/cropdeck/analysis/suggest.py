@@ -109,7 +109,7 @@ def guess(features: Features, labels: Ints, opinion: Opinion | None = None) -> G
     count, identities, seen = len(labels), features.identities, features.weights > 0
     result = Guesses(np.full(count, NO_VALUE), np.full(count, np.nan), np.zeros(count, np.bool_))
     values = np.union1d(labels[labels != NO_VALUE], opinion.values if opinion else labels[:0])
-    if not len(values):
+    if not (len(values) and count):
         return result
     codes = np.where(labels == NO_VALUE, NO_VALUE, np.searchsorted(values, labels))
     chances, fits = np.zeros((2, count, len(values)))

@@ -108,8 +108,14 @@ def test_a_few_crops_of_each_track_are_embedded_once(project, model, embedded):
 
     # Half of track 1 now shows another thing, so its vector is made again.
     project.edit.swap(1, 2, 4)
+    project.edit.reject(found["box"][found["track"].isin([3, 4])])
     with cropdeck.open(project.path) as again:
         assert np.allclose(project.search("a bee")["score"], again.search("a bee")["score"], atol=1e-5)
+    project.edit.reject(project.boxes.index)
+    assert project.search("a bee").empty
+    assert project.suggest("kind", descriptions={}).empty
+    project.undo()
+    assert len(project.search("a bee")) == 20
 
 
 @pytest.mark.model

@@ -53,18 +53,25 @@ class Picks(NamedTuple):
 
 
 class Space(NamedTuple):
-    """A unit vector for each track of `picks`. `crops` has the table's rows that it is the mean of, or NO_ROW."""
+    """A unit vector for each track of `picks`.
+
+    Attributes:
+        places: By track, its row of `vectors`. Tracks can then go without a copy of all the others.
+        crops: By track, the table's rows that its vector is the mean of, or NO_ROW.
+    """
 
     picks: Picks
     table: EmbeddingTable
     vectors: Vectors
+    places: Ints
     crops: Ints
 
     def similarity(self, targets: Vectors) -> Vectors:
         """[tracks + 1, targets], with NaN for a track that is not embedded. The last row is that of NO_ROW."""
-        found = np.full((len(self.vectors) + 1, len(targets)), np.nan, np.float32)
+        found = np.full((len(self.places) + 1, len(targets)), np.nan, np.float32)
         if self.vectors.shape[1]:
-            found[:-1] = np.where((self.crops != NO_ROW).any(axis=1)[:, None], self.vectors @ targets.T, np.nan)
+            rows = np.flatnonzero((self.crops != NO_ROW).any(axis=1))
+            found[rows] = (self.vectors @ targets.T)[self.places[rows]]
         return found
 
 
@@ -144,13 +151,16 @@ def track_space(store: Store, catalog: Catalog) -> Space:
         if last and last.picks is picks and np.array_equal(last.crops, crops):
             return last
         vectors, is_new = np.zeros((len(crops), table.vectors(order[:0]).shape[1]), np.float32), crops.max(axis=1) >= 0
-        if last and last.vectors.size:
+        if last and last.vectors.size and len(last.places):
             earlier = last.picks.rows_of(picks.covers)
-            vectors, is_new = last.vectors.take(earlier, axis=0), (last.crops[earlier] != crops).any(axis=1)
+            if not (is_new := (last.crops[earlier] != crops).any(axis=1)).any():
+                words.space = Space(picks, table, last.vectors, last.places[earlier], crops)
+                return words.space
+            vectors = last.vectors.take(last.places[earlier], axis=0)
         for rows in np.array_split(np.flatnonzero(is_new), len(parts(len(crops), 2000))):
             track, slot = np.nonzero(crops[rows] != NO_ROW)
             vectors[rows] = unit(sum_by(track, table.vectors(crops[rows][track, slot]), count=len(rows)))
-        words.space = Space(picks, table, vectors, crops)
+        words.space = Space(picks, table, vectors, np.arange(len(crops)), crops)
         return words.space
 
 
@@ -159,7 +169,7 @@ def search_scores(store: Store, catalog: Catalog, text: str, like: Sequence[int]
     space = track_space(store, catalog)
     if not text:
         rows = np.unique(space.picks.rows_of(np.array(like, np.int64)))
-        target = unit(space.vectors[rows[rows != NO_ROW]].sum(axis=0, keepdims=True))
+        target = unit(space.vectors[space.places[rows[rows != NO_ROW]]].sum(axis=0, keepdims=True))
     elif (phrase := phrase_vectors(store, [text])) is None:
         raise CropdeckError("The model has changed since that search. Search again.")
     else:
@@ -195,16 +205,30 @@ def _picks(store: Store, catalog: Catalog) -> Picks:
     if latest and boxes.equals(latest[1]):
         picks: Picks = latest[2]
     else:
-        video, track, frame = (boxes[name].to_numpy(np.int64) for name in ("video", "track", "frame"))
-        owners = group_numbers(video, np.where(track == NO_TRACK, NO_TRACK - ids, track))
-        order = np.lexsort((frame, owners))
-        place, length = places_in_runs(owners[order])
-        thirds = np.cumsum(changes(owners[order], place * CROPS_PER_TRACK // length)) - 1
-        chosen, clearness = clearest(store, catalog, ids[order], thirds)
-        rows = np.full(len(revisions) + 1, NO_ROW)
-        rows[ids] = owners
-        covers = chosen[pd.Series(clearness).groupby(rows[chosen]).idxmax().to_numpy(np.int64)]
-        chosen.sort()
-        picks = Picks(rows, Samples.of(boxes.loc[chosen], revisions[chosen]), rows[chosen], covers)
+        picks = _pick(store, catalog, boxes, revisions, latest[1:] if latest else None)
     store.memo["picks"] = revision, boxes, picks
     return picks
+
+
+def _pick(
+    store: Store, catalog: Catalog, boxes: pd.DataFrame, revisions: Ints, earlier: tuple[pd.DataFrame, Picks] | None
+) -> Picks:
+    """A track whose boxes are as they were keeps its `earlier` picks, which saves time and embeddings."""
+    ids, (video, track, frame) = boxes.index.to_numpy(), boxes[["video", "track", "frame"]].to_numpy(np.int64).T
+    rows = np.full(len(revisions) + 1, NO_ROW)
+    rows[ids] = owners = group_numbers(video, np.where(track == NO_TRACK, NO_TRACK - ids, track))
+    covers, kept, is_new = np.zeros(owners.max(initial=-1) + 1, np.int64), ids[:0], np.ones(len(ids), np.bool_)
+    if earlier:
+        old_boxes, old = earlier
+        differs = (old_boxes.reindex(boxes.index) != boxes).any(axis=1).to_numpy()
+        differs = differs | (np.bincount(old.rows + 1)[old.rows_of(ids) + 1] != np.bincount(owners)[owners])
+        is_new = np.bincount(owners, differs)[owners] > 0
+        kept = ids[~is_new & np.isin(ids, old.samples.ids)]
+        covers[rows[kept]] = old.covers[old.rows[kept]]
+    order = np.flatnonzero(is_new)[np.lexsort((frame[is_new], owners[is_new]))]
+    place, length = places_in_runs(owners[order])
+    thirds = np.cumsum(changes(owners[order], place * CROPS_PER_TRACK // length)) - 1
+    chosen, clearness = clearest(store, catalog, ids[order], thirds)
+    best = chosen[pd.Series(clearness).groupby(rows[chosen]).idxmax().to_numpy(np.int64)]
+    covers[rows[best]], chosen = best, np.sort(np.append(kept, chosen))
+    return Picks(rows, Samples.of(boxes.loc[chosen], revisions[chosen]), rows[chosen], covers)
