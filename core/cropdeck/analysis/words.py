@@ -9,6 +9,7 @@ import numpy as np
 
 from cropdeck.analysis.hub import LOCAL_ONLY, model_key
 from cropdeck.analysis.model import ImageModel
+from cropdeck.crop.settings import Fit
 from cropdeck.errors import CropdeckError
 from cropdeck.repair.embeddings import Vectors, unit
 
@@ -21,7 +22,7 @@ class WordsModel(ImageModel):
     """It sees objects in their true shape, which words speak of, and without their neighbours."""
 
     _KIND, _EXAMPLE = "a CLIP or SigLIP model", OFFERED_MODEL
-    fit = "letterbox"
+    fit: Fit = "letterbox"
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
