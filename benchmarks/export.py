@@ -1,7 +1,9 @@
-"""Time the whole `cropdeck export` process beside its peers, on one clip, in one run.
+"""Time each kind of job as a whole process, beside its peer, in one run.
 
-python benchmarks/export.py [--frames N] [--labelled 0.05] [--only NAME ...] [--tenth [NAME ...]]
-                           [--cores N] [--memory-gb N] [-- export flags]
+python benchmarks/export.py [--rows NAME ...] [--seconds N] [--frame-size 1280x720] [--codec hevc] [-- export flags]
+
+The peer is an OpenCV loop on every core, except in three rows: `rules` has Cropdeck's plain export, `training` has a
+DataLoader and needs PyTorch, and `decoding` has the decoder alone. The table goes to standard output.
 """
 
 import argparse
@@ -13,7 +15,8 @@ import platform
 import shutil
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -21,47 +24,139 @@ import numpy as np
 
 import footage
 from cropdeck._util import cuda
+from cropdeck.crop.settings import parse_size
 from cropdeck.engine.capacity import usable_cores
 from cropdeck.errors import CropdeckError
-from process_timing import Timing, timed
+from cropdeck.export.sink import decode_sample
+from export_peers import CLIP_LENGTH, CLIP_SIDE
+from job_footage import Footage
+from process_timing import FailedRunError, Timing, timed
 
-PEERS = Path(__file__).with_name("export_peers.py")
-CROPDECK = "from cropdeck_ui.cli import main; main()"
+PEERS, LOOPS = Path(__file__).with_name("export_peers.py"), Path(__file__).with_name("training_loops.py")
+EXPORT = "from cropdeck_ui.cli import main; main()"
+OPEN = (
+    "import cropdeck, os, sys; project = cropdeck.open(sys.argv[1], project=sys.argv[2]); "
+    "assert len(project.videos) == len(os.listdir(sys.argv[1]))"
+)
 WITH_BUDGET = "from cropdeck.engine import capacity; capacity.free_memory = lambda: {}; "
-HEADINGS = ["seconds", "frames/s", "Cropdeck is", "CPU s", "largest MB", "workers MB", "GPU MB", "written MB"]
-CHECKED_CROPS = 200
+CLIPS = f"--clip-length {CLIP_LENGTH} --size {CLIP_SIDE} --clip-format"
+HEADINGS = [
+    "seconds",
+    "peer's",
+    "ratio",
+    "CPU s",
+    "peer's",
+    "ratio",
+    "largest MB",
+    "workers MB",
+    "GPU MB",
+    "differs by",
+]
+CHECKED_SAMPLES = 40
 # The loop reads every clip as BT.601 and scales without antialiasing. A wrong window differs by far more.
 MAX_MEAN_DIFFERENCE = 6
+Commands = list[list[object]]
 
 
-def make_footage(folder: Path, frames: int, labelled: float) -> tuple[Path, Path, int]:
-    """The clip, its labels, and the number of boxes. Only a stretch in the middle keeps its labels."""
-    # In a process of its own, or the memory that it takes would count towards the peak of every later one.
-    with ProcessPoolExecutor(1) as maker:
-        video = maker.submit(footage.write_clip, folder / "clip.mp4", frames).result()
-    labels, kept = footage.write_labels(video, frames), round(frames * labelled)
-    for number in set(range(frames)) - set(range((frames - kept) // 2, (frames - kept) // 2 + kept)):
-        (labels / f"clip_{number + 1}.txt").unlink()
-    return video, labels, kept * footage.BOXES_PER_FRAME
-
-
-def check_output(ours: Path, loop: Path) -> str:
-    """A sample of Cropdeck's crops, each against the loop's crop of the same box."""
+def compare_files(ours: Path, theirs: Path) -> float:
+    """How far some samples are from the loop's of the same boxes, at worst. Of a clip, its middle frame counts."""
     with (ours / "manifest.csv").open(newline="") as file:
-        rows = list(csv.DictReader(file))
+        rows = list({row.get("key", row["path"]): row for row in csv.DictReader(file)}.values())
+    files = {path.stem: path for path in theirs.glob("*/*") if path.suffix != ".txt"}
+    if len(rows) != len(files):
+        raise FailedRunError(f"wrote {len(rows):,} samples, and the loop {len(files):,}")
     worst = 0.0
-    for row in rows[:: max(len(rows) // CHECKED_CROPS, 1)]:
-        theirs = cv2.imread(str(loop / row["class_id"] / f"{row['frame']}_{row['track']}.jpg"))
-        worst = max(worst, float(np.mean(cv2.absdiff(cv2.imread(str(ours / row["path"])), theirs))))
-    if worst > MAX_MEAN_DIFFERENCE:
-        sys.exit(f"A crop differs from the loop's by {worst:.1f} levels on average.")
-    return f"Of the crops checked against the loop's, the worst differs by {worst:.1f} levels on average."
+    for row in rows[:: max(len(rows) // CHECKED_SAMPLES, 1)]:
+        frame = f"{Path(row['video']).stem}_{row['frame']}"
+        other = files.get(frame) or files[f"{frame}_{row['track']}"]
+        data = read_member(ours / row["path"], row["key"]) if "key" in row else (ours / row["path"]).read_bytes()
+        pair = (decode_sample(one, other.suffix[1:]) for one in (data, other.read_bytes()))
+        worst = max(worst, float(np.mean(cv2.absdiff(*(pictures[len(pictures) // 2] for pictures in pair)))))
+    return worst
 
 
-def show_row(name: str, timing: Timing, frames: int, our_seconds: float, written_bytes: int) -> None:
-    amounts = (timing.cpu_seconds, timing.largest_mb, timing.workers_mb, timing.gpu_mb, written_bytes / 1e6)
-    speeds = f"{timing.seconds:12.1f}{frames / timing.seconds:12,.0f}{timing.seconds / our_seconds:11.2f}x"
-    print(f"{name:14}{speeds}{''.join(f'{amount:12,.0f}' for amount in amounts)}", flush=True)
+def read_member(shard: Path, key: str) -> bytes:
+    words = shard.with_suffix(".idx").read_text().split()
+    place = words.index(f"{key}.jpg")
+    return np.fromfile(shard, np.uint8, int(words[place - 1]), offset=int(words[place - 2])).tobytes()
+
+
+def compare_batches(ours: Path, theirs: Path) -> float:
+    seen, other = np.load(ours / "seen.npz"), np.load(theirs / "seen.npz")
+    if seen["count"] != other["count"]:
+        raise FailedRunError(f"gave {seen['count']:,} crops, and the DataLoader {other['count']:,}")
+    return float(np.abs(seen["kept"] - other["kept"]).mean(axis=(1, 2, 3)).max())
+
+
+@dataclass(frozen=True)
+class Row:
+    """`source` is a kind of `Footage`, `peer` a name in export_peers.py or "plain", and `flags` are the export's."""
+
+    source: str
+    peer: str
+    flags: str = ""
+    compare: Callable[[Path, Path], float] | None = compare_files
+
+
+ROWS = {
+    "jpeg": Row("video", "crops"),
+    "every-10th": Row("video", "every-10th", "--every-nth 10"),
+    "png": Row("video", "png", "--format png"),
+    "whole-frames": Row("video", "whole-frames", "--layout yolo --every-nth 5"),
+    "webdataset": Row("video", "crops", "--layout webdataset"),
+    "photos": Row("photos", "crops"),
+    "npy": Row("video", "npy", f"{CLIPS} npy"),
+    "mp4": Row("video", "mp4", f"{CLIPS} mp4"),
+    "rules": Row("video", "plain", "--drop-blurred --drop-duplicates", None),
+    "videos": Row("videos", "crops"),
+    "training": Row("videos", "dataloader", compare=compare_batches),
+    "opening": Row("clips", "first-frames", compare=None),
+    "decoding": Row("video", "decode", compare=None),
+}
+
+
+def contenders(row: Row, source: Path, labels: Path, out: Path, options: argparse.Namespace) -> list[Commands]:
+    """Cropdeck's command, which writes to out/ours, and the peer's, which write to out/peer."""
+    python, cores, peer = [sys.executable, "-P", "-c"], usable_cores(), row.peer
+    program = (WITH_BUDGET.format(options.memory_gb * 1e9) if options.memory_gb else "") + EXPORT
+    export = [*python, program, "export", source, "--labels", labels, *options.flags, "--out"]
+    ours = [*export, out / "ours", *row.flags.split()]
+    if peer == "plain":
+        return [[ours], [[*export, out / "peer"]]]
+    if peer == "dataloader":
+        ours = [sys.executable, LOOPS, "cropdeck", source.parent, out / "ours", cores, options.training_decoder]
+        return [[ours], [[sys.executable, LOOPS, peer, source.parent, out / "peer", cores]]]
+    if peer == "first-frames":
+        ours = [*python, OPEN, source, out / "ours" / "clips.cropdeck"]
+    if peer == "decode" and gpu_name():
+        peer, cores = "nvdec", min(cores, 8)  # No GPU has more decode engines.
+    return [[ours], [[sys.executable, PEERS, peer, source, labels, out / "peer", n, cores] for n in range(cores)]]
+
+
+def measure(row: Row, source: Path, labels: Path, out: Path, options: argparse.Namespace) -> str:
+    """The row's figures. A ratio above 1 means that Cropdeck is ahead."""
+    timings: list[Timing] = []
+    for name, commands in zip(("ours", "peer"), contenders(row, source, labels, out, options), strict=True):
+        (out / name).mkdir(parents=True)
+        try:
+            timings.append(timed(commands, options.timeout))
+        except FailedRunError as error:
+            raise FailedRunError(f"took {timings[0].seconds:.1f} s; its peer {error}" if timings else error) from None
+    worst = row.compare(out / "ours", out / "peer") if row.compare else None
+    if worst and worst > MAX_MEAN_DIFFERENCE:
+        raise FailedRunError(f"made a sample that differs from the peer's by {worst:.1f} levels on average")
+    ours, peer = timings
+    pairs = [(ours.seconds, peer.seconds), (ours.cpu_seconds, peer.cpu_seconds)]
+    times = "".join(f"{one:11.1f}{other:11.1f}{other / one:11.2f}" for one, other in pairs)
+    memory = "".join(f"{amount:11,.0f}" for amount in (ours.largest_mb, ours.workers_mb, ours.gpu_mb))
+    return times + memory + ("" if worst is None else f"{worst:11.1f}")
+
+
+def gpu_name() -> str:
+    try:
+        return cuda.gpu_names()[0]
+    except CropdeckError:
+        return ""
 
 
 def hold_gpu_memory(but_bytes: float) -> None:
@@ -71,70 +166,53 @@ def hold_gpu_memory(but_bytes: float) -> None:
         cuda._call("cuMemAlloc_v2", ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(spare))
 
 
-def compare(frames: int, labelled: float, peers: dict[str, tuple[str, int]], program: str, flags: list[str]) -> None:
-    """`peers` has each one's name in export_peers.py, and how many processes share the clip."""
+def parse_options(has_gpu: bool) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("--rows", nargs="+", choices=ROWS, default=list(ROWS))
+    add("--seconds", type=int, default=180 if has_gpu else 60, help="of the long video")
+    add("--photos", type=int, default=6000 if has_gpu else 1800)
+    add("--videos", type=int, default=200 if has_gpu else 15, help="of 4 seconds, to export and to train on")
+    add("--clips", type=int, default=100, help="of 4 seconds, to open")
+    add("--frame-size", type=parse_size, default=(footage.WIDTH, footage.HEIGHT), metavar="WxH")
+    add("--codec", choices=footage.ENCODERS, default="h264")
+    add("--mbps", type=float, help="a bit rate, which adds grain to the picture")
+    add("--labelled", type=float, default=1.0, help="the share of the long video that has boxes")
+    add("--training-decoder", choices=("auto", "gpu", "cpu"), default="auto")
+    add("--timeout", type=float, default=120, help="the seconds after which a run is stopped")
+    add("--keep", type=Path, metavar="DIR", help="keep the footage here for later runs")
+    add("--cores", type=int, help="run everything on this many (Linux)")
+    add("--memory-gb", type=float, help="an export's budget on the host, and all that the GPU has free")
+    add("flags", nargs="*", help="for cropdeck export")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options, failures = parse_options(bool(gpu := gpu_name())), 0
+    if options.cores:
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.cores])
+    if options.memory_gb and gpu:
+        hold_gpu_memory(options.memory_gb * 1e9)
+    counts = {**vars(options), "video": footage.whole_groups(options.seconds * footage.RATE)}
+    print("{video:,} frames, {photos:,} photos, {videos:,} videos, {clips:,} clips; ".format(**counts), end="")
+    print(f"{options.codec} at {options.frame_size}; {usable_cores()} cores ({platform.machine()}); {gpu or 'no GPU'}")
+    print(f"{'':13}{''.join(f'{heading:>11}' for heading in HEADINGS)}", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        video, labels, boxes = make_footage(folder, frames, labelled)
-        ours = [sys.executable, "-P", "-c", program, "export"]
-        contenders = {"cropdeck": [[*ours, video, "--labels", labels, "--out", folder / "cropdeck", *flags]]}
-        for name, (peer, parts) in peers.items():
-            command = [sys.executable, PEERS, peer, video, labels, folder / name]
-            contenders[name] = [[*command, part, parts] for part in range(parts)]
-        timings, checked = {}, "No loop ran, so no crop was checked."
-        for name, commands in contenders.items():
-            timings[name] = timed(commands)
-            sizes = [path.stat().st_size for path in (folder / name).glob("*/*.jpg")]
-            if name != "decoding" and len(sizes) != boxes:
-                sys.exit(f"{name} wrote {len(sizes):,} crops for {boxes:,} boxes.")
-            show_row(name, timings[name], frames, timings["cropdeck"].seconds, sum(sizes))
-            if name.startswith("loop"):
-                checked = check_output(folder / "cropdeck", folder / name)
-            if name != "cropdeck":
-                shutil.rmtree(folder / name, ignore_errors=True)
-        print(checked, flush=True)
-
-
-def main() -> None:
-    try:
-        gpu = cuda.gpu_names()[0]
-    except CropdeckError:
-        gpu = ""
-    machine = argparse.ArgumentParser(add_help=False)
-    machine.add_argument("--cores", type=int, help="run everything on this many (Linux)")
-    machine.add_argument("--memory-gb", type=float, help="Cropdeck's budget on the host, and all that the GPU has free")
-    limits, program = machine.parse_known_args()[0], CROPDECK
-    if limits.cores:
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: limits.cores])
-    if limits.memory_gb:
-        program = WITH_BUDGET.format(limits.memory_gb * 1e9) + program
-        if gpu:
-            hold_gpu_memory(limits.memory_gb * 1e9)
-    cores = usable_cores()
-    peers = {"loop": ("opencv", 1), "loop-a-core": ("opencv", cores), "decoding": ("decode", cores)}
-    if gpu:
-        peers["decoding"] = ("nvdec", min(cores, 8))  # No GPU has more decode engines.
-    else:
-        peers["loop-area"] = ("opencv-area", 1)
-    peers |= {name: (name, 1) for name in ("supervision", "ultralytics") if importlib.util.find_spec(name)}
-    parser = argparse.ArgumentParser(description=__doc__, parents=[machine])
-    parser.add_argument("--frames", type=int, default=36_000 if gpu else 3_600)
-    parser.add_argument("--labelled", type=float, default=1, help="the share of the video that has boxes")
-    parser.add_argument("--only", nargs="*", choices=peers, default=list(peers), help="the peers to run")
-    parser.add_argument("--tenth", nargs="*", choices=peers, help="first run a tenth of the clip, with these peers")
-    parser.add_argument("flags", nargs="*", help="for cropdeck export")
-    options = parser.parse_args()
-    step = footage.KEYFRAME_INTERVAL * (1 if options.tenth is None else 10)
-    frames = -(-options.frames // step) * step
-
-    print(f"{frames:,} frames; {cores} cores ({platform.machine()}); {gpu or 'no GPU'}")
-    print(f"{'':14}{''.join(f'{heading:>12}' for heading in HEADINGS)}")
-    if options.tenth is not None:
-        print("A tenth of the frames:")
-        compare(frames // 10, options.labelled, {name: peers[name] for name in options.tenth}, program, options.flags)
-        print("All the frames:")
-    compare(frames, options.labelled, {name: peers[name] for name in options.only}, program, options.flags)
+        os.environ["CROPDECK_DATA_DIR"] = f"{scratch}/data"
+        folder, out = (options.keep or Path(scratch)).absolute(), Path(scratch, "out")
+        sources = Footage(folder, options.frame_size, options.codec, options.mbps, options.labelled)
+        for name in options.rows:
+            try:
+                if name == "training" and not importlib.util.find_spec("torch"):
+                    raise FailedRunError("needs PyTorch for this row")
+                row = ROWS[name]
+                figures = measure(row, *sources.made(row.source, counts[row.source]), out, options)
+            except FailedRunError as error:
+                figures, failures = f"Cropdeck {error}.", failures + 1
+            print(f"{name:13}{figures}", flush=True)
+            shutil.rmtree(out, ignore_errors=True)
+    return min(failures, 1)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,6 +1,7 @@
 """Time whole processes, and watch the memory that they and their workers take."""
 
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -26,23 +27,38 @@ class Timing:
     gpu_mb: float = 0
 
 
-def timed(commands: list[list[object]]) -> Timing:
+class FailedRunError(Exception):
+    """A run that has no time to report."""
+
+
+def timed(commands: list[list[object]], limit_s: float) -> Timing:
     """Run the commands side by side, from the first one's start to the last one's exit."""
     timing, ended, gpu_free_mb = Timing(), threading.Event(), _gpu_free_mb()
     started = time.perf_counter()
-    processes = [subprocess.Popen(list(map(str, command)), stdout=sys.stderr) for command in commands]
+    processes = [subprocess.Popen(list(map(str, command)), stdout=sys.stderr, process_group=0) for command in commands]
+
+    def stop() -> None:
+        for process in processes:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
     def watch() -> None:
         while not ended.wait(WATCH_S):
             timing.workers_mb = max(timing.workers_mb, sum(_workers_mb(process.pid) for process in processes))
             timing.gpu_mb = max(timing.gpu_mb, gpu_free_mb - _gpu_free_mb())
+            if time.perf_counter() - started > limit_s:
+                stop()
 
     threading.Thread(target=watch, daemon=True).start()
-    _, statuses, used = zip(*(os.wait4(process.pid, 0) for process in processes), strict=True)
+    try:
+        _, statuses, used = zip(*(os.wait4(process.pid, 0) for process in processes), strict=True)
+    except KeyboardInterrupt:
+        stop()
+        raise
     timing.seconds = time.perf_counter() - started
     ended.set()
     if any(statuses):
-        sys.exit(f"{commands[0]} failed.")
+        raise FailedRunError(f"was stopped after {limit_s:g} s" if timing.seconds > limit_s else "failed")
     timing.cpu_seconds = sum(use.ru_utime + use.ru_stime for use in used)
     timing.largest_mb = max(use.ru_maxrss for use in used) / 1e3
     return timing

@@ -1,22 +1,20 @@
-"""One epoch of a training loop with no model, as training.py times it. Arguments: NAME FOLDER BATCH_SIZE CORES."""
+"""One epoch of a training loop with no model, as export.py times it. Arguments: NAME FOLDER OUT CORES [DECODER]."""
 
 import functools
 import random
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 import torch
 
 from export_peers import SIDE, square_window
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-SHUFFLE_BUFFER = 2048
+BATCH_SIZE, SHUFFLE_BUFFER = 256, 2048
 CHECKED_EVERY = 1009  # In rows of boxes.csv.
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 Batches = Iterator[tuple[torch.Tensor, torch.Tensor, Any]]
@@ -58,22 +56,22 @@ class OpenCvCrops(torch.utils.data.IterableDataset):
                 yield cv2.cvtColor(crop, cv2.COLOR_BGR2RGB), box.class_id, box.Index
 
 
-def from_dataloader(folder: Path, batch_size: int, cores: int) -> Batches:
+def from_dataloader(folder: Path, cores: int) -> Batches:
     on_gpu = DEVICE == "cuda"
-    loader = torch.utils.data.DataLoader(OpenCvCrops(folder), batch_size, num_workers=cores, pin_memory=on_gpu)
+    loader = torch.utils.data.DataLoader(OpenCvCrops(folder), BATCH_SIZE, num_workers=cores, pin_memory=on_gpu)
     for images, labels, rows in loader:
         mean, std = levels()
         images = images.to(DEVICE, non_blocking=True).permute(0, 3, 1, 2)
         yield (images - mean) / std, labels.to(DEVICE, non_blocking=True), rows.numpy()
 
 
-def from_cropdeck(folder: Path, batch_size: int, decoder: str) -> Batches:
+def from_cropdeck(folder: Path, out: Path, decoder: str) -> Batches:
     import cropdeck
 
-    with cropdeck.open(folder / "videos", folder / "boxes.csv", project=folder / f"{decoder}.cropdeck") as project:
+    with cropdeck.open(folder / "videos", folder / "boxes.csv", project=out / "clips.cropdeck") as project:
         first_id = project.boxes.index.min()
         crops = project.crops(
-            batch_size=batch_size, shuffle=True, decoder=decoder, mean=MEAN, std=STD, channels_first=True
+            batch_size=BATCH_SIZE, shuffle=True, decoder=decoder, mean=MEAN, std=STD, channels_first=True
         )
     print(crops)
     for batch in crops:
@@ -86,21 +84,17 @@ def levels() -> torch.Tensor:
     return 255 * torch.tensor([MEAN, STD], device=DEVICE)[..., None, None]
 
 
-def main(name: str, folder: Path, batch_size: int, cores: int) -> None:
-    if name == "dataloader":
-        batches = from_dataloader(folder, batch_size, cores)
-    else:
-        batches = from_cropdeck(folder, batch_size, "gpu" if name == "cropdeck-nvdec" else "auto")
-    count, first_s, kept = 0, 0.0, {}
+def main(name: str, folder: Path, out: Path, cores: int, decoder: str = "auto") -> None:
+    batches = from_dataloader(folder, cores) if name == "dataloader" else from_cropdeck(folder, out, decoder)
+    count, kept = 0, {}
     for images, labels, rows in batches:
-        first_s = first_s or time.time() - psutil.Process().create_time()
         count += len(labels)
         for place in np.flatnonzero(rows % CHECKED_EVERY == 0).tolist():
             kept[rows[place]] = images[place, :, ::4, ::4].clone()
     mean, std = levels()
     checked = (torch.stack([kept[row] for row in sorted(kept)]) * std + mean).cpu().numpy()
-    np.savez(folder / f"{name}.npz", count=count, first_s=first_s, kept=checked)
+    np.savez(out / "seen.npz", count=count, kept=checked)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), *map(int, sys.argv[3:]))
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]), *sys.argv[5:])
