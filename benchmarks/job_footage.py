@@ -55,9 +55,10 @@ class Footage:
 
     def _clips(self, folder: Path, count: int) -> None:
         (folder / "videos").mkdir()
-        clip = self.made("video", SHORT_FRAMES)[0]
+        clip = self.made("video", SHORT_FRAMES)[0].read_bytes()
         for number in range(count):
-            shutil.copy(clip, folder / "videos" / f"cam{number:05}.mp4")
+            # Each ends in an MP4 box of its own, since exact copies would share one index.
+            (folder / "videos" / f"cam{number:05}.mp4").write_bytes(clip + b"\0\0\0\x10free" + number.to_bytes(8))
 
     def _videos(self, folder: Path, count: int) -> None:
         """Clips with two boxes a frame in labels/, and all ten in boxes.csv."""
