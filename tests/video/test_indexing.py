@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cropdeck._util.progress import watching
+from cropdeck._util.progress import Stage, in_threads, watching
 from cropdeck.errors import CancelledError
 from cropdeck.video import open_images, open_video
-from support.footage import encode
+from cropdeck.video.indexing import scan
+from cropdeck.video.indexing.index import unpack
+from support.footage import encode, numbered
+from support.numbered import EXTRA_VIDEOS, VIDEOS
 
 
 def test_a_long_scan_and_a_large_folder_can_be_cancelled(tmp_path):
@@ -33,3 +36,34 @@ def test_a_note_about_the_codec_is_harmless_also_in_a_saved_index(tmp_path, monk
     assert [notice.plain() for notice in again.notices] == [notice.plain() for notice in video.notices]
     with again.reader() as reader:
         assert reader.read(2).number == 2
+
+
+@pytest.mark.parametrize("path", [*VIDEOS, *EXTRA_VIDEOS], ids=lambda path: path.name)
+def test_reading_only_the_headers_gives_the_index_that_decoding_gives(path, monkeypatch):
+    quick = unpack(open_video(path).saved_index())
+    monkeypatch.setattr(scan, "_sketched_order", lambda *_: None)
+    np.testing.assert_equal(quick, unpack(open_video(path).saved_index()))
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "hevc.mp4", "variable_rate_mkv.mkv"])
+def test_an_ordinary_video_is_indexed_without_decoding_a_picture(name, monkeypatch):
+    monkeypatch.delattr(scan, "_decode_order")
+    monkeypatch.delattr(scan, "_exact_seek_points")
+    assert len(open_video(numbered(name)).seek_points) > 1
+
+
+def test_work_in_threads_keeps_its_order_and_stops_at_a_cancel():
+    steps, cancel = [], threading.Event()
+
+    def work(item):
+        inner = Stage("Inner")
+        while item == "endless":
+            cancel.set()
+            inner.advance()
+        return item
+
+    with watching(steps.append, cancel):
+        assert in_threads(work, range(20), Stage("Outer", 20), 3) == list(range(20))
+        with pytest.raises(CancelledError):
+            in_threads(work, ["endless"] * 5, Stage("Outer", 5), 3)
+    assert {step.stage for step in steps} == {"Outer"}

@@ -6,14 +6,18 @@ The listener belongs to the calling thread, so the layers between the two pass n
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import TypeVar
 
 from cropdeck.errors import CancelledError
 
 T = TypeVar("T")
+R = TypeVar("R")
+
+_POLL_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -90,3 +94,28 @@ def tracked(items: Sequence[T], name: str, unit: str) -> Iterator[T]:
     for item in items:
         yield item
         stage.advance()
+
+
+def in_threads(work: Callable[[T], R], items: Sequence[T], stage: Stage, threads: int) -> list[R]:
+    """The result for each item, which counts as one of `stage`. Of several, their own stages report to nobody."""
+    if len(items) == 1:
+        results = [work(items[0])]
+        stage.advance()
+        return results
+    stop, results = threading.Event(), []
+
+    def quietly(item: T) -> R:
+        _watchers.set(((None, stop),))
+        return work(item)
+
+    pool = ThreadPoolExecutor(threads, "cropdeck-each")
+    try:
+        for future in [pool.submit(copy_context().run, quietly, item) for item in items]:
+            while wait([future], _POLL_S).not_done:
+                stage.advance(0)
+            results.append(future.result())
+            stage.advance()
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+    return results

@@ -1,17 +1,17 @@
 """Match a source's videos to the project's, and remove or relink one."""
 
 import dataclasses
+import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from cropdeck._util.access import check_allowed
 from cropdeck._util.notices import Notice, info
 from cropdeck._util.paths import printable
-from cropdeck._util.progress import tracked
+from cropdeck._util.progress import Stage, in_threads
 from cropdeck._util.wording import counted, some_of
+from cropdeck.engine.capacity import usable_cores
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.project.catalog import Catalog, DraftCatalog, content_of, stamp_of
 from cropdeck.project.entry import Place, VideoEntry
@@ -22,6 +22,9 @@ from cropdeck.sources.finding import find_videos
 from cropdeck.sources.source_video import Found, SourceVideo
 from cropdeck.video import Video, open_images, open_video, probe
 from cropdeck.video.video import recorded_forms
+
+# More would wait for the interpreter, and each holds a decoder.
+_MAX_THREADS = 8
 
 
 class VideoMatcher:
@@ -37,6 +40,7 @@ class VideoMatcher:
         self._units = options.list_units or "seconds"
         self._filtered: Counter[str] = Counter()
         self._failures: list[CropdeckError] = []
+        self._indexing: dict[str, threading.Lock] = {}
         self._names = {entry.name for entry in draft.present().values()}
 
     def run(self, *, follow_copy: bool, keep_removed_out: bool) -> None:
@@ -45,8 +49,7 @@ class VideoMatcher:
         unknown = self._match_known(follow_copy=follow_copy)
         removed = self._among_removed(unknown) if keep_removed_out else set()
         wanted = [video for video in unknown if video not in removed]
-        indexed = {video: self._index(video) for video in tracked(wanted, "Indexing videos", "video")} if wanted else {}
-        new = {video: entry for video, entry in indexed.items() if entry}
+        new = self._index_all(wanted) if wanted else {}
         self._add(new)
         if self._found.videos and not self.ids and not removed:
             self._refuse()
@@ -57,8 +60,13 @@ class VideoMatcher:
         for video_id, entry in self._draft.present().items():
             if self._draft.problem(video_id) or not self._draft.has_grown(entry):
                 continue
-            with self._reporting_failure():
+            try:
                 opened, facts = self._read(SourceVideo(path=self._draft.path_of(entry), name=entry.name))
+            except CancelledError:
+                raise
+            except CropdeckError as problem:
+                self._failures.append(problem)
+            else:
                 self._draft.update(video_id, **facts)
                 self._found.facts.append(
                     f"{entry.name} has grown from {entry.frame_count:,} to {opened.frame_count:,} frames. "
@@ -124,19 +132,24 @@ class VideoMatcher:
         self._draft.update(video_id, **changes, dropped_from_list=False)
         self.ids[video] = video_id
 
-    def _index(self, video: SourceVideo) -> VideoEntry | None:
-        with self._reporting_failure():
+    def _index_all(self, videos: list[SourceVideo]) -> dict[SourceVideo, VideoEntry]:
+        stage = Stage("Indexing videos", len(videos), "video")
+        results = in_threads(self._index, videos, stage, min(usable_cores(), _MAX_THREADS))
+        self._filtered.update(result for result in results if isinstance(result, str))
+        self._failures += [result for result in results if isinstance(result, CropdeckError)]
+        return {video: one for video, one in zip(videos, results, strict=True) if isinstance(one, VideoEntry)}
+
+    def _index(self, video: SourceVideo) -> VideoEntry | str | CropdeckError:
+        """The video's entry, the limit of the filter that it fails, or why it cannot be read."""
+        try:
             check_allowed(video.path)
             limit = self._options.failed_by_metadata(_metadata(video, video.name))
             if not limit and self._options.needs_header and not video.is_images:
                 limit = self._options.failed_by_header(probe(video.path, video.member))
-            if not limit:
-                opened, facts = self._read(video)
-                limit = self._options.failed_by_header(opened)
             if limit:
-                self._filtered[limit] += 1
-                return None
-            return VideoEntry(
+                return limit
+            opened, facts = self._read(video)
+            return self._options.failed_by_header(opened) or VideoEntry(
                 name=video.name,
                 source_name=video.name,
                 is_images=video.is_images,
@@ -146,23 +159,18 @@ class VideoMatcher:
                 **facts,
                 **self._description(video),
             )
-        return None
-
-    @contextmanager
-    def _reporting_failure(self) -> Iterator[None]:
-        """A video that cannot be read does not stop the others."""
-        try:
-            yield
         except CancelledError:
             raise
         except CropdeckError as problem:
-            self._failures.append(problem)
+            return problem
 
     def _read(self, video: SourceVideo) -> tuple[Video, dict[str, Any]]:
         """The opened video, and the fields of its entry that come from the file."""
         facts = location_of(self._draft, video) | {"fingerprint": content_of(video.path, video.member)}
-        opened = self._open(video, facts["fingerprint"])
-        self._draft.indexes[facts["fingerprint"]] = opened.saved_index()
+        # Copies, and a file list's lines for one file, wait for the first one's index.
+        with self._indexing.setdefault(facts["fingerprint"], threading.Lock()):
+            opened = self._open(video, facts["fingerprint"])
+            self._draft.indexes[facts["fingerprint"]] = opened.saved_index()
         names = "width", "height", "frame_count", "fps", "duration_s", "notices"
         return opened, facts | {name: getattr(opened, name) for name in names}
 

@@ -2,12 +2,12 @@
 
 import io
 import re
-from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from cropdeck._util.arrays import Ints
+from cropdeck.video.indexing.units import Units
 
 _SEGMENT, _CLUSTER = b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"
 # Every other element that may stand at the top, in a segment or in a cluster.
@@ -87,12 +87,8 @@ class HoleFinder:
     H.264 and HEVC forbid three zero bytes in a row inside a slice, but their decoders make pictures of them.
     """
 
-    def __init__(self, codec: str, extradata: bytes | None) -> None:
-        self._is_hevc = codec == "hevc"
-        self._applies = codec in ("h264", "hevc")
-        at = 21 if self._is_hevc else 4
-        # In MP4 and MKV each unit follows its length, and elsewhere a start code.
-        self._length_bytes = (extradata[at] & 3) + 1 if extradata and extradata[0] == 1 and len(extradata) > at else 0
+    def __init__(self, units: Units) -> None:
+        self._units = units
         self._ordinal = -1
         self._ended_in_zeros = False
         self._found: set[int] = set()
@@ -100,14 +96,14 @@ class HoleFinder:
 
     def add(self, packet: memoryview) -> None:
         self._ordinal += 1
-        if not self._applies:
+        if not self._units.apply:
             return
         data = bytes(packet)
-        if data.startswith(_ZEROS[:5]) and self._length_bytes:
+        if data.startswith(_ZEROS[:5]) and self._units.length_bytes:
             self._found.add(self._ordinal)
             if self._ended_in_zeros:
                 self._found.add(self._ordinal - 1)
-        elif _ZEROS in data and any(map(self._has_hole, self._units(data))):
+        elif _ZEROS in data and any(map(self._has_hole, self._units.of(data))):
             self._found.add(self._ordinal)
         if data.endswith(_PADDING):
             self._padded.add(self._ordinal)
@@ -122,18 +118,5 @@ class HoleFinder:
         is_routine = in_keyframes >= _MIN_REPEATS and in_keyframes > 0.9 * is_key.sum()
         return found[:0] if is_routine else found
 
-    def _units(self, data: bytes) -> Iterator[bytes]:
-        if not self._length_bytes:
-            yield from data.split(b"\0\0\1")
-            return
-        start = 0
-        while start < len(data):
-            body = start + self._length_bytes
-            length = int.from_bytes(data[start:body])
-            start = body + length if length else len(data)  # After a zeroed length, the rest counts as one unit.
-            yield data[body:start]
-
     def _has_hole(self, unit: bytes) -> bool:
-        kind = unit[0] if unit else 0  # A zeroed type counts as a slice's.
-        is_slice = kind >> 1 & 0x3F < 32 if self._is_hevc else kind & 0x1F <= 5
-        return bool((_HOLE if is_slice else _LONG_HOLE).search(unit))
+        return bool((_HOLE if self._units.is_slice(unit) else _LONG_HOLE).search(unit))

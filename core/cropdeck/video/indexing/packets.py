@@ -2,17 +2,20 @@
 
 import zlib
 from array import array
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import av
 import numpy as np
 
 from cropdeck._util.arrays import Ints
-from cropdeck.video.demuxer import Demuxer
+from cropdeck.video.demuxer import Demuxer, VideoPacket
 from cropdeck.video.indexing.damage import HoleFinder, find_breaks
 from cropdeck.video.indexing.index import NO_TIME
+from cropdeck.video.indexing.units import Units
 
 _TRANSPORT_PACKET_BYTES = (188, 192, 204)
+CHECKED_FRAMES = 32
+_SKETCHED_PACKETS = CHECKED_FRAMES + 16  # A decoder may hold so many back.
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Packets:
     dts: Ints
     durations: Ints
     is_key: Ints
+    is_entry: Ints  # A keyframe that needs no trial.
     is_hidden: Ints  # By an edit list.
     checksums: Ints
     is_corrupt: Ints
@@ -41,18 +45,22 @@ class Damage:
     is_cut: bool
 
 
-def list_packets(source: Demuxer) -> tuple[Packets, Damage]:
-    """The whole packets, by ordinal."""
-    rows = array("q")
-    holes = HoleFinder(source.decoder.codec.canonical_name, source.decoder.extradata)
+def list_packets(source: Demuxer) -> tuple[Packets, Damage, list[VideoPacket]]:
+    """The whole packets, by ordinal, and a sketch of the stream's start if it has one."""
+    rows, sketch = array("q"), list[VideoPacket]()
+    units = Units(source.decoder.codec.canonical_name, source.decoder.extradata)
+    holes = HoleFinder(units)
     is_checked = source.decoder.codec.intra_only
     for packet in source.tracked_packets("Indexing frames"):
         position, pts, dts = packet.pos, packet.pts, packet.dts
         rows.extend((-1 if position is None else position, packet.size))
         rows.extend((NO_TIME if pts is None else pts, NO_TIME if dts is None else dts, packet.duration or 0))
-        rows.extend((packet.is_keyframe, packet.is_discard, zlib.crc32(packet) if is_checked else 0, packet.is_corrupt))
+        rows.extend((packet.is_keyframe, units.is_entry(packet), packet.is_discard))
+        rows.extend((zlib.crc32(packet) if is_checked else 0, packet.is_corrupt))
+        if units.length_bytes and len(sketch) < _SKETCHED_PACKETS:
+            sketch.append(units.sketch(packet))
         holes.add(memoryview(packet))
-    table = np.array(rows, np.int64).reshape(-1, 9)
+    table = np.array(rows, np.int64).reshape(-1, len(fields(Packets)))
     ends_in_packet = len(table) > 0 and (bool(table[-1, -1]) or _is_cut_transport(source, int(table[-1, 0])))
     packets = Packets(*table[: len(table) - ends_in_packet].T.copy())
     count = len(packets.sizes)
@@ -70,7 +78,7 @@ def list_packets(source: Demuxer) -> tuple[Packets, Damage]:
         is_cut |= breaks.is_cut
     following = after_loss[after_loss < count]
     spoiled = np.union1d(spoiled, following[packets.is_key[following] == 0])  # What they are built from is gone.
-    return packets, Damage(spoiled, following if is_cut else after_loss, is_cut)
+    return packets, Damage(spoiled, following if is_cut else after_loss, is_cut), sketch
 
 
 def _is_cut_transport(source: Demuxer, last_position: int) -> bool:

@@ -13,15 +13,14 @@ from numpy.typing import NDArray
 from cropdeck._util.arrays import Ints
 from cropdeck._util.notices import Notice, info, warning
 from cropdeck.errors import CropdeckError
-from cropdeck.video.demuxer import Demuxer, check_frame_size
+from cropdeck.video.demuxer import Demuxer, VideoPacket, check_frame_size
 from cropdeck.video.file import VideoFile
 from cropdeck.video.frame import layout_of
 from cropdeck.video.indexing.first_picture import find_correction, picture_notices
 from cropdeck.video.indexing.index import NO_TIME, FrameIndex
-from cropdeck.video.indexing.packets import Damage, Packets, list_packets
+from cropdeck.video.indexing.packets import CHECKED_FRAMES, Damage, Packets, list_packets
 
 _ONE_FRAME_PER_PACKET = {"h264", "hevc", "vp9", "av1", "mpeg1video", "mpeg2video", "mpeg4"}
-_CHECKED_FRAMES = 32
 _STRICTLY_TRIED = 8
 _MAX_CHECKED_END = 300
 _MAX_REORDER = 32
@@ -34,9 +33,10 @@ def scan(file: VideoFile) -> FrameIndex:
     content = file.fingerprint()
     _refuse_pictures(file)
     with closing(Demuxer(file, is_rough=True)) as source:
-        packets, damage = list_packets(source)
+        packets, damage, sketch = list_packets(source)
         count = len(packets.sizes)
-        first, head = _decode_order(source, count, limit=_CHECKED_FRAMES)
+        sketched = _sketched_order(source, packets, damage, sketch)
+        first, head = sketched or _decode_order(source, count, limit=CHECKED_FRAMES)
         layout = layout_of(first)
         check_frame_size(file, layout.width, layout.height)
         if count == 1 and source.container.format.name.endswith(("_pipe", "image2")):
@@ -89,7 +89,8 @@ def scan(file: VideoFile) -> FrameIndex:
             seek_points=np.zeros(1, np.int64),
         )
     keyframes = np.flatnonzero(packets.is_key[order[1:]]) + 1
-    points = _exact_seek_points(file, index, keyframes)
+    are_entries = sketched and packets.is_entry[order[keyframes]].all()
+    points = keyframes if are_entries else _exact_seek_points(file, index, keyframes)
     if len(keyframes) and not len(points):
         why = "It is decoded in sequence, because decoding cannot start exactly at its keyframes."
         notices.append(info("no_seeking", why))
@@ -137,6 +138,30 @@ def _decode_order(source: Demuxer, packet_count: int, *, limit: int | None) -> t
     return first, np.array([first.pts or 0, *(picture.pts or 0 for picture in rest)], np.int64)
 
 
+def _sketched_order(
+    source: Demuxer, packets: Packets, damage: Damage, sketch: list[VideoPacket]
+) -> tuple[av.VideoFrame, Ints] | None:
+    """As `_decode_order` for the first frames, from their headers. None if anything is out of the ordinary.
+
+    The picture has its tags, but not its pixels. Those count only in thermal video, and where a first frame is late.
+    """
+    is_damaged = damage.is_cut or len(damage.spoiled) or packets.is_corrupt.any()
+    if not sketch or is_damaged or not packets.is_entry[0] or packets.is_hidden[: len(sketch)].any():
+        return None
+    source.decoder.options |= {"ec": "0"}  # Concealing what a sketch lacks would cost as much as decoding it.
+    source.decoder.thread_count = 1
+    pictures = source.decode(enumerate(sketch))
+    if (first := next(pictures, None)) and first.format.components[0].bits <= 12:
+        rest = islice(pictures, CHECKED_FRAMES - 1)
+        head = np.array([first.pts, *(picture.pts if picture else -1 for picture in rest)], np.int64)
+        order, doubt = _predict_order(source, packets, head)
+        late = _gaps_in_steady_rate(_frame_times(source, packets, order)[0], is_start_sound=False)
+        if not (doubt or source.error_count or 1 in late) and len(order) == (packets.is_hidden == 0).sum():
+            return first, head
+    source.error_count = 0
+    return None
+
+
 def _predict_order(source: Demuxer, packets: Packets, head: Ints) -> tuple[Ints, str | None]:
     """The packets in the order shown, going by timestamps, and any reason not to believe it."""
     codec = source.decoder.codec
@@ -168,7 +193,7 @@ def _predict_order(source: Demuxer, packets: Packets, head: Ints) -> tuple[Ints,
         return order, None if np.array_equal(order[np.isin(order, head)], head) else _OUT_OF_ORDER
     # A stream that starts between keyframes shows nothing until the first one.
     order = order[np.argmax(order == head[0]) :]
-    return order, None if np.array_equal(order[:_CHECKED_FRAMES], head) else _OUT_OF_ORDER
+    return order, None if np.array_equal(order[:CHECKED_FRAMES], head) else _OUT_OF_ORDER
 
 
 def _frame_times(source: Demuxer, packets: Packets, order: Ints) -> tuple[NDArray[np.float64], float]:
