@@ -47,11 +47,11 @@ def explained_export_errors(out: Path) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def written_whole(path: Path, draft: Path | None = None) -> Iterator[BinaryIO]:
+def written_whole(path: Path, draft: Path | None = None, *, buffer_bytes: int = -1) -> Iterator[BinaryIO]:
     """A file that takes the name `path` only once it is complete and on the disk. Its folder must exist."""
     draft = draft or path.with_name(f".cropdeck-{secrets.token_hex(4)}.part")
     try:
-        with new_file(draft) as file:
+        with new_file(draft, buffer_bytes) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -69,9 +69,9 @@ def text_written_whole(path: Path, draft: Path | None = None) -> Iterator[TextIO
         text.detach()
 
 
-def new_file(path: Path) -> BinaryIO:
+def new_file(path: Path, buffer_bytes: int = -1) -> BinaryIO:
     """Create an empty file. Whatever is there is replaced, so a link is never written through."""
-    return os.fdopen(_create(str(path)), "wb")
+    return os.fdopen(_create(str(path)), "wb", buffer_bytes)
 
 
 def write_files(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:

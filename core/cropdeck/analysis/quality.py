@@ -113,7 +113,9 @@ def measure_boxes(
     in_video = np.flatnonzero((boxes["frame"] >= 0) & (boxes["frame"] < frame_counts))
     measures = np.zeros(len(boxes), _MEASURES)
     measures["sharpness"] = measures["contrast"] = np.nan
-    how = BoxPass(describe=_measure_crops, crop=_BOX_PIXELS, engine=settings, exact=True, in_threads=True)
+    # Unscaled pixels are the same from every cropper, and this one starts at once and runs on every core.
+    engine = EngineSettings(resizer="simd", workers=settings.workers, ray=settings.ray)
+    how = BoxPass(describe=_measure_crops, crop=_BOX_PIXELS, engine=engine, exact=True, in_threads=True)
     for part in run_box_pass(boxes.iloc[in_video], used, how, stage):
         if len(part.rows):
             measures[in_video[part.rows]] = part.vectors

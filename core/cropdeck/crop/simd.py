@@ -58,7 +58,10 @@ class SimdCropper(Cropper):
 def scale_image(cut: Image, width: int, height: int) -> Image:
     if cut.shape[:2] == (height, width):
         return cut.copy()
-    # swscale would take RGB through YUV, which is slower and rounds twice.
     import cv2  # Slow to load, and the command line imports this module whatever it does.
 
-    return cast(Image, cv2.merge([scale_plane(cast(Plane, channel), width, height) for channel in cv2.split(cut)]))
+    if cut.shape[0] <= height and cut.shape[1] <= width:  # With nothing to antialias, this is the same filter.
+        return cast(Image, cv2.resize(cut, (width, height)))
+    # swscale would take RGB through YUV, which is slower and rounds twice.
+    channels = np.ascontiguousarray(cut.transpose(2, 0, 1))  # cv2.split takes longer than all the scaling.
+    return cast(Image, cv2.merge([scale_plane(channel, width, height) for channel in channels]))

@@ -102,10 +102,10 @@ def _gpu_count(settings: EngineSettings) -> int:
 
 
 def _takes_simd(settings: EngineSettings, workload: Workload, *, has_gpu: bool) -> bool:
-    if not workload.exported_crops or settings.resizer == "dali":
-        return False
+    if settings.resizer != "auto" or not workload.exported_crops:
+        return settings.resizer == "simd"
     is_exact = workload.exact or settings.decoder == "cpu"
-    return settings.resizer == "simd" or (not has_gpu and not is_exact and is_long_enough_for_simd(workload))
+    return not has_gpu and not is_exact and is_long_enough_for_simd(workload)
 
 
 def _first_method(settings: EngineSettings, workload: Workload, *, has_gpu: bool) -> Method:

@@ -18,7 +18,8 @@ R_co = TypeVar("R_co", covariant=True)
 # A task ends at either size. Each is enough work to be worth a seek.
 CROPS_PER_TASK = 2000
 FRAMES_PER_TASK = 1000
-# With tapering, a task takes this share of the remaining crops, but at most this many times the usual size.
+# With tapering, a task takes this share of the remaining crops or frames, and the first is at most so many times the
+# size of the last.
 _TAPER_SHARE, _MAX_GROWTH = 1 / 48, 4
 
 
@@ -110,8 +111,8 @@ class Workload:
 
     `pixels` counts all that must be decoded. `exact` asks for exactly the preview's pixels, as a lossless format does.
     `model_bytes` is what a sink's model takes in each worker, on the host and on the GPU. `exported_crops` counts all
-    of an export's crops, even those that a resume finds done. It is 0 for other jobs, which never take the SIMD
-    resizer.
+    of an export's crops, even those that a resume finds done. It is 0 for other jobs, which take the SIMD
+    resizer only if they ask for it.
     """
 
     crops: int
@@ -146,11 +147,12 @@ def task_spans(
     spent = np.cumsum(costs)
     start = spent_before = 0
     while start < len(frames):
-        size = crops_per_task or CROPS_PER_TASK
+        size, length = crops_per_task or CROPS_PER_TASK, FRAMES_PER_TASK
         if taper:
             size = min(max(int((len(frames) - start) * _TAPER_SHARE), size), _MAX_GROWTH * size)
+            length = min(max(int((spent[-1] - spent_before) * _TAPER_SHARE), length // _MAX_GROWTH), length)
         by_crops = np.searchsorted(stops, start + size)
-        by_frames = np.searchsorted(spent, spent_before + FRAMES_PER_TASK)
+        by_frames = np.searchsorted(spent, spent_before + length)
         group = min(int(by_crops), int(by_frames), len(stops) - 1)
         yield slice(start, int(stops[group]))
         start, spent_before = int(stops[group]), int(spent[group])

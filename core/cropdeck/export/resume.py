@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import operator
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -20,7 +21,7 @@ from cropdeck._util.options import Plain, as_typed
 from cropdeck._util.progress import Stage
 from cropdeck.analysis.quality import measure_boxes
 from cropdeck.boxes.attributes import attribute_columns
-from cropdeck.boxes.groups import identities_of
+from cropdeck.boxes.groups import grouped, identities_of
 from cropdeck.crop.select import usable_gpus
 from cropdeck.errors import CropdeckError
 from cropdeck.export.folder import recorded_recipe, work_file, work_files
@@ -37,6 +38,7 @@ _PACKAGES = ("cropdeck", "av", "nvidia-dali-cuda120", "nvidia-dali-cuda130", "op
 
 # Boxes are measured and cached in parts of this size. A kill loses one, and smaller ones would start workers too often.
 BOXES_AT_ONCE = 100_000
+_BYTES_AT_ONCE = 1 << 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,8 +180,7 @@ class Ledger:
         if resume:
             self.catch_up()
         for samples in in_portions(plan, self.made()):
-            sound = list(map(self._is_sound, samples.tolist(), plan.paths(samples)))
-            self.sizes[samples[np.logical_not(sound)]] = 0
+            self.sizes[samples[np.logical_not(self._are_sound(samples))]] = 0
 
     def made(self) -> Ints:
         return np.flatnonzero(self.sizes)
@@ -204,21 +205,30 @@ class Ledger:
     def read(self, samples: Ints) -> Iterator[bytes]:
         """The bytes of each of these samples, which have been made."""
         if self._plan.settings.is_sharded:
-            return map(self._spooled, samples.tolist())
+            return self._spooled(samples)
         return ((self._out / path).read_bytes() for path in self._plan.paths(samples))
 
-    def _is_sound(self, sample: int, path: str) -> bool:
+    def _are_sound(self, samples: Ints) -> list[bool]:
         if self._plan.settings.is_sharded:
-            return bool(zlib.crc32(self._spooled(sample)) == self.checksums[sample])
+            return list(map(operator.eq, map(zlib.crc32, self._spooled(samples)), self.checksums[samples].tolist()))
+        return list(map(self._is_sound_file, samples.tolist(), self._plan.paths(samples)))
+
+    def _is_sound_file(self, sample: int, path: str) -> bool:
         with suppress(OSError):
             if _size_of(self._out / path) == self.sizes[sample]:
                 return bool(zlib.crc32((self._out / path).read_bytes()) == self.checksums[sample])
         return False
 
-    def _spooled(self, sample: int) -> bytes:
-        with work_file(self._out, f"{self._logs[sample]}.spool").open("rb") as spool:
-            spool.seek(self._offsets[sample])
-            return spool.read(self.sizes[sample])
+    def _spooled(self, samples: Ints) -> Iterator[bytes]:
+        """Many are read at a time, since opening a spool costs more than reading a crop."""
+        for some in np.split(samples, np.flatnonzero(np.diff(np.cumsum(self.sizes[samples]) // _BYTES_AT_ONCE)) + 1):
+            read, offsets, sizes = {}, self._offsets[some].tolist(), self.sizes[some].tolist()
+            for log, places in grouped(self._logs[some]).items():
+                with work_file(self._out, f"{log}.spool").open("rb") as spool:
+                    for place in places.tolist():
+                        spool.seek(offsets[place])
+                        read[place] = spool.read(sizes[place])
+            yield from map(read.pop, range(len(some)))
 
 
 def _size_of(path: Path) -> int:

@@ -15,13 +15,15 @@ import pandas as pd
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.atomic import remove_files, text_written_whole, written_whole
-from cropdeck._util.progress import Stage
+from cropdeck._util.progress import Stage, in_threads
 from cropdeck.export.folder import work_file
 from cropdeck.export.metadata.manifest import clip_frame_rows, in_portions, manifest_rows
 from cropdeck.export.resume import Ledger
 from cropdeck.plan.plan import Plan
 from cropdeck.plan.sample_names import shard_name
 
+# Each mostly waits for the disk, and takes the interpreter back after every write.
+_THREADS, _BYTES_AT_ONCE = 3, 1 << 20
 _BLOCK = tarfile.BLOCKSIZE
 _BLANK_HEADER = tarfile.TarInfo().tobuf(tarfile.USTAR_FORMAT)
 _BLANK_SUM = sum(_BLANK_HEADER[100:124] + _BLANK_HEADER[135:148] + b" " * 8 + _BLANK_HEADER[156:])
@@ -57,11 +59,12 @@ def pack(out: Path, plan: Plan, ledger: Ledger) -> None:
         with written_whole(packed) as file:
             file.write(digest)
     shards = assign_shards(plan, made)
-    stage = Stage("Packing", len(shards), "shard")
-    for name, samples in shards.items():
+
+    def write(name: str) -> None:
         if not ((out / f"{name}.tar").is_file() and (out / f"{name}.idx").is_file()):
-            _write_shard(out, name, plan, samples, ledger)
-        stage.advance()
+            _write_shard(out, name, plan, shards[name], ledger)
+
+    in_threads(write, list(shards), Stage("Packing", len(shards), "shard"), _THREADS)
 
 
 def with_shards(rows: pd.DataFrame, shards: list[str]) -> pd.DataFrame:
@@ -74,7 +77,7 @@ def with_shards(rows: pd.DataFrame, shards: list[str]) -> pd.DataFrame:
 
 def _write_shard(out: Path, name: str, plan: Plan, samples: Ints, ledger: Ledger) -> None:
     index, at = [f"v1.2 {len(samples)}"], 0
-    with written_whole(out / f"{name}.tar") as tar:
+    with written_whole(out / f"{name}.tar", buffer_bytes=_BYTES_AT_ONCE) as tar:
         for members in _members(name, plan, samples, ledger):
             entries = []
             for member, data in members.items():
@@ -109,7 +112,7 @@ def _json_lines(rows: pd.DataFrame) -> list[str]:
 
 
 def _header(name: str, size: int) -> bytes:
-    """What TarInfo would make of a plain file, several times faster: shards are packed on one core."""
+    """What TarInfo would make of a plain file, several times faster."""
     name_field, size_field = name.encode("ascii"), b"%011o" % size
     checksum = b"%06o\0 " % (_BLANK_SUM + sum(name_field) + sum(size_field))
     blank = _BLANK_HEADER

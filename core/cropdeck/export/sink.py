@@ -63,12 +63,11 @@ class Encoder:
             return encode_image(pictures[0], self.format, self.quality)
         if self.writes_mp4:
             return _encode_mp4(pictures, Fraction(fps / self.clip_step).limit_denominator(1001), self.quality)
-        file = io.BytesIO()
-        np.save(file, np.stack(pictures))
-        return file.getvalue()
+        return _encode_npy(pictures)
 
 
-def decode_sample(data: bytes, suffix: str) -> Sequence[Image]:
+def decode_sample(data: bytes, suffix: str, min_side: int | None = None) -> Sequence[Image]:
+    """With `min_side`, a large JPEG may come smaller, which is several times faster."""
     if suffix == "npy":
         return list(np.load(io.BytesIO(data)))
     if suffix == "mp4":
@@ -76,7 +75,9 @@ def decode_sample(data: bytes, suffix: str) -> Sequence[Image]:
             return [cast(Image, frame.to_ndarray(format="rgb24")) for frame in container.decode(video=0)]
     import PIL.Image
 
-    return [np.asarray(PIL.Image.open(io.BytesIO(data)))]
+    image = PIL.Image.open(io.BytesIO(data))
+    image.draft(None, (min_side, min_side) if min_side else None)
+    return [np.asarray(image)]
 
 
 def check_encodable(settings: "ExportSettings") -> None:
@@ -86,6 +87,13 @@ def check_encodable(settings: "ExportSettings") -> None:
         raise CropdeckError("MP4 clips need an even width and height. Change the size, or set the clip format to npy.")
     if "libx264" not in av.codecs_available:
         raise CropdeckError("This PyAV has no H.264 encoder. Install PyAV from PyPI, or set the clip format to npy.")
+
+
+def _encode_npy(pictures: Sequence[Image]) -> bytes:
+    """What `np.save` makes of the stacked pictures, with one copy in place of three."""
+    header, shape = io.BytesIO(), (len(pictures), *pictures[0].shape)
+    np.lib.format.write_array_header_1_0(header, {"descr": "|u1", "fortran_order": False, "shape": shape})
+    return b"".join([header.getvalue(), *(np.ascontiguousarray(picture).data for picture in pictures)])
 
 
 def _encode_mp4(pictures: Sequence[Image], rate: Fraction, quality: int) -> bytes:
@@ -100,7 +108,7 @@ def _encode_mp4(pictures: Sequence[Image], rate: Fraction, quality: int) -> byte
         codec.colorspace, codec.color_range = _SMPTE_170M, ColorRange.MPEG
         for number, picture in enumerate(pictures):
             frame = converter.reformat(
-                av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24"),
+                av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), format="rgb24"),
                 format="yuv420p",
                 dst_colorspace=Colorspace.ITU601,
                 dst_color_range=ColorRange.MPEG,

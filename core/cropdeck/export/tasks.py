@@ -11,7 +11,7 @@ import numpy as np
 from cropdeck._util.arrays import Ints
 from cropdeck._util.notices import Notice, warning
 from cropdeck._util.wording import counted
-from cropdeck.engine.task import Task, TaskResult, Workload, task_spans
+from cropdeck.engine.task import CROPS_PER_TASK, Task, TaskResult, Workload, task_spans
 from cropdeck.errors import CropdeckError
 from cropdeck.export.folder import work_file
 from cropdeck.export.sink import Encoder, SampleSink
@@ -22,7 +22,7 @@ from cropdeck.plan.plan import Plan
 _WAITING_BYTES = 256_000_000
 _MAX_CLIP_BYTES = 1_000_000_000
 # Neighbouring tasks decode a clip's length twice, so a task should have many clips.
-_CLIP_ROWS_PER_TASK = 10_000
+_MIN_CLIPS, _CLIP_ROWS_PER_TASK = 64, 10_000
 
 
 def check_clip_memory(plan: Plan) -> None:
@@ -49,7 +49,8 @@ def sample_tasks(plan: Plan, missing: Ints, out: Path, first_log: int) -> Iterat
         if plan.length == 1:
             groups: Iterator[Ints] = (wanted[span] for span in task_spans(video, frames[wanted], taper=True))
         else:
-            groups = clip_groups(plan, wanted)
+            spans = task_spans(video, frames[wanted * plan.length], max(CROPS_PER_TASK // plan.length, _MIN_CLIPS))
+            groups = (group for span in spans for group in clip_groups(plan, wanted[span]))
         for samples in groups:
             rows, log_number = plan.crop_rows(samples), next(log_numbers)
             slots = np.argsort(frames[rows], kind="stable")

@@ -213,4 +213,5 @@ class _ImageReader(FrameReader):
             pixels = read_pixels((folder.path / name).read_bytes(), stored, folder.levels)
         except (ImageError, OSError) as error:
             raise FrameUnreadableError(self._where, number, f"{name}: {_why(error)}") from error
-        return Frame(number, av.VideoFrame.from_ndarray(pixels, format="rgb24"), upright_layout(stored))
+        picture = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), format="rgb24")
+        return Frame(number, picture, upright_layout(stored))

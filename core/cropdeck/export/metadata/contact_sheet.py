@@ -6,7 +6,7 @@ import numpy as np
 
 from cropdeck._util.arrays import Ints, evenly
 from cropdeck._util.atomic import written_whole
-from cropdeck._util.display import COLUMNS, Tile, sheet, thumbnail
+from cropdeck._util.display import COLUMNS, TILE, Tile, sheet, thumbnail
 from cropdeck.export.resume import Ledger
 from cropdeck.export.sink import decode_sample
 from cropdeck.plan.frames import YOLO_BOX, FramePlan
@@ -30,7 +30,7 @@ def _tiles(plan: Plan, ledger: Ledger, caption: str, samples: Ints) -> list[Tile
 
     pictures = []
     for sample, data in zip(samples.tolist(), ledger.read(samples), strict=True):
-        frames = decode_sample(data, plan.settings.suffix)
+        frames = decode_sample(data, plan.settings.suffix, TILE)
         pictures += [thumbnail(frames[at]) for at in evenly(np.arange(len(frames)), COLUMNS)]
         if isinstance(plan, FramePlan):
             shapes = plan.boxes_of(np.array([sample]))[YOLO_BOX].to_numpy().reshape(-1, 2, 2) * pictures[-1].size
