@@ -79,6 +79,8 @@ def commonest(groups: Ints, values: Ints, count: int | None = None) -> Ints:
 
 def components(count: int, first: Ints, second: Ints) -> Ints:
     """A number for each of `count` things, shared by those that the pairs connect."""
+    if not len(first):  # Every export asks, and SciPy is slow to load.
+        return np.arange(count)
     from scipy.sparse import coo_array, csgraph
 
     graph = coo_array((np.ones(len(first)), (first, second)), (count, count))
