@@ -80,6 +80,24 @@ def test_clips_that_overlap_too_much_for_memory_are_shared_by_several_tasks(expo
     assert len(list(tasks.sample_tasks(plan, np.arange(13), out, 0))) == 3
 
 
+def test_clips_are_the_same_files_however_many_tasks_cut_them(export, tags, video, out, monkeypatch):
+    boxes, changes = tags(range(120), track=1), {"clip_length": 7, "clip_stride": 5, "clip_format": "npy"}
+    plan = plan_export(ExportInput(boxes, {0: video}, {}), ExportSettings(size="native", pad=0, **changes))
+    counts, files = [], []
+    for clips_per_task in (64, 1):
+        monkeypatch.setattr(tasks, "_MIN_CLIPS", clips_per_task)
+        monkeypatch.setattr(tasks, "CROPS_PER_TASK", 1)
+        export(boxes, **changes)
+        counts.append(len(list(tasks.sample_tasks(plan, np.arange(len(plan.samples)), out, 0))))
+        files.append({path: path.read_bytes() for path in out.glob("*/*.npy")})
+    assert counts[0] == 1 < counts[1]
+    assert len(files[0]) == 23
+    assert files[0] == files[1]
+    for path, content in files[0].items():
+        np.save(saved := io.BytesIO(), np.load(path))
+        assert content == saved.getvalue()
+
+
 @pytest.mark.parametrize("fit", ["expand", "letterbox", "stretch", "window"])
 @pytest.mark.parametrize("size", ["native", "64x48"])
 def test_the_window_keeps_its_size_and_shakes_less_than_the_box(video, fit, size):

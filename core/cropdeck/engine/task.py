@@ -18,8 +18,7 @@ R_co = TypeVar("R_co", covariant=True)
 # A task ends at either size. Each is enough work to be worth a seek.
 CROPS_PER_TASK = 2000
 FRAMES_PER_TASK = 1000
-# With tapering, a task takes this share of the remaining crops or frames, and the first is at most so many times the
-# size of the last.
+# With tapering, a task takes this share of the remaining crops or frames, within this factor of the usual size.
 _TAPER_SHARE, _MAX_GROWTH = 1 / 48, 4
 
 
@@ -139,7 +138,7 @@ def task_spans(
 ) -> Iterator[slice]:
     """Split ascending frames into runs of whole keyframe groups, so that no two tasks decode the same picture.
 
-    With `taper` the early runs are longer, which saves starts. The last stay short, so that workers finish together.
+    With `taper` the early runs are longer, which saves starts. The last are short, so that workers finish together.
     """
     if not len(frames):
         return
@@ -149,7 +148,10 @@ def task_spans(
     while start < len(frames):
         size, length = crops_per_task or CROPS_PER_TASK, FRAMES_PER_TASK
         if taper:
-            size = min(max(int((len(frames) - start) * _TAPER_SHARE), size), _MAX_GROWTH * size)
+            left, largest = len(frames) - start, _MAX_GROWTH * size
+            if left < largest < len(frames):
+                size = max(left, size) // _MAX_GROWTH or 1
+            size = min(max(int(left * _TAPER_SHARE), size), largest)
             length = min(max(int((spent[-1] - spent_before) * _TAPER_SHARE), length // _MAX_GROWTH), length)
         by_crops = np.searchsorted(stops, start + size)
         by_frames = np.searchsorted(spent, spent_before + length)

@@ -74,7 +74,7 @@ def with_pixels(
     for key, rows in rows_by_video(boxes).items():
         video, name, frames = videos[key], details[key].name, boxes["frame"].to_numpy()[rows]
         try:
-            video.reader().close()  # Refuses a file that has gone or changed.
+            video.check_unchanged()
         except CropdeckError as error:
             wanted[rows] = False
             video_problems.append(skipped(name, len(frames), str(error)))

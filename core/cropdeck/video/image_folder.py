@@ -148,6 +148,11 @@ class ImageFolder:
                 times.update(f"{stat.st_mtime_ns}/{stat.st_ctime_ns}/".encode())
         return f"{self.fingerprint}-{times.hexdigest()}"
 
+    def check_unchanged(self) -> None:
+        """Its images are checked as they are read."""
+        if not self.path.is_dir():
+            raise CropdeckError(f"{self.path} does not exist. Check the path.")
+
     def reader(self, *, threads: int, for_screen: bool) -> FrameReader:
         return _ImageReader(self)
 
@@ -197,8 +202,7 @@ class _ImageReader(FrameReader):
     """Checks each image as it reads it, since listing a large folder again would delay the first frame."""
 
     def __init__(self, folder: ImageFolder) -> None:
-        if not folder.path.is_dir():
-            raise CropdeckError(f"{folder.path} does not exist. Check the path.")
+        folder.check_unchanged()
         super().__init__(str(folder.path), len(folder.names))
         self._folder = folder
 

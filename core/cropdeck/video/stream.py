@@ -133,6 +133,10 @@ class IndexedStream:
         packets = hashlib.blake2b(self.index.packet_checksums.tobytes(), digest_size=16)
         return f"{self.index.fingerprint}-{packets.hexdigest()}-{self.index.correction}"
 
+    def check_unchanged(self) -> None:
+        if not self.file.starts_with(self.index.fingerprint):
+            raise self.file.changed_error()
+
     def reader(self, *, threads: int, for_screen: bool) -> FrameReader:
         # `can_skip` means H.264 whose order is sure, so that a longer delay cannot change it.
         return _StreamReader(self.file, self.index, threads=threads, holds_back=self.index.can_skip and not for_screen)
@@ -175,8 +179,7 @@ class _StreamReader(FrameReader):
 
     def check_unchanged(self) -> None:
         if (stamp := self._file.stamp()) and stamp != self._stamp:
-            if not self._file.starts_with(self._index.fingerprint):
-                raise self._file.changed_error()
+            IndexedStream(self._file, self._index).check_unchanged()
             self._stamp = stamp
 
     def _decode(self, number: int, is_needed: Callable[[int], bool], keep: Callable[[Frame], None] | None) -> Frame:

@@ -34,6 +34,8 @@ class _Frames(Protocol):
 
     def digest(self) -> str: ...
 
+    def check_unchanged(self) -> None: ...
+
     def reader(self, *, threads: int, for_screen: bool) -> FrameReader: ...
 
 
@@ -97,6 +99,10 @@ class Video:
     def saved_index(self) -> bytes:
         """Give this to `open_video` or `open_images` to open the same content again without a scan."""
         return self._frames.to_bytes()
+
+    def check_unchanged(self) -> None:
+        """Raise CropdeckError where `reader` would, for a video that has gone or changed, but decode nothing."""
+        self._frames.check_unchanged()
 
     def reader(self, *, threads: int = 0, for_screen: bool = False) -> FrameReader:
         """A new decoder. With `threads=0` it uses every core.
