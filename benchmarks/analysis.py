@@ -2,6 +2,7 @@
 
 python benchmarks/analysis.py            a minute of 1080p with 10 boxes a frame, on two cores
 python benchmarks/analysis.py --hour     a million boxes in 10,000 tracks, on the whole machine, and then Clean up
+python benchmarks/analysis.py --seconds 600 --model facebook/dinov2-small      with a model, on the whole machine
 """
 
 import argparse
@@ -21,7 +22,7 @@ import cropdeck
 import footage
 from cropdeck.project.appearance.embeddings import analyze, cached_embeddings
 
-MAX_RATIO, MAX_HOUR_S = 2, 180
+MAX_RATIO, MAX_HOUR_S, MAX_MODEL_S = 2, 180, 15
 HOUR_TRACK_FRAMES = 108
 
 
@@ -55,12 +56,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--hour", action="store_true", help="Use every core and the GPU, and also clean up.")
     parser.add_argument("--seconds", type=int, help="Another length of video.")
+    parser.add_argument("--model", help="Time only the analysis, with this image model.")
     parser.add_argument("--check", action="store_true", help="Exit with 1 if the target is missed.")
     options = parser.parse_args()
     frames = (options.seconds or (3600 if options.hour else 60)) * footage.RATE
     if options.hour:
         footage.TRACK_FRAMES = HOUR_TRACK_FRAMES
-    elif hasattr(os, "sched_setaffinity"):
+    elif not options.model and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
 
     with tempfile.TemporaryDirectory() as folder:
@@ -69,11 +71,13 @@ def main() -> None:
         print(f"{frames:,} frames, {len(table):,} boxes, {table['track'].nunique():,} tracks", flush=True)
         with cropdeck.open(video, table) as project:
             parts = project.store, project.catalog
-            analysing = timed("Analysing", lambda: analyze(*parts))
+            analysing = timed("Analysing", lambda: analyze(*parts, options.model))
             timed("Reading the vectors", lambda: len(cached_embeddings(*parts).ids))
             project.edit.reject([1])
             timed("Again, after an edit", lambda: len(cached_embeddings(*parts).ids))
-            if options.hour:
+            if options.model:
+                met, verdict = analysing[0] < MAX_MODEL_S, f"target for ten minutes on a GPU: under {MAX_MODEL_S} s"
+            elif options.hour:
                 total = analysing[0] + timed("Cleaning up", project.edit.clean_up)[0]
                 met, verdict = total < MAX_HOUR_S, f"{total:.0f} s in all; target: under {MAX_HOUR_S} s"
             else:

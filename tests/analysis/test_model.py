@@ -10,7 +10,14 @@ import numpy as np
 import pytest
 
 from cropdeck import CropdeckError
+from cropdeck._util.progress import Stage
+from cropdeck.analysis import describe
+from cropdeck.analysis.descriptor import VECTOR_LENGTH
 from cropdeck.analysis.model import ImageModel
+from cropdeck.analysis.model_source import ModelSource
+from cropdeck.boxes.table import box_table
+from cropdeck.video import open_video
+from support.footage import long_sample
 
 pytestmark = pytest.mark.model
 
@@ -90,3 +97,24 @@ for name in ("team/gated", "team/private"):
     gated, private = printed.splitlines()
     assert "is gated. Ask for access at https://huggingface.co/team/gated, then log in" in gated
     assert "If the model is private, log in with `hf auth login`" in private
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_a_worker_gives_the_embeddings_of_this_process(tmp_path, monkeypatch, device):
+    from transformers import ViTConfig
+
+    folder = saved(tmp_path / "model", "ViTModel", ViTConfig(image_size=32, **SMALL))
+    video = open_video(long_sample(tmp_path / "long.mp4", 120 if device == "gpu" else 1))
+    frames = np.arange(0, video.frame_count, 10)
+    corner = np.random.default_rng(0).integers(0, 300, (len(frames), 2))
+    boxes = box_table(frame=frames, xyxy=np.hstack([corner, corner + np.array([50, 120])])).assign(video=0)
+    found = []
+    for in_worker in False, True:
+        monkeypatch.setattr(describe, "_repays_a_worker", lambda *_, answer=in_worker: answer)
+        parts = list(describe.embed_boxes(boxes, {0: video}, ModelSource(folder, "key"), Stage("Analysing")))
+        assert [note for part in parts for note in part.notes] == []
+        order = np.concatenate([part.rows for part in parts]).argsort()
+        found.append(np.vstack([part.vectors for part in parts if len(part.rows)])[order] / VECTOR_LENGTH)
+    assert len(found[0]) == len(frames)
+    assert (found[0] * found[1]).sum(axis=1).min() > 0.99
+    assert (found[0] * found[1][::-1]).sum(axis=1).min() < 0.9

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -30,6 +31,17 @@ def job(frames, pixels=HD):
 def test_workers_fit_the_cores_and_the_free_memory(cores, free, gpus, pixels, places):
     machine = Machine(cores=cores, free_bytes=free * GB, gpu_free_bytes=tuple(gpu * GB for gpu in gpus))
     assert worker_places(machine, job(100_000, pixels), nvdec=bool(gpus)) == places
+
+
+@pytest.mark.parametrize(
+    ("cores", "gpus", "lanes"),
+    [(16, [80], {0: 8}), (16, [8], {0: 6}), (4, [80], {0: 4}), (8, [24, 1, 24], {0: 4, 2: 4}), (8, [1, 2], {1: 1})],
+)
+def test_a_model_has_one_worker_on_each_gpu_with_the_decoders_that_fit(cores, gpus, lanes):
+    machine = Machine(cores=cores, free_bytes=64 * GB, gpu_free_bytes=tuple(gpu * GB for gpu in gpus))
+    workload = replace(job(100_000), model_bytes=2 * GB)
+    places = capacity.model_places(machine, workload)
+    assert {gpu: capacity.lane_count(machine, workload, places, gpu) for gpu in places} == lanes
 
 
 def test_a_short_job_repays_no_worker():

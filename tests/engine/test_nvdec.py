@@ -84,6 +84,17 @@ def test_planes_make_the_jpeg_that_the_preview_would(cut, device, name):
         assert np.abs(ours.astype(int) - theirs).mean() <= 1.5
 
 
+@pytest.mark.parametrize("name", ["walkers", "hevc_10bit", "rotated"])
+def test_a_models_frames_come_in_one_array_and_match_the_cpus(cut, device, name):
+    video = open_video(VIDEOS[name])
+    video, boxes = video if device == "gpu" else engine.rehearsed(video), [(0, 0, video.width, video.height)] * 6
+    task = engine.make_task(video, np.arange(6) * 7, boxes, sink=engine.Stacked())
+    ours, theirs = (cut(task, nvdec=nvdec).value[0] for nvdec in (True, False))
+    for (frame, is_stacked), (expected, _) in zip(ours, theirs, strict=True):
+        assert (frame.shape, is_stacked) == ((120, 200, 3), name != "rotated")
+        assert np.abs(frame.astype(int) - expected).max() <= 4
+
+
 def test_a_turned_video_gives_rgb_to_a_sink_that_takes_planes(cut):
     task = engine.make_task(engine.rehearsed(open_video(VIDEOS["rotated"])), [7], None, CropSettings(), CollectPlanes())
     (crop,), (preview,) = (cut(task, nvdec=nvdec).value[0] for nvdec in (True, False))
@@ -101,13 +112,13 @@ def test_every_turn_and_mirror_stands_upright(cut, turn):
 @pytest.mark.parametrize(
     ("fault", "cause"), [("blank", "differs from the CPU's"), ("late", "differs from the CPU's"), ("error", "external")]
 )
-@pytest.mark.parametrize("kind", [engine.Collect, CollectPlanes])
+@pytest.mark.parametrize("kind", [engine.Collect, CollectPlanes, engine.Stacked])
 def test_a_faulty_decoder_is_caught_before_a_crop_is_kept(video, fault, cause, kind):
-    sink = kind()
+    sink, boxes = kind(), [(0, 0, video.width, video.height)] * 9 if kind.frames_per_batch else None
     sink.prepare = pytest.fail
     with closing(Cutter("cpu", 1)) as cutter, pytest.raises(CuttingError, match=cause):
         cutter.run(
-            engine.make_task(engine.rehearsed(video, fault), range(9), settings=CropSettings(size=32), sink=sink),
+            engine.make_task(engine.rehearsed(video, fault), range(9), boxes, CropSettings(size=32), sink),
             Method(device="cpu", nvdec=True),
             lambda rows: True,
         )
@@ -144,6 +155,10 @@ def test_no_crop_is_kept_from_a_picture_that_the_decoder_patched_late_in_a_task(
         cutter.run(task, Method(device="cpu", nvdec=True), lambda rows: True)
     assert kept
     assert lost.isdisjoint(task.frames[kept])
+
+    sink.keeps_pictures = False
+    with closing(Cutter("cpu", 1)) as cutter:
+        assert cutter.run(task, Method(device="cpu", nvdec=True), lambda rows: True).done
 
 
 @pytest.mark.gpu

@@ -38,6 +38,20 @@ class Collect(Sink):
         self.crops = None
 
 
+class Stacked(Collect):
+    """As a model's sink: it takes whole frames at its own size, in one array."""
+
+    frames_per_batch, antialias, keeps_pictures, takes_device = 4, False, False, True
+
+    def resized(self, windows):
+        return windows.stretched((200, 120))
+
+    def prepare(self, rows, crops):
+        from cropdeck.crop.dali_yuv import on_host
+
+        return [(crop, not isinstance(crops, list)) for crop in (crops if isinstance(crops, list) else on_host(crops))]
+
+
 @dataclass
 class Faulty(Collect):
     """Fails on its first `times` tries, which it counts in the file `marks`."""
@@ -60,6 +74,7 @@ class KillsItsActor:
 
     def __init__(self, sink, mark):
         self.mark, self.takes_planes, self.frames_per_batch = mark, sink.takes_planes, sink.frames_per_batch
+        self.resized, self.keeps_pictures, self.antialias = sink.resized, sink.keeps_pictures, sink.antialias
         self.begin, self.prepare, self.finish, self.close = sink.begin, sink.prepare, sink.finish, sink.close
 
     def take(self, prepared):

@@ -1,6 +1,7 @@
 """Videos that tests make for themselves with PyAV, and checks on frames of numbered videos."""
 
 import random
+from pathlib import Path
 
 import av
 import numpy as np
@@ -86,3 +87,17 @@ def write_field_coded(path, frames, *, fields_from):
 
 def notice_texts(video):
     return tuple(notice.text for notice in video.notices)
+
+
+def long_sample(path, repeats=120):
+    """The sample's packets again and again: long enough for NVDEC and workers."""
+    with av.open(str(path), "w") as target:
+        for repeat in range(repeats):
+            with av.open(str(Path(__file__).parents[2] / "sample_data/walkers.mp4")) as source:
+                video = source.streams.video[0]
+                stream = target.streams.video[0] if repeat else target.add_stream_from_template(video)
+                for packet in filter(lambda packet: packet.size, source.demux(video)):
+                    shift = repeat * video.duration
+                    packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
+                    target.mux(packet)
+    return path

@@ -6,6 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from cropdeck.boxes.geometry import iou
+
 os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
 
 SAMPLE = Path(__file__).parents[2] / "sample_data" / "walkers.mp4"
@@ -46,6 +48,45 @@ def make_weights(design, path, *, size=160, boxes=12, video=SAMPLE):
     network.names = {number: f"thing {number}" for number in range(head.nc)}
     torch.save({"model": network.eval(), "train_args": {"imgsz": size, "task": model.task}}, path)
     return path
+
+
+def train_weights(path, *, steps=300, device="cuda"):
+    """A YOLO11n that has learnt the boxes of the sample's first 50 frames. It takes about 20 seconds on a GPU."""
+    import torch
+    from ultralytics import YOLO
+    from ultralytics.cfg import get_cfg
+
+    torch.manual_seed(0)
+    network, video = YOLO("yolo11n.yaml").model.to(device).train(), cv2.VideoCapture(str(SAMPLE))
+    frames = np.stack([cv2.resize(video.read()[1], (640, 360))[..., ::-1] for _ in range(50)])
+    pixels = torch.from_numpy(frames).to(device).permute(0, 3, 1, 2) / 255
+    files = [SAMPLE.with_name("labels") / f"walkers_{frame}.txt" for frame in range(1, 51)]
+    labels = [torch.tensor(np.loadtxt(file, usecols=range(5), ndmin=2)).float() for file in files]
+    network.args, optimizer = get_cfg(), torch.optim.AdamW(network.parameters(), fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.005, total_steps=steps, pct_start=0.1)
+    for _ in range(steps):
+        chosen, top = torch.randperm(50)[:8].tolist(), int(torch.randint(25, ()))
+        rows = torch.cat([torch.nn.functional.pad(labels[n], (1, 0), value=at) for at, n in enumerate(chosen)])
+        boxes = (rows[:, 2:] * torch.tensor([1, 360, 1, 360]) + torch.tensor([0, top, 0, 0])) / torch.tensor(
+            [1, 384] * 2
+        )
+        pictures = torch.nn.functional.pad(pixels[chosen], (0, 0, top, 24 - top), value=114 / 255)
+        batch = {"img": pictures, "batch_idx": rows[:, 0], "cls": rows[:, 1:2], "bboxes": boxes}
+        network.loss({name: values.to(device) for name, values in batch.items()})[0].sum().backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 10)
+        optimizer.step(), optimizer.zero_grad(), schedule.step()
+    del network.criterion
+    torch.save({"model": network.cpu().eval(), "train_args": {"imgsz": 640, "task": "detect"}}, path)
+    return path
+
+
+def share_found(ours, theirs, *, confidence=0.5, min_iou=0.9):
+    """The share of their confident boxes that one of ours overlaps, on the same frame and of the same class."""
+    found = []
+    for row in theirs[theirs[:, 5] >= confidence]:
+        near = ours[(ours[:, 0] == row[0]) & (ours[:, 6] == row[6])]
+        found.append(iou(near[:, 1:5], row[1:5]).max(initial=0) >= min_iou)
+    return np.mean(found)
 
 
 def export_onnx(weights, path, **options):

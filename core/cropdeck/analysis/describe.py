@@ -13,13 +13,18 @@ import pandas as pd
 from cropdeck._util.arrays import Floats, Ints
 from cropdeck._util.progress import Stage
 from cropdeck.analysis.descriptor import Colours, Descriptor
+from cropdeck.analysis.gpu import torch_may_use_gpu
+from cropdeck.analysis.model_sink import ModelSink
+from cropdeck.analysis.model_source import ModelSource
 from cropdeck.analysis.steps import STEP, Steps, Verdict
 from cropdeck.boxes.groups import grouped
 from cropdeck.boxes.table import corners_of
 from cropdeck.crop import CropSettings, Image, Windows, plan_windows
+from cropdeck.engine.capacity import useful_workers
 from cropdeck.engine.runner import run_tasks
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.engine.task import Sink, Task, Workload, task_spans
+from cropdeck.engine.workers import standby
 from cropdeck.video import Video
 
 if TYPE_CHECKING:
@@ -27,8 +32,9 @@ if TYPE_CHECKING:
 
 VIEW_SIDE = 320
 _COLOURS_ENGINE = EngineSettings()
-# A model is loaded once, in this process, and a cancel should not cost minutes of its work.
+# A short job's model is loaded in this process, and a cancel should not cost minutes of its work.
 _MODEL_ENGINE, _MODEL_CROPS_PER_TASK = EngineSettings(workers=1, decoder="cpu"), 256
+_MODEL_BYTES = 2e9
 _WHOLE_FRAME = -1  # In place of a box's row.
 _SinkResult = tuple[list[tuple[Ints, npt.NDArray[Any]]], Steps]
 
@@ -41,6 +47,7 @@ class BoxPass:
         describe: Takes crops, and gives an array with a row for each. It is sent to the workers.
         crop: How a box becomes a crop.
         engine: Where the pass runs.
+        model: The model behind `describe`, if a worker on a GPU is to load it. It decides the crops' size.
         exact: Whether the crops must have exactly the preview's pixels.
         in_threads: Whether `describe` is called on several threads at once.
         crops_per_task: The size of a task, if it is not the engine's usual one.
@@ -50,6 +57,7 @@ class BoxPass:
     describe: Callable[[list[Image]], npt.NDArray[Any]]
     crop: CropSettings
     engine: EngineSettings
+    model: ModelSource | None = None
     exact: bool = False
     in_threads: bool = False
     crops_per_task: int | None = None
@@ -94,11 +102,18 @@ class _TaskRows(NamedTuple):
 def embed_boxes(
     boxes: pd.DataFrame,
     videos: Mapping[int, Video],
-    descriptor: Descriptor,
+    descriptor: Descriptor | ModelSource,
     stage: Stage,
     comparisons: Mapping[int, Comparisons] | None = None,
 ) -> Generator[Described]:
     """`run_box_pass` with a descriptor's embeddings as the values."""
+    if isinstance(descriptor, ModelSource):
+        if _repays_a_worker(boxes, videos):
+            crop = CropSettings(pad=0, fit="stretch")
+            in_worker = BoxPass(describe=descriptor.describe, crop=crop, engine=EngineSettings(), model=descriptor)
+            return run_box_pass(boxes, videos, replace(in_worker, crops_per_task=_MODEL_CROPS_PER_TASK), stage)
+        standby.dismiss_model()
+        descriptor = descriptor.load()
     side = descriptor.side
     how = BoxPass(
         describe=partial(_embed, descriptor),
@@ -108,6 +123,12 @@ def embed_boxes(
     if not isinstance(descriptor, Colours):
         how = replace(how, engine=_MODEL_ENGINE, crops_per_task=_MODEL_CROPS_PER_TASK, most_crops=descriptor.most_crops)
     return run_box_pass(boxes, videos, how, stage, comparisons)
+
+
+def _repays_a_worker(boxes: pd.DataFrame, videos: Mapping[int, Video]) -> bool:
+    frames, of_video = boxes["frame"].to_numpy(), grouped(boxes["video"].to_numpy())
+    workload = Workload.of(((videos[key], np.sort(frames[rows])) for key, rows in of_video.items()), exact=False)
+    return useful_workers(workload) > 1 and torch_may_use_gpu()
 
 
 def _embed(descriptor: Descriptor, crops: list[Image]) -> npt.NDArray[Any]:
@@ -143,13 +164,14 @@ def run_box_pass(
             cut = np.full((len(is_box), 4), np.nan)
             cut[is_box] = corners[part.rows[is_box]]
             masks = {frame: wanted[part.video].boxes.get(frame, cut[:0]) for frame in part.frames[~is_box].tolist()}
-            sink = _DescribingSink(how, part, video.frame_sizes(part.frames), masks)
+            sizes = video.frame_sizes(part.frames)
+            sink = _EmbeddingSink(how.model, part.rows) if how.model else _DescribingSink(how, part, sizes, masks)
             windows = _windows(video, part.frames, cut, how.crop, whole=~is_box)
             yield Task(key=part, video=video, frames=part.frames, windows=windows, sink=sink)
 
     by_video = grouped(np.array([part.video for part in parts], np.int64))
     decoded = ((videos[key], np.sort(np.concatenate([parts[n].frames for n in own]))) for key, own in by_video.items())
-    workload = Workload.of(decoded, exact=how.exact)
+    workload = replace(Workload.of(decoded, exact=how.exact), model_bytes=_MODEL_BYTES if how.model else 0)
     with closing(run_tasks(tasks(), workload, how.engine, stage)) as results:
         for result in results:
             if result.value is not None:
@@ -197,9 +219,33 @@ def _windows(video: Video, frames: Ints, corners: Floats, crop: CropSettings, wh
     return replace(windows, scaled_w=scaled_w, scaled_h=scaled_h, out_w=width, out_h=height)
 
 
+class _EmbeddingSink(ModelSink[_SinkResult]):
+    def __init__(self, model: ModelSource, rows: Ints) -> None:
+        self._model, self._rows = model, rows
+
+    @property
+    def takes_device(self) -> bool:
+        return True
+
+    def resized(self, windows: Windows) -> Windows:
+        self.batch_size = self._model.batch_size()
+        return windows.stretched(self._model.side())
+
+    def begin(self) -> None:
+        super().begin()
+        self._batches: list[tuple[Ints, npt.NDArray[Any]]] = []
+
+    def run(self, rows: list[int], pictures: list[Any]) -> None:
+        self._batches.append((self._rows[rows], self._model.describe(pictures)))
+
+    def result(self) -> _SinkResult:
+        return self._batches, np.zeros(0, STEP)
+
+
 class _DescribingSink(Sink[_SinkResult]):
     def __init__(self, how: BoxPass, part: _TaskRows, sizes: Ints, boxes: Mapping[int, Floats]) -> None:
         self._how, self._part, self._sizes, self._boxes = how, part, sizes, boxes
+        self.keeps_pictures = how.exact  # An export's pixel rules must find the frames that it will leave out.
 
     def begin(self) -> None:
         self._batches: list[tuple[Ints, npt.NDArray[Any]]] = []

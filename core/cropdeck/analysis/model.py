@@ -107,7 +107,7 @@ class ImageModel:
         import torch
 
         with torch.inference_mode(), torch.autocast(self._device, torch.bfloat16, enabled=self._in_bfloat16):
-            pixels = torch.from_numpy(crops).to(self._device).permute(0, 3, 1, 2).float()
+            pixels = torch.as_tensor(crops).to(self._device).permute(0, 3, 1, 2).float()
             if pixels.shape[1:] != self._black.shape:  # A model for people may be taller than wide.
                 pixels = torch.nn.functional.interpolate(pixels, self._black.shape[1:], mode="bilinear", antialias=True)
             output = self._network(pixel_values=self._black + pixels / 255 * self._range)

@@ -101,9 +101,9 @@ def explained_failures(cropper: Cropper) -> Iterator[None]:
         raise CropdeckError(f"{cropper.description} failed: {' '.join(str(error).split())}") from error
 
 
-def scaled(pictures: Any, size: Any, **options: Any) -> Any:
+def scaled(pictures: Any, size: Any, *, antialias: bool = True, **options: Any) -> Any:
     """Resize windows. Every DALI pipeline uses this, so that they all give the same pixels."""
-    return fn.resize(pictures, size=size, interp_type=types.INTERP_LINEAR, antialias=True, **options)
+    return fn.resize(pictures, size=size, interp_type=types.INTERP_LINEAR, antialias=antialias, **options)
 
 
 def define_crop(on_gpu: bool) -> Any:

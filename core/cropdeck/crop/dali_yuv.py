@@ -66,10 +66,10 @@ class SurfaceCropper:
     def __init__(self) -> None:
         self._graphs: dict[tuple[object, ...], Graph] = {}
 
-    def crop(self, surfaces: Sequence[Surface], windows: Windows) -> list[Image]:
+    def crop(self, surfaces: Sequence[Surface], windows: Windows, *, antialias: bool = True) -> list[Image]:
         """Up to BATCH_SAMPLES windows, each from the surface at the same position. All are from one video."""
         kind = surfaces[0].kind
-        crops = self._graph(_define, kind).images(_inputs(surfaces, windows), _feed_options(kind))
+        crops = self._graph(_define, kind, antialias).images(_inputs(surfaces, windows), _feed_options(kind))
         # DALI's GPU operators for turning fail on some shapes of window, so this is done on the host.
         return with_bars([upright(crop, *surfaces[0].turn) for crop in crops], windows)
 
@@ -81,12 +81,25 @@ class SurfaceCropper:
         stacks = graph.stacks(_inputs(surfaces, windows), _feed_options(kind))
         return list(map(Planes, *(stack[..., 0] for stack in stacks)))
 
-    def _graph(self, define: Callable[..., Any], kind: SurfaceKind, *details: object) -> Graph:
+    def stack(self, surfaces: Sequence[Surface], windows: Windows, *, antialias: bool = True) -> Any:
+        """As `crop`, for surfaces that need no turn and crops of one size without bars. They stay where they are."""
+        kind = surfaces[0].kind
+        crops = self._graph(_define, kind, antialias, stays=True).run(_inputs(surfaces, windows), _feed_options(kind))
+        # DALI's CPU operators may give each sample memory of its own.
+        return crops.as_tensor() if kind.on_gpu else np.stack(list(crops))
+
+    def _graph(self, define: Callable[..., Any], kind: SurfaceKind, *details: object, stays: bool = False) -> Graph:
         if kind.on_gpu:
             use_context()
-        if (key := (define, kind, *details)) not in self._graphs:
-            self._graphs[key] = Graph(partial(define, kind, *details), on_gpu=kind.on_gpu, batch_size=BATCH_SAMPLES)
+        if (key := (define, kind, stays, *details)) not in self._graphs:
+            defined = partial(define, kind, *details)
+            self._graphs[key] = Graph(defined, on_gpu=kind.on_gpu, batch_size=BATCH_SAMPLES, stays=stays)
         return self._graphs[key]
+
+
+def on_host(stack: Any) -> Image:
+    """A copy of what `SurfaceCropper.stack` gave."""
+    return np.array(stack if isinstance(stack, np.ndarray) else stack.as_cpu())
 
 
 def planes_of(rgb: Image) -> Planes:
@@ -115,7 +128,7 @@ def _define_planes(kind: SurfaceKind, width: int, height: int, has_bars: bool) -
     )
 
 
-def _define(kind: SurfaceKind) -> Any:
+def _define(kind: SurfaceKind, antialias: bool = True) -> Any:
     device, dtype = "gpu" if kind.on_gpu else "cpu", types.UINT16 if kind.is_deep else types.UINT8
     luma = fn.external_source(name="luma", device=device, dtype=dtype, layout="HWC")
     chroma = fn.external_source(name="chroma", device=device, dtype=dtype, layout="HWC")
@@ -133,7 +146,7 @@ def _define(kind: SurfaceKind) -> Any:
     rgb = fn.coord_transform(yuv, MT=given["to_rgb"], dtype=types.FLOAT if kind.is_deep else types.UINT8)
     if kind.is_deep:
         rgb = fn.cast(rgb, dtype=types.UINT8)
-    return scaled(rgb, given["size"], minibatch_size=BATCH_SAMPLES)
+    return scaled(rgb, given["size"], antialias=antialias, minibatch_size=BATCH_SAMPLES)
 
 
 def _inputs(surfaces: Sequence[Surface], windows: Windows) -> dict[str, Any]:

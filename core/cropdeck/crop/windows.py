@@ -1,6 +1,6 @@
 """Pure geometry: which pixels are cut for a box, and where they land in its crop."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import numpy.typing as npt
@@ -39,6 +39,11 @@ class Windows:
 
     def __getitem__(self, rows: slice | list[int] | npt.NDArray[np.integer | np.bool_]) -> "Windows":
         return Windows(**{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+
+    def stretched(self, size_wh: npt.ArrayLike) -> "Windows":
+        """The same cuts, scaled without bars to one (width, height), or to one for each."""
+        width, height = np.broadcast_to(size_wh, (len(self), 2)).T
+        return replace(self, scaled_w=width, scaled_h=height, out_w=width, out_h=height)
 
 
 def crop_position(start: Ints, length: Ints, frame_length: Ints) -> Floats:

@@ -25,6 +25,8 @@ _GPU_BYTES, _GPU_BYTES_PER_PIXEL = 1300e6, 100
 _USABLE_SHARE = 0.8
 # Processes take turns on a GPU, so more of them than this only wait.
 _MAX_WORKERS_PER_GPU = 12
+# The largest GPUs have seven decode engines, and a stream keeps one busy.
+_MAX_LANES, _LANE_BYTES, _LANE_BYTES_PER_PIXEL = 8, 400e6, 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,11 +61,27 @@ def worker_places(machine: Machine, workload: "Workload", *, nvdec: bool, simd: 
     if nvdec:
         return nvdec_places(machine, workload.largest_frame_pixels)
     by_cores = machine.cores if simd else machine.cores // 2
-    return _places(machine, by_cores, workload.largest_frame_pixels, workload.model_bytes)
+    return _places(machine, by_cores, workload.largest_frame_pixels)
 
 
 def nvdec_places(machine: Machine, frame_pixels: int) -> list[int | None]:
-    return _places(machine, max(machine.cores * 3 // 4, 2), frame_pixels, 0)
+    return _places(machine, max(machine.cores * 3 // 4, 2), frame_pixels)
+
+
+def model_places(machine: Machine, workload: "Workload") -> list[int | None]:
+    """The GPUs that have room for a model's worker, or else the one that has the most."""
+    free = machine.gpu_free_bytes
+    fitting: list[int | None] = [gpu for gpu, room in enumerate(free) if room > _GPU_BYTES + workload.model_bytes]
+    return fitting or [free.index(max(free)) if free else None]
+
+
+def lane_count(machine: Machine, workload: "Workload", places: list[int | None], gpu: int | None) -> int:
+    """How many tasks a model's worker on this GPU does at once. Each has a decoder, and all share the model."""
+    room = machine.free_bytes / len(places)
+    if gpu is not None:
+        room = min(room, machine.gpu_free_bytes[gpu] / places.count(gpu) - _GPU_BYTES - workload.model_bytes)
+    fits = room * _USABLE_SHARE / (_LANE_BYTES + _LANE_BYTES_PER_PIXEL * workload.largest_frame_pixels)
+    return int(max(min(fits, machine.cores // len(places), _MAX_LANES), 1))
 
 
 def cores_each(machine: Machine, workers: int, *, simd: bool = False) -> int:
@@ -71,9 +89,9 @@ def cores_each(machine: Machine, workers: int, *, simd: bool = False) -> int:
     return max(machine.cores // workers, 1 if simd else 2)
 
 
-def _places(machine: Machine, by_cores: int, pixels: int, model_bytes: float) -> list[int | None]:
-    host_bytes = _HOST_BYTES + _HOST_BYTES_PER_PIXEL * pixels + model_bytes
-    gpu_bytes = _GPU_BYTES + _GPU_BYTES_PER_PIXEL * pixels + model_bytes
+def _places(machine: Machine, by_cores: int, pixels: int) -> list[int | None]:
+    host_bytes = _HOST_BYTES + _HOST_BYTES_PER_PIXEL * pixels
+    gpu_bytes = _GPU_BYTES + _GPU_BYTES_PER_PIXEL * pixels
     count = int(max(min(by_cores, machine.free_bytes * _USABLE_SHARE / host_bytes), 1))
     if not machine.gpu_free_bytes:
         return [None] * count

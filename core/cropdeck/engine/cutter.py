@@ -2,12 +2,12 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
@@ -66,9 +66,14 @@ class Cutter:
 
     def run(self, task: Task[R], method: Method, keep_going: KeepGoing) -> TaskResult[R]:
         """A CuttingError means that another method may succeed. The sink's errors pass through as they are."""
-        cutting, sink = CropPass(task.video, task.frames, task.windows, self._readers), task.sink
+        sink = task.sink
         try:
             with closing(sink):
+                if method.nvdec and not self._nvdec and not sink.keeps_pictures:
+                    with self._cutting():  # Decoders start while another lane loads the model.
+                        self._nvdec_cutter().start(task)
+                task = replace(task, windows=sink.resized(task.windows))
+                cutting = CropPass(task.video, task.frames, task.windows, self._readers)
                 sink.begin()
                 done = self._deliver(task, self._crops(task, method, cutting), keep_going)
                 value = sink.finish() if done or sink.finishes_when_cancelled else None
@@ -100,18 +105,24 @@ class Cutter:
         return True
 
     def _crops(self, task: Task[Any], method: Method, cutting: CropPass) -> Generator[tuple[list[int], list[Any]]]:
-        try:
-            cropper = self._cropper(method.device)
-            if count := task.sink.frames_per_batch:
-                yield from cutting.crops(_whole_frames, max_rows=count, max_bytes=sys.maxsize, ahead=1)
-            elif method.nvdec:
-                yield from self._nvdec_cutter().crops(task, cropper)
+        with self._cutting():
+            cropper, count = self._cropper(method.device), task.sink.frames_per_batch
+            crop = partial(_whole_frames, antialias=task.sink.antialias) if count else cropper.crop
+            if method.nvdec:
+                yield from self._nvdec_cutter().crops(task, crop)
+            elif count:
+                yield from cutting.crops(crop, max_rows=count, max_bytes=sys.maxsize, ahead=1)
             elif method.device == "simd" and task.sink.takes_planes:
                 from cropdeck.engine.simd import LazyPicture, crop_for_jpeg  # OpenCV is slow to import.
 
                 yield from cutting.crops(partial(crop_for_jpeg, cropper), convert=LazyPicture, ahead=_BATCHES_AHEAD)
             else:
-                yield from cutting.crops(cropper.crop, ahead=_BATCHES_AHEAD)
+                yield from cutting.crops(crop, ahead=_BATCHES_AHEAD)
+
+    @contextmanager
+    def _cutting(self) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:  # Drivers, FFmpeg and DALI each raise their own kinds.
             self.close()
             raise CuttingError(" ".join(str(error).split()) or type(error).__name__) from error
@@ -128,9 +139,15 @@ class Cutter:
         return self._nvdec
 
 
-def _whole_frames(frames: list[Image], windows: Windows) -> list[Image]:
+def _whole_frames(frames: list[Image], windows: Windows, *, antialias: bool) -> list[Image]:
+    scale = scale_image if antialias else _scale_plainly
     sizes = zip(windows.out_w.tolist(), windows.out_h.tolist(), strict=True)
     return [
-        frame if frame.shape[1::-1] == size else scale_image(frame, *size)
-        for frame, size in zip(frames, sizes, strict=True)
+        frame if frame.shape[1::-1] == size else scale(frame, *size) for frame, size in zip(frames, sizes, strict=True)
     ]
+
+
+def _scale_plainly(frame: Image, width: int, height: int) -> Image:
+    import cv2
+
+    return cast(Image, cv2.resize(frame, (width, height)))

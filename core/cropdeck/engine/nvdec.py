@@ -1,6 +1,6 @@
 """Crops from NVDEC's pictures, which never leave the GPU. The CPU decoder looks for damage and checks a sample."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from cropdeck._util.threads import read_ahead
-from cropdeck.crop import Cropper, Image, Planes, Windows
-from cropdeck.crop.dali_yuv import BATCH_SAMPLES, Surface, SurfaceCropper, SurfaceKind, Turn, planes_of
+from cropdeck.crop import Image, Planes, Windows
+from cropdeck.crop.dali_yuv import BATCH_SAMPLES, Surface, SurfaceCropper, SurfaceKind, Turn, on_host, planes_of
 from cropdeck.engine.crop_pass import CropPass, KeptReader
 from cropdeck.engine.task import CuttingError, Task
 from cropdeck.video import Frame
@@ -23,6 +23,8 @@ _CHECKED_ROWS_PER_FRAME = 4
 _FRAMES_VETTED_AHEAD = 256
 # Each task's first frame is checked if it is this near its keyframe, and so costs the CPU little.
 _CHEAP_TO_REACH = 8
+
+Crop = Callable[[list[Image], Windows], list[Image]]
 
 
 class NvdecCutter:
@@ -39,18 +41,26 @@ class NvdecCutter:
         self._readers.close()
         self._rough_readers.close()
 
-    def crops(self, task: Task[Any], cropper: Cropper) -> Generator[tuple[list[int], list[Any]]]:
+    def start(self, task: Task[Any]) -> None:
+        """Decode the task's first frame, which the reader keeps. A decoder takes a while to start."""
+        self._readers.of(task.video).read(task.frames[0])
+
+    def crops(self, task: Task[Any], crop_on_cpu: Crop) -> Generator[tuple[list[int], Any]]:
+        """`crop_on_cpu` makes the same crops from the CPU decoder's frames, for the check."""
         shift: tuple[float, float] | None = None
-        is_deep = task.video.pixel_format.endswith("10le")
+        is_deep, sink = task.video.pixel_format.endswith("10le"), task.sink
 
         def surface(frame: Frame) -> Surface:
             nonlocal shift
             shift = shift or (chroma_shift(frame.picture) if is_deep else (0, 0))
             return _surface(frame, task.video.pixel_format, shift)
 
-        def crop(surfaces: list[Surface], windows: Windows) -> list[Any]:
-            as_planes = task.sink.takes_planes and not any(surfaces[0].turn)
-            return (self._surfaces.planes if as_planes else self._surfaces.crop)(surfaces, windows)
+        def crop(surfaces: list[Surface], windows: Windows) -> Any:
+            is_upright = not any(surfaces[0].turn)
+            if is_upright and sink.takes_planes:
+                return self._surfaces.planes(surfaces, windows)
+            cut = self._surfaces.stack if is_upright and sink.takes_device else self._surfaces.crop
+            return cut(surfaces, windows, antialias=sink.antialias)
 
         cutting = CropPass(task.video, task.frames, task.windows, self._readers)
         batches = cutting.crops(
@@ -59,14 +69,14 @@ class NvdecCutter:
         # The CPU's work begins while NVDEC starts, which takes longer.
         sound = read_ahead(self._sound_frames(task), _FRAMES_VETTED_AHEAD)
         with closing(sound), ThreadPoolExecutor(1, "cropdeck-check") as checker, closing(batches):
-            expected, vetted = checker.submit(self._expected, task, cropper), next(sound)
+            expected, vetted = checker.submit(self._expected, task, crop_on_cpu), next(sound)
             for rows, crops in batches:
                 if cutting.unreadable.any():
                     break
                 while vetted < task.frames[rows[-1]]:
                     vetted = next(sound)
                 if rows[0] == 0:
-                    _check(task, crops, expected.result())
+                    _check(task, crops if isinstance(crops, list) else list(on_host(crops)), expected.result())
                     self._checked.add((task.video.path, task.video.member))
                 yield rows, crops
         if cutting.unreadable.any():
@@ -75,13 +85,17 @@ class NvdecCutter:
     def _sound_frames(self, task: Task[Any]) -> Generator[int]:
         """Decode the task's frames on the CPU, and raise at the first that is damaged.
 
-        NVDEC conceals damage and FFmpeg does not report that it did, so only the CPU decoder can tell.
+        NVDEC conceals damage and FFmpeg does not report that it did, so only the CPU decoder can tell. A sink that
+        keeps no picture goes without: no patched pixel can reach a dataset through it.
         """
         yield -1  # The caller takes this item to start the thread, without waiting for a frame.
+        if not task.sink.keeps_pictures:
+            yield int(task.frames[-1])
+            return
         for frame in self._rough_readers.of(task.video).read_many(np.unique(task.frames).tolist()):
             yield frame.number
 
-    def _expected(self, task: Task[Any], cropper: Cropper) -> dict[int, Image]:
+    def _expected(self, task: Task[Any], crop_on_cpu: Crop) -> dict[int, Image]:
         """The CPU decoder's crops for a few of the first batch's rows."""
         video = task.video
         frames = task.frames[: _rows_in_first_batch(task)]
@@ -93,9 +107,8 @@ class NvdecCutter:
         expected: dict[int, Image] = {}
         for frame in self._cpu_readers.of(video).read_many(numbers.tolist()):
             rows = np.flatnonzero(frames == frame.number)[:_CHECKED_ROWS_PER_FRAME]
-            expected.update(
-                zip(rows.tolist(), cropper.crop([frame.rgb()] * len(rows), task.windows[rows]), strict=True)
-            )
+            crops = crop_on_cpu([frame.rgb()] * len(rows), task.windows[rows])
+            expected.update(zip(rows.tolist(), crops, strict=True))
         return expected
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from cropdeck._util.progress import Stage
 from cropdeck.engine.cutter import Backend, KeepGoing, Method
-from cropdeck.engine.task import CuttingError, R, Task, TaskResult, WorkerLostError
+from cropdeck.engine.task import CuttingError, InterruptedTaskError, R, Task, TaskResult, WorkerLostError
 from cropdeck.errors import CropdeckError
 from cropdeck.video import Video
 
@@ -54,6 +54,8 @@ class Retrier:
         task = pending.task
         try:
             result = run(task, self.method_for(pending), keep_going)
+        except InterruptedTaskError:
+            return None
         except CuttingError as error:
             self._failed_videos.add(task.video)
             pending.failures.append(str(error).rstrip("."))

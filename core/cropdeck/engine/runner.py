@@ -15,6 +15,8 @@ from cropdeck.engine.capacity import (
     cores_each,
     is_long_enough_for_nvdec,
     is_long_enough_for_simd,
+    lane_count,
+    model_places,
     usable_cores,
     useful_workers,
     worker_places,
@@ -128,6 +130,8 @@ def _local_workers(settings: EngineSettings, workload: Workload, method: Method,
     """
     if not method.nvdec:
         standby.dismiss()
+    if workload.model_bytes:
+        return _model_workers(settings, workload, method, gpu_count)
     count = settings.workers or max(useful_workers(workload), 1)
     if count == 1 and not method.nvdec:
         return []
@@ -143,6 +147,20 @@ def _local_workers(settings: EngineSettings, workload: Workload, method: Method,
         return [make(gpu=gpu) for gpu in places]
     with closing(ready):
         return [make(gpu=gpu, standing_by=ready.claim(gpu)) for gpu in places]
+
+
+def _model_workers(settings: EngineSettings, workload: Workload, method: Method, gpu_count: int) -> list[Worker]:
+    """One process for each GPU, since processes would take turns on it, and each would hold a copy of the model."""
+    standby.dismiss()
+    machine = Machine.here(gpu_count)
+    places = model_places(machine, workload)
+    places = list(islice(cycle(places), settings.workers or len(places)))
+    workers = []
+    for gpu in places:
+        count = lane_count(machine, workload, places, gpu)
+        cores, early = cores_each(machine, count * len(places)), None if gpu else standby.take_model()
+        workers += Worker.lanes(count, device=method.device, cores=cores, gpu=gpu, standing_by=early)
+    return workers
 
 
 def _in_this_process(

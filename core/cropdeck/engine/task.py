@@ -30,20 +30,36 @@ class WorkerLostError(CuttingError):
     """A worker crashed, hung, was killed or never started."""
 
 
+class InterruptedTaskError(WorkerLostError):
+    """A worker was ended because of another task that it was doing. That does not count against this one."""
+
+
 class Sink(ABC, Generic[R_co]):
     """Receives a task's crops. It is pickled to a worker, and holds no open file until `begin`.
 
-    One that sets `frames_per_batch` is given that many whole frames at a time, from the CPU decoder, in place of crops.
-    Each has its window's output size.
+    One that sets `frames_per_batch` has whole frames for its windows, and the CPU decoder gives it that many at a time.
+    Only such a sink may turn `antialias` off. One that neither writes nor hands on its pictures turns `keeps_pictures`
+    off, which spares NVDEC's frames the CPU's search for damage.
     """
 
     frames_per_batch = 0
+    antialias = True
+    keeps_pictures = True
     finishes_when_cancelled = False
 
     @property
     def takes_planes(self) -> bool:
         """Whether `prepare` may be given `Planes` in place of RGB. All its crops must have one even size."""
         return False
+
+    @property
+    def takes_device(self) -> bool:
+        """Whether `prepare` may be given one DLPack array on the GPU in place of a list. Its crops have no bars."""
+        return False
+
+    def resized(self, windows: Windows) -> Windows:
+        """The windows at the size that a model takes. It is asked first, where the task runs, and may load one."""
+        return windows
 
     def begin(self) -> None:
         """Reset for a new try. After a failure or a kill, the task is done again and overwrites the last try."""
@@ -109,9 +125,9 @@ class Workload:
     """The size of a whole job, which decides how many workers are worth starting.
 
     `pixels` counts all that must be decoded. `exact` asks for exactly the preview's pixels, as a lossless format does.
-    `model_bytes` is what a sink's model takes in each worker, on the host and on the GPU. `exported_crops` counts all
-    of an export's crops, even those that a resume finds done. It is 0 for other jobs, which take the SIMD
-    resizer only if they ask for it.
+    `model_bytes` is what a sink's model takes on a GPU, where one worker then does several tasks at once.
+    `exported_crops` counts all of an export's crops, even those that a resume finds done. It is 0 for other jobs, which
+    take the SIMD resizer only if they ask for it.
     """
 
     crops: int

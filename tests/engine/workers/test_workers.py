@@ -20,7 +20,7 @@ from cropdeck.engine import task as task_module
 from cropdeck.engine.cutter import Method
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.engine.task import task_spans
-from cropdeck.engine.workers import worker
+from cropdeck.engine.workers import standby, worker
 from cropdeck.engine.workers.pool import Pool
 from cropdeck.errors import CropdeckError
 from cropdeck.video.demuxer import Demuxer
@@ -176,6 +176,36 @@ def test_the_other_workers_go_on_if_one_cannot_start(video):
     assert [engine.tags(result) for result in results] == [[0], [1], [2]]
     (note,) = [note for result in results for note in result.notes]
     assert note.startswith("Fewer workers ran, because a worker could not start (device cannot be")
+
+
+def test_lanes_share_a_process_and_a_failure_counts_only_against_its_own_task(video, tmp_path):
+    waiting = Faulty("hang", tmp_path / "waiting")
+    with closing(Pool(worker.Worker.lanes(3, device="simd", cores=1), Method(device="simd", nvdec=False))) as pool:
+        innocent = pool.submit(make_task(video, [7], sink=waiting))
+        while not waiting.marks.exists():
+            time.sleep(0.05)
+        first = pool.submit(make_task(video, [8])).future.result()
+        guilty = pool.submit(make_task(video, [9], sink=Faulty("memory", tmp_path / "failing")))
+        results = [first, innocent.future.result(), guilty.future.result()]
+    assert [engine.tags(result) for result in results] == [[8], [7], [9]]
+    assert [len(result.notes) for result in results] == [0, 0, 1]
+    before, *after = (result.value[1] for result in results)
+    assert after[0] == after[1] != before
+    assert not is_running(before)
+    assert not is_running(after[0])
+
+
+def test_a_worker_that_loads_a_model_early_does_the_models_job(video, tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "_first_method", lambda *_, **__: Method(device="simd", nvdec=False))
+    tasks, loaded = [make_task(video, [frame]) for frame in range(4)], tmp_path / "loaded"
+    with standby.loading_model(loaded.touch):
+        early = standby._for_model.get().pid
+        workload = replace(engine.workload_of(tasks), model_bytes=1)
+        assert {result.value[1] for result in runner.run_tasks(tasks, workload, EngineSettings())} == {early}
+    assert loaded.exists()
+    with standby.loading_model(loaded.touch):
+        unused = standby._for_model.get().pid
+    assert not is_running(unused)
 
 
 def test_cancelling_stops_a_worker_part_of_the_way_through(video, one_worker):

@@ -2,6 +2,9 @@
 
 import itertools
 import shutil
+import subprocess
+import sys
+from contextlib import closing
 from types import SimpleNamespace
 
 import av
@@ -9,9 +12,15 @@ import numpy as np
 import pytest
 
 import cropdeck
-from support import yolo
-from support.browser import Server
-from support.footage import encode, remux
+from cropdeck.analysis.detect import models
+from cropdeck.analysis.detect.models import find_detector
+from cropdeck.analysis.detect.run import _DetectingSink
+from cropdeck.analysis.detect.settings import DetectSettings
+from cropdeck.engine.cutter import Cutter, Method
+from cropdeck.project.storage.cache import DETECTIONS, cache_folder
+from cropdeck.video import open_video
+from support import engine, yolo
+from support.footage import encode, long_sample, remux
 
 pytestmark = pytest.mark.model
 
@@ -117,10 +126,10 @@ def test_nms_in_a_file_misses_no_frame_and_its_limits_are_said(weights, videos, 
 @pytest.mark.parametrize("design", ["yolov8n", "yolo26n"])
 def test_a_crowd_is_not_cut_to_300(weights, videos, tmp_path, design):
     settings = {"image_size": 320, "confidence": 1e-6, "last_frame": 0}
-    models = [weights(design)]
+    files = [weights(design)]
     if design == "yolov8n":
-        models.append(yolo.export_onnx(models[0], tmp_path / "a.onnx", imgsz=320, dynamic=True))
-    counts = [len(detected(model, videos[0], tmp_path, **settings)[0]) for model in models]
+        files.append(yolo.export_onnx(files[0], tmp_path / "a.onnx", imgsz=320, dynamic=True))
+    counts = [len(detected(model, videos[0], tmp_path, **settings)[0]) for model in files]
     assert min(counts) == max(counts) > 300
 
 
@@ -234,6 +243,8 @@ def test_new_weights_beside_the_same_graph_are_not_taken_for_the_old(weights, vi
 
 
 def test_the_app_detects_before_it_starts(weights, videos, tmp_path):
+    from support.browser import Server  # A machine with a GPU may have no Playwright.
+
     model, video = (
         yolo.export_onnx(weights("yolov8n"), tmp_path / "best.onnx", imgsz=160),
         shutil.copy(videos[0], tmp_path),
@@ -296,8 +307,86 @@ def test_a_folders_own_code_is_never_run(project, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.dali
+@pytest.mark.parametrize("design", ["yolo11n", "yolov8n-pose", "yolo26n"])
+def test_the_direct_path_gives_ultralytics_own_boxes_from_either_decoder(weights, videos, monkeypatch, design):
+    """A rehearsal on the CPU, in full precision. NVDEC's colours are a level or two off, which these weights feel."""
+    import torch
+    from ultralytics import YOLO
+
+    from cropdeck.analysis.detect.yolo_gpu import YoloOnGpu
+
+    network = YoloOnGpu(YOLO(weights(design)), None, "cpu")
+    network._use(torch.float32)
+    monkeypatch.setattr(models, "_network", lambda *_: network)
+    settings, frames = DetectSettings(batch_size=2), np.arange(FRAMES)
+    for path, nvdec in itertools.product(videos, (False, True)):
+        video, sink = open_video(path), _DetectingSink(find_detector(weights(design), settings), frames, 2, settings)
+        task = engine.make_task(
+            engine.rehearsed(video), frames, [(0, 0, video.width, video.height)] * FRAMES, sink=sink
+        )
+        with closing(Cutter("cpu", 1)) as cutter:
+            ours = cutter.run(task, Method(device="cpu", nvdec=nvdec), lambda rows: True).value.boxes
+        theirs = yolo.predicted(weights(design), path)
+        if nvdec:
+            assert yolo.share_found(ours, theirs[(theirs[:, 3:5] > theirs[:, 1:3]).all(axis=1)]) > 0.8
+        else:
+            assert_same(ours, theirs)
+
+
+def test_weights_that_overflow_in_half_precision_run_in_full(weights):
+    from ultralytics import YOLO
+
+    from cropdeck.analysis.detect.yolo_gpu import YoloOnGpu
+
+    model, frames = YOLO(weights("yolov8n")), [np.random.default_rng(0).integers(0, 256, (32, 64, 3), np.uint8)]
+    model.model.model[0].bn.weight.data *= 1e6
+    model.model.model[1].conv.weight.data /= 1e6
+    (rows,) = YoloOnGpu(model, 64, "cpu")(frames, 1e-6)
+    assert len(rows)
+    assert np.isfinite(rows).all()
+
+
 @pytest.mark.gpu
-def test_workers_on_a_gpu_give_ultralytics_own_boxes(weights, videos, tmp_path):
-    model = shutil.copy(weights("yolo11n"), tmp_path)
-    ours = detected(model, videos[0], tmp_path, device="gpu", workers=2, batch_size=1)[0]
-    assert_same(ours, yolo.predicted(model, videos[0], device=0))
+def test_a_gpu_finds_the_boxes_of_the_cpu_with_either_decoder(tmp_path):
+    """Made-up weights feel half precision more than trained ones, which benchmarks/detect.py compares."""
+    model, video = yolo.make_weights("yolo11n", tmp_path / "made.pt", size=320), long_sample(tmp_path / "long.mp4")
+    expected = detected(model, video, tmp_path, device="cpu", last_frame=19)[0]
+    for last_frame in 19, None:  # The short job is decoded on the CPU, in this process.
+        shutil.rmtree(cache_folder(DETECTIONS))
+        with cropdeck.open(video, project=tmp_path / f"to-{last_frame}.cropdeck") as project:
+            notices = project.detect(model, device="gpu", last_frame=last_frame)
+            assert [notice.text for notice in notices if notice.level == "warning"] == []
+            assert yolo.share_found(yolo.rows_of(project), expected, confidence=0.7) >= 0.8
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("design", ["yolov8n-seg", "yolo11n"])
+def test_a_replayed_network_follows_its_frames_through_changes_of_size(weights, design):
+    import torch
+    from ultralytics import YOLO
+
+    from cropdeck.analysis.detect.yolo_gpu import YoloOnGpu
+
+    network, random = YoloOnGpu(YOLO(weights(design)), None), np.random.default_rng(0)
+    for count, height in (2, 90), (2, 160), (2, 90), (1, 160), (3, 90), (2, 160):
+        frames = list(random.integers(0, 256, (count, height, 160, 3), np.uint8))
+        replayed = network([torch.from_numpy(frame).cuda() for frame in frames], 0.01)
+        for ours, theirs in zip(replayed, network(frames, 0.01), strict=True):
+            assert len(ours)
+            assert np.allclose(ours, theirs, atol=0.01)
+    assert network._can_replay
+
+
+@pytest.mark.gpu
+def test_a_network_that_cannot_be_recorded_runs_all_the_same(weights):
+    program = f"""
+import torch, ultralytics
+from cropdeck.analysis.detect.yolo_gpu import YoloOnGpu
+network = YoloOnGpu(ultralytics.YOLO({str(weights("yolov8n"))!r}), None)
+network._network.model[3].register_forward_hook(lambda layer, inputs, output: output + 0 * output.max().item())
+frames = list(torch.randint(256, (2, 90, 160, 3), dtype=torch.uint8).cuda())
+first, second = network(frames, 0.01), network(frames, 0.01)
+assert len(first[0]) and (first[0] == second[0]).all() and not network._can_replay
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

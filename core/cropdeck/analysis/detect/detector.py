@@ -67,13 +67,16 @@ def find_boxes(detector: Detector, frames: list[Image]) -> list[Floats]:
         if not isinstance(results, Iterable) or len(results := list(results)) != len(alike):
             given = counted(len(results), "result") if isinstance(results, list) else type(results).__name__
             raise CropdeckError(f"The detector gave {given} for {counted(len(alike), 'frame')}. {_ROWS}")
-        for rows in map(_checked, results):
-            rows[:, :4] = rows[:, :4].clip(0, (width, height, width, height))
-            found.append(rows[(rows[:, 2:4] > rows[:, :2]).all(axis=1)])
+        arrays = [_as_array(result) for result in results]
+        # Checking frame by frame would take as long as a small model on a GPU.
+        rows = np.vstack([_checked(np.vstack(list(run))) for _, run in groupby(arrays, lambda array: array.shape[1])])
+        rows[:, :4] = rows[:, :4].clip(0, (width, height, width, height))
+        kept = np.flatnonzero((rows[:, 2:4] > rows[:, :2]).all(axis=1))
+        found += np.split(rows[kept], kept.searchsorted(np.cumsum([len(array) for array in arrays[:-1]])))
     return found
 
 
-def _checked(result: Any) -> Floats:
+def _as_array(result: Any) -> Floats:
     if hasattr(result, "detach"):  # A tensor, which may be on a GPU.
         result = result.detach().cpu().float()
     try:
@@ -84,6 +87,10 @@ def _checked(result: Any) -> Floats:
         return np.zeros((0, 6))
     if given.ndim != 2 or not 4 <= given.shape[1] <= 6:
         raise CropdeckError(f"The detector gave an array of shape {list(given.shape)} for a frame. {_ROWS}")
+    return given
+
+
+def _checked(given: Floats) -> Floats:
     rows = np.tile([0, 0, 0, 0, np.nan, NO_CLASS], (len(given), 1))
     rows[:, : given.shape[1]] = given
     confidences, classes = rows[:, 4:].T

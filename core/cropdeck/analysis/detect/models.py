@@ -89,13 +89,14 @@ class LoadedModel:
     """A network as a `Detector`, with the limits that are built into it.
 
     `own_confidence` is its built-in threshold. `is_full` says for each frame so far whether it reached its limit of
-    boxes.
+    boxes. `direct` is the network if it is a `YoloOnGpu`, which takes scaled frames.
     """
 
     def __init__(self, model: Model, network: Any) -> None:
         self._model, self._network = model, network
         self.names, self.on_gpu = network.names, network.on_gpu
         self.own_confidence: float = getattr(network, "own_confidence", 0.0)
+        self.direct = network if hasattr(network, "input_sizes") else None
         self.is_full: list[bool] = []
 
     def __call__(self, frames: list[Image]) -> list[Any]:
@@ -181,8 +182,8 @@ def _network(kind: Kind, source: Any, key: str | None, use_gpu: bool, image_size
         from cropdeck.analysis.detect.yolo_onnx import YoloOnnx
 
         return YoloOnnx(source, use_gpu=use_gpu, image_size=image_size)
-    from cropdeck.analysis.detect.networks import TransformersModel, UltralyticsModel
+    from cropdeck.analysis.detect.networks import TransformersModel, load_ultralytics
 
     if kind == "ultralytics":
-        return UltralyticsModel(source, use_gpu=use_gpu, image_size=image_size)
+        return load_ultralytics(source, use_gpu=use_gpu, image_size=image_size)
     return TransformersModel(source, use_gpu=use_gpu)

@@ -14,6 +14,7 @@ import cv2
 import torch
 
 from cropdeck.analysis.detect.detector import check_task
+from cropdeck.analysis.detect.yolo_gpu import YoloOnGpu, is_plain_yolo
 from cropdeck.analysis.hub import LOCAL_ONLY, load_network
 from cropdeck.crop import Image
 from cropdeck.errors import CropdeckError
@@ -23,25 +24,32 @@ _ALL_BOXES = 10**7
 _NMS_LIMIT_MS = 2000
 
 
+def load_ultralytics(source: Path | Any, *, use_gpu: bool, image_size: int | None) -> "UltralyticsModel | YoloOnGpu":
+    """Loading a .pt file runs whatever code it holds. The user's own object keeps its `predict`, with its settings."""
+    # Otherwise Ultralytics looks for the network as it is imported.
+    os.environ.setdefault("YOLO_OFFLINE", "true")
+    from ultralytics import YOLO
+
+    model: Any = source
+    if isinstance(source, Path):
+        # It rewrites some paths, such as yolov5s.pt and any with an apostrophe, and would download other weights.
+        with TemporaryDirectory() as folder, _ultralytics_offline():
+            copy = shutil.copyfile(source, Path(folder, "weights.pt"))
+            try:
+                model = YOLO(copy)
+            except TypeError as error:  # It raises this for a file that is not its own.
+                raise TypeError(str(error).rpartition(copy.name)[2]) from error
+    check_task(source.name if isinstance(source, Path) else "The model", model.task)
+    on_gpu = use_gpu and torch.cuda.is_available()
+    if on_gpu and isinstance(source, Path) and is_plain_yolo(model):
+        with _ultralytics_offline():
+            return YoloOnGpu(model, image_size)
+    return UltralyticsModel(model, on_gpu=on_gpu, image_size=image_size)
+
+
 class UltralyticsModel:
-    """Loading a .pt file runs whatever code it holds."""
-
-    def __init__(self, model: Path | Any, *, use_gpu: bool, image_size: int | None) -> None:
-        # Otherwise Ultralytics looks for the network as it is imported.
-        os.environ.setdefault("YOLO_OFFLINE", "true")
-        from ultralytics import YOLO
-
-        self._model: Any = model
-        if isinstance(model, Path):
-            # It rewrites some paths, such as yolov5s.pt and any with an apostrophe, and would download other weights.
-            with TemporaryDirectory() as folder, _ultralytics_offline():
-                copy = shutil.copyfile(model, Path(folder, "weights.pt"))
-                try:
-                    self._model = YOLO(copy)
-                except TypeError as error:  # It raises this for a file that is not its own.
-                    raise TypeError(str(error).rpartition(copy.name)[2]) from error
-        check_task(model.name if isinstance(model, Path) else "The model", self._model.task)
-        self.names, self.on_gpu = self._model.names, use_gpu and torch.cuda.is_available()
+    def __init__(self, model: Any, *, on_gpu: bool, image_size: int | None) -> None:
+        self._model, self.names, self.on_gpu = model, model.names, on_gpu
         # Given a device's name, it would hide the other GPUs from the whole process.
         self._options = {"device": torch.device("cuda:0" if self.on_gpu else "cpu"), "verbose": False, "save": False}
         self._options["max_det"] = _ALL_BOXES

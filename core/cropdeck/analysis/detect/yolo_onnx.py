@@ -13,6 +13,7 @@ import onnxruntime
 
 from cropdeck._util.arrays import Floats
 from cropdeck.analysis.detect.detector import check_task
+from cropdeck.analysis.detect.nms import NMS_IOU, suppress
 from cropdeck.crop import Image
 from cropdeck.errors import CropdeckError
 
@@ -20,8 +21,7 @@ _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _USUAL_SIDE = 640
 _GREY = 114
 _STRIDES = (4, 8, 16, 32, 64)
-# The defaults of Ultralytics, and of the older YOLOv5 repository.
-_NMS_IOU, _NMS_IOU_V5 = 0.7, 0.45
+_NMS_IOU_V5 = 0.45  # The default of the older YOLOv5 repository.
 _HEADS = "[N, 4 + classes, anchors], [N, anchors, 5 + classes] or [N, boxes, 6]"
 
 
@@ -85,7 +85,7 @@ class YoloOnnx:
         count = len(self.names)
         if not self._is_end_to_end:
             if columns in anchor_counts and rows >= 4 + max(count, 1):
-                return _suppress(output[:4].T, output[4 : 4 + (count or rows)].T, confidence, _NMS_IOU)
+                return _suppress(output[:4].T, output[4 : 4 + (count or rows)].T, confidence, NMS_IOU)
             if rows / 3 in anchor_counts and columns >= 5 + max(count, 1):
                 scores = output[:, 4:5] * output[:, 5 : 5 + (count or columns)]
                 return _suppress(output[:, :4], scores, confidence, _NMS_IOU_V5)
@@ -101,12 +101,8 @@ def _suppress(centre_boxes: Any, scores: Any, confidence: float, max_iou: float)
     """Each anchor's best class, after non-maximum suppression within each class."""
     best = scores.max(axis=1)
     rows = np.flatnonzero(best > confidence)
-    rows = rows[np.argsort(-best[rows], kind="stable")]
-    classes, (centres, sizes) = scores[rows].argmax(axis=1), np.hsplit(centre_boxes[rows].astype(np.float64), 2)
-    starts = centres - sizes / 2
-    apart = np.hstack([starts + classes[:, None] * 1e5, sizes])
-    kept = np.array(cv2.dnn.NMSBoxes(apart.tolist(), best[rows].tolist(), 0, max_iou), int)
-    return np.column_stack([starts, starts + sizes, best[rows], classes]).take(kept, axis=0)
+    found = np.column_stack([centre_boxes[rows].astype(np.float64), best[rows], scores[rows].argmax(axis=1)])
+    return suppress(found, np.zeros(len(rows), int), 1, max_iou)[0]
 
 
 def _own_confidence(path: Path) -> float:

@@ -20,11 +20,13 @@ main()
 """
 
 
-def launch(device: str, cores: int, gpu: int | None) -> Process:
+def launch(device: str, cores: int, gpu: int | None, *, has_lanes: bool = False) -> Process:
     """`gpu` is an index into the visible GPUs. On Linux the process dies with the thread that calls this."""
     # No worker does linear algebra, and a BLAS thread for each core slows its start.
-    # With one queue to the GPU, not eight, its context takes less than half as long to make and to end.
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "CUDA_DEVICE_MAX_CONNECTIONS": "1"}
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    if not has_lanes:
+        # With one queue to the GPU, not eight, its context takes less than half as long to make and to end.
+        environment["CUDA_DEVICE_MAX_CONNECTIONS"] = "1"
     if gpu is not None:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         environment["CUDA_VISIBLE_DEVICES"] = visible.split(",")[gpu].strip() if visible else str(gpu)

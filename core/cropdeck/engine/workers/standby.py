@@ -1,11 +1,14 @@
-"""NVDEC workers that start before their job is known, since CUDA and DALI take seconds to load.
+"""Workers that start before their job is known, since CUDA, DALI and models take seconds to load.
 
 The command line imports this before anything slow, so it must not import NumPy or PyAV.
 """
 
+import pickle
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 from cropdeck._util import cuda
 from cropdeck.engine.capacity import Machine, cores_each, nvdec_places
@@ -91,3 +94,32 @@ def take() -> Standby | None:
 def dismiss() -> None:
     if taken := take():
         taken.close()
+
+
+_for_model: ContextVar[Process | None] = ContextVar("for_model", default=None)
+
+
+@contextmanager
+def loading_model(load: Callable[[], object]) -> Iterator[None]:
+    """Have a worker on the first GPU call `load` now, for a model's job that this thread starts later in the block."""
+    with suppress(OSError):  # The job meets the same failure, and reports it.
+        _for_model.set(process := launch("auto", 2, 0, has_lanes=True))
+        assert process.stdin
+        process.stdin.write(pickle.dumps((0, load)))
+        process.stdin.flush()
+    try:
+        yield
+    finally:
+        dismiss_model()
+
+
+def take_model() -> Process | None:
+    """The worker that is loading a model, if there is one. The caller must end it."""
+    process = _for_model.get()
+    _for_model.set(None)
+    return process
+
+
+def dismiss_model() -> None:
+    if process := take_model():
+        discard(process)

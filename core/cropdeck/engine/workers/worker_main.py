@@ -9,6 +9,9 @@ import signal
 import sys
 import threading
 import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -27,13 +30,45 @@ def main() -> None:
     with Path(os.devnull).open("rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)  # What libraries print must not fall among the replies.
-    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    cancel = threading.Event()
-    threading.Thread(target=_listen, args=(incoming, requests, cancel), daemon=True).start()
+    _serve(incoming, replies)
 
-    def reply(kind: str, value: object) -> None:
-        replies.write(pickle.dumps((kind, value)))
-        replies.flush()
+
+def _serve(incoming: BinaryIO, replies: BinaryIO) -> None:
+    """Hand each request to its lane. The first lane starts unasked, so that a worker that stands by is ready."""
+    lock, cancel = threading.Lock(), threading.Event()
+
+    @cache
+    def requests_of(lane: int) -> "queue.SimpleQueue[Any]":
+        def reply(kind: str, value: object) -> None:
+            message = pickle.dumps((lane, kind, value))
+            with lock:
+                replies.write(message)
+                replies.flush()
+
+        requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        threading.Thread(target=_guarded, args=(_work, requests, reply, cancel), daemon=True).start()
+        return requests
+
+    def listen() -> None:
+        requests_of(0)
+        with suppress(EOFError):
+            while True:
+                match pickle.load(incoming):
+                    case lane, "start":
+                        requests_of(lane)
+                    case _, "cancel":
+                        cancel.set()
+                    case _, load if callable(load):
+                        threading.Thread(target=_load_early, args=(load,), daemon=True).start()
+                    case lane, request:
+                        requests_of(lane).put(request)
+        os._exit(0)
+
+    _guarded(listen)
+
+
+def _work(requests: "queue.SimpleQueue[Any]", reply: Callable[[str, object], None], cancel: threading.Event) -> None:
+    """One lane's tasks. It stops at the first error, since the GPU's state is then in doubt."""
 
     def keep_going(rows: int) -> bool:
         reply("rows", rows)
@@ -52,18 +87,21 @@ def main() -> None:
     except Exception as error:
         error.add_note(f"In a worker:\n{traceback.format_exc()}")
         reply("error", error)
-    os._exit(1)  # After any error the GPU's state is in doubt.
 
 
-def _listen(incoming: BinaryIO, requests: "queue.SimpleQueue[Any]", cancel: threading.Event) -> None:
+def _load_early(load: Callable[[], object]) -> None:
+    usual = gc.get_threshold()
+    gc.set_threshold(0)  # As at the start, imports make many lasting objects and no garbage.
+    with suppress(Exception):  # The first task meets the same failure, and reports it.
+        load()
+    gc.freeze()
+    gc.set_threshold(*usual)
+
+
+def _guarded(work: Callable[..., None], *arguments: object) -> None:
+    """A failure that cannot be reported ends the process, so that nobody waits for an answer."""
     try:
-        while True:
-            if (request := pickle.load(incoming)) is None:
-                cancel.set()
-            else:
-                requests.put(request)
-    except EOFError:
-        os._exit(0)
-    except Exception:
+        work(*arguments)
+    except BaseException:
         traceback.print_exc()
         os._exit(1)

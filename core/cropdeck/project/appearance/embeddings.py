@@ -3,8 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from functools import partial
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +14,12 @@ from cropdeck._util.paths import printable
 from cropdeck._util.progress import Stage
 from cropdeck.analysis.describe import Comparisons, embed_boxes
 from cropdeck.analysis.descriptor import Colours, Descriptor
+from cropdeck.analysis.gpu import torch_may_use_gpu
 from cropdeck.analysis.hub import find_model, model_key
-from cropdeck.analysis.model import ImageModel
+from cropdeck.analysis.model_source import ModelSource
 from cropdeck.boxes.groups import grouped
 from cropdeck.boxes.table import XYXY
+from cropdeck.engine.workers import standby
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.plan.candidates import left_out, skipped
 from cropdeck.project.appearance.coverage import UNREADABLE, Part, Samples, embedding_tables, missing_pairs, tables_of
@@ -33,6 +34,7 @@ from cropdeck.video import Video
 MODEL_DOCUMENT = "appearance_model"
 NO_MODEL = "colours"
 MAX_MISSING_SHARE = 0.05
+_Load = Callable[[], Descriptor | ModelSource]
 
 
 def analyze(store: Store, catalog: Catalog, model: str | os.PathLike[str] | None = None) -> list[Notice]:
@@ -42,14 +44,18 @@ def analyze(store: Store, catalog: Catalog, model: str | os.PathLike[str] | None
     """
     name = None if model is None else os.fspath(model)
     folder = None if name is None or name == NO_MODEL else find_model(name, download=True)
-    notices = _embed_missing(store, catalog, Colours.key, Colours)
+    source = ModelSource(folder, model_key(folder)) if folder else None
+    # Loading a model takes about as long as the pass for the colours, so a worker does it meanwhile.
+    with standby.loading_model(source.side) if source and torch_may_use_gpu() else nullcontext():
+        notices = _embed_missing(store, catalog, Colours.key, Colours)
+        if source:
+            notices += _embed_missing(store, catalog, source.key, lambda: source)
     if name is None:
         notices += _keep_to_model(store, catalog)
     else:
         chosen = None
-        if folder:
-            chosen = {"name": str(folder) if Path(name).expanduser().exists() else name, "key": model_key(folder)}
-            notices += _embed_missing(store, catalog, chosen["key"], partial(ImageModel, folder))
+        if source:
+            chosen = {"name": str(folder) if Path(name).expanduser().exists() else name, "key": source.key}
         # The choice is saved last, so that a model whose run was cancelled is not used again unasked.
         with store.step("Choose the model", undoable=False) as step:
             step.documents[MODEL_DOCUMENT] = chosen
@@ -103,10 +109,10 @@ def _keep_to_model(store: Store, catalog: Catalog) -> list[Notice]:
     if not (last := _last_model(store)):
         return []
 
-    def load() -> ImageModel:
+    def load() -> ModelSource:
         if not was_run or model_key(folder := find_model(last["name"], download=False)) != last["key"]:
             raise CropdeckError("It has not been run here, or has changed since.")
-        return ImageModel(folder)
+        return ModelSource(folder, last["key"])
 
     with embedding_tables(store, catalog) as (known, _):
         was_run = not known.table(last["key"]).is_empty
@@ -119,7 +125,7 @@ def _keep_to_model(store: Store, catalog: Catalog) -> list[Notice]:
         return [warning("model_not_used", printable(text))]
 
 
-def _embed_missing(store: Store, catalog: Catalog, key: str, load: Callable[[], Descriptor]) -> list[Notice]:
+def _embed_missing(store: Store, catalog: Catalog, key: str, load: _Load) -> list[Notice]:
     """The pass for the colours also measures camera motion. That may ask for further passes, on more frames."""
     analysis = Analysis(store, catalog, key, load)
     analysis.run("Analysing")
@@ -131,7 +137,7 @@ def _embed_missing(store: Store, catalog: Catalog, key: str, load: Callable[[], 
 class Analysis:
     """The passes of one descriptor. A video that fails in one is left out of the next."""
 
-    def __init__(self, store: Store, catalog: Catalog, key: str, load: Callable[[], Descriptor]) -> None:
+    def __init__(self, store: Store, catalog: Catalog, key: str, load: _Load) -> None:
         self._store, self._catalog, self._key, self._load = store, catalog, key, load
         self._failed: set[int] = set()
         self.notices: list[Notice] = []

@@ -14,8 +14,9 @@ from cropdeck._util.progress import Stage
 from cropdeck._util.wording import counted, some_of
 from cropdeck.analysis.detect.detector import class_ids
 from cropdeck.analysis.detect.models import GivenModel, Model, find_detector
-from cropdeck.analysis.detect.run import Detections, has_gpu, run_detector
+from cropdeck.analysis.detect.run import Detections, run_detector
 from cropdeck.analysis.detect.settings import DetectSettings
+from cropdeck.analysis.gpu import has_gpu
 from cropdeck.boxes.table import box_table
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.project.catalog import Catalog
