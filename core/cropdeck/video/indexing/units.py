@@ -1,6 +1,7 @@
 """The units of an H.264 or HEVC packet, and what they tell without being decoded."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import av
 
@@ -46,9 +47,9 @@ class Units:
         """The packet with little more of each slice than its header, which is all that decides the picture's turn."""
         units = (unit[:_SKETCHED_BYTES] if self.is_slice(unit) else unit for unit in self.of(bytes(packet)))
         data = b"".join(len(unit).to_bytes(self.length_bytes) + unit for unit in units)
-        sketch: VideoPacket = av.Packet(len(data))  # Made by size, it has the padding that a decoder reads into.
+        sketch = av.Packet(len(data))  # Made by size, it has the padding that a decoder reads into.
         sketch.update(data)
-        return sketch
+        return cast(VideoPacket, sketch)
 
     def _type(self, unit: bytes) -> int:
         first = unit[0] if unit else 0
