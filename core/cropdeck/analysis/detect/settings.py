@@ -49,7 +49,7 @@ class DetectSettings(Settings, group=GROUP):
     workers: int | None = setting(
         None,
         "Workers",
-        "How many processes run the model. If empty, one, or several on a GPU.",
+        "How many processes run the model. If empty, one, or one for each GPU.",
         minimum=1,
         maximum=4096,
     )

@@ -1,4 +1,4 @@
-"""A YOLO network of Ultralytics, run directly on a GPU in half precision. Its `predict` is ten times slower there."""
+"""A YOLO network of Ultralytics, run directly on a GPU in half precision. Its `predict` waits for the host."""
 
 import math
 from copy import deepcopy
