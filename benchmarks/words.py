@@ -111,14 +111,15 @@ def many_tracks(scene, model):
             return queries.make_listing(project, query).values
 
         def timed(what, search, text, target=1):
-            started = time.perf_counter()
+            started = np.array([time.perf_counter(), time.process_time()])
             assert np.isfinite(search(text)).sum() == MANY_TRACKS - ("reject" in what)
-            seconds = time.perf_counter() - started
+            seconds, of_cpu = [time.perf_counter(), time.process_time()] - started
+            measured = f"{seconds:.2f} s {what} ({of_cpu:.2f} s of CPU)"
             return (
                 f"{MANY_TRACKS:,} tracks",
-                f"{seconds:.2f} s {what}",
+                measured,
                 f"{target} s" if target else "none",
-                seconds < (target or np.inf),
+                not target or seconds < target,
             )
 
         yield timed("for the first search", in_the_page, "a bus", None)
