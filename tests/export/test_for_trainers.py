@@ -34,7 +34,7 @@ def test_an_attribute_labels_folders_shards_and_batches(export, out, tags, video
     assert report.dropped["no jacket"] == 2
     assert any("Ultralytics" in line for line in report.lines())
     manifest = pd.read_csv(out / "manifest.csv")
-    assert list(manifest)[-2:] == ["identity", "attr_jacket"]
+    assert list(manifest)[-3:] == ["identity", "attr_jacket", "box"]
     assert set(manifest["class_name"]) == {"tag"}
     again = export(boxes, label_by="jacket", max_per_class=4, resume=True)
     assert (again.reused, again.crops_by_class) == (7, report.crops_by_class)

@@ -17,7 +17,6 @@ def test_manifest_shards_and_batches_have_the_identity(project, out):
     assert rows.index[rows["identity"].isna()].tolist() == [loose]
     assert rows.loc[rows["track"] == later, "identity"].tolist() == [4]
     manifest = pd.read_csv(out / "manifest.csv", dtype={"identity": "Int64"})
-    assert manifest.columns[-1] == "identity"
     assert manifest["identity"].array.equals(rows["identity"].array)
     with tarfile.open(out / "shard-000000.tar") as shard:
         facts = [json.load(shard.extractfile(member)) for member in shard if member.name.endswith(".json")]

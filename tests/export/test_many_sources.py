@@ -55,7 +55,7 @@ def test_names_labels_and_metadata_stay_text_and_take_no_fixed_column(export, ta
     export(tags([5, 5]).assign(video=[0, 1]), videos={0: video, 1: video}, details=details)
     first, second = rows(out)
     assert (first["frame"], first["video"], second["video"]) == ("5", "'@a/clip.mp4", "b/clip.mp4")
-    assert list(first.items())[-9:] == [
+    assert list(first.items())[-10:-1] == [
         ("video_label", "'+cat"),
         ("meta_frame", "7"),
         ("meta_video_label", "'=1+1"),
@@ -66,7 +66,7 @@ def test_names_labels_and_metadata_stay_text_and_take_no_fixed_column(export, ta
         ("meta_meta_frame", ""),
         ("identity", ""),
     ]
-    assert list(second.values())[-9:] == [""] * 7 + ["true", ""]
+    assert list(second.values())[-10:-1] == [""] * 7 + ["true", ""]
     assert first["path"] != second["path"]
 
 
