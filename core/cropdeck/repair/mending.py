@@ -226,16 +226,20 @@ class Mending:
         self._apply(before[mended], after[mended], -is_switch[mended])
 
     def _join_past_ragged_ends(self, whole: Ints, reach: int) -> None:
-        """A tracklet's last few boxes have often slipped to a neighbour, and hide or block its join.
+        """The last few boxes before an end or a pause have often slipped to a neighbour, and hide or block a join.
 
         They are cut off for one round, and then put back wherever they still fit.
         """
         scene, tracklets = self.scene, self.tracklets
         if not (count := scene.steps(PARAMETERS.ragged_end_s, at_least=0)):
             return
-        first, last = tracklets.order[tracklets.first], tracklets.order[tracklets.last]
         is_fixed = np.isin(scene.ids, whole) | (self._trusts_given & (scene.given != NO_TRACK))
-        may_be_cut = (tracklets.length > 4 * count) & (np.bincount(tracklets.owner, is_fixed) == 0)
+        is_fixed, pauses = np.isin(tracklets.owner, tracklets.owner[is_fixed]), np.stack(tracklets.links)
+        is_long = np.diff(scene.step[pauses], axis=0)[0] > scene.steps(PARAMETERS.context_s)
+        pauses = pauses[:, is_long & ~is_fixed[pauses[0]]]
+        tracklets = tracklets.cut_before(pauses[1])
+        first, last = tracklets.order[tracklets.first], tracklets.order[tracklets.last]
+        may_be_cut = (tracklets.length > 4 * count) & ~is_fixed[first]
         places = np.r_[
             tracklets.first[may_be_cut & (scene.room[0][first] > 0)] + count,
             tracklets.last[may_be_cut & (scene.room[1][last] > 0)] + 1 - count,
@@ -246,8 +250,8 @@ class Mending:
         proposed = propose_joins(self.reader(), self.rules(), self.scorer, reach, among=is_body)
         self._join_the_sure(proposed, reach, PARAMETERS.sure_return)
         # Where the rules stop a chain of joins, one round makes only the best of them.
-        for _ in range(2):
-            self._apply(before, after, np.zeros(len(before)))
+        for ends, starts in ((before, after), (before, after), pauses, pauses):
+            self._apply(ends, starts, np.zeros(len(ends)))
 
     def _reject(self, fixes: Collection[str], *, only_doubles: bool = False) -> int:
         """Returns how many stretches were rejected."""

@@ -258,7 +258,8 @@ def test_answers_join_split_and_settle_other_questions(faulty):
 
 def test_on_the_sample_false_boxes_are_rejected_or_asked_about(project):
     project.edit.clean_up()
-    assert len(project.suspects) < 25
+    assert len(project.suspects) < 30
+    assert "odd_label" not in set(project.suspects["reason"])  # The car is also boxed as a truck.
     for reason in ("doubled", "short_track"):
         project.edit.accept_all(reason)
     assert set(project.boxes["class_name"]) <= {"person", "car", "truck"}

@@ -203,7 +203,7 @@ def _search_all(store: Store, catalog: Catalog, notices: list[Notice]) -> Search
         tables.append(ask_recurring(gallery, tracked, cameras, decisions))
         tables.append(ask_returns(gallery, identities, decisions, scorer))
     if len(embeddings.ids):
-        tables.append(_odd_labels(store, catalog))
+        tables.append(_odd_labels(store, catalog, pd.concat(tables)))
     with store.reading():
         table = without_blocked_gaps(store, pd.concat(tables, ignore_index=True))
     seconds = time.perf_counter() - started
@@ -245,8 +245,14 @@ def _search_again(store: Store, catalog: Catalog, last: Search, changed: Ids) ->
     return dataclasses.replace(last, revision=store.revision, table=table, evidence=evidence, drift=drift)
 
 
-def _odd_labels(store: Store, catalog: Catalog) -> pd.DataFrame:
+def _odd_labels(store: Store, catalog: Catalog, others: pd.DataFrame) -> pd.DataFrame:
+    """A double in another class looks just like its original, so a label waits until the double is answered."""
+    doubles = pairs_of(others[others["reason"] == "doubled"]).ravel()
     found = odd_labels(store, catalog)
+    with store.reading() as columns:
+        pairs = np.array([(odd.box, odd.box if odd.other_box < 0 else odd.other_box) for odd in found], np.int64)
+        waits = _in_tracks_of(columns, pairs.reshape(-1, 2), doubles).all(axis=1)
+    found = [found[row] for row in np.flatnonzero(~waits)]
     box, other, crops = np.array([(odd.box, odd.other_box, len(odd.boxes)) for odd in found], np.int64).reshape(-1, 3).T
     chance, boxes = np.array([odd.chance for odd in found]), [odd.boxes for odd in found]
     return proposals(ODD_LABEL, box, chance, crops, other, boxes=boxes, new=found)
