@@ -13,7 +13,7 @@ from cropdeck._util.wording import counted, some_of
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.numbering import FrameName, Numbering, frame_name, is_webcam, names_no_video, numbering_of
 from cropdeck.labels.pairing import Videos, folded, frames_by_video
-from cropdeck.labels.parsing.dataset_notes import stated_video
+from cropdeck.labels.parsing.dataset_notes import is_exported, stated_video
 from cropdeck.labels.report import ImportReport
 from cropdeck.labels.types import FrameFiles, Labels, LabelSet, LabelTarget
 
@@ -174,7 +174,8 @@ def _in_frame_order(files: list[FrameFile], report: ImportReport, *, from_zero: 
     for one, other in pairwise(files):
         if one.number == other.number:
             raise CropdeckError(f"{one.path} and {other.path} label the same frame. Move one of them away.")
-    first, numbering = numbering_of(files[0].name, Path(files[0].path).name, report, from_zero=from_zero)
+    is_exact, example = is_exported(files[0].folder), Path(files[0].path).name
+    first, numbering = numbering_of(files[0].name, example, report, from_zero=from_zero, is_exact=is_exact)
     folders = sorted({file.folder for file in files})
     if len(folders) > 1:
         report.note("pairing", f"Merged the splits {some_of(folders)}.")

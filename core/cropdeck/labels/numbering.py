@@ -151,12 +151,12 @@ def is_webcam(stem: str) -> bool:
 
 
 def numbering_of(
-    lowest: FrameName, example: str, report: ImportReport, *, from_zero: bool = False
+    lowest: FrameName, example: str, report: ImportReport, *, from_zero: bool = False, is_exact: bool = False
 ) -> tuple[int, Numbering]:
     """The number that the first frame has in names like `example`, and how a stride applies to them."""
     stem, number = lowest.stem.lower(), int(lowest.digits)
     # CVAT's and DeepStream's names hold the video's own frame numbers.
-    is_exact = len(lowest.digits) == 6 and (stem == "frame" or bool(DEEPSTREAM_STEM.fullmatch(stem)))
+    is_exact |= len(lowest.digits) == 6 and (stem == "frame" or bool(DEEPSTREAM_STEM.fullmatch(stem)))
     is_other_format = example.lower().endswith((".json", ".xml", ".csv", ".tsv", ".npy", ".parquet"))
     is_ultralytics = stem not in NAMES_NO_VIDEO and not lowest.digits.startswith("0") and not is_other_format
     is_sure = is_exact or from_zero or (is_ultralytics and not is_webcam(stem))

@@ -73,6 +73,17 @@ def read_root_notes(folder: Path, class_ids: Iterable[int]) -> DatasetNotes | No
     return None
 
 
+def is_exported(folder: Path) -> bool:
+    """Whether this is a side's labels in a dataset of Cropdeck's, whose files are named by the video's own frames."""
+    folder = _absolute(folder)
+    manifest = folder.parent.parent / "manifest.csv"
+    with suppress(OSError):
+        if folder.parent.name == "labels" and manifest.is_file():
+            with manifest.open("rb") as file:
+                return b",yolo_id" in file.readline(MAX_SIDE_FILE_BYTES)
+    return False
+
+
 def stated_video(folder: Path) -> str | None:
     """The video that Cropdeck wrote this `labels` folder for."""
     with suppress(OSError, ValueError):  # Reading the class names reports a bad file.
