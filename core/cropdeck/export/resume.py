@@ -70,7 +70,6 @@ class Recipe:
             of_boxes.update(_digest([name, *values.categories]).encode() + values.codes[kept].tobytes())
         if plan.settings.unit == "frame":
             of_boxes.update(_digest([one.tolist() for one in (inputs.checked, inputs.false_alarms)]).encode())
-            of_boxes.update(plan.boxes_of(np.arange(len(plan.samples))).index.to_numpy(np.int64).tobytes())
         videos = [
             (key, fingerprints[key], video.stem, video.fps, vars(plan.details[key]))
             for key, video in sorted(plan.videos.items())
@@ -86,7 +85,7 @@ class Recipe:
             on_gpu=_has_gpu(plan.settings),
             versions=_versions(),
             earlier=plan.earlier.digest_for(out) if plan.earlier else "",
-            questions=_questions_digest(inputs, plan.settings),
+            questions=_questions_digest(inputs, plan),
             regions=_digest(regions) if regions else "",
         )
 
@@ -132,12 +131,16 @@ class Recipe:
         return changes or ["another release began it, or other packages are installed"]
 
 
-def _questions_digest(inputs: ExportInput, settings: ExportSettings) -> str:
+def _questions_digest(inputs: ExportInput, plan: Plan) -> str:
     """An answer or an analysis can change the samples and their sides, though no box changes."""
-    if not (settings.drop_doubtful or settings.groups_look_alikes):
-        return ""
-    found = inputs.questions()
-    return _digest([found.doubts.index.tolist(), found.doubts.round(3).tolist(), found.alike.tolist()])
+    parts: list[object] = []
+    if plan.settings.drop_doubtful or plan.settings.groups_look_alikes:
+        found = inputs.questions()
+        parts += [found.doubts.index.tolist(), found.doubts.round(3).tolist(), found.alike.tolist()]
+    if isinstance(plan, FramePlan):
+        chosen = np.concatenate([plan.samples["video"], plan.samples["frame"], plan.boxes.index], dtype=np.int64)
+        parts.append(hashlib.sha256(chosen.data).hexdigest())
+    return _digest(parts) if parts else ""
 
 
 def _has_gpu(settings: ExportSettings) -> bool:

@@ -83,6 +83,21 @@ def test_a_no_holds_from_the_other_side_of_the_gap_and_after_reopening(footage, 
         assert missed(project)["box"].tolist() == [box]
 
 
+def test_a_new_process_knows_what_was_followed_and_resumes_the_export(lacking, tmp_path, monkeypatch):
+    monkeypatch.setattr(following, "MAX_ENDS", 1)
+    # Each region hides the ends of another track, so more are followed than a new process would choose.
+    for top in (0, 80):
+        lacking.edit.add_ignored_region((0, top, 320, top + 80))
+        missed(lacking)
+        lacking.undo()
+    asked, settings = missed(lacking), {"layout": "yolo", "split_seconds": 0.2}
+    assert len(asked) == 2
+    count = lacking.export(tmp_path / "out", **settings).crops
+    with cropdeck.open(lacking.path) as project:
+        assert project.export(tmp_path / "out", **settings, resume=True).reused == count
+        assert missed(project)["text"].tolist() == asked["text"].tolist()
+
+
 def test_no_box_is_added_where_a_person_has_been(lacking, footage):
     box = missed(lacking)["box"].iloc[0]
     drawn = footage[1].query("track == 1 and frame == 70")

@@ -185,7 +185,7 @@ def dismiss(edit: EditContext, box: int, reason: str, other_box: int | None = No
 
 
 def _prepare(edit: EditContext, reason: str) -> None:
-    """A question may have been listed before the project was opened again, and followed paths are not saved."""
+    """A question may have been listed before the project was opened again, and the cache may have lost its path."""
     if reason == MISSED and latest_search(edit.store) is None:
         with progress_bar():
             follow_ends(edit.store, edit.catalog)

@@ -18,7 +18,7 @@ from cropdeck.project.catalog import Catalog
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.goal import saved_goal
 from cropdeck.project.review.batches import label_stride
-from cropdeck.project.review.sightings import End, followed_paths
+from cropdeck.project.review.sightings import End, followed_paths, save_paths
 from cropdeck.project.review.stakes import LARGE_PROJECT, MAX_DRIFT
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.store import Store
@@ -75,6 +75,7 @@ def follow_ends(store: Store, catalog: Catalog) -> None:
                 raise
             except CropdeckError:  # The analysis says why a video cannot be read.
                 continue
+        save_paths(store)
     store.memo[_LAST] = now
 
 

@@ -1,19 +1,20 @@
 """What a project knows of objects that have no box: weak detections, followed paths, and proposals turned down."""
 
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats
 from cropdeck.boxes.table import NO_BOX, XYXY
-from cropdeck.project.catalog import Catalog
+from cropdeck.project.catalog import Catalog, entries_of
 from cropdeck.project.checked import checked_frames
 from cropdeck.project.filtering import saved_filter
 from cropdeck.project.ingest.merge import detectors_of
 from cropdeck.project.regions import regions_of
-from cropdeck.project.storage.cache import WEAK, cache_key, cached_files, read_cached
+from cropdeck.project.storage.cache import PATHS, WEAK, cache_key, cached_files, read_cached, trim_cache, write_cached
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
@@ -24,6 +25,7 @@ from cropdeck.repair.missed import Sightings
 REFUSED = "refused_boxes"
 _PLACE = ["video", "frame", *XYXY]
 PATH = ["frame", *XYXY, "strength"]
+_FOLLOWED = "followed paths"
 
 
 class End(NamedTuple):
@@ -38,8 +40,42 @@ class End(NamedTuple):
 
 def followed_paths(store: Store) -> dict[End, Floats]:
     """The rows of PATH from each end that has been followed. It only grows."""
-    paths: dict[End, Floats] = store.memo.setdefault("followed paths", {})
+
+    def parse(saved: Mapping[str, Any]) -> dict[End, Floats]:
+        ends = [End._make([*map(int, row[:4]), tuple(row[4:])]) for row in saved["ends"].tolist()]
+        rows = zip(ends, saved["contents"].tolist(), np.split(saved["rows"], saved["stops"][:-1]), strict=True)
+        return {end: path for end, content, path in rows if contents.get(end.video) == content}
+
+    if _FOLLOWED not in store.memo:
+        contents = _contents(store)
+        store.memo.setdefault(_FOLLOWED, (store.file.path and read_cached(PATHS, _cache_name(store), parse)) or {})
+    paths: dict[End, Floats] = store.memo[_FOLLOWED]
     return paths
+
+
+def save_paths(store: Store) -> None:
+    """Which ends were followed depends on earlier edits, and the next process must plan the same export."""
+    if store.file.path and (paths := followed_paths(store).copy()):
+        contents = _contents(store)
+        arrays = {
+            "ends": np.array([[*end[:4], *end.corners] for end in paths], np.float64),
+            "contents": np.array([contents.get(end.video, "") for end in paths]),
+            "rows": np.vstack(list(paths.values())),
+            "stops": np.cumsum([len(rows) for rows in paths.values()]),
+        }
+        with suppress(OSError):  # The analysis has said so if the cache cannot be written.
+            write_cached(PATHS, _cache_name(store), arrays)
+            trim_cache(PATHS)
+
+
+def _cache_name(store: Store) -> str:
+    return f"{cache_key(str(store.file.path and store.file.path.resolve()))}.npz"
+
+
+def _contents(store: Store) -> dict[int, str]:
+    """Another project may have had this one's path, with other videos."""
+    with store.reading():
+        return {video: entry.fingerprint for video, entry in enumerate(entries_of(store))}
 
 
 def mark_answered(step: Step, new: pd.DataFrame) -> None:
