@@ -1,5 +1,7 @@
 """Checked frames, empty label files and rejected false alarms in a detector's dataset."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,6 +65,70 @@ def test_a_checked_frame_has_the_boxes_that_were_seen(gappy):
     gappy.filter(min_confidence=0.3)
     gappy.edit.mark_checked(2)
     assert [planned(gappy)[frame] for frame in (1, 2)] == [2, 1]
+
+
+def test_a_check_does_not_cover_the_detections_that_were_hidden(gappy):
+    add_boxes(gappy, walk([2], start=(300, 50), confidence=0.1))
+    gappy.filter(min_confidence=0.3)
+    gappy.edit.mark_checked([1, 2, 13])
+    assert planned(gappy, only_checked=True, min_confidence=0.05) == {1: 1, 13: 1}
+    gappy.filter(min_confidence=0.05)
+    assert checked_frames(gappy.store).tolist() == [1, 13]
+    assert planned(gappy, only_checked=True, min_confidence=0.3) == {1: 1, 2: 1, 13: 1}
+    gappy.edit.mark_checked(2)
+    assert planned(gappy, only_checked=True) == {1: 1, 2: 2, 13: 1}
+
+
+def test_a_check_does_not_cover_the_classes_that_were_hidden(gappy, tmp_path):
+    add_boxes(gappy, walk([20], start=(300, 50), class_id=1), walk([21], start=(300, 50), class_id=2))
+    gappy.edit.mark_checked([1, 13])
+    gappy.filter(classes=[0])
+    gappy.edit.mark_checked([1, 6, 40])
+    assert planned(gappy, only_checked=True) == {1: 1, 6: 1, 13: 1, 40: 0}
+    report = gappy.export(tmp_path / "out", **FRAMES, classes=[0, 1])
+    assert any("Taken as not checked: 2 frames" in notice for notice in report.notices)
+    assert not {6, 40} & {int(name[-6:]) for name in written(tmp_path / "out")}
+
+    gappy.filter(classes=[1])
+    assert checked_frames(gappy.store).tolist() == [1, 13]
+    gappy.edit.mark_checked(40)
+    gappy.filter(classes=[0, 1])
+    assert checked_frames(gappy.store).tolist() == [1, 13, 40]
+    gappy.edit.merge_classes(2, 1)
+    assert checked_frames(gappy.store).tolist() == [1, 13]
+    gappy.undo()
+    assert checked_frames(gappy.store).tolist() == [1, 13, 40]
+
+
+def test_a_later_run_may_add_a_class_that_was_hidden_to_a_checked_frame(project, sample):
+    seen, hidden = int(project.boxes["class_id"].iloc[0]), project.edit.add_class("cart")
+    project.filter(classes=[seen])
+    project.edit.mark_checked(3)
+    names = [project.class_names[one] for one in (seen, hidden)]
+    extra = pd.DataFrame({"frame": 3, "x1": [0, 20], "y1": 0, "x2": [9, 29], "y2": 9, "class_name": names})
+    project.add(sample / "walkers.mp4", extra, merge_labels=True)
+    assert project.boxes.query("y2 == 9")["class_id"].tolist() == [hidden]
+    assert checked_frames(project.store).tolist() == [3]
+
+
+def test_a_video_that_is_removed_and_added_again_has_no_checked_frame(project, sample):
+    project.edit.mark_checked([3, 4])
+    project.remove(0)
+    project.undo()
+    assert checked_frames(project.store).tolist() == [3, 4]
+    project.remove(0)
+    shutil.rmtree(sample / "labels")
+    project.add(sample / "walkers.mp4")
+    assert project.videos.index.tolist() == [0]
+    assert not len(checked_frames(project.store))
+
+
+def test_an_export_opens_as_its_videos_labels_on_the_same_frames(project, sample, tmp_path):
+    project.edit.mark_checked([12, 13, 70])
+    project.export(out := tmp_path / "out", **FRAMES, only_checked=True)
+    with cropdeck.open(sample / "walkers.mp4", out, project=tmp_path / "again.cropdeck") as again:
+        assert sorted(set(again.boxes["frame"])) == [12, 13, 70]
+        assert not [notice for notice in again.notices if notice.code == "frames" and notice.level != "info"]
 
 
 def test_a_rejected_false_alarm_leaves_a_negative_that_keeps_its_side(gappy, tmp_path):

@@ -24,6 +24,9 @@ class ClassChoice(NamedTuple):
     ids: frozenset[int]
     only: bool = False
 
+    def passes(self, class_id: int) -> bool:
+        return (class_id in self.ids) == self.only
+
     def text(self, class_names: ClassNames) -> str | None:
         """The value of `classes` that means this choice, even where a class has a number for its name."""
         names, sign, labels = set(class_names.values()), "" if self.only else "!", []

@@ -22,7 +22,7 @@ from cropdeck.crop.windows import whole_frame_windows
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.candidates import as_shown, candidates, frame_sizes, pixel_aspects, rows_by_video, with_pixels
 from cropdeck.plan.class_list import ClassList, list_classes
-from cropdeck.plan.inputs import ExportInput
+from cropdeck.plan.inputs import ExportInput, still_checked
 from cropdeck.plan.labels import NO_LABEL, by_label, hidden_label_warnings, require_confirmed
 from cropdeck.plan.plan import Plan, plan_crops
 from cropdeck.plan.sample_names import frame_names
@@ -108,6 +108,12 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
     problems = [*inputs.warnings, *problems, *hidden_label_warnings(boxes, details, settings.label_by)]
 
     wanted, frames = _judged_frames(inputs, settings, kept, wanted, needs_labels=not has_no_classes)
+    claimed = pictures_at(inputs.checked)["video"].isin(list(videos))
+    if lapsed := int(claimed.sum() - frames["checked"].sum()):
+        problems.append(
+            f"Taken as not checked: {counted(lapsed, 'frame')} on which the filter now shows classes or detections "
+            "that were not in view at the check. Check them again, or narrow the filter."
+        )
     faults = frames["fault"].value_counts(sort=False)
     dropped = {str(rule): int(count) for rule, count in faults.items()}
     left_out = frames[frames["fault"].notna()]
@@ -185,16 +191,20 @@ def _judged_frames(
     failures = settings.failures(wanted.__getitem__, inputs.class_names)
     failures.pop("classes", None)
     keys = picture_keys(wanted)
-    is_checked, is_hidden = np.isin(keys, inputs.checked), np.zeros(len(keys), np.bool_)
+    is_hidden, is_vouched = np.zeros(len(keys), np.bool_), wanted.index.isin(inputs.vouched)
     for fails in failures.values():
         is_hidden |= fails
+    is_unseen = ~is_hidden & ~is_vouched & (wanted["origin"].to_numpy() == Origin.DETECTED)
+    choice = settings.class_choice(inputs.class_names)
+    is_unseen &= np.isin(wanted["class_id"].to_numpy(), list(choice.ids), invert=not choice.only)
+    checked = still_checked(inputs.checked, inputs.unseen_classes, choice, keys[is_unseen])
     # Whoever checked a frame found it complete without the boxes that were hidden then, and only with the others.
-    counts = np.where(is_checked, ~is_hidden | wanted.index.isin(inputs.vouched), not settings.only_checked)
+    counts = np.where(np.isin(keys, checked), ~is_hidden | is_vouched, not settings.only_checked)
     wanted, keys = wanted[counts], keys[counts]
-    others = inputs.checked if settings.only_checked else np.union1d(inputs.checked, inputs.false_alarms)
+    others = checked if settings.only_checked else np.union1d(checked, inputs.false_alarms)
     known = np.union1d(pd.unique(keys), others[pictures_at(others)["video"].isin(list(inputs.videos))])
     frames, at = pictures_at(known).set_axis(known), np.searchsorted(known, keys)
-    is_checked = np.isin(known, inputs.checked)
+    is_checked = np.isin(known, checked)
 
     def with_any(boxes: Mask) -> Mask:
         return np.bincount(at[boxes], minlength=len(known)) > 0

@@ -13,6 +13,7 @@ import pandas as pd
 from cropdeck._util.arrays import Ints
 from cropdeck._util.notices import Notice
 from cropdeck._util.paths import common_folder, printable
+from cropdeck.boxes.filter import ClassChoice
 from cropdeck.boxes.regions import Regions
 from cropdeck.boxes.table import ClassNames
 from cropdeck.plan.splits.own import OwnSides, find_own_sides
@@ -64,7 +65,8 @@ class ExportInput:
         spot_checks: The saved results of spot checks, latest first.
         without_boxes: The names of further videos, which have no kept box.
         questions: Finds the open questions. That takes time, so only the settings that need them call it.
-        checked: The `picture_keys` of the frames that are completely labelled.
+        checked: The `picture_keys` of the frames that are said to be completely labelled. See `still_checked`.
+        unseen_classes: Those that were checked while the filter hid classes, by those classes.
         false_alarms: Those of the frames that have a rejected detection.
         missed: Finds those of the frames on which an object is probably missed. That takes time too.
         vouched: The ids of the boxes that a person placed, restored or checked.
@@ -81,6 +83,7 @@ class ExportInput:
     without_boxes: Sequence[str] = ()
     questions: Callable[[], OpenQuestions] = OpenQuestions
     checked: Ints = field(default_factory=_none)
+    unseen_classes: Mapping[frozenset[int], Ints] = field(default_factory=dict)
     false_alarms: Ints = field(default_factory=_none)
     missed: Callable[[], Ints] = _none
     vouched: Ints = field(default_factory=_none)
@@ -101,6 +104,14 @@ class ExportInput:
 
     def with_warnings(self, notices: Sequence[Notice]) -> "ExportInput":
         return replace(self, warnings=[*self.warnings, *(notice.text for notice in notices)])
+
+
+def still_checked(
+    checked: Ints, unseen_classes: Mapping[frozenset[int], Ints], choice: ClassChoice, with_unseen_boxes: Ints
+) -> Ints:
+    """The checked frames on which a filter shows no class, and no detection, that was hidden at the check."""
+    lapsed = [frames for classes, frames in unseen_classes.items() if any(map(choice.passes, classes))]
+    return np.compress(~np.isin(checked, np.concatenate([with_unseen_boxes, *lapsed])), checked)
 
 
 def _details_for(videos: Mapping[int, Video], given: Mapping[int, VideoDetails]) -> dict[int, VideoDetails]:

@@ -1,16 +1,23 @@
 """Checked frames, which a person says are completely labelled, and frames on which a detection was rejected.
 
+A check lapses while the filter shows what it hid then: a class, or a detection on that frame.
 Sets of frames travel as ascending `picture_keys`.
 """
 
-from collections.abc import Container
+from collections import defaultdict
+from collections.abc import Container, Iterable
 
 import numpy as np
+import pandas as pd
 
-from cropdeck._util.arrays import Ints
+from cropdeck._util.arrays import Ints, Mask
 from cropdeck.boxes.table import PLACED_BY_HAND, Origin
+from cropdeck.plan.inputs import still_checked
 from cropdeck.project.catalog import entries_of
+from cropdeck.project.classes import class_names_of
+from cropdeck.project.filtering import saved_filter, visible_ids
 from cropdeck.project.regions import is_ignored
+from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.step import Step
@@ -18,6 +25,7 @@ from cropdeck.project.storage.store import Store
 from cropdeck.repair.scene import picture_keys, pictures_at
 
 # A document: for "0,17", whether frame 17 of video 0 is checked. False overrules an empty label file.
+# A text such as "2 5" means checked while the filter hid those classes.
 CHECKED = "checked_frames"
 
 
@@ -26,9 +34,28 @@ def keys_of(columns: BoxColumns, ids: Ids) -> Ints:
     return picture_keys(columns.table(ids, ["video", "frame"]))
 
 
-def save_marks(store: Store, step: Step, video: int, frames: Ints, *, checked: bool) -> None:
-    marks = {f"{video},{frame}": checked for frame in frames.tolist()}
-    step.documents[CHECKED] = step.documents.get(CHECKED, store.document(CHECKED, {})) | marks
+def save_marks(store: Store, step: Step, video: int, frames: Ints, *, checked: bool, hidden: set[int]) -> None:
+    """`hidden` are the classes that the filter hides. One that an earlier check saw stays seen."""
+    marks = step.documents.get(CHECKED, store.document(CHECKED, {}))
+    fates = {old: checked and _mark(hidden & _unseen(old) if old else hidden) for old in {False, *marks.values()}}
+    keys = (f"{video},{frame}" for frame in frames.tolist())
+    step.documents[CHECKED] = marks | {key: fates[marks.get(key, False)] for key in keys}
+
+
+def marks_after_merge(store: Store, step: Step, class_id: int, into_id: int) -> None:
+    """The merged class was seen only where both were."""
+    marks = store.document(CHECKED, {})
+    fates = {old: _mark(_unseen(old) - {class_id} | {into_id}) for old in {*marks.values()} if class_id in _unseen(old)}
+    if fates:
+        step.documents[CHECKED] = {key: fates.get(old, old) for key, old in marks.items()}
+
+
+def _mark(unseen: set[int]) -> bool | str:
+    return " ".join(map(str, sorted(unseen))) or True
+
+
+def _unseen(mark: bool | str) -> set[int]:
+    return set(map(int, mark.split())) if isinstance(mark, str) else set()
 
 
 def forget_marks(store: Store, step: Step, videos: Container[int]) -> int:
@@ -37,18 +64,52 @@ def forget_marks(store: Store, step: Step, videos: Container[int]) -> int:
     kept = {key: value for key, value in marks.items() if int(key.partition(",")[0]) not in videos}
     if kept != marks:
         step.documents[CHECKED] = kept
-    return int(sum(marks.values()) - sum(kept.values()))
+    return sum(map(bool, marks.values())) - sum(map(bool, kept.values()))
 
 
 def marked_frames(store: Store, *, checked: bool = True) -> Ints:
-    """The frames that a person checked in this project, or unchecked."""
+    """The frames that a person checked in this project, or unchecked. Some checks may have lapsed."""
     with store.reading():
-        marks = [key.split(",") for key, value in store.document(CHECKED, {}).items() if value == checked]
-        videos, frames = np.array(marks, np.int64).reshape(-1, 2).T
-        return real_frames(store, picture_keys({"video": videos, "frame": frames}))
+        return _frames(store, (key for key, mark in store.document(CHECKED, {}).items() if bool(mark) == checked))
+
+
+def unseen_classes(store: Store) -> dict[frozenset[int], Ints]:
+    """The frames that were checked while the filter hid classes, by those classes."""
+    with store.reading():
+        keys = defaultdict(list)
+        for key, mark in store.document(CHECKED, {}).items():
+            if isinstance(mark, str):
+                keys[mark].append(key)
+        return {frozenset(_unseen(mark)): _frames(store, some) for mark, some in keys.items()}
+
+
+def _frames(store: Store, keys: Iterable[str]) -> Ints:
+    videos, frames = np.array([key.split(",") for key in keys], np.int64).reshape(-1, 2).T
+    return real_frames(store, picture_keys({"video": videos, "frame": frames}))
+
+
+def is_ruled_out(store: Store, new: pd.DataFrame) -> Mask:
+    """Whether each new box lies on a frame that a person checked with its class in view."""
+    keys = picture_keys(new)
+    found = np.isin(keys, marked_frames(store))
+    for classes, frames in unseen_classes(store).items():
+        found &= ~(np.isin(keys, frames) & np.isin(new["class_id"], list(classes)))
+    return found
 
 
 def checked_frames(store: Store) -> Ints:
+    """Those of `claimed_frames` whose check holds under the project's filter."""
+    with store.reading() as columns:
+        if not len(claimed := claimed_frames(store)):
+            return claimed
+        ids = np.flatnonzero(np.isin(columns["frame"], pictures_at(claimed)["frame"]))
+        is_unseen = (columns["origin"][ids] == Origin.DETECTED) & (columns["decided"][ids] & Decided.KEEPING.value == 0)
+        ids = visible_ids(store, ids[is_unseen & columns["present"][ids] & ~columns["rejected"][ids]])
+        choice = saved_filter(store).class_choice(class_names_of(store))
+        return still_checked(claimed, unseen_classes(store), choice, keys_of(columns, ids))
+
+
+def claimed_frames(store: Store) -> Ints:
     """The marked frames, and those with an empty label file on which only a person has put boxes since."""
     with store.reading() as columns:
         if len(empty := store.cached("empty label files", lambda: _with_empty_files(store))):

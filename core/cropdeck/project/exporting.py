@@ -18,7 +18,7 @@ from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.subjects import PASSED_OVER
 from cropdeck.project.attributes import attributes_of
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.checked import checked_frames, false_alarm_frames
+from cropdeck.project.checked import claimed_frames, false_alarm_frames, unseen_classes
 from cropdeck.project.classes import class_names_of, taken_class_ids
 from cropdeck.project.filtering import saved_filter
 from cropdeck.project.goal import saved_goal
@@ -57,8 +57,8 @@ def _evident_label(store: Store, limits: BoxFilter) -> str | None:
         return None
     with store.reading() as columns:
         in_use = store.cached("classes in use", lambda: pd.unique(columns["class_id"][columns.find(rejected=False)]))
-    ids, only = limits.class_choice(class_names_of(store))
-    return next(iter(attributes)) if sum((one in ids) == only for one in in_use.tolist()) == 1 else None
+    choice = limits.class_choice(class_names_of(store))
+    return next(iter(attributes)) if sum(map(choice.passes, in_use.tolist())) == 1 else None
 
 
 def save_settings(store: Store, changes: Mapping[str, object]) -> None:
@@ -82,7 +82,7 @@ def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> t
         boxes[PASSED_OVER] = passed_over(store, boxes)
         with_boxes = set(boxes["video"].unique().tolist())
         require_strides(store, catalog, sorted(one for one in with_boxes if not entries[one].left_out))
-        checked, false_alarms = checked_frames(store), false_alarm_frames(store)
+        checked, unseen, false_alarms = claimed_frames(store), unseen_classes(store), false_alarm_frames(store)
         vouched = np.flatnonzero(store.columns["decided"] & Decided.KEEPING.value)
         spot_checks, regions = store.document(SPOT_CHECKS, []), regions_of(store)
         class_ids = taken_class_ids(store)
@@ -109,7 +109,7 @@ def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> t
     inputs = ExportInput(
         boxes, videos, class_names, details, skipped, spot_checks, empty, questions, class_ids=class_ids
     )
-    inputs = replace(inputs, missed=cache(partial(frames_with_missed, store, catalog)))
+    inputs = replace(inputs, missed=cache(partial(frames_with_missed, store, catalog)), unseen_classes=unseen)
     return replace(inputs, checked=checked, false_alarms=false_alarms, vouched=vouched, regions=regions), saved
 
 

@@ -6,6 +6,7 @@ No edit renumbers the other classes, so that label files and trained models stil
 from cropdeck._util.names import composed, is_name
 from cropdeck.boxes.table import NO_CLASS, class_label, classes_called
 from cropdeck.errors import CropdeckError
+from cropdeck.project.checked import marks_after_merge
 from cropdeck.project.classes import (
     MERGED,
     all_classes,
@@ -82,6 +83,7 @@ def merge_classes(edit: EditContext, label: int | str, into: int | str) -> None:
             step.documents[MERGED] = sorted({*edit.store.document(MERGED, ()), class_id})
         follow_merge(edit.store, step, class_id, into_id if into_id in names else None)
         filter_after_merge(edit.store, step, class_id, into_id)
+        marks_after_merge(edit.store, step, class_id, into_id)
         opinions_after_edit(edit.store, step, None, {class_id: into_id})
 
 

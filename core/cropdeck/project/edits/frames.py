@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from cropdeck._util.wording import counted
-from cropdeck.project.checked import checked_frames, save_marks
+from cropdeck.project.checked import claimed_frames, save_marks
+from cropdeck.project.classes import all_classes, class_names_of
 from cropdeck.project.edits.context import EditContext, whole_number
-from cropdeck.project.filtering import visible_ids
+from cropdeck.project.filtering import saved_filter, visible_ids
 from cropdeck.project.storage.decisions import Decided, reason_bit
 from cropdeck.repair.scene import pictures_at
 
@@ -18,7 +19,8 @@ _VOUCHED = sum(map(reason_bit, ("doubled", "class_flicker", "jump", "short_track
 def mark_checked(edit: EditContext, frames: int | Iterable[int], video: int = 0, checked: bool = True) -> None:
     """Say that frames are completely labelled, perhaps with nothing on them. A detector's dataset always has them.
 
-    That vouches for their boxes that pass the filter, so Clean up neither rejects nor relabels those.
+    That vouches for their boxes that pass the filter, so Clean up neither rejects nor relabels those. The check
+    does not count while the filter shows a class, or a detection on the frame, that it hides now.
 
     Args:
         frames: One frame's number, or several.
@@ -37,7 +39,9 @@ def mark_checked(edit: EditContext, frames: int | Iterable[int], video: int = 0,
             step.assign(ids, decided=step.columns["decided"][ids] | Decided.KEEPING.value)
             step.assign(ids, dismissed=step.columns["dismissed"][ids] | _VOUCHED)
         else:
-            places = pictures_at(checked_frames(edit.store))
+            places = pictures_at(claimed_frames(edit.store))
             numbers = np.intersect1d(numbers, places["frame"][places["video"] == video])
         if len(numbers):
-            save_marks(edit.store, step, video, numbers, checked=bool(checked))
+            choice = saved_filter(edit.store).class_choice(class_names_of(edit.store))
+            hidden = {one for one in all_classes(edit.store) if not choice.passes(one)} if choice.ids else set()
+            save_marks(edit.store, step, video, numbers, checked=bool(checked), hidden=hidden)

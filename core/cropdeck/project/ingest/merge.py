@@ -13,12 +13,11 @@ from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.groups import group_numbers
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, XYXY, Origin, corners_of
 from cropdeck.labels import Numbering
-from cropdeck.project.checked import marked_frames
+from cropdeck.project.checked import is_ruled_out
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.records import ATTRIBUTE_FIELDS, FIELDS, NO_LABEL_FRAME, Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
-from cropdeck.repair.scene import picture_keys
 from cropdeck.tracks.motion import BASE
 from cropdeck.tracks.ops import NO_ROW, is_placed, neighbours
 from cropdeck.tracks.overlap import match_boxes
@@ -213,7 +212,7 @@ class BoxMerger:
     """Merges any number of videos in one step."""
 
     def __init__(self, store: Store, step: Step) -> None:
-        self._step, self._counts, self._checked = step, Counter[str](), marked_frames(store)
+        self._store, self._step, self._counts = store, step, Counter[str]()
         self._added: list[Ids] = []
 
     def merge(self, video: int, new: pd.DataFrame, numbering: Numbering | None = None) -> None:
@@ -232,7 +231,7 @@ class BoxMerger:
         lacking = ~old["rejected"].to_numpy() & (old["origin"].to_numpy() == Origin.DETECTED)
         lacking[plan.match[is_matched]] = False
 
-        is_extra = ~is_matched & ~plan.rejected & np.isin(picture_keys(new), self._checked)
+        is_extra = ~is_matched & ~plan.rejected & is_ruled_out(self._store, new)
         new = new.assign(track=plan.track, rejected=plan.rejected | is_extra | new["rejected"].to_numpy())
         is_guided = ~is_matched & (plan.guide != NO_ROW)
         guides, guided = old.iloc[plan.guide[is_guided]], new[is_guided]

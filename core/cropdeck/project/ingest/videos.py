@@ -14,6 +14,7 @@ from cropdeck._util.wording import counted, some_of
 from cropdeck.engine.capacity import usable_cores
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.project.catalog import Catalog, DraftCatalog, content_of, stamp_of
+from cropdeck.project.checked import forget_marks
 from cropdeck.project.entry import Place, VideoEntry
 from cropdeck.project.ingest.options import OpenOptions
 from cropdeck.project.storage.store import Store
@@ -262,6 +263,7 @@ def remove_video(store: Store, catalog: Catalog, video: int | str) -> Notice:
         boxes = step.columns.find(video=video_id)
         step.assign(boxes, present=False)
         step.documents[f"labels/{video_id}"] = None
+        forget_marks(store, step, {video_id})  # It gets its old id if it is added again.
         catalog.mark_removed(step, video_id)
         kept = int((~step.columns["rejected"][boxes]).sum())
         what = f"{catalog.entry(video_id).name} with {counted(kept, 'box')}"

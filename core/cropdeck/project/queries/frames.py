@@ -17,7 +17,9 @@ _SAME_PLACE_IOU = 0.5
 
 def frames_to_check(project: Project) -> int:
     """How many more frames a person should check before the goal's dataset is worth an export."""
-    return max(ROUND - len(marked_frames(project.store)), 0) if project.goal == "detector" else 0
+    if project.goal != "detector":
+        return 0
+    return max(ROUND - len(np.intersect1d(marked_frames(project.store), checked_frames(project.store))), 0)
 
 
 def frame_marks(project: Project, video: int, frame: int) -> dict[str, Any]:

@@ -33,11 +33,12 @@ def hard_frames(store: Store, catalog: Catalog, count: int) -> pd.DataFrame:
     found = search(store, catalog)
     with store.reading() as columns:
         mistakes = mistakes_of(store, standing(store, found), catalog.on_real_frames(columns.find()))
-        mistakes["key"], marked = picture_keys(mistakes), marked_frames(store)
+        mistakes["key"], checked = picture_keys(mistakes), checked_frames(store)
+        marked = np.intersect1d(marked_frames(store), checked)
         scores = mistakes.groupby("key")["chance"].sum()
         keys = np.union1d(real_frames(store, scores.index.to_numpy()), marked)
         keys = keys[pictures_at(keys)["video"].isin([n for n, one in catalog.present().items() if not one.left_out])]
-        is_open, taken = ~np.isin(keys, checked_frames(store)), np.flatnonzero(np.isin(keys, marked))
+        is_open, taken = ~np.isin(keys, checked), np.flatnonzero(np.isin(keys, marked))
         is_empty = np.isin(keys, mistakes["key"][mistakes["kind"] == REJECTED])
         is_empty &= ~np.isin(keys, keys_of(columns, visible_ids(store)))
     score = scores.reindex(keys, fill_value=0).to_numpy()
