@@ -40,11 +40,13 @@ def test_look_alikes_are_shown_and_joined_until_no_object_is_on_two_sides(editor
     assert any("look-alikes" in warning for warning in report.warnings)
 
     page.get_by_label(f"Keep the split of {out}").and_(page.locator(":checked")).wait_for()
+    answers = []
     while pairs.count():
         shown = pairs.first.element_handle()
-        assert len({OBJECTS[int(track)] for track in re.findall(r"#(\d+)", shown.inner_text())}) == 1
-        pairs.first.get_by_role("button", name="Same object").click()
+        answers.append(len({OBJECTS[int(track)] for track in re.findall(r"#(\d+)", shown.inner_text())}) == 1)
+        pairs.first.get_by_role("button", name="Same" if answers[-1] else "Different").click()
         shown.wait_for_element_state("hidden")
+    assert answers == sorted(answers, reverse=True)  # The true pairs come first.
     expect(panel).to_contain_text("No look-alikes")
     project.export(out, max_per_track=1, workers=1)
     manifest = pd.read_csv(out / "manifest.csv")

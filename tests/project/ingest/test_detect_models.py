@@ -327,6 +327,7 @@ def test_the_direct_path_gives_ultralytics_own_boxes_from_either_decoder(weights
         )
         with closing(Cutter("cpu", 1)) as cutter:
             ours = cutter.run(task, Method(device="cpu", nvdec=nvdec), lambda rows: True).value.boxes
+        ours = ours[ours[:, 5] >= sink._model.confidence]  # The sink keeps the weak boxes too.
         theirs = yolo.predicted(weights(design), path)
         if nvdec:
             assert yolo.share_found(ours, theirs[(theirs[:, 3:5] > theirs[:, 1:3]).all(axis=1)]) > 0.8

@@ -188,7 +188,7 @@ def test_a_merge_loses_no_decision_and_a_second_changes_nothing(video, seed, ser
     project.add(video, labels(new), merge_labels=True)
     assert state(project) == merged
     with project.store.step("Merge, without knowing that the labels are the same") as step:
-        BoxMerger(step).merge(0, new)
+        BoxMerger(project.store, step).merge(0, new)
     assert records(project)[XYXY].equals(boxes[XYXY])
     while project.undo() != "Merge the table":
         pass

@@ -183,8 +183,10 @@ function createLookAlikes(crops) {
   /** @type {(sides: Side[], revision: number) => HTMLElement} */
   const pair = (sides, revision) => {
     const tracks = sides.map(({ video, track }) => [video, track]);
-    const join = button("Same object", () => command("same_object", { tracks }, revision));
-    return div("cd-look-alike-pair", ...sides.map(crop), join);
+    const join = button("Same", () => command("same_object", { tracks }, revision));
+    const question = { box: sides[0].id, reason: "same_object", other_box: sides[1].id };
+    const part = button("Different", () => command("dismiss", question, revision));
+    return div("cd-look-alike-pair", ...sides.map(crop), join, part);
   };
 
   /** @param {LookAlikes} found */
