@@ -40,6 +40,16 @@ def test_the_list_waits_for_the_analysis_and_answers_count_once_and_can_be_taken
         assert editor.question() == question
     assert (project.boxes.equals(raw), project.undo()) == (True, None)
 
+    # A better question that turns up meanwhile comes next, since the user has skipped nothing.
+    page.keyboard.press("x")
+    assert editor.question() != first
+    project.undo()
+    expect(rows).to_have_text(ranking[:10])
+    page.keyboard.press("x")
+    assert editor.question() == first
+    project.undo()
+    expect(rows).to_have_text(ranking[:10])
+
     for key, rank in [("ArrowRight", 1), ("PageDown", 10), ("PageUp", 9)]:
         page.keyboard.press(key)
         assert editor.question() == ranking[rank]
@@ -68,7 +78,9 @@ def test_the_picture_goes_through_the_same_list(editor, project):
         editor.settle()
         assert editor.selected_id() == question.box
 
-    editor.press("a")
+    project.set_goal("classifier")  # Its crops are stretched, and have no surroundings to judge by.
+    with page.expect_request(lambda sent: sent.url.endswith("/tiles") and '"fit":"expand"' in sent.post_data):
+        editor.press("a")
     editor.question()
     page.keyboard.press("ArrowRight")
     editor.question()

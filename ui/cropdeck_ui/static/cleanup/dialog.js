@@ -8,7 +8,7 @@ import { textsOf, toast } from "../core/toast.js";
 import { laterStep } from "../header/later-steps.js";
 import { openQuestions } from "../questions/dialog.js";
 import { searchQuestions } from "../questions/list.js";
-import { Crops, nameOf, placeOf } from "../review/thumbnails.js";
+import { Crops, IN_CONTEXT, nameOf, placeOf } from "../review/thumbnails.js";
 import { cleanUp, isStale, isWorking, plan, plannedFixes, preview } from "./plan.js";
 
 /** @import {Fix} from "./plan.js" */
@@ -22,6 +22,7 @@ let questions = null;
 let [shownStage, shownPreview] = [plan.stage, plan.preview];
 
 const crops = new Crops(CROP_SIZE, () => Boolean(dialog?.open));
+crops.thumbnails.crop = IN_CONTEXT;
 const lead = el("p", { className: "cd-lead", role: "status" });
 const [fixes, notes, jobs] = [div("cd-fixes"), div(""), jobStrip()];
 const modelFold = createModelFold();

@@ -82,7 +82,7 @@ async function open() {
 /** @param {Screen} shown */
 function paint(shown) {
   const { unit, at, screens, grid, rows, result, labels, wrong } = shown;
-  card.crops.thumbnails.crop = shown.crop;
+  Object.assign(card.crops.thumbnails, { crop: shown.crop, outlined: !shown.crop });
   card.crops.thumbnails.setSize(TILE_SIZE);
   if (unit === "frame") card.crops.thumbnails.side = FRAME_SIDE;
   cells = rows.map((row) =>

@@ -8,6 +8,7 @@ import { chooser } from "../core/menu.js";
 import { session } from "../core/session.js";
 import { toast } from "../core/toast.js";
 import { laterStep } from "../header/later-steps.js";
+import { IN_CONTEXT } from "../review/thumbnails.js";
 import { Card } from "./card.js";
 import { answer, questions, rankText, REASONS, refreshQuestions, searchQuestions, turnTo, whyNone } from "./list.js";
 import { showOnPicture } from "./picture.js";
@@ -31,6 +32,7 @@ const card = new Card({
   isPainted: (row) => row.querySelector("canvas:not([data-state=loading])") !== null,
   afterAction: paint,
 });
+card.crops.thumbnails.crop = IN_CONTEXT;
 
 const reasonChoices = () =>
   [null, ...Object.keys(questions.page?.reasons ?? {})].map((value) => ({ value, text: reasonText(value) }));
@@ -123,11 +125,11 @@ function leave(next) {
  * @param {number} crops how many the answer puts right
  */
 async function reply(send, crops = 0) {
-  const { current: question, page } = questions;
+  const { current: question, hasSkipped } = questions;
   if (!question) return;
   if (!(await card.record(send, (done) => ({ question, crops, done })))) return turnTo(question, 0);
   // Whoever has skipped some goes on from there. At the top, the next is the best of those that are left.
-  await turnTo(page?.position ? question : null, 1);
+  await turnTo(hasSkipped ? question : null, 1);
 }
 
 /** @param {-1 | 1} step */

@@ -96,6 +96,8 @@ export const questions = {
   reason: null,
   /** The question that the user last turned to. It keeps their place even when it is settled. @type {Question | null} */
   place: null,
+  /** Whether others came before that question when the user turned to it. A later search may put more there. */
+  hasSkipped: false,
   /** @type {Page | null} */
   page: null,
   /** Whether the user is going through the list on the picture. */
@@ -149,7 +151,9 @@ function inTurn(request) {
 async function load(step) {
   const [{ project, revision }, { reason, place }] = [session.state, questions];
   let page = await session.ask("questions", { reason, place, step });
-  if (!page.total && !page.complete) {
+  // Answers raise new questions, so the user is told to stop only after a search for those.
+  const wouldStop = !page.worthAnswering && questions.page?.worthAnswering;
+  if ((!page.total || wouldStop) && !page.complete) {
     await searchQuestions();
     page = await session.ask("questions", { reason, place, step });
   }
@@ -174,6 +178,7 @@ export const turnTo = (place, step) =>
       await load(0);
     }
     questions.place = questions.current ?? place;
+    questions.hasSkipped = Boolean(questions.page?.position);
     session.emit("questions");
   });
 

@@ -59,6 +59,8 @@ export const factsOf = (tile) =>
 /** @typedef {{image: ImageBitmap | null, problem: string, subject?: Corners}} Thumbnail `subject` is in shares of the image */
 
 const MAX_PIXELS = 24e6;
+/** A fix is judged on objects in their true shape and their surroundings, however tightly the export cuts them. */
+export const IN_CONTEXT = { size: "224x224", pad: 0.1, fit: "expand" };
 
 /** The least recently used comes first. @type {Map<string, Thumbnail>} */
 const cache = new Map();
@@ -84,8 +86,10 @@ export class Thumbnails {
   /** @type {Map<string, Tile>} */
   wanted = new Map();
   side = 64;
-  /** Crop settings in place of the saved ones, for tiles whose corners are not a box's. @type {object | null} */
+  /** Crop settings in place of the saved ones. @type {object | null} */
   crop = null;
+  /** False for tiles whose corners are not a box's. */
+  outlined = true;
   #cssPixels = 64;
 
   /**
@@ -113,7 +117,7 @@ export class Thumbnails {
     if (painted.has(canvas) && painted.get(canvas) === thumbnail) return;
     painted.set(canvas, thumbnail);
     showImage(canvas, thumbnail?.image ?? null);
-    if (thumbnail?.subject && !this.crop) outline(canvas, thumbnail.subject, this.#cssPixels);
+    if (thumbnail?.subject && this.outlined) outline(canvas, thumbnail.subject, this.#cssPixels);
     canvas.dataset.state = !thumbnail ? "loading" : thumbnail.image ? "ready" : "failed";
     if (thumbnail?.problem) canvas.title = thumbnail.problem;
     else canvas.removeAttribute("title");
