@@ -26,6 +26,7 @@ def test_wrong_classes_come_first_and_are_asked_about(editor, project):
     editor.tab("Review")
     editor.choose("Order", "Least like its class")
     editor.says("Sorted by the probability that the class is right")
+    expect(page.locator('#cd-grid [data-index="1"]')).not_to_have_attribute("data-box", "")
     first, second = (int(page.locator(f'#cd-grid [data-index="{n}"]').get_attribute("data-box")) for n in (0, 1))
     assert sorted([first, second]) == WRONG
     expect(cells.filter(has_text="100%").first).to_be_visible()

@@ -119,4 +119,6 @@ def test_only_suggestions_that_are_seen_and_not_declined_are_confirmed(project, 
     expect(confirm).to_be_enabled()
     editor.press("y")
     editor.says("Confirm the kind of 120 boxes")
+    editor.press("Escape")
+    expect(page.get_by_role("button", name="Decline")).to_be_disabled()
     assert set(project.boxes["track"][project.boxes["attr_kind"].isna()]) == {4, 10, 11}

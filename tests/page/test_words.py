@@ -79,11 +79,13 @@ def test_tracks_are_found_and_labelled_by_words(editor, project, tmp_path, monke
 @pytest.mark.browser
 def test_predictions_point_at_a_wrong_label_and_the_field_names_the_extra(editor, project, tmp_path, monkeypatch):
     page, first = editor.page, editor.page.locator('#cd-grid [data-index="0"]')
-    project.edit.set_attribute(project.boxes.index, "kind", "person")
+    project.edit.set_attribute(project.boxes.query("track != @CAR").index, "kind", "person")
     values = project.boxes["track"].map({VAN: "van"}).fillna("person")
     pd.DataFrame({"box": values.index, "value": values, "score": 0.9}).to_csv(tmp_path / "mine.csv", index=False)
     monkeypatch.setitem(sys.modules, "transformers", None)
     editor.tab("Review")
+    editor.press("u")
+    expect(first).to_contain_text(f"#{CAR}")
     page.get_by_label("Search by words").fill("a van")
     page.keyboard.press("Enter")
     expect(page.get_by_text("pip install torch")).to_be_visible()
@@ -91,6 +93,8 @@ def test_predictions_point_at_a_wrong_label_and_the_field_names_the_extra(editor
     editor.choose("Order", "Disagrees most")
     dialog = page.get_by_role("dialog")
     dialog.get_by_label("File").fill("mine.csv")
+    dialog.get_by_label("What was predicted").select_option("class")
+    dialog.get_by_label("File").focus()
     page.keyboard.press("Enter")
     expect(dialog.get_by_role("alert")).to_contain_text("which is no class")
     dialog.get_by_label("What was predicted").select_option("kind")

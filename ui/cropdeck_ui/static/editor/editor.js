@@ -39,7 +39,7 @@ const help = helpAction({
     { label: "Resize by 1 px, or with Shift by 10", keys: ["Ctrl+arrows"] },
   ],
   Tracks: [{ label: "Set the class or value of the track or range", keys: ["Shift+0–9"] }, ...tracks],
-  "Clean up and Questions": listed(stepActions, questionActions),
+  Steps: listed(stepActions, questionActions),
   "Checking frames": listed(checkActions),
   Mouse: [
     { label: "Zoom the picture", keys: ["Wheel"] },

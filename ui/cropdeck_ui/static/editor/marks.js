@@ -9,7 +9,7 @@ import { rectangle } from "./geometry.js";
 
 /** @typedef {{id: number | null, kind: string, xyxy: Corners}} Mark */
 
-const MARGIN = 4;
+const [MARGIN, LINE] = [4, 12];
 /** @type {Record<string, string>} */
 const COLOURS = { rejected: "#f87171", "in doubt": "#fff", "perhaps missed": "#fff" };
 const MENDED = "#fde047";
@@ -43,6 +43,8 @@ export const marksText = () => (current()?.text ? `Marked: ${current()?.text}.` 
 /** @param {CanvasRenderingContext2D} pen */
 export function paintMarks(pen) {
   const boxes = shownBoxes();
+  /** @type {{middle: number, under: number, half: number}[]} */
+  const words = [];
   pen.save();
   [pen.font, pen.textAlign, pen.lineJoin] = ["600 11px system-ui, sans-serif", "center", "round"];
   for (const { id, kind, xyxy } of current()?.marks ?? []) {
@@ -52,7 +54,12 @@ export function paintMarks(pen) {
     const margin = box ? MARGIN : 0;
     const outline = new Path2D();
     outline.rect(x - margin, y - margin, width + 2 * margin, height + 2 * margin);
-    const [middle, under] = [x + width / 2, y + height + margin + 12];
+    const [middle, half] = [x + width / 2, pen.measureText(kind).width / 2];
+    // A word moves down until it covers no other, since a double and its box end at the same place.
+    let under = y + height + margin + LINE;
+    const near = words.filter((word) => Math.abs(word.middle - middle) < word.half + half);
+    while (near.some((word) => Math.abs(word.under - under) < LINE)) under++;
+    words.push({ middle, under, half });
     pen.setLineDash([]);
     [pen.strokeStyle, pen.lineWidth] = ["#000b", 3.5];
     pen.stroke(outline);

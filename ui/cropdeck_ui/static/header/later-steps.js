@@ -15,7 +15,8 @@ export const LATER_STEPS = {
     invitation: "Go on to labels",
     run: () => {
       showTab("Review");
-      toast("Add classes or an attribute under Classes. Then click Label the rest, select tracks and press a number.");
+      const first = session.state.attributes.length ? "Click" : "Add classes or an attribute under Classes. Then click";
+      toast(`${first} Label the rest, select tracks and type a digit.`);
     },
   },
   hardFrames: {

@@ -84,8 +84,11 @@ export async function openDescriptions(suggest) {
   inputs[0]?.focus();
 }
 
-/** @param {Grid} grid */
-export async function openPredictions(grid) {
+/**
+ * @param {Grid} grid
+ * @param {boolean} toDisagree the user has asked for that order, so the suggestions give way to it
+ */
+async function openPredictions(grid, toDisagree = false) {
   const [labels, notes, closed] = [await opinions(), div(""), new AbortController()];
   const label = el("select", { className: "cd-select" });
   label.append(
@@ -107,7 +110,7 @@ export async function openPredictions(grid) {
       dialog.close();
       announce(outcome);
       digits.choose(attribute);
-      if (grid.suggests && grid.listing?.tiles) grid.choose({});
+      if (!toDisagree && grid.suggests && grid.listing?.tiles) grid.choose({});
       else grid.choose(path === null ? grid.plainOrder : byDisagreement());
     });
   const { input, row } = pathField("File", "predictions", attempt, closed.signal);
@@ -143,7 +146,7 @@ const byDisagreement = () => ({
  */
 export async function sortByDisagreement(grid) {
   const predicted = (await opinions()).filter((one) => one.predicted).map(({ attribute }) => attribute);
-  if (!predicted.length) return openPredictions(grid);
+  if (!predicted.length) return openPredictions(grid, true);
   if (!predicted.includes(target())) digits.choose(predicted[0]);
   await grid.choose(byDisagreement());
 }

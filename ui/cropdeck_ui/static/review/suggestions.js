@@ -95,11 +95,7 @@ export function suggestionControls(grid) {
     run: () => grid.edit("decline"),
   };
 
-  const [hint, no, button] = [
-    div("cd-hint"),
-    actionButton({ ...decline, enabled: undefined }),
-    actionButton({ ...confirm, enabled: undefined }),
-  ];
+  const [hint, no, button] = [div("cd-hint"), actionButton(decline), actionButton({ ...confirm, enabled: undefined })];
   button.classList.add("cd-primary");
   setText(no, "Decline (N)");
   /** @param {string} [model] */
@@ -119,7 +115,7 @@ export function suggestionControls(grid) {
     const count = grid.confirmable.length;
     setText(hint, !grid.scroller.count ? "" : count ? HINTS.confirm : HINTS.group);
     setText(button, count ? `Confirm ${counted(count, "track")} (Y)` : "Confirm (Y)");
-    [no.disabled, button.disabled] = [!decline.enabled?.(), !(isSeen() && count)];
+    button.disabled = !(isSeen() && count);
   };
   let grouped = "";
   session.on("tiles", () => {

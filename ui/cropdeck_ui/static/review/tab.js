@@ -56,7 +56,7 @@ export function mount(root) {
       { label: "Open in Edit", keys: ["Double click"] },
     ],
     "Moving (Shift selects on the way, Ctrl only moves)": moves.map(([plain]) => plain),
-    "Clean up and Questions": [...Object.values(stepActions), next, previous],
+    Steps: [...Object.values(stepActions), next, previous],
   });
 
   const [reject, restore] = [selected.reject, selected.restore].map(actionButton);
