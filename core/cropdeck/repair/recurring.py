@@ -100,4 +100,10 @@ def _look_alikes_at_one_spot(gallery: Gallery, corners: Floats, identities: Ints
     chains = grouped(spot, np.bincount(spot)[spot] >= PARAMETERS.recurring_passes).values()
     # A chain of neighbours may reach far, so each is also held against the one that has the most.
     found = [rows[is_same(rows, np.full(len(rows), rows[partners[rows].argmax()]))] for rows in chains]
-    return [still[rows] for rows in found if len(rows) >= PARAMETERS.recurring_passes]
+    return [still[rows] for rows in found if _passes(gallery.tracks.take(still[rows])) >= PARAMETERS.recurring_passes]
+
+
+def _passes(tracks: pd.DataFrame) -> int:
+    """Tracks that are there at one time are doubles, and make one pass."""
+    tracks = tracks.sort_values("first")
+    return int((tracks["first"] > tracks["last"].cummax().shift(fill_value=-1)).sum())

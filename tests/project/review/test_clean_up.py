@@ -256,6 +256,13 @@ def test_answers_join_split_and_settle_other_questions(faulty):
     assert faulty.boxes["identity"].nunique() < identity.nunique() - 5
 
 
+def test_on_the_sample_no_question_doubts_a_parked_vehicle_or_follows_the_background(project):
+    project.edit.clean_up()
+    assert project.suspects.query("reason == 'missed'")["crops"].max() < 30  # A walker comes from behind a wall.
+    project.edit.accept(project.suspects.query("reason == 'doubled'")["box"].iloc[0], "doubled")
+    assert project.suspects.query("reason in ('recurring', 'odd_label') and probability > 0.2").empty
+
+
 def test_on_the_sample_false_boxes_are_rejected_or_asked_about(project):
     project.edit.clean_up()
     assert len(project.suspects) < 30

@@ -31,6 +31,8 @@ from cropdeck.tracks.overlap import occlusion_of
 # A label that is likelier right than wrong is asked about only if it is among the few likeliest of those, and if
 # the answer is expected to put a whole crop right.
 MAX_LONG_SHOTS, MIN_CHANCE = 5, 0.02
+# In boxes that nothing covers.
+MIN_TO_TEACH = 0.5
 _CLASSES = "judged classes"
 
 
@@ -136,13 +138,15 @@ def _judge(store: Store, catalog: Catalog, attribute: str | None) -> _Judged | N
         is_usual[is_tracked] = commonest(tracks, codes[is_tracked])[tracks] == codes[is_tracked]
         weights[seen.index] = weight_of(occlusion_of(picture_keys(seen), corners_of(seen)))
     objects = group_numbers(np.where(is_tracked, identity, -1 - ids), codes, is_usual.astype(np.int64))
-    rows = np.flatnonzero((np.bincount(objects, weights[ids]) > 0)[objects])
+    in_view = np.bincount(objects, weights[ids])[objects]
+    # What is always covered, as a double is, shows another object, and would teach that its label looks like that.
+    rows, may_teach = np.flatnonzero(in_view > 0), is_usual & (in_view >= MIN_TO_TEACH)
     judged, chances = None, np.full(len(classes), np.nan)
-    if is_usual[rows].any():
+    if may_teach[rows].any():
         ids, objects = ids[rows], group_numbers(objects[rows])
         first = np.zeros(objects.max() + 1, np.int64)
         first[objects] = rows
-        judgement = Judgement(_means(embeddings, ids, objects, weights[ids]), codes[first], is_usual[first])
+        judgement = Judgement(_means(embeddings, ids, objects, weights[ids]), codes[first], may_teach[first])
         judged = _Judged(ids, objects, codes[first], is_usual[first], judgement)
         chances[ids] = judgement.chances[objects]
     if attribute is None:

@@ -9,7 +9,7 @@ import pandas as pd
 from cropdeck._util.arrays import Floats
 from cropdeck._util.progress import Stage
 from cropdeck.analysis.follow.run import Follower, Meetings, ObjectLostError
-from cropdeck.boxes.geometry import sizes
+from cropdeck.boxes.geometry import iou, sizes
 from cropdeck.boxes.groups import changes
 from cropdeck.boxes.table import NO_TRACK, XYXY, Origin, corners_of
 from cropdeck.errors import CancelledError, CropdeckError
@@ -36,6 +36,8 @@ MIN_MARGIN, MAX_COVERED = 0.5, 0.4
 RUN_UP_S = 0.4
 # It stops once two pictures in a row match less than this.
 MIN_MATCH = 0.3
+# A place whose pixels correlate this much with those that it has once the object has left is background.
+BACKGROUND_MATCH = 0.9
 _LAST = "ends followed"
 
 
@@ -136,4 +138,17 @@ def _path(frames: FrameCache, fps: float, stride: int, end: End, room: int, boxe
     corners = follower.follow(numbers, corners_of(start)[0], meetings).corners
     path: Floats = np.column_stack([numbers, corners, np.r_[1, matches, np.zeros(len(numbers))][: len(numbers)]])
     is_beyond = (path[:, 0] - end.frame) * end.direction > 0
-    return np.compress(is_beyond & ~np.isnan(corners[:, 0]) & (path[:, -1] >= MIN_MATCH), path, axis=0)
+    path = np.compress(is_beyond & ~np.isnan(corners[:, 0]) & (path[:, -1] >= MIN_MATCH), path, axis=0)
+    return path[:0] if len(path) and _is_background(frames, path[len(path) // 2], boxes[is_own]) else path
+
+
+def _is_background(frames: FrameCache, sighting: Floats, track: pd.DataFrame) -> bool:
+    """When an object goes behind something, the follower stays on that. `sighting` is a row of PATH."""
+    frame, corners = int(sighting[0]), sighting[1:5]
+    elsewhere = track["frame"][iou(corners_of(track), np.tile(corners, (len(track), 1))) == 0].to_numpy()
+    if not len(elsewhere):
+        return False
+    x1, y1, x2, y2 = corners.round().clip(0).astype(np.int64)
+    numbers = frame, int(elsewhere[np.abs(elsewhere - frame).argmin()])
+    here, left = (frames.get(number).rgb()[y1:y2, x1:x2].ravel() for number in numbers)
+    return bool(here.std() * left.std() > 0 and np.corrcoef(here, left)[0, 1] >= BACKGROUND_MATCH)
