@@ -12,8 +12,8 @@ import pandas as pd
 from cropdeck._util.arrays import Floats, Ints, Mask, evenly
 from cropdeck.analysis.suggest import balanced
 from cropdeck.repair.embeddings import Vectors, parts, unit
+from cropdeck.tracks.ops import NO_ROW
 
-NO_ROW = -1
 MAX_EXAMPLES, MAX_CALIBRATED, ROWS_AT_ONCE = 1500, 2000, 500
 RIDGE = 0.3
 # A fit is near 1 for an object like a label's examples, and near 0 for one unlike them. The true label may be one that

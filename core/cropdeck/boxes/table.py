@@ -39,6 +39,7 @@ class Origin(IntEnum):
 
 
 PLACED_BY_HAND = (Origin.EDITED, Origin.DRAWN)
+FROM_DETECTOR = (Origin.DETECTED, Origin.EDITED)
 
 
 def box_table(

@@ -17,7 +17,7 @@ from cropdeck._util.pixels import stretch_of
 from cropdeck._util.wording import counted
 from cropdeck.boxes.groups import places_in_runs
 from cropdeck.boxes.regions import Regions
-from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, XYXY, ClassNames, Origin, corners_of
+from cropdeck.boxes.table import FROM_DETECTOR, NO_CLASS, NO_IDENTITY, NO_TRACK, XYXY, ClassNames, Origin, corners_of
 from cropdeck.crop.windows import whole_frame_windows
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.candidates import as_shown, candidates, frame_sizes, pixel_aspects, rows_by_video, with_pixels
@@ -37,7 +37,6 @@ from cropdeck.video import Video
 
 YOLO_BOX = ["centre_x", "centre_y", "width", "height"]
 DECIMALS = 6
-_DETECTED = (Origin.DETECTED, Origin.EDITED)
 _NO_BOX = "frames with no box to label"
 _HINT = (
     "To get them back, check them, answer the questions, fill the tracks' gaps or split the tracks there, label or "
@@ -218,7 +217,7 @@ def _judged_frames(
     faults = {f"frames with a box that has no {settings.label_by or 'class'}": unlabelled}
     faults |= {rule: applies & ~is_checked for rule, applies in doubts.items()}
     first = np.select(list(faults.values()), list(range(len(faults))), -1)
-    was_seen = had_alarm | with_any(wanted["origin"].isin(_DETECTED).to_numpy())
+    was_seen = had_alarm | with_any(wanted["origin"].isin(FROM_DETECTOR).to_numpy())
     return wanted, frames.assign(
         checked=is_checked,
         fault=pd.Categorical.from_codes(first, pd.Index(list(faults))),
@@ -252,7 +251,7 @@ def _lacking_boxes(kept: pd.DataFrame, wanted: pd.DataFrame, regions: Regions) -
             lacking -= _in_regions(asked, boxes, np.flatnonzero(gaps & (np.diff(frames) > 1)), regions)
         in_gap[rows] = lacking > 0
 
-        detected = boxes["origin"].isin(_DETECTED).to_numpy()
+        detected = boxes["origin"].isin(FROM_DETECTOR).to_numpy()
         seen = np.unique(frames[detected])
         stride = int(np.median(np.diff(seen))) if len(seen) > 1 else 1
         firsts, lasts = (frames[matters & detected & ~np.insert(goes_on, at, False)] for at in (0, len(goes_on)))

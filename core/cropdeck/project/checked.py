@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Ints, Mask
-from cropdeck.boxes.table import PLACED_BY_HAND, Origin
+from cropdeck.boxes.table import FROM_DETECTOR, PLACED_BY_HAND, Origin
 from cropdeck.plan.inputs import still_checked
 from cropdeck.project.catalog import entries_of
 from cropdeck.project.classes import class_names_of
@@ -123,7 +123,7 @@ def false_alarm_frames(store: Store) -> Ints:
     """The frames that have a rejected box of the detector's, outside the ignored regions."""
     with store.reading() as columns:
         ids = columns.find(rejected=True)
-        ids = ids[~is_ignored(store, ids) & np.isin(columns["origin"][ids], (Origin.DETECTED, Origin.EDITED))]
+        ids = ids[~is_ignored(store, ids) & np.isin(columns["origin"][ids], FROM_DETECTOR)]
         return real_frames(store, keys_of(columns, ids))
 
 

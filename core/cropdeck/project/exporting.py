@@ -1,7 +1,6 @@
 """What an export needs from a project: the saved settings, a snapshot of the boxes, and a safe place to write."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -105,12 +104,24 @@ def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> t
     empty = [printable(one.name) for key, one in catalog.present().items() if not (key in with_boxes or one.left_out)]
     details = {one: details[one] for one in videos}
     boxes = boxes[boxes["video"].isin(videos)] if skipped else boxes
-    questions = cache(partial(open_questions, store, catalog))
     inputs = ExportInput(
-        boxes, videos, class_names, details, skipped, spot_checks, empty, questions, class_ids=class_ids
+        boxes,
+        videos,
+        class_names,
+        details,
+        skipped,
+        spot_checks,
+        empty,
+        questions=cache(partial(open_questions, store, catalog)),
+        checked=checked,
+        unseen_classes=unseen,
+        false_alarms=false_alarms,
+        missed=cache(partial(frames_with_missed, store, catalog)),
+        vouched=vouched,
+        regions=regions,
+        class_ids=class_ids,
     )
-    inputs = replace(inputs, missed=cache(partial(frames_with_missed, store, catalog)), unseen_classes=unseen)
-    return replace(inputs, checked=checked, false_alarms=false_alarms, vouched=vouched, regions=regions), saved
+    return inputs, saved
 
 
 def protect_inputs(store: Store, catalog: Catalog, out: Path) -> None:

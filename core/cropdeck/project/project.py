@@ -258,7 +258,7 @@ class Project:
         Returns:
             `video`, `track` and `similarity` (-1 to 1), the most alike first.
         """
-        self._log += [notice for notice in self.analyze() if notice not in self._log]
+        self._log_new(self.analyze())
         return similar_tracks(self.store, self.catalog, track, self.catalog.id_of(video))
 
     def search(
@@ -314,7 +314,7 @@ class Project:
             phrases = checked_phrases(self.store, attribute, descriptions)
         if phrases:
             self._run_words_model(list(phrases.values()), model)
-        self._log += [notice for notice in self.analyze() if notice not in self._log]
+        self._log_new(self.analyze())
         return suggest(self.store, self.catalog, attribute, phrases)
 
     def add_predictions(self, table: GivenPredictions, attribute: str | None = None) -> list[Notice]:
@@ -349,7 +349,7 @@ class Project:
         if not whole_number(count, "A count"):
             raise CropdeckError("A count of hard frames is at least 1.")
         if not is_analyzed(self.store, self.catalog):
-            self._log += [notice for notice in self.analyze() if notice not in self._log]
+            self._log_new(self.analyze())
         with progress_bar():
             return hard_frames(self.store, self.catalog, count)
 
@@ -495,10 +495,13 @@ class Project:
         self._is_open = False
         self.store.file.close()
 
+    def _log_new(self, notices: list[Notice]) -> None:
+        self._log += [notice for notice in notices if notice not in self._log]
+
     def _run_words_model(self, phrases: list[str], model: PathLike | None) -> None:
         with progress_bar():
             read_phrases(self.store, phrases, model)
-            self._log += [notice for notice in embed_tracks(self.store, self.catalog) if notice not in self._log]
+            self._log_new(embed_tracks(self.store, self.catalog))
 
     def _output(self, out: PathLike) -> Path:
         protect_inputs(self.store, self.catalog, path := Path(out).expanduser())

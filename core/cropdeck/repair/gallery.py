@@ -164,4 +164,5 @@ class Kind(NamedTuple):
             # One pair of twins is one outlier, however often they meet, and says little about the other objects.
             has_look = contrast.level(units @ units[one[different.argmax()]]) > TWIN_LEVEL
             different = different[~(has_look[one] & has_look[other] & (2 * has_look.sum() < len(rows)))]
-        return cls(rows[neighbours], Contrast.of(same, different), np.sort(different), np.sort(closest))
+            contrast = Contrast.of(same, different)
+        return cls(rows[neighbours], contrast, np.sort(different), np.sort(closest))

@@ -14,7 +14,7 @@ from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.scene import picture_keys
 from cropdeck.repair.scorer import Scorer, probability
 from cropdeck.repair.tracklets import Tracklets
-from cropdeck.tracks.overlap import overlapping_pairs
+from cropdeck.tracks.overlap import touching_pairs
 
 
 class Gaps(NamedTuple):
@@ -52,16 +52,13 @@ def propose_fills(
     before, after = before[is_gap], after[is_gap]
     boxes = _boxes_across(tracklets, pictures, before, after, missing[is_gap], stride[is_gap])
 
-    corners = np.r_[corners_of(boxes), scene.corners, corners_of(left_out)]
-    keys = np.r_[picture_keys(boxes), scene.picture, picture_keys(left_out)]
-    near = np.flatnonzero(np.isin(keys, keys[: len(boxes)]))
-    new, other = near[np.sort(overlapping_pairs(keys[near], corners[near]), axis=0)]
-    new, other = np.compress((new < len(boxes)) & (other >= len(boxes)), [new, other], axis=1)
-    is_real, covered = other < len(boxes) + len(scene), np.zeros(len(boxes))
-    shares = shared_area(corners[new], corners[other]) / np.maximum(sizes(corners[new]).prod(axis=1), 1e-9)
+    corners, others = corners_of(boxes), np.r_[scene.corners, corners_of(left_out)]
+    new, other = touching_pairs(picture_keys(boxes), corners, np.r_[scene.picture, picture_keys(left_out)], others)
+    is_real, covered = other < len(scene), np.zeros(len(boxes))
+    shares = shared_area(corners[new], others[other]) / np.maximum(sizes(corners[new]).prod(axis=1), 1e-9)
     np.maximum.at(covered, new[is_real], shares[is_real])
     wanted = (covered <= PARAMETERS.hidden_share) | (missing[is_gap][boxes["gap"]] <= scene.steps(PARAMETERS.context_s))
-    overlap = iou(corners[new], corners[other])
+    overlap = iou(corners[new], others[other])
     wanted[new[overlap > np.where(is_real, PARAMETERS.hidden_share, PARAMETERS.double_iou)]] = False
     kept, gap = np.unique(boxes["gap"][wanted], return_inverse=True)
     gaps = Gaps(tracklets, before[kept], after[kept], boxes[wanted].assign(gap=gap).reset_index(drop=True))

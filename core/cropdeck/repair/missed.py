@@ -15,7 +15,7 @@ from cropdeck.repair.plan import Batch
 from cropdeck.repair.scene import Scene, picture_keys
 from cropdeck.repair.scorer import probability
 from cropdeck.repair.tracklets import Tracklets
-from cropdeck.tracks.overlap import overlapping_pairs
+from cropdeck.tracks.overlap import overlapping_pairs, touching_pairs
 
 MISSED = "missed"
 
@@ -126,7 +126,7 @@ def _unobstructed(tracks: Tracklets, boxes: pd.DataFrame, batch: Batch, sighting
     """Those that have no box on or over them. A line ends at its first long break."""
     scene, keys, corners = tracks.scene, picture_keys(boxes), corners_of(boxes)
     covered, is_taken = np.zeros(len(boxes)), np.isin(keys, sightings.checked) | sightings.regions.hold(boxes)
-    new, other = _touching(keys, corners, scene.picture, scene.corners)
+    new, other = touching_pairs(keys, corners, scene.picture, scene.corners)
     np.maximum.at(covered, new, shared_area(corners[new], scene.corners[other]) / sizes(corners[new]).prod(axis=1))
     is_taken[new[iou(corners[new], scene.corners[other]) >= PARAMETERS.double_iou]] = True
     is_taken |= _lie_on(boxes, batch.left_out[~batch.left_out.index.isin(sightings.weak["hidden"])])
@@ -157,15 +157,7 @@ def _once_each(boxes: pd.DataFrame, identities: Ints) -> pd.DataFrame:
     return boxes[~boxes["line"].isin(boxes["line"][is_double])]
 
 
-def _touching(keys: Ints, corners: Floats, other_keys: Ints, others: Floats) -> tuple[Ints, Ints]:
-    """The rows of each box and each of the others that share some area on one picture."""
-    near = np.flatnonzero(np.isin(other_keys, keys))
-    ours, theirs = np.sort(overlapping_pairs(np.r_[keys, other_keys[near]], np.r_[corners, others[near]]), axis=0)
-    between = (ours < len(keys)) & (theirs >= len(keys))
-    return ours[between], near[theirs[between] - len(keys)]
-
-
 def _lie_on(boxes: pd.DataFrame, others: pd.DataFrame) -> Mask:
-    ours, theirs = _touching(picture_keys(boxes), corners_of(boxes), picture_keys(others), corners_of(others))
+    ours, theirs = touching_pairs(picture_keys(boxes), corners_of(boxes), picture_keys(others), corners_of(others))
     is_same = iou(corners_of(boxes)[ours], corners_of(others)[theirs]) >= PARAMETERS.double_iou
     return np.isin(np.arange(len(boxes)), ours[is_same])

@@ -30,6 +30,14 @@ def overlapping_pairs(frame_keys: Ints, corners: Floats) -> tuple[Ints, Ints]:
     return first, second
 
 
+def touching_pairs(keys: Ints, corners: Floats, other_keys: Ints, others: Floats) -> tuple[Ints, Ints]:
+    """The rows of each box and each of the others that share some area on one picture."""
+    near = np.flatnonzero(np.isin(other_keys, keys))
+    ours, theirs = np.sort(overlapping_pairs(np.r_[keys, other_keys[near]], np.r_[corners, others[near]]), axis=0)
+    between = (ours < len(keys)) & (theirs >= len(keys))
+    return ours[between], near[theirs[between] - len(keys)]
+
+
 def occlusion_of(frame_keys: Ints, corners: Floats, classes: Ints | None = None, usual_share: float = 0) -> Floats:
     """The largest share of each box's area that one other box on its frame covers.
 

@@ -19,7 +19,7 @@ from cropdeck.project.filtering import visible_ids
 from cropdeck.project.goal import saved_goal
 from cropdeck.project.review.batches import label_stride
 from cropdeck.project.review.sightings import End, followed_paths, save_paths
-from cropdeck.project.review.stakes import LARGE_PROJECT, MAX_DRIFT
+from cropdeck.project.review.stakes import is_large_and_little_changed
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.parameters import PARAMETERS
@@ -52,10 +52,8 @@ def follow_ends(store: Store, catalog: Catalog) -> None:
         now, last = _Last(store.revision, store.document("filter")), store.memo.get(_LAST)
         if last == now or saved_goal(store) not in (None, "detector"):
             return
-        if last and last.filter == now.filter and len(columns) > LARGE_PROJECT:
-            drift = np.count_nonzero(columns["revision"] > last.revision)
-            if drift <= MAX_DRIFT * len(columns):
-                return
+        if last and last.filter == now.filter and is_large_and_little_changed(columns, last.revision):
+            return
     if not is_analyzed(store, catalog):
         return
     with store.reading() as columns:
@@ -145,7 +143,7 @@ def _path(frames: FrameCache, fps: float, stride: int, end: End, room: int, boxe
 def _is_background(frames: FrameCache, sighting: Floats, track: pd.DataFrame) -> bool:
     """When an object goes behind something, the follower stays on that. `sighting` is a row of PATH."""
     frame, corners = int(sighting[0]), sighting[1:5]
-    elsewhere = track["frame"][iou(corners_of(track), np.tile(corners, (len(track), 1))) == 0].to_numpy()
+    elsewhere = track["frame"][iou(corners_of(track), corners) == 0].to_numpy()
     if not len(elsewhere):
         return False
     x1, y1, x2, y2 = corners.round().clip(0).astype(np.int64)

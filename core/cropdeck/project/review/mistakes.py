@@ -5,7 +5,7 @@ import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.boxes.groups import grouped
-from cropdeck.boxes.table import NO_TRACK, XYXY, Origin
+from cropdeck.boxes.table import FROM_DETECTOR, NO_TRACK, XYXY, Origin
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.review.batches import is_on_stride
 from cropdeck.project.storage.decisions import Decided
@@ -37,7 +37,7 @@ def mistakes_of(store: Store, questions: pd.DataFrame, ids: Ids) -> pd.DataFrame
         origin, is_kept = columns["origin"][ids], ~columns["rejected"][ids]
         is_filled = is_kept & ((origin == Origin.INTERPOLATED) | (origin == Origin.FOLLOWED))
         is_filled[is_filled] = _was_seen(store, ids[is_filled])
-        is_detected = (origin == Origin.DETECTED) | (origin == Origin.EDITED)
+        is_detected = np.isin(origin, FROM_DETECTOR)
         mended = {
             FILLED: is_filled,
             DRAWN: is_kept & (origin == Origin.DRAWN),

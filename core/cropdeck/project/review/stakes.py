@@ -22,6 +22,7 @@ from cropdeck.project.goal import saved_goal
 from cropdeck.project.regions import regions_of
 from cropdeck.project.review.pairs import goes_on, pairs_of
 from cropdeck.project.storage.decisions import ODD_LABEL
+from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
 from cropdeck.project.subjects import passed_over
 from cropdeck.project.tables import copy_kept
@@ -76,16 +77,21 @@ class Outlook(NamedTuple):
     worth_answering: int
 
 
+def is_large_and_little_changed(columns: BoxColumns, since: int) -> bool:
+    """Whether a slow result from the revision `since` may still stand."""
+    drift = np.count_nonzero(columns["revision"] > since)
+    return bool(len(columns) > LARGE_PROJECT and drift <= MAX_DRIFT * len(columns))
+
+
 def dataset_of(store: Store, catalog: Catalog) -> Dataset:
     """Without a goal, the dataset is every box that the filter shows."""
     with store.reading() as columns:
         revision, goal, settings = store.revision, saved_goal(store), saved_settings(store).resolved()
         last: Dataset | None = store.memo.get("dataset")
         regions = regions_of(store)
-        if last and (last.goal, last.settings, last.regions.by_video) == (goal, settings, regions.by_video):
-            drift = np.count_nonzero(columns["revision"] > last.revision)
-            if last.revision == revision or (len(columns) > LARGE_PROJECT and drift <= MAX_DRIFT * len(columns)):
-                return last
+        is_same = last and (last.goal, last.settings, last.regions.by_video) == (goal, settings, regions.by_video)
+        if last and is_same and (last.revision == revision or is_large_and_little_changed(columns, last.revision)):
+            return last
         size, boxes = len(visible_ids(store)), None
         if goal and size:
             boxes = copy_kept(store)
