@@ -84,7 +84,8 @@ def test_predictions_point_at_a_wrong_label_and_the_field_names_the_extra(editor
     pd.DataFrame({"box": values.index, "value": values, "score": 0.9}).to_csv(tmp_path / "mine.csv", index=False)
     monkeypatch.setitem(sys.modules, "transformers", None)
     editor.tab("Review")
-    editor.press("u")
+    editor.press("p", "u")
+    expect(first).to_contain_text("person?")
     expect(first).to_contain_text(f"#{CAR}")
     page.get_by_label("Search by words").fill("a van")
     page.keyboard.press("Enter")
@@ -105,3 +106,31 @@ def test_predictions_point_at_a_wrong_label_and_the_field_names_the_extra(editor
     assert set(labels(project).values()) == {"person"}
     editor.press("Home", "2")
     assert labels(project)[VAN] == "van"
+
+
+@pytest.mark.browser
+def test_an_order_that_waits_gives_way_to_a_later_choice(editor, project, monkeypatch):
+    page, order = editor.page, editor.page.get_by_role("button", name="Order", exact=True)
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    project.analyze()
+    editor.tab("Review")
+    expect(page.locator('#cd-grid [data-index="0"]')).to_be_visible()
+
+    def overtaken(waiting, later):
+        with editor.delayed("is_analyzed"):
+            editor.choose("Order", waiting)
+            page.wait_for_function("held.length")
+            later()
+        page.wait_for_timeout(500)  # Nothing must happen, so there is nothing to wait for.
+
+    def search():
+        page.get_by_label("Search by words").fill("a van")
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("pip install torch")).to_be_visible()
+
+    for waiting in ("By suggestion", "Least like its class"):
+        overtaken(waiting, lambda: editor.choose("Order", "Largest first"))
+        expect(order).to_contain_text("Largest first")
+        overtaken(waiting, search)
+        expect(order).to_contain_text("Largest first")
+        expect(page.get_by_text("pip install torch")).to_be_visible()

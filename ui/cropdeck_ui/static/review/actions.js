@@ -215,8 +215,8 @@ export function orderPicker(grid) {
 
 /** @param {Grid} grid */
 async function sortByOddness(grid) {
-  const { query } = grid;
-  if (!(await analyzeFirst("They are sorted when that ends.")) || query !== grid.query) return;
+  const isWanted = grid.askForOrder();
+  if (!(await analyzeFirst("They are sorted when that ends.")) || !isWanted()) return;
   await grid.choose({ sort: "odd", descending: false, rejected: false, like: [], attribute: null });
   const { undescribed } = grid.listing ?? {};
   const rest = undescribed ? ` ${counted(undescribed, "tile")} could not be compared, and went last.` : "";
@@ -240,13 +240,12 @@ const likenessAction = (grid) => ({
 
 /** @param {Grid} grid */
 async function sortByLikeness(grid) {
-  const { query, listing, selection } = grid;
+  const [{ query, listing, selection }, isWanted] = [grid, grid.askForOrder()];
   const request = { selection: { listing: listing?.token, ranges: selection.ranges } };
   const { boxes } = await session.ask("likeness_examples", request);
+  if (!isWanted()) return;
   if (query.sort === "search") return grid.choose({ text: "", like: boxes }, true);
-  if (!(await analyzeFirst("They are sorted by likeness when that ends."))) return;
-  // The user may have chosen another view meanwhile.
-  if (query !== grid.query) return;
+  if (!(await analyzeFirst("They are sorted by likeness when that ends.")) || !isWanted()) return;
   await grid.choose({ sort: "likeness", descending: true, like: boxes, attribute: null }, true);
   const { undescribed = 0, tiles } = grid.listing ?? {};
   if (!undescribed) return toast("Sorted by likeness to the selection.");

@@ -41,6 +41,7 @@ export class Grid {
   #forgotten = false;
   /** The page's own edits leave the tiles in their order. Anything else, such as linking, sorts them anew. */
   #keepsOrder = true;
+  #ordersAsked = 0;
 
   scroller = new Scroller({
     footer: ACTION_BAR_HEIGHT,
@@ -164,11 +165,22 @@ export class Grid {
    * @param {boolean} keepSelection
    */
   choose(changes, keepSelection = false) {
+    const reorders = "sort" in changes || "rejected" in changes;
+    if (reorders) this.#ordersAsked++;
     // Videos have one order, and all their kept boxes, so any other choice goes to the rows of tracks.
-    const leavesVideos = this.query.by === "video" && ("sort" in changes || "rejected" in changes);
+    const leavesVideos = this.query.by === "video" && reorders;
     this.query = { ...this.query, ...(leavesVideos && { by: "track" }), ...changes };
     this.select(keepSelection ? this.selection.ranges : []);
     return this.#refresh();
+  }
+
+  /**
+   * For an order that has to wait, as for the analysis. It must not replace one that the user asks for meanwhile.
+   * @returns {() => boolean} whether it is still the last that was asked for, in this project
+   */
+  askForOrder() {
+    const own = ++this.#ordersAsked;
+    return () => own === this.#ordersAsked;
   }
 
   /** @param {[number, number][]} ranges */

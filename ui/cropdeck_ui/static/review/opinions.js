@@ -145,7 +145,9 @@ const byDisagreement = () => ({
  * @param {Grid} grid
  */
 export async function sortByDisagreement(grid) {
+  const isWanted = grid.askForOrder();
   const predicted = (await opinions()).filter((one) => one.predicted).map(({ attribute }) => attribute);
+  if (!isWanted()) return;
   if (!predicted.length) return openPredictions(grid, true);
   if (!predicted.includes(target())) digits.choose(predicted[0]);
   await grid.choose(byDisagreement());

@@ -10,6 +10,7 @@ import { embeddingJob, modelButton, readWords } from "./words.js";
 const MIN_PAUSE_MS = 1500;
 // Sorting a large project again must leave the machine to the model for most of the time.
 const PAUSE_PER_SORT = 5;
+const NEEDS_MODEL = "Searching needs a model. Press Enter in the field to try again, or choose another.";
 
 const field = el("input", { className: "cd-text cd-search", type: "search", ariaLabel: "Search by words" });
 field.title = "Type what to look for, such as “a white van”, and press Enter (/)";
@@ -40,17 +41,16 @@ export function searchControls(grid) {
     const [text, own] = [field.value.trim(), ++searches];
     const isByExample = isOn() && !text && !grid.query.text;
     if (!text && !isByExample) return leave();
+    const isWanted = grid.askForOrder();
     say("Searching…");
-    try {
-      const isRead = await readWords(text ? { text } : { attribute: null }, model);
-      if (own !== searches) return;
-      if (!isRead) return say("Searching needs a model. Press Enter in the field to try again, or choose another.");
-      message = "";
-      const query = { sort: "search", descending: true, rejected: false, text, like: [], attribute: null };
-      await sort(text ? query : {});
-    } catch (error) {
-      if (own === searches) say(/** @type {Error} */ (error).message);
-    }
+    const failure = await readWords(text ? { text } : { attribute: null }, model).then(
+      (isRead) => (isRead ? "" : NEEDS_MODEL),
+      (error) => error.message,
+    );
+    if (own !== searches) return;
+    say(isWanted() ? failure : "");
+    const query = { sort: "search", descending: true, rejected: false, text, like: [], attribute: null };
+    if (isWanted() && !failure) await sort(text ? query : {});
   };
   const leave = () => {
     searches++;
@@ -83,11 +83,7 @@ export function searchControls(grid) {
   session.on("grid", () => {
     const { sort, text } = grid.query;
     field.placeholder = isOn() && !text ? "Like the examples" : "Search by words";
-    // Another order ends the search, also one that is still on its way.
-    if (shown && shown !== `${sort} ${text}`) {
-      [field.value, message] = [isOn() ? text : "", ""];
-      if (!isOn()) searches++;
-    }
+    if (shown && shown !== `${sort} ${text}`) [field.value, message] = [isOn() ? text : "", ""];
     shown = `${sort} ${text}`;
     update();
   });

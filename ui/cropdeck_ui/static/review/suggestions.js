@@ -21,13 +21,13 @@ const HINTS = {
 
 /** @param {Grid} grid */
 export async function sortBySuggestion(grid) {
-  const { project, attributes } = session.state;
+  const [{ attributes }, isWanted] = [session.state, grid.askForOrder()];
   const lacksClasses = session.classes.some(({ id, boxes }) => id === NO_CLASS && boxes);
   if (!digits.attribute && !lacksClasses && attributes.length) digits.choose(attributes[0].name);
   try {
-    if (!(await analyzeFirst("The suggestions follow when that ends.")) || project !== session.state.project) return;
+    if (!(await analyzeFirst("The suggestions follow when that ends.")) || !isWanted()) return;
     await readDescriptions();
-    if (project !== session.state.project) return;
+    if (!isWanted()) return;
     await grid.choose({ sort: "suggestion", descending: false, rejected: false, like: [], attribute: target() });
   } catch (error) {
     session.report(error);
