@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import cropdeck
+from cropdeck._util.arrays import NO_ROW
 from cropdeck.boxes.table import XYXY
-from cropdeck.tracks.ops import NO_ROW
 from cropdeck.tracks.overlap import match_boxes
 
 

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 from cropdeck._util.progress import Stage
+from cropdeck._util.vectors import unit
 from cropdeck.boxes.table import NO_TRACK, XYXY
 from cropdeck.repair.decisions import Decisions
-from cropdeck.repair.embeddings import Embeddings, nearest, unit
+from cropdeck.repair.embeddings import Embeddings, nearest
 from cropdeck.repair.gallery import Gallery
 from cropdeck.repair.plan import FIXES, Batch, Plan
 from cropdeck.repair.questions import ask_returns, ask_within

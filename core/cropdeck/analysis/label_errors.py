@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints, Mask, evenly
+from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask, evenly, parts
+from cropdeck._util.vectors import Vectors, unit
 from cropdeck.analysis.suggest import balanced
-from cropdeck.repair.embeddings import Vectors, parts, unit
-from cropdeck.tracks.ops import NO_ROW
 
 MAX_EXAMPLES, MAX_CALIBRATED, ROWS_AT_ONCE = 1500, 2000, 500
 RIDGE = 0.3

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cropdeck._util.arrays import Floats, Ints, Mask, evenly
-from cropdeck.repair.embeddings import Vectors, sum_by
+from cropdeck._util.vectors import Vectors, sum_by
 
 # In similarities: what a phrase gains on a track that it fits, its scatter, and how much phrases' levels differ.
 GAIN, SCATTER, LEVEL_SCATTER = 0.03, 0.01, 0.03

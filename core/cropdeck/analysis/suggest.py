@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints, Mask
+from cropdeck._util.arrays import Floats, Ints, Mask, parts
+from cropdeck._util.vectors import Vectors, sum_by, unit
 from cropdeck.analysis.opinion import Opinion
 from cropdeck.boxes.groups import group_numbers, scrambled
-from cropdeck.repair.embeddings import Vectors, parts, sum_by, unit
 from cropdeck.repair.gallery import Gallery
 
 NO_VALUE = -1

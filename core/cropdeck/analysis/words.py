@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from cropdeck._util.vectors import Vectors, unit
 from cropdeck.analysis.hub import LOCAL_ONLY, model_key
 from cropdeck.analysis.model import ImageModel
 from cropdeck.crop.settings import Fit
 from cropdeck.errors import CropdeckError
-from cropdeck.repair.embeddings import Vectors, unit
 
 OFFERED_MODEL, OFFERED_SIZE = "google/siglip2-base-patch16-224", "1.5 GB"
 # A CPU takes several seconds over this many crops, which is how often results come and a cancel is noticed.

@@ -93,3 +93,24 @@ def grouped(keys: Ints, among: Mask | None = None) -> dict[int, Ints]:
     rows = rows[np.argsort(keys[rows], kind="stable")]
     groups = np.split(rows, np.flatnonzero(np.diff(keys[rows])) + 1)
     return {int(keys[group[0]]): group for group in groups if len(group)}
+
+
+def picture_keys(table: pd.DataFrame | dict[str, Ints]) -> Ints:
+    """One number for each row's video and frame. It ascends as they do."""
+    return np.asarray(np.asarray(table["video"], np.int64) << 32 | np.asarray(table["frame"], np.int64))
+
+
+def pictures_at(keys: Ints) -> pd.DataFrame:
+    """The `video` and `frame` of each of `picture_keys`."""
+    return pd.DataFrame({"video": keys >> 32, "frame": keys & 0xFFFFFFFF})
+
+
+def pair_keys(first: Ints, second: Ints) -> Ints:
+    """One number for each pair, in whichever order it is."""
+    return np.asarray(np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second))
+
+
+def distinct_pairs(keys: Ints) -> tuple[Ints, Ints]:
+    """The pairs that these `pair_keys` stand for, once each. For millions, sorting is far faster than `np.unique`."""
+    keys = np.sort(keys)
+    return np.divmod(keys[changes(keys)], 1 << 32)

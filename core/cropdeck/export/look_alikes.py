@@ -8,15 +8,14 @@ import pandas as pd
 
 from cropdeck._util.arrays import Ints, Mask
 from cropdeck._util.notices import Notice, info, warning
+from cropdeck._util.vectors import similarity, sum_by, unit
 from cropdeck._util.wording import counted
-from cropdeck.boxes.groups import group_numbers
+from cropdeck.boxes.groups import group_numbers, pair_keys
 from cropdeck.plan.plan import Plan
 from cropdeck.repair.decisions import Decisions
-from cropdeck.repair.embeddings import similarity, sum_by, unit
 from cropdeck.repair.gallery import Gallery
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.returns import propose_returns
-from cropdeck.repair.rules import pair_keys
 from cropdeck.repair.scorer import Scorer
 
 _SIDE = ["video", "track", "split", "box"]

@@ -15,7 +15,7 @@ from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck._util.paths import printable
 from cropdeck._util.pixels import stretch_of
 from cropdeck._util.wording import counted
-from cropdeck.boxes.groups import places_in_runs
+from cropdeck.boxes.groups import picture_keys, pictures_at, places_in_runs
 from cropdeck.boxes.regions import Regions
 from cropdeck.boxes.table import FROM_DETECTOR, NO_CLASS, NO_IDENTITY, NO_TRACK, XYXY, ClassNames, Origin, corners_of
 from cropdeck.crop.windows import whole_frame_windows
@@ -32,7 +32,6 @@ from cropdeck.plan.splits.assign import BACKGROUND, assign_splits
 from cropdeck.plan.splits.earlier import split_to_keep, with_earlier_shares
 from cropdeck.plan.splits.own import MIX_HINT
 from cropdeck.plan.splits.settings import show_split
-from cropdeck.repair.scene import picture_keys, pictures_at
 from cropdeck.video import Video
 
 YOLO_BOX = ["centre_x", "centre_y", "width", "height"]

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Ints, Mask
+from cropdeck.boxes.groups import picture_keys, pictures_at
 from cropdeck.boxes.table import FROM_DETECTOR, PLACED_BY_HAND, Origin
 from cropdeck.plan.inputs import still_checked
 from cropdeck.project.catalog import entries_of
@@ -22,7 +23,6 @@ from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
-from cropdeck.repair.scene import picture_keys, pictures_at
 
 # A document: for "0,17", whether frame 17 of video 0 is checked. False overrules an empty label file.
 # A text such as "2 5" means checked while the filter hid those classes.

@@ -3,8 +3,8 @@
 import numpy as np
 import numpy.typing as npt
 
-from cropdeck._util.arrays import Ints, Mask
-from cropdeck.boxes.groups import group_numbers
+from cropdeck._util.arrays import NO_ROW, Ints, Mask
+from cropdeck.boxes.groups import group_numbers, picture_keys
 from cropdeck.boxes.table import NO_BOX, NO_TRACK
 from cropdeck.project.attributes import UNSET, attributes_of
 from cropdeck.project.storage.decisions import PAIRS, Decided, pair_key, read_pairs, reason_bit
@@ -12,8 +12,7 @@ from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.decisions import Decisions
-from cropdeck.repair.scene import picture_keys
-from cropdeck.tracks.ops import NO_ROW, neighbours
+from cropdeck.tracks.ops import neighbours
 
 
 def decisions_of(store: Store, shown: Ids | None = None, *, among: Ids | None = None) -> Decisions:

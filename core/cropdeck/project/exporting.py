@@ -9,6 +9,7 @@ import pandas as pd
 
 from cropdeck._util.paths import printable
 from cropdeck.boxes.filter import BoxFilter
+from cropdeck.boxes.groups import pictures_at
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.plan.goals import DEFAULTS, SHARED, Goal, carried_over, checked_goal
 from cropdeck.plan.inputs import ExportInput, VideoDetails
@@ -31,7 +32,6 @@ from cropdeck.project.storage.store import Store
 from cropdeck.project.subjects import class_folder_defaults, passed_over
 from cropdeck.project.tables import copy_kept
 from cropdeck.project.unconfirmed import confirmed_identities
-from cropdeck.repair.scene import pictures_at
 
 # The first four apply to one export only. `ray` is left out so that no project file can make the app connect anywhere.
 NEVER_SAVED = {"resume", "overwrite", "split_like", "new_split", "ray"}

@@ -10,10 +10,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cropdeck._util.arrays import Floats, Ints, evenly
+from cropdeck._util.vectors import Vectors, similarity, sum_by, unit
+from cropdeck.boxes.groups import distinct_pairs, pair_keys
 from cropdeck.boxes.table import NO_TRACK
-from cropdeck.repair.embeddings import Embeddings, Vectors, Whitening, similarity, sum_by, unit, weight_of
+from cropdeck.repair.embeddings import Embeddings, Whitening, weight_of
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.rules import distinct_pairs, pair_keys
 from cropdeck.repair.scene import FAR, Scene
 from cropdeck.repair.tracklets import Tracklets
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints
+from cropdeck._util.vectors import Vectors, unit
 from cropdeck.boxes.table import NO_TRACK
 from cropdeck.repair.calibration import Calibration, Looks
-from cropdeck.repair.embeddings import Vectors, unit
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.scene import Points
 from cropdeck.repair.scorer import Cues

@@ -8,14 +8,11 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints, evenly
-from cropdeck.boxes.groups import group_numbers, places_in_runs
+from cropdeck._util.arrays import Floats, Ints, evenly, parts
+from cropdeck._util.vectors import Vectors, sum_by
+from cropdeck.boxes.groups import distinct_pairs, group_numbers, pair_keys, places_in_runs
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.rules import distinct_pairs, pair_keys
 
-Vectors = npt.NDArray[np.float32]
-
-ROWS_AT_ONCE = 20_000
 _LEAF_SIZE, _TREES = 2000, 3
 
 
@@ -120,29 +117,6 @@ def weight_of(occlusion: Floats) -> Floats:
     return np.asarray((1 - np.minimum(occlusion, 0.9)) ** 3)
 
 
-def sum_by(groups: Ints, vectors: Vectors, weights: Floats | None = None, count: int | None = None) -> Vectors:
-    """The weighted sum of each group's rows."""
-    from scipy.sparse import csr_array
-
-    shape = groups.max(initial=-1) + 1 if count is None else count, len(groups)
-    values = np.ones(len(groups), np.float32) if weights is None else weights.astype(np.float32)
-    return np.asarray(csr_array((values, (groups, np.arange(len(groups)))), shape) @ vectors)
-
-
-def unit(vectors: npt.NDArray[Any]) -> Vectors:
-    """Unit vectors, whose products are similarities. Zeros stay zeros."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    return np.asarray(vectors / np.maximum(lengths, 1e-9)[:, None], np.float32)
-
-
-def similarity(units: Vectors, first: Ints, second: Ints) -> Floats:
-    """From -1 to 1, for each pair of rows."""
-    result = np.zeros(len(first))
-    for part in parts(len(first)):
-        result[part] = np.einsum("ij,ij->i", units[first[part]], units[second[part]])
-    return result
-
-
 def nearest(units: Vectors, count: int) -> Ints:
     """[n, 2] pairs of rows, the lower first: each row with the `count` that are most like it.
 
@@ -161,8 +135,3 @@ def nearest(units: Vectors, count: int) -> Ints:
             others = similarities.argmax(axis=1)
             found.append(pair_keys(rows, rows[others]))
     return np.column_stack(distinct_pairs(np.concatenate(found)))
-
-
-def parts(count: int, size: int = ROWS_AT_ONCE) -> list[slice]:
-    """Slices that are small enough to work on in the processor's cache. There is always one."""
-    return [slice(start, start + size) for start in range(0, max(count, 1), size)]

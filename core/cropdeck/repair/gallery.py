@@ -7,26 +7,16 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints
+from cropdeck._util.arrays import Floats, Ints, parts
+from cropdeck._util.vectors import Vectors, similarity, sum_by, unit
 from cropdeck.boxes.geometry import sizes
-from cropdeck.boxes.groups import changes, commonest, group_numbers, grouped, places_in_runs
+from cropdeck.boxes.groups import changes, commonest, group_numbers, grouped, picture_keys, places_in_runs
 from cropdeck.boxes.table import NO_TRACK, corners_of
 from cropdeck.repair.calibration import Contrast
 from cropdeck.repair.decisions import Decisions
-from cropdeck.repair.embeddings import (
-    Embeddings,
-    Vectors,
-    Whitening,
-    nearest,
-    parts,
-    similarity,
-    sum_by,
-    unit,
-    weight_of,
-)
+from cropdeck.repair.embeddings import Embeddings, Whitening, nearest, weight_of
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.rules import Rules
-from cropdeck.repair.scene import picture_keys
 from cropdeck.tracks.overlap import occlusion_of
 
 # Two tracks look the same from this `Contrast.level`.

@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints
+from cropdeck._util.arrays import Floats, Ints, parts
 from cropdeck.boxes.geometry import iou, shared_area, sizes
+from cropdeck.boxes.groups import picture_keys
 from cropdeck.boxes.table import XYXY, Origin, corners_of
 from cropdeck.repair.cues import CueReader
-from cropdeck.repair.embeddings import parts
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.scene import picture_keys
 from cropdeck.repair.scorer import Scorer, probability
 from cropdeck.repair.tracklets import Tracklets
 from cropdeck.tracks.overlap import touching_pairs

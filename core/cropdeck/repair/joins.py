@@ -9,14 +9,14 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints, Mask
+from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask, parts
+from cropdeck.boxes.groups import distinct_pairs, pair_keys
 from cropdeck.boxes.table import NO_TRACK
 from cropdeck.repair.calibration import Calibration
 from cropdeck.repair.cues import CueReader, Junctions
-from cropdeck.repair.embeddings import parts
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.rules import Rules, distinct_pairs, pair_keys, ranks_within
-from cropdeck.repair.scene import FAR, NO_ROW, Points
+from cropdeck.repair.rules import Rules, ranks_within
+from cropdeck.repair.scene import FAR, Points
 from cropdeck.repair.scorer import Cues, Scorer, as_matrix, probability
 from cropdeck.repair.tracklets import Direction, Tracklets
 

@@ -8,9 +8,9 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints
+from cropdeck._util.arrays import NO_ROW, Floats, Ints
 from cropdeck._util.progress import Stage
-from cropdeck.boxes.groups import components
+from cropdeck.boxes.groups import components, pair_keys
 from cropdeck.boxes.table import NO_BOX, NO_TRACK
 from cropdeck.repair.calibration import Calibration, Looks
 from cropdeck.repair.cues import NO_CUTS, CueReader, Cuts, Junctions
@@ -19,8 +19,8 @@ from cropdeck.repair.embeddings import Embeddings
 from cropdeck.repair.joins import candidates, propose_joins
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.rejects import Stretches, propose_rejects
-from cropdeck.repair.rules import Rules, best_of_both, pair_keys
-from cropdeck.repair.scene import NO_ROW, Scene
+from cropdeck.repair.rules import Rules, best_of_both
+from cropdeck.repair.scene import Scene
 from cropdeck.repair.scorer import Scorer, probability
 from cropdeck.repair.switches import propose_switches
 from cropdeck.repair.tracklets import Tracklets

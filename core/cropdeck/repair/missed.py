@@ -7,12 +7,12 @@ import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.boxes.geometry import iou, shared_area, sizes
-from cropdeck.boxes.groups import changes, places_in_runs
+from cropdeck.boxes.groups import changes, picture_keys, places_in_runs
 from cropdeck.boxes.regions import Regions
 from cropdeck.boxes.table import NO_BOX, XYXY, corners_of
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.plan import Batch
-from cropdeck.repair.scene import Scene, picture_keys
+from cropdeck.repair.scene import Scene
 from cropdeck.repair.scorer import probability
 from cropdeck.repair.tracklets import Tracklets
 from cropdeck.tracks.overlap import overlapping_pairs, touching_pairs

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints, Mask
+from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask
 from cropdeck.boxes.groups import changes, group_numbers
 from cropdeck.boxes.table import NO_BOX, NO_TRACK, XYXY
 from cropdeck.repair.calibration import Calibration
@@ -22,7 +22,7 @@ from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.plan import Batch
 from cropdeck.repair.rejects import JUMPED, WHOLE
 from cropdeck.repair.returns import propose_returns
-from cropdeck.repair.scene import NO_ROW, Scene
+from cropdeck.repair.scene import Scene
 from cropdeck.repair.scorer import Scorer
 from cropdeck.repair.switches import propose_switches
 from cropdeck.repair.tracklets import Tracklets

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
+from cropdeck._util.vectors import similarity, unit
 from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.groups import changes, components, grouped
 from cropdeck.boxes.regions import Corners, covered_shares
 from cropdeck.boxes.table import NO_BOX, corners_of
 from cropdeck.repair.decisions import Decisions
-from cropdeck.repair.embeddings import similarity, unit
 from cropdeck.repair.gallery import Gallery
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.questions import RECURRING, proposals

@@ -6,14 +6,12 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints, Mask
+from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask
 from cropdeck.boxes.geometry import iou, shared_area, sizes
-from cropdeck.boxes.groups import changes
+from cropdeck.boxes.groups import changes, pair_keys
 from cropdeck.boxes.table import NO_TRACK
 from cropdeck.repair.calibration import Calibration
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.rules import pair_keys
-from cropdeck.repair.scene import NO_ROW
 from cropdeck.repair.scorer import Cues, Scorer, probability
 from cropdeck.repair.tracklets import Tracklets
 from cropdeck.tracks.overlap import overlapping_pairs

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cropdeck._util.arrays import Floats, Ints
-from cropdeck.boxes.groups import places_in_runs
-from cropdeck.repair.embeddings import similarity, sum_by, unit
+from cropdeck._util.vectors import similarity, sum_by, unit
+from cropdeck.boxes.groups import distinct_pairs, pair_keys, places_in_runs
 from cropdeck.repair.gallery import Gallery, Kind
-from cropdeck.repair.rules import Rules, distinct_pairs, pair_keys
+from cropdeck.repair.rules import Rules
 from cropdeck.repair.scorer import Cues, Scorer, probability
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
-from cropdeck.boxes.groups import changes, commonest, components, places_in_runs
+from cropdeck.boxes.groups import changes, commonest, components, pair_keys, places_in_runs
 from cropdeck.repair.decisions import Decisions
 
 
@@ -108,17 +108,6 @@ class Rules:
         count = max(count, self.labels[:, 0].max(initial=0) + 1)
         kinds = (self.labels[self.labels[:, 1] == kind] for kind in np.unique(self.labels[:, 1]))
         return [commonest(rows[:, 0], rows[:, 2], count) for rows in kinds]
-
-
-def pair_keys(first: Ints, second: Ints) -> Ints:
-    """One number for each pair, in whichever order it is."""
-    return np.asarray(np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second))
-
-
-def distinct_pairs(keys: Ints) -> tuple[Ints, Ints]:
-    """The pairs that these `pair_keys` stand for, once each. For millions, sorting is far faster than `np.unique`."""
-    keys = np.sort(keys)
-    return np.divmod(keys[changes(keys)], 1 << 32)
 
 
 def best_of_both(first: Ints, second: Ints, scores: Floats) -> Mask:

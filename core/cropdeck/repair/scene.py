@@ -9,15 +9,14 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints, Mask
+from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask
 from cropdeck.boxes.geometry import sizes
-from cropdeck.boxes.groups import changes, group_numbers
+from cropdeck.boxes.groups import changes, group_numbers, picture_keys
 from cropdeck.boxes.table import NO_TRACK, Origin, corners_of
 from cropdeck.tracks.overlap import occlusion_of
 
 Points = npt.NDArray[np.complex128]
 
-NO_ROW = -1
 # On an axis of a search tree, this keeps one picture's boxes away from every other's.
 FAR = 1e9
 # A camera that drives forward zooms without end, so the steadied picture slowly takes on the scale of the real one.
@@ -178,13 +177,3 @@ def _usual_pause(pictures: pd.DataFrame) -> float:
     """The lower quartile of the seconds between pictures, because frames without a box make some pauses longer."""
     pauses = np.diff(pictures["time_s"].to_numpy())[~changes(pictures["video"], pictures["sequence"])[1:]]
     return float(np.quantile(pauses, 0.25, method="lower")) if len(pauses) else 1.0
-
-
-def picture_keys(table: pd.DataFrame | dict[str, Ints]) -> Ints:
-    """One number for each row's video and frame. It ascends as they do."""
-    return np.asarray(np.asarray(table["video"], np.int64) << 32 | np.asarray(table["frame"], np.int64))
-
-
-def pictures_at(keys: Ints) -> pd.DataFrame:
-    """The `video` and `frame` of each of `picture_keys`."""
-    return pd.DataFrame({"video": keys >> 32, "frame": keys & 0xFFFFFFFF})

@@ -3,13 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints, Mask
+from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask, parts
 from cropdeck.repair.calibration import Looks
 from cropdeck.repair.cues import CueReader, Junctions
-from cropdeck.repair.embeddings import parts
 from cropdeck.repair.joins import HOPELESS
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.scene import NO_ROW
 from cropdeck.repair.scorer import Scorer, probability
 from cropdeck.repair.tracklets import Tracklets
 

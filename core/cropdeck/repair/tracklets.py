@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints, Mask, evenly
+from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask, evenly
 from cropdeck.boxes.groups import changes, commonest, group_numbers
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.scene import NO_ROW, Points, Scene
+from cropdeck.repair.scene import Points, Scene
 
 Direction = Literal[-1, 1]
 """Whether to look at the boxes before one, or after it."""

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Ints, Mask
+from cropdeck._util.arrays import NO_ROW, Ints, Mask
 from cropdeck.boxes.groups import changes
 from cropdeck.boxes.table import NO_CLASS, Origin
 
 # A track has one kept box in each place.
 PLACE = ["video", "track", "frame"]
-
-NO_ROW = -1
 
 
 def track_order(boxes: pd.DataFrame) -> Ints:

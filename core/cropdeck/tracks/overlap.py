@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints
+from cropdeck._util.arrays import NO_ROW, Floats, Ints
 from cropdeck.boxes.geometry import iou, shared_area, sizes
 from cropdeck.boxes.groups import changes
-from cropdeck.tracks.ops import NO_ROW
 
 MAX_PARTNERS = 16  # In a pile of boxes, all pairs would be too many.
 CROWD = 500  # Boxes on a frame, from which a sweep is too slow.

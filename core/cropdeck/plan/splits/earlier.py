@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Ints
+from cropdeck._util.arrays import NO_ROW, Ints
 from cropdeck._util.paths import printable
 from cropdeck._util.wording import counted
 from cropdeck.boxes.groups import group_numbers, identities_of
@@ -19,7 +19,7 @@ from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.balance import UNASSIGNED
 from cropdeck.plan.splits.record import FOLLOWED, has_split, read_earlier, recorded_settings
 from cropdeck.plan.splits.settings import SPLITS, SplitSettings
-from cropdeck.tracks.ops import NO_ROW, neighbours
+from cropdeck.tracks.ops import neighbours
 from cropdeck.tracks.overlap import MIN_IOU, match_boxes
 from cropdeck.video import Video
 from cropdeck.video.video import fingerprint_or_empty

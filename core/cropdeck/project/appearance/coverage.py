@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints, Mask
+from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask
 from cropdeck.analysis.descriptor import Colours
 from cropdeck.analysis.sampling import (
     boxes_move_little,
@@ -30,7 +30,6 @@ from cropdeck.project.storage.cache import EMBEDDINGS, cache_key, cached_files, 
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Embeddings
-from cropdeck.tracks.ops import NO_ROW
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree

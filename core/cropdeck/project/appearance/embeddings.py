@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cropdeck._util.arrays import Ints
+from cropdeck._util.arrays import NO_ROW, Ints
 from cropdeck._util.notices import Notice, warning
 from cropdeck._util.paths import printable
 from cropdeck._util.progress import Stage
@@ -28,7 +28,6 @@ from cropdeck.project.catalog import Catalog
 from cropdeck.project.storage.cache import FOOTAGE, cache_folder, trim_cache
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Embeddings
-from cropdeck.tracks.ops import NO_ROW
 from cropdeck.video import Video
 
 MODEL_DOCUMENT = "appearance_model"

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cropdeck._util.arrays import Floats, Ints, Mask
+from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask, parts
 from cropdeck._util.threads import one_blas_thread
+from cropdeck._util.vectors import Vectors, sum_by
 from cropdeck._util.wording import counted
 from cropdeck.analysis.label_errors import Judgement
 from cropdeck.analysis.suggest import NO_VALUE
-from cropdeck.boxes.groups import commonest, group_numbers, grouped
+from cropdeck.boxes.groups import commonest, group_numbers, grouped, picture_keys
 from cropdeck.boxes.table import NO_BOX, NO_CLASS, NO_TRACK, XYXY, class_label, corners_of
 from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, cached_embeddings
 from cropdeck.project.appearance.suggestions import codes_of, values_of
@@ -24,9 +25,7 @@ from cropdeck.project.review.stakes import LARGE_PROJECT, MAX_DRIFT
 from cropdeck.project.storage.decisions import ODD_LABEL, reason_bit
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.store import Store
-from cropdeck.repair.embeddings import Embeddings, Vectors, parts, sum_by, weight_of
-from cropdeck.repair.scene import picture_keys
-from cropdeck.tracks.ops import NO_ROW
+from cropdeck.repair.embeddings import Embeddings, weight_of
 from cropdeck.tracks.overlap import occlusion_of
 
 # A label that is likelier right than wrong is asked about only if it is among the few likeliest of those, and if

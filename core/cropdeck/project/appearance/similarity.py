@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Ints
+from cropdeck._util.arrays import NO_ROW, Ints, parts
+from cropdeck._util.vectors import Vectors, unit
 from cropdeck.boxes.groups import group_numbers
 from cropdeck.boxes.table import NO_TRACK, XYXY
 from cropdeck.errors import CropdeckError
@@ -16,10 +17,9 @@ from cropdeck.project.catalog import Catalog
 from cropdeck.project.decisions import decisions_of
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.storage.store import Store
-from cropdeck.repair.embeddings import Vectors, parts, unit
 from cropdeck.repair.gallery import Gallery
 from cropdeck.repair.scorer import shipped_scorer
-from cropdeck.tracks.ops import NO_ROW, neighbours
+from cropdeck.tracks.ops import neighbours
 
 
 def gallery_of(store: Store, catalog: Catalog, *, only_visible: bool = False) -> Gallery:

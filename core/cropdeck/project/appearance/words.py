@@ -12,9 +12,10 @@ from typing import NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Ints
+from cropdeck._util.arrays import NO_ROW, Ints, parts
 from cropdeck._util.notices import Notice
 from cropdeck._util.progress import tracked
+from cropdeck._util.vectors import Vectors, sum_by, unit
 from cropdeck.analysis.hub import NotDownloadedError, find_model
 from cropdeck.analysis.words import OFFERED_MODEL, OFFERED_SIZE, WordsModel, words_model
 from cropdeck.boxes.groups import changes, group_numbers, places_in_runs
@@ -26,8 +27,6 @@ from cropdeck.project.appearance.embeddings import Analysis, unreadable_notices
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.storage.store import Store
-from cropdeck.repair.embeddings import Vectors, parts, sum_by, unit
-from cropdeck.tracks.ops import NO_ROW
 
 MODEL_DOCUMENT = "words_model"
 CROPS_PER_TRACK = 3

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Ints, Mask
+from cropdeck._util.arrays import NO_ROW, Ints, Mask
 from cropdeck._util.notices import Notice, info, warning
 from cropdeck._util.wording import counted
 from cropdeck.boxes.geometry import iou
@@ -19,7 +19,7 @@ from cropdeck.project.storage.records import ATTRIBUTE_FIELDS, FIELDS, NO_LABEL_
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
 from cropdeck.tracks.motion import BASE
-from cropdeck.tracks.ops import NO_ROW, is_placed, neighbours
+from cropdeck.tracks.ops import is_placed, neighbours
 from cropdeck.tracks.overlap import match_boxes
 
 # The overlap that is enough between boxes of one track, or of consecutive frames.

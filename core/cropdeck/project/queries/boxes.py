@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Ints
-from cropdeck.boxes.groups import changes
+from cropdeck.boxes.groups import changes, pictures_at
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, PLACED_BY_HAND, XYXY, Origin, class_label
 from cropdeck.crop import Windows, plan_windows
 from cropdeck.export.previews import Spot
@@ -21,7 +21,6 @@ from cropdeck.project.exporting import saved_settings
 from cropdeck.project.filtering import cached_with_filter, hidden_count, visible_ids
 from cropdeck.project.project import Project
 from cropdeck.project.regions import is_ignored
-from cropdeck.repair.scene import pictures_at
 
 
 class FrameBoxes(NamedTuple):

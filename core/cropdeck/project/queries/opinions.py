@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from cropdeck._util.arrays import Ints
+from cropdeck._util.vectors import Vectors
 from cropdeck.analysis.hub import NotDownloadedError, find_model
 from cropdeck.analysis.words import OFFERED_MODEL, OFFERED_SIZE
 from cropdeck.boxes.table import class_label
@@ -13,7 +14,6 @@ from cropdeck.project.appearance.words import model_name, search_scores
 from cropdeck.project.attributes import UNSET, attributes_of
 from cropdeck.project.opinions import has_predictions, saved_descriptions, saved_predictions
 from cropdeck.project.project import Project
-from cropdeck.repair.embeddings import Vectors
 
 
 def words_model(project: Project, model: str | None) -> dict[str, Any]:

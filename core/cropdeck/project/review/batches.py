@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Ints, Mask
-from cropdeck.boxes.groups import grouped
+from cropdeck.boxes.groups import grouped, picture_keys
 from cropdeck.boxes.table import XYXY, Origin
 from cropdeck.project.appearance.footage import picture_table
 from cropdeck.project.catalog import Catalog
@@ -15,7 +15,7 @@ from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.plan import Batch
-from cropdeck.repair.scene import on_one_clock, picture_keys
+from cropdeck.repair.scene import on_one_clock
 
 COLUMNS = ["video", "frame", "track", "identity", "class_id", "confidence", "origin", *XYXY]
 

@@ -13,7 +13,7 @@ from cropdeck._util.progress import Stage
 from cropdeck._util.progress_bar import progress_bar
 from cropdeck._util.threads import one_blas_thread
 from cropdeck._util.wording import counted
-from cropdeck.boxes.groups import group_numbers
+from cropdeck.boxes.groups import group_numbers, picture_keys
 from cropdeck.boxes.table import NO_BOX, NO_TRACK, XYXY
 from cropdeck.errors import CropdeckError
 from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, analyze, cached_embeddings
@@ -27,7 +27,6 @@ from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Embeddings
 from cropdeck.repair.plan import FIXES, Plan
-from cropdeck.repair.scene import picture_keys
 from cropdeck.repair.scorer import shipped_scorer
 from cropdeck.tracks.ops import PLACE, among
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Ints
+from cropdeck.boxes.groups import picture_keys
 from cropdeck.plan.inputs import OpenQuestions
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.review.fills import new_boxes
@@ -16,7 +17,6 @@ from cropdeck.project.storage.store import Store
 from cropdeck.repair.missed import MISSED
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.questions import ADDING, ID_SWITCH, RECURRING, SAME_OBJECT
-from cropdeck.repair.scene import picture_keys
 
 # A box beside a gap, or at the picture's edge, still shows what its label says. One that recurs may be a parked car,
 # so only the questions about its single passes cast doubt on it.

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Mask
+from cropdeck._util.arrays import NO_ROW, Mask
+from cropdeck.boxes.groups import picture_keys
 from cropdeck.boxes.table import NO_BOX, XYXY, Origin, corners_of
 from cropdeck.project.checked import marked_frames
 from cropdeck.project.filtering import visible_ids
@@ -14,8 +15,7 @@ from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.missed import MISSED
 from cropdeck.repair.questions import ADDING
-from cropdeck.repair.scene import picture_keys
-from cropdeck.tracks.ops import NO_ROW, PLACE, among
+from cropdeck.tracks.ops import PLACE, among
 from cropdeck.tracks.overlap import match_boxes
 
 

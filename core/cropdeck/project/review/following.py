@@ -10,7 +10,7 @@ from cropdeck._util.arrays import Floats
 from cropdeck._util.progress import Stage
 from cropdeck.analysis.follow.run import Follower, Meetings, ObjectLostError
 from cropdeck.boxes.geometry import iou, sizes
-from cropdeck.boxes.groups import changes
+from cropdeck.boxes.groups import changes, picture_keys
 from cropdeck.boxes.table import NO_TRACK, XYXY, Origin, corners_of
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.project.appearance.embeddings import is_analyzed
@@ -23,7 +23,6 @@ from cropdeck.project.review.stakes import is_large_and_little_changed
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.scene import picture_keys
 from cropdeck.tracks.overlap import occlusion_of
 from cropdeck.video.cache import FrameCache
 from cropdeck.video.frame import Pixels

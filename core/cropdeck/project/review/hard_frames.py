@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints
-from cropdeck.boxes.groups import grouped
+from cropdeck.boxes.groups import grouped, picture_keys, pictures_at
 from cropdeck.project.appearance.footage import project_footage
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.checked import checked_frames, keys_of, marked_frames, real_frames
@@ -17,7 +17,6 @@ from cropdeck.project.review.mistakes import REJECTED, mistakes_in_words, mistak
 from cropdeck.project.review.questions import search, standing
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Embeddings
-from cropdeck.repair.scene import picture_keys, pictures_at
 
 EMPTY_SHARE = 0.1  # Ultralytics advises up to a tenth of background images.
 LEAST_PAUSE_S = 1 / 3

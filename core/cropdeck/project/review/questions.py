@@ -13,7 +13,7 @@ from cropdeck._util.arrays import Mask
 from cropdeck._util.notices import Notice
 from cropdeck._util.progress_bar import progress_bar
 from cropdeck._util.threads import one_blas_thread
-from cropdeck.boxes.groups import changes
+from cropdeck.boxes.groups import changes, picture_keys
 from cropdeck.boxes.table import NO_TRACK, XYXY
 from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, analyze, cached_embeddings, is_analyzed
 from cropdeck.project.appearance.odd_labels import comparable_labels, odd_labels
@@ -44,7 +44,6 @@ from cropdeck.repair.questions import (
     proposals,
 )
 from cropdeck.repair.recurring import ask_recurring, without_single_passes
-from cropdeck.repair.scene import picture_keys
 from cropdeck.repair.scorer import shipped_scorer
 
 # What a box is proposed about. A join of identities changes none of it.
