@@ -15,9 +15,9 @@ from cropdeck.project.appearance.embeddings import cached_embeddings
 from cropdeck.project.appearance.footage import picture_table
 from cropdeck.repair.decisions import Decisions
 from cropdeck.repair.embeddings import Embeddings
-from cropdeck.repair.plan import FIXES, Batch, Plan
+from cropdeck.repair.plan import FIXES, Plan
 from cropdeck.repair.questions import ask_within
-from cropdeck.repair.scene import on_one_clock
+from cropdeck.repair.scene import Batch, on_one_clock
 from support.hard_scenes import detections, tracked
 from support.scene_scores import Truth
 

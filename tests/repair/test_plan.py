@@ -10,10 +10,10 @@ from cropdeck.boxes.table import NO_TRACK, XYXY
 from cropdeck.repair.decisions import Decisions
 from cropdeck.repair.embeddings import Embeddings, nearest
 from cropdeck.repair.gallery import Gallery
-from cropdeck.repair.plan import FIXES, Batch, Plan
+from cropdeck.repair.plan import FIXES, Plan
 from cropdeck.repair.questions import ask_returns, ask_within
 from cropdeck.repair.rules import Rules
-from cropdeck.repair.scene import on_one_clock
+from cropdeck.repair.scene import Batch, on_one_clock
 from cropdeck.repair.scorer import shipped_scorer
 from support.tracks import walk
 

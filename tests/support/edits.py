@@ -9,7 +9,7 @@ from cropdeck.project.queries.rows import shared_identities
 from cropdeck.project.queries.videos import label_report, videos_by_boxes
 from cropdeck.project.storage.decisions import DISMISSIBLE
 from cropdeck.project.storage.records import FIELDS
-from cropdeck.repair.questions import PAIR_REASONS
+from cropdeck.repair.proposals.table import PAIR_REASONS
 
 box, track, frame, label = st.integers(0, 30), st.integers(1, 4), st.integers(0, 14), st.integers(0, 2)
 corners = st.tuples(st.floats(0, 99), st.floats(0, 99), st.floats(100, 300), st.floats(100, 300))

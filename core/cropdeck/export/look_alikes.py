@@ -15,7 +15,7 @@ from cropdeck.plan.plan import Plan
 from cropdeck.repair.decisions import Decisions
 from cropdeck.repair.gallery import Gallery
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.returns import propose_returns
+from cropdeck.repair.proposals.returns import propose_returns
 from cropdeck.repair.scorer import Scorer
 
 _SIDE = ["video", "track", "split", "box"]

@@ -16,13 +16,13 @@ from cropdeck.repair.calibration import Calibration, Looks
 from cropdeck.repair.cues import NO_CUTS, CueReader, Cuts, Junctions
 from cropdeck.repair.decisions import Decisions
 from cropdeck.repair.embeddings import Embeddings
-from cropdeck.repair.joins import candidates, propose_joins
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.rejects import Stretches, propose_rejects
+from cropdeck.repair.proposals.joins import candidates, propose_joins
+from cropdeck.repair.proposals.rejects import Stretches, propose_rejects
+from cropdeck.repair.proposals.switches import propose_switches
 from cropdeck.repair.rules import Rules, best_of_both
 from cropdeck.repair.scene import Scene
 from cropdeck.repair.scorer import Scorer, probability
-from cropdeck.repair.switches import propose_switches
 from cropdeck.repair.tracklets import Tracklets
 
 LINKED_AT_ONCE = 150_000

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Collection
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,14 +13,14 @@ from cropdeck.boxes.groups import changes, components, group_numbers
 from cropdeck.boxes.table import NO_BOX, NO_TRACK, XYXY
 from cropdeck.repair.decisions import Decisions
 from cropdeck.repair.embeddings import Embeddings
-from cropdeck.repair.flicker import propose_classes
 from cropdeck.repair.gallery import Gallery
-from cropdeck.repair.gaps import propose_fills
 from cropdeck.repair.mending import Mending
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.returns import propose_returns
+from cropdeck.repair.proposals.flicker import propose_classes
+from cropdeck.repair.proposals.gaps import propose_fills
+from cropdeck.repair.proposals.returns import propose_returns
 from cropdeck.repair.rules import best_of_both
-from cropdeck.repair.scene import Scene
+from cropdeck.repair.scene import Batch, Scene
 from cropdeck.repair.scorer import Scorer
 from cropdeck.repair.tracklets import Tracklets
 
@@ -29,20 +28,6 @@ FIXES = ("link", "doubles", "strays", "split", "join", "identities", "classes", 
 MAX_EXAMPLES = 6
 # Kinds of label that are no person's. Two tracklets that differ in one are not joined.
 _IDENTITY_ELSEWHERE, _GIVEN_TRACK = -1, -2
-
-
-class Batch(NamedTuple):
-    """One video, or several short ones. The box tables are indexed by id, and have `video` and `identity`.
-
-    Attributes:
-        boxes: Those that pass the filter.
-        left_out: Those that are rejected or hidden.
-        pictures: From `on_one_clock`.
-    """
-
-    boxes: pd.DataFrame
-    left_out: pd.DataFrame
-    pictures: pd.DataFrame
 
 
 class Plan:

@@ -12,40 +12,20 @@ from cropdeck.repair.calibration import Calibration
 from cropdeck.repair.cues import CueReader
 from cropdeck.repair.decisions import Decisions
 from cropdeck.repair.embeddings import Embeddings
-from cropdeck.repair.flicker import propose_classes
 from cropdeck.repair.gallery import Gallery
-from cropdeck.repair.gaps import propose_fills
-from cropdeck.repair.joins import propose_joins
 from cropdeck.repair.mending import Mending
-from cropdeck.repair.missed import MISSED, Sightings, propose_missed
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.plan import Batch
-from cropdeck.repair.rejects import JUMPED, WHOLE
-from cropdeck.repair.returns import propose_returns
-from cropdeck.repair.scene import Scene
+from cropdeck.repair.proposals.flicker import propose_classes
+from cropdeck.repair.proposals.gaps import propose_fills
+from cropdeck.repair.proposals.joins import propose_joins
+from cropdeck.repair.proposals.missed import Sightings, propose_missed
+from cropdeck.repair.proposals.rejects import JUMPED, WHOLE
+from cropdeck.repair.proposals.returns import propose_returns
+from cropdeck.repair.proposals.switches import propose_switches
+from cropdeck.repair.proposals.table import ID_SWITCH, MISSED, PAIR_REASONS, REJECTING, SAME_OBJECT, proposals
+from cropdeck.repair.scene import Batch, Scene
 from cropdeck.repair.scorer import Scorer
-from cropdeck.repair.switches import propose_switches
 from cropdeck.repair.tracklets import Tracklets
-
-SAME_OBJECT, ID_SWITCH = PAIR_REASONS = ("same_object", "id_switch")
-RECURRING = "recurring"
-REJECTING = ("doubled", "jump", "short_track", "edge", "rare_class", RECURRING)
-ADDING = ("gap", MISSED)
-
-
-def proposals(
-    reason: str | Any, box: Ints, chance: Floats | float, crops: Ints, other_box: Ints | int = NO_BOX, **edit: Any
-) -> pd.DataFrame:
-    """A row for each proposal, which `box`, `reason` and `other_box` name.
-
-    `crops` is how many it would put right. Unless it is about a pair, it has the ids of the `boxes` that it is about.
-    One that joins has a box of the `smaller` side. One that relabels has their new `value`. One that fills has `new`:
-    rows of the box that it goes on from, a frame, corners, and the hidden box that it replaces or NO_BOX.
-    """
-    columns = {"box": box, "reason": reason, "other_box": other_box, "chance": chance, "crops": crops}
-    arrays = {name: pd.Series(edit.get(name, [None] * len(box)), dtype=object) for name in ("boxes", "new")}
-    table = pd.DataFrame(columns | arrays | {name: edit.get(name, -1) for name in ("value", "smaller")})
-    return table.astype({"reason": "string", "chance": float, **dict.fromkeys(["box", "other_box", "crops"], np.int64)})
 
 
 def ask_within(

@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -177,3 +177,17 @@ def _usual_pause(pictures: pd.DataFrame) -> float:
     """The lower quartile of the seconds between pictures, because frames without a box make some pauses longer."""
     pauses = np.diff(pictures["time_s"].to_numpy())[~changes(pictures["video"], pictures["sequence"])[1:]]
     return float(np.quantile(pauses, 0.25, method="lower")) if len(pauses) else 1.0
+
+
+class Batch(NamedTuple):
+    """One video, or several short ones. The box tables are indexed by id, and have `video` and `identity`.
+
+    Attributes:
+        boxes: Those that pass the filter.
+        left_out: Those that are rejected or hidden.
+        pictures: From `on_one_clock`.
+    """
+
+    boxes: pd.DataFrame
+    left_out: pd.DataFrame
+    pictures: pd.DataFrame

@@ -5,7 +5,7 @@ import pytest
 
 from cropdeck.project import queries
 from cropdeck.project.review.stakes import Dataset, dataset_of, outlook_of, stakes_of
-from cropdeck.repair.questions import proposals
+from cropdeck.repair.proposals.table import proposals
 from support.tracks import add_boxes, walk
 
 

@@ -22,10 +22,11 @@ from cropdeck.project.catalog import Catalog
 from cropdeck.project.filtering import visible_ids
 from cropdeck.project.regions import regions_of
 from cropdeck.project.review.stakes import LARGE_PROJECT, MAX_DRIFT
-from cropdeck.project.storage.decisions import ODD_LABEL, reason_bit
+from cropdeck.project.storage.decisions import reason_bit
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Embeddings, weight_of
+from cropdeck.repair.proposals.table import ODD_LABEL
 from cropdeck.tracks.overlap import occlusion_of
 
 # A label that is likelier right than wrong is asked about only if it is among the few likeliest of those, and if

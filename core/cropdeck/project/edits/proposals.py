@@ -29,13 +29,12 @@ from cropdeck.project.review.pairs import goes_on, seen_together, unanswered
 from cropdeck.project.review.questions import latest_search, proposal_about, search, standing
 from cropdeck.project.review.sightings import mark_answered, refuse
 from cropdeck.project.review.wording import in_words
-from cropdeck.project.storage.decisions import DISMISSIBLE, ODD_LABEL, Decided, reason_bit
+from cropdeck.project.storage.decisions import DISMISSIBLE, Decided, reason_bit
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import EditConflictError, Store
-from cropdeck.repair.missed import MISSED
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.questions import ID_SWITCH, PAIR_REASONS, RECURRING, REJECTING
-from cropdeck.repair.recurring import without_single_passes
+from cropdeck.repair.proposals.recurring import without_single_passes
+from cropdeck.repair.proposals.table import ID_SWITCH, MISSED, ODD_LABEL, PAIR_REASONS, RECURRING, REJECTING
 from cropdeck.tracks.motion import boxes_between
 
 MAX_ATTEMPTS = 3

@@ -20,9 +20,7 @@ from cropdeck.project.review import questions
 from cropdeck.project.review.cleanup import chosen_fixes, plan_project
 from cropdeck.project.review.following import follow_ends
 from cropdeck.project.review.stakes import Outlook, dataset_of, outlook_of
-from cropdeck.project.storage.decisions import ODD_LABEL
-from cropdeck.repair.missed import MISSED
-from cropdeck.repair.questions import ID_SWITCH, RECURRING, SAME_OBJECT
+from cropdeck.repair.proposals.table import ID_SWITCH, MISSED, ODD_LABEL, RECURRING, SAME_OBJECT
 
 MAX_EXAMPLES = 4
 # Each fix's name for people, what it counts, and what is done to those.

@@ -14,8 +14,7 @@ from cropdeck.project.filtering import visible_ids
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.plan import Batch
-from cropdeck.repair.scene import on_one_clock
+from cropdeck.repair.scene import Batch, on_one_clock
 
 COLUMNS = ["video", "frame", "track", "identity", "class_id", "confidence", "origin", *XYXY]
 

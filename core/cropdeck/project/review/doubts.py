@@ -11,12 +11,10 @@ from cropdeck.project.review.fills import new_boxes
 from cropdeck.project.review.following import follow_ends
 from cropdeck.project.review.questions import has_tracks, search, standing
 from cropdeck.project.review.sightings import cached_weak, followed_paths
-from cropdeck.project.storage.decisions import ODD_LABEL
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
-from cropdeck.repair.missed import MISSED
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.questions import ADDING, ID_SWITCH, RECURRING, SAME_OBJECT
+from cropdeck.repair.proposals.table import ADDING, ID_SWITCH, MISSED, ODD_LABEL, RECURRING, SAME_OBJECT
 
 # A box beside a gap, or at the picture's edge, still shows what its label says. One that recurs may be a parked car,
 # so only the questions about its single passes cast doubt on it.

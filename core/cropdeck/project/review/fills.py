@@ -13,8 +13,7 @@ from cropdeck.project.filtering import visible_ids
 from cropdeck.project.regions import regions_of
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
-from cropdeck.repair.missed import MISSED
-from cropdeck.repair.questions import ADDING
+from cropdeck.repair.proposals.table import ADDING, MISSED
 from cropdeck.tracks.ops import PLACE, among
 from cropdeck.tracks.overlap import match_boxes
 

@@ -12,7 +12,7 @@ from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.questions import ADDING, PAIR_REASONS
+from cropdeck.repair.proposals.table import ADDING, PAIR_REASONS
 
 KINDS = FILLED, DRAWN, MOVED, REJECTED, RELABELLED, IN_DOUBT, MISSED = (
     "filled",

@@ -28,22 +28,14 @@ from cropdeck.project.review.following import follow_ends
 from cropdeck.project.review.pairs import pairs_of, seen_together, unanswered
 from cropdeck.project.review.sightings import followed_paths, sightings_of
 from cropdeck.project.review.stakes import LARGE_PROJECT, MAX_DRIFT, Dataset, stakes_of
-from cropdeck.project.storage.decisions import ODD_LABEL
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.calibration import Calibration
 from cropdeck.repair.embeddings import Embeddings
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.questions import (
-    ID_SWITCH,
-    PAIR_REASONS,
-    RECURRING,
-    SAME_OBJECT,
-    ask_returns,
-    ask_within,
-    proposals,
-)
-from cropdeck.repair.recurring import ask_recurring, without_single_passes
+from cropdeck.repair.proposals.recurring import ask_recurring, without_single_passes
+from cropdeck.repair.proposals.table import ID_SWITCH, ODD_LABEL, PAIR_REASONS, RECURRING, SAME_OBJECT, proposals
+from cropdeck.repair.questions import ask_returns, ask_within
 from cropdeck.repair.scorer import shipped_scorer
 
 # What a box is proposed about. A join of identities changes none of it.

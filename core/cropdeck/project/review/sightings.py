@@ -19,7 +19,7 @@ from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
-from cropdeck.repair.missed import Sightings
+from cropdeck.repair.proposals.missed import Sightings
 
 # A document: by the id of a track's end, the boxes that were proposed beyond it and turned down, as rows of _PLACE.
 REFUSED = "refused_boxes"

@@ -21,13 +21,12 @@ from cropdeck.project.filtering import visible_ids
 from cropdeck.project.goal import saved_goal
 from cropdeck.project.regions import regions_of
 from cropdeck.project.review.pairs import goes_on, pairs_of
-from cropdeck.project.storage.decisions import ODD_LABEL
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
 from cropdeck.project.subjects import passed_over
 from cropdeck.project.tables import copy_kept
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.questions import ADDING, ID_SWITCH, SAME_OBJECT
+from cropdeck.repair.proposals.table import ADDING, ID_SWITCH, ODD_LABEL, SAME_OBJECT
 
 # Questions are worth answering while the next ten put this share of the dataset right. A spot check of 200 samples can
 # hardly see less. As a share, the rule asks for no more answers on long footage than on short.

@@ -16,9 +16,8 @@ from cropdeck.project.classes import class_names_of
 from cropdeck.project.review.pairs import goes_on, pairs_of
 from cropdeck.project.review.questions import ranked, search, standing
 from cropdeck.project.review.stakes import dataset_of, outlook_of
-from cropdeck.project.storage.decisions import ODD_LABEL
 from cropdeck.project.storage.store import Store
-from cropdeck.repair.questions import RECURRING
+from cropdeck.repair.proposals.table import ODD_LABEL, RECURRING
 
 LISTED = ["box", "reason", "other_box", "text", "fix", "crops", "probability", "score", "video", "frame", "track"]
 # For each reason, the question and the fix.

@@ -8,11 +8,10 @@ import numpy as np
 from cropdeck._util.arrays import Ints, Mask
 from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, PLACED_BY_HAND, Origin
 from cropdeck.project.storage.step import Step
-from cropdeck.repair.questions import RECURRING
+from cropdeck.repair.proposals.table import ODD_LABEL, RECURRING
 
 # A document: for "3,8", whether boxes 3 and 8 are the same object.
 PAIRS = "pairs"
-ODD_LABEL = "odd_label"
 # A reason's position is its bit in a box's `dismissed` field, which project files store.
 DISMISSIBLE = ("doubled", "class_flicker", "jump", "gap", "short_track", "edge", "rare_class", ODD_LABEL)
 

@@ -6,8 +6,8 @@ import pandas as pd
 from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask, parts
 from cropdeck.repair.calibration import Looks
 from cropdeck.repair.cues import CueReader, Junctions
-from cropdeck.repair.joins import HOPELESS
 from cropdeck.repair.parameters import PARAMETERS
+from cropdeck.repair.proposals.joins import HOPELESS
 from cropdeck.repair.scorer import Scorer, probability
 from cropdeck.repair.tracklets import Tracklets
 

@@ -11,13 +11,10 @@ from cropdeck.boxes.groups import changes, picture_keys, places_in_runs
 from cropdeck.boxes.regions import Regions
 from cropdeck.boxes.table import NO_BOX, XYXY, corners_of
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.plan import Batch
-from cropdeck.repair.scene import Scene
+from cropdeck.repair.scene import Batch, Scene
 from cropdeck.repair.scorer import probability
 from cropdeck.repair.tracklets import Tracklets
 from cropdeck.tracks.overlap import overlapping_pairs, touching_pairs
-
-MISSED = "missed"
 
 
 class Sightings(NamedTuple):

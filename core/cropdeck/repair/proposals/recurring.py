@@ -17,7 +17,7 @@ from cropdeck.boxes.table import NO_BOX, corners_of
 from cropdeck.repair.decisions import Decisions
 from cropdeck.repair.gallery import Gallery
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.repair.questions import RECURRING, proposals
+from cropdeck.repair.proposals.table import RECURRING, proposals
 from cropdeck.tracks.overlap import overlapping_pairs
 
 
