@@ -18,7 +18,7 @@ import pandas as pd
 import cropdeck
 from cropdeck.plan.goals import DEFAULTS
 from cropdeck.plan.plan import plan_crops
-from cropdeck.project.exporting import take_snapshot
+from cropdeck.project.output.snapshot import take_snapshot
 
 sys.path += [str(Path(__file__).parent.parent / "tests"), str(Path(__file__).parent / "cleanup")]
 

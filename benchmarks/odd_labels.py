@@ -26,7 +26,7 @@ import cropdeck
 from cropdeck.boxes.table import XYXY
 from cropdeck.project import queries
 from cropdeck.project.appearance.embeddings import cached_embeddings
-from cropdeck.project.appearance.odd_labels import odd_labels
+from cropdeck.project.review.odd_labels import odd_labels
 from footage import repeat_clip
 from harness import verdict
 from support.shapes import across, write_photos, write_shapes

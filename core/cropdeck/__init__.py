@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from cropdeck.export.report import ExportReport
     from cropdeck.project import Project
     from cropdeck.project import open_project as open
-    from cropdeck.project.spot_check import SpotCheck
+    from cropdeck.project.output.spot_check import SpotCheck
     from cropdeck.training.loader import Batch, Crops
     from cropdeck.training.triton import triton_inputs
 
@@ -45,7 +45,7 @@ if not TYPE_CHECKING:
             "Notice": "cropdeck._util.notices:Notice",
             "Progress": "cropdeck._util.progress:Progress",
             "Project": "cropdeck.project:Project",
-            "SpotCheck": "cropdeck.project.spot_check:SpotCheck",
+            "SpotCheck": "cropdeck.project.output.spot_check:SpotCheck",
             "open": "cropdeck.project:open_project",
             "triton_inputs": "cropdeck.training.triton:triton_inputs",
         },

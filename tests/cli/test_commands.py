@@ -10,8 +10,8 @@ import pytest
 
 import cropdeck
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.project.exporting import save_settings
 from cropdeck.project.ingest.options import LabelOptions, OpenOptions
+from cropdeck.project.saved.settings import save_settings
 from cropdeck.training.triton import TritonSettings
 from support.footage import encode
 

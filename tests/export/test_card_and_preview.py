@@ -20,7 +20,7 @@ from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.record import SPLIT_RECORD
 from cropdeck.project import open_for_reading
-from cropdeck.project.exporting import save_settings
+from cropdeck.project.saved.settings import save_settings
 from support import numbered
 from support.datasets import NAMES, contents, tracked_tags
 

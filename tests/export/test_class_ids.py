@@ -10,7 +10,7 @@ from cropdeck.plan.frames import plan_export
 from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.record import SPLIT_RECORD
-from cropdeck.project.exporting import take_snapshot
+from cropdeck.project.output.snapshot import take_snapshot
 from support.tracks import add_boxes, walk
 
 FRAMES = {"layout": "yolo", "split_seconds": 0.1}

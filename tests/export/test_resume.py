@@ -11,7 +11,7 @@ import pytest
 
 from cropdeck.errors import CropdeckError
 from cropdeck.export import resume
-from cropdeck.project.exporting import save_settings, saved_settings
+from cropdeck.project.saved.settings import save_settings, saved_settings
 from cropdeck.video import open_video
 from support.datasets import contents, export_in_child, export_tags
 

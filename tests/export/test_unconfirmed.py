@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import cropdeck
-from cropdeck.project.unconfirmed import unconfirmed_identities
+from cropdeck.project.saved.unconfirmed import unconfirmed_identities
 from support.passing import join_unasked, passing
 
 FEW = {"size": 16, "max_per_track": 2, "workers": 1}

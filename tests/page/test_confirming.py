@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from cropdeck.export.previews import Previews
 from cropdeck.project import queries
-from cropdeck.project.unconfirmed import unconfirmed_identities
+from cropdeck.project.saved.unconfirmed import unconfirmed_identities
 from support.passing import join_unasked, passing
 
 pytestmark = pytest.mark.browser

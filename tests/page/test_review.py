@@ -8,7 +8,7 @@ import cropdeck
 import cropdeck_ui
 from cropdeck.boxes.table import box_table
 from cropdeck.project import queries
-from cropdeck.project.filtering import save_filter
+from cropdeck.project.saved.filtering import save_filter
 from support.browser import Editor
 from support.footage import numbered
 from support.numbered import FRAMES, read_tag, tag_box

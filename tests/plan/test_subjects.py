@@ -7,7 +7,8 @@ import pytest
 
 import cropdeck
 from cropdeck.plan.frames import plan_export
-from cropdeck.project.exporting import saved_settings, take_snapshot
+from cropdeck.project.output.snapshot import take_snapshot
+from cropdeck.project.saved.settings import saved_settings
 from support.sources import acted_clip, class_folders, colours_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out", "ignore:The split")
@@ -110,7 +111,7 @@ def test_the_clips_goal_takes_subjects_only_from_short_videos_of_several_labels(
     for name in ("jump/jump0.mp4", "jump/jump1.mp4"):
         project.remove(name)
     assert defaults() == (None, None, "track")
-    monkeypatch.setattr("cropdeck.project.subjects.MAX_EXAMPLE_SECONDS", 0.5)
+    monkeypatch.setattr("cropdeck.project.saved.subjects.MAX_EXAMPLE_SECONDS", 0.5)
     project.undo()
     assert defaults() == (None, None, "track")
 

@@ -16,8 +16,8 @@ import cropdeck
 from cropdeck import CropdeckError
 from cropdeck.boxes.geometry import sizes
 from cropdeck.boxes.table import XYXY, corners_of
-from cropdeck.project.decisions import decisions_of
-from cropdeck.project.filtering import visible_ids
+from cropdeck.project.saved.decisions import decisions_of
+from cropdeck.project.saved.filtering import visible_ids
 from support.edits import ARGUMENTS, PageEdits, assert_identities_are_sound, assert_views_are_fresh, state
 from support.sources import small_video
 from support.tracks import walk

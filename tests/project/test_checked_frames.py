@@ -11,8 +11,8 @@ import cropdeck
 from cropdeck import CropdeckError
 from cropdeck.plan.frames import plan_export
 from cropdeck.project import queries
-from cropdeck.project.checked import checked_frames
-from cropdeck.project.exporting import take_snapshot
+from cropdeck.project.output.snapshot import take_snapshot
+from cropdeck.project.saved.checked import checked_frames
 from support.tracks import add_boxes, walk
 
 FRAMES = {"layout": "yolo", "split_seconds": 0.1}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cropdeck.project.decisions import decisions_of
+from cropdeck.project.saved.decisions import decisions_of
 from cropdeck.project.storage.decisions import Decided
 from support.tracks import add_boxes, walk
 

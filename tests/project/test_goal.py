@@ -10,8 +10,9 @@ import cropdeck
 from cropdeck.plan.goals import DEFAULTS, GOALS
 from cropdeck.plan.plan import plan_crops
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.project.exporting import save_settings, saved_settings, take_snapshot
+from cropdeck.project.output.snapshot import take_snapshot
 from cropdeck.project.review.doubts import open_questions
+from cropdeck.project.saved.settings import save_settings, saved_settings
 
 
 def test_what_is_set_wins_over_the_defaults_and_each_goal_keeps_its_own(project):

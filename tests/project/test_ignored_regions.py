@@ -10,7 +10,7 @@ from cropdeck import CropdeckError
 from cropdeck.crop.grey import GREY
 from cropdeck.export.estimate import preview_export
 from cropdeck.project import queries
-from cropdeck.project.exporting import take_snapshot
+from cropdeck.project.output.snapshot import take_snapshot
 from support import pictures
 from support.edits import assert_views_are_fresh
 from support.sources import small_video

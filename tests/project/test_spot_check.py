@@ -12,7 +12,7 @@ from cropdeck.crop import plan_windows
 from cropdeck.export.spot_check import interval, standing
 from cropdeck.plan.frames import plan_export
 from cropdeck.project import queries
-from cropdeck.project.exporting import take_snapshot
+from cropdeck.project.output.snapshot import take_snapshot
 from support.tracks import add_boxes, walk
 
 FRAMES = {"layout": "yolo", "split_seconds": 0.5}

@@ -9,7 +9,7 @@ import pytest
 import cropdeck
 from cropdeck import CropdeckError, triton_inputs
 from cropdeck.crop import encode_image, make_cropper, plan_windows
-from cropdeck.project.exporting import save_settings
+from cropdeck.project.saved.settings import save_settings
 from cropdeck.training.triton import TritonSettings, write_triton_model
 from cropdeck_ui.cli import main
 

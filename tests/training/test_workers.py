@@ -21,7 +21,7 @@ import pytest
 import cropdeck
 from cropdeck import CropdeckError
 from cropdeck.engine.capacity import Machine
-from cropdeck.project.exporting import save_settings
+from cropdeck.project.saved.settings import save_settings
 from cropdeck.training import loader, worker_stream
 from support import footage, numbered
 from support.batches import TAGS, damage_mjpeg, pixels, shown, tagged

@@ -10,8 +10,8 @@ from cropdeck.project.ingest.options import LabelOptions, OpenOptions
 
 if TYPE_CHECKING:
     from cropdeck.project.ingest.labels import DifferentLabelsError
-    from cropdeck.project.ingest.open import open_for_reading, open_project, open_sample, open_without_project
     from cropdeck.project.locations import recent_projects
+    from cropdeck.project.open import open_for_reading, open_project, open_sample, open_without_project
     from cropdeck.project.project import Project
     from cropdeck.project.storage.database import is_project_file
 else:
@@ -21,10 +21,10 @@ else:
             "DifferentLabelsError": "cropdeck.project.ingest.labels:DifferentLabelsError",
             "Project": "cropdeck.project.project:Project",
             "is_project_file": "cropdeck.project.storage.database:is_project_file",
-            "open_for_reading": "cropdeck.project.ingest.open:open_for_reading",
-            "open_project": "cropdeck.project.ingest.open:open_project",
-            "open_sample": "cropdeck.project.ingest.open:open_sample",
-            "open_without_project": "cropdeck.project.ingest.open:open_without_project",
+            "open_for_reading": "cropdeck.project.open:open_for_reading",
+            "open_project": "cropdeck.project.open:open_project",
+            "open_sample": "cropdeck.project.open:open_sample",
+            "open_without_project": "cropdeck.project.open:open_without_project",
             "recent_projects": "cropdeck.project.locations:recent_projects",
         },
     )

@@ -19,16 +19,11 @@ from cropdeck.plan.goals import Goal
 from cropdeck.plan.plan import measured_plan
 from cropdeck.project.appearance.embeddings import analyze, is_analyzed
 from cropdeck.project.appearance.similarity import look_alike_finder, similar_tracks
-from cropdeck.project.appearance.suggestions import suggest, values_of
+from cropdeck.project.appearance.suggestions import suggest
 from cropdeck.project.appearance.words import embed_tracks, read_phrases, search
-from cropdeck.project.attributes import attributes_of
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.classes import class_names_of
 from cropdeck.project.edits import Edits
 from cropdeck.project.edits.context import BoxIds, EditContext, whole_number
-from cropdeck.project.exporting import protect_inputs, saved_settings, take_snapshot
-from cropdeck.project.filtering import save_filter, visible_ids
-from cropdeck.project.goal import save_goal, saved_goal
 from cropdeck.project.ingest.add import GivenLabels, PathLike, Sources, add_sources, source_paths
 from cropdeck.project.ingest.detect import detect
 from cropdeck.project.ingest.merge import new_box_ids
@@ -44,13 +39,18 @@ from cropdeck.project.keywords import (
     OpenKeywords,
     TritonKeywords,
 )
-from cropdeck.project.label_export import export_labels
-from cropdeck.project.opinions import checked_phrases, saved_descriptions, saved_phrases
-from cropdeck.project.regions import regions_table
+from cropdeck.project.output.labels import export_labels
+from cropdeck.project.output.show import project_html, show_boxes, show_frame, show_track
+from cropdeck.project.output.snapshot import protect_inputs, take_snapshot
+from cropdeck.project.output.spot_check import Sampling, SpotCheck
 from cropdeck.project.review.hard_frames import hard_frames
 from cropdeck.project.review.wording import list_questions
-from cropdeck.project.show import project_html, show_boxes, show_frame, show_track
-from cropdeck.project.spot_check import Sampling, SpotCheck
+from cropdeck.project.saved.attributes import attributes_of
+from cropdeck.project.saved.classes import class_names_of
+from cropdeck.project.saved.filtering import save_filter, visible_ids
+from cropdeck.project.saved.opinions import checked_phrases, saved_descriptions, saved_phrases, values_of
+from cropdeck.project.saved.regions import regions_table
+from cropdeck.project.saved.settings import save_goal, saved_goal, saved_settings
 from cropdeck.project.storage.store import Store
 from cropdeck.project.tables import boxes_table, copy_kept, in_frame_order, videos_table
 from cropdeck.training.loader import Crops

@@ -6,8 +6,8 @@ import pandas as pd
 from cropdeck._util.arrays import as_slice
 from cropdeck.boxes.attributes import attribute_columns
 from cropdeck.boxes.table import ClassNames, for_display, shown_identities
-from cropdeck.project.attributes import with_attributes
 from cropdeck.project.catalog import Catalog
+from cropdeck.project.saved.attributes import with_attributes
 from cropdeck.project.storage.store import Store
 
 

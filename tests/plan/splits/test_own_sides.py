@@ -8,7 +8,7 @@ from PIL import Image
 
 import cropdeck
 from cropdeck.plan.frames import plan_export
-from cropdeck.project.exporting import take_snapshot
+from cropdeck.project.output.snapshot import take_snapshot
 from support.tracks import add_boxes, walk
 
 SIDES = ["train"] * 4 + ["val"] * 5 + ["test"] * 3

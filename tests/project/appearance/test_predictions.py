@@ -6,7 +6,7 @@ import pytest
 
 import cropdeck
 from cropdeck.project import queries
-from cropdeck.project.opinions import save_descriptions, saved_phrases
+from cropdeck.project.saved.opinions import save_descriptions, saved_phrases
 from support.shapes import across, write_shapes
 
 KINDS = ["ant", "bee/wasp", "cat"]

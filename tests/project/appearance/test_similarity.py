@@ -7,7 +7,7 @@ import pytest
 import cropdeck
 from cropdeck.project.appearance.embeddings import analyze
 from cropdeck.project.appearance.similarity import look_alike_finder, similar_tracks
-from cropdeck.project.decisions import record_pairs
+from cropdeck.project.saved.decisions import record_pairs
 from support.passing import passing
 
 

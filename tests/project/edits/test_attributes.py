@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import cropdeck
 from cropdeck import CropdeckError
 from cropdeck.boxes.attributes import MAX_ATTRIBUTES, MAX_VALUES, limits_text, parse_limits
-from cropdeck.project.attributes import attribute_named
+from cropdeck.project.saved.attributes import attribute_named
 from support.edits import state
 from support.tracks import add_boxes, track_of, walk
 

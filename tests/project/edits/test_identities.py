@@ -4,7 +4,7 @@ import pytest
 
 import cropdeck
 from cropdeck import CropdeckError
-from cropdeck.project.decisions import decisions_of
+from cropdeck.project.saved.decisions import decisions_of
 from support.tracks import add_boxes, walk
 
 

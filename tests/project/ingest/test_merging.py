@@ -13,7 +13,7 @@ import cropdeck
 from cropdeck import CropdeckError
 from cropdeck.boxes.table import XYXY
 from cropdeck.project.ingest.merge import BoxMerger
-from cropdeck.project.ingest.open import open_without_project
+from cropdeck.project.open import open_without_project
 from cropdeck.project.storage.records import FIELDS
 from cropdeck.tracks.ops import is_placed
 from support.edits import ARGUMENTS, assert_identities_are_sound, state

@@ -14,8 +14,8 @@ import pytest
 
 import cropdeck
 from cropdeck.project import open_for_reading
-from cropdeck.project.decisions import decisions_of
-from cropdeck.project.exporting import saved_settings
+from cropdeck.project.saved.decisions import decisions_of
+from cropdeck.project.saved.settings import saved_settings
 from cropdeck.project.storage import migrations
 from cropdeck.project.storage.database import ProjectFile
 from cropdeck.project.storage.label_imports import label_import

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import cropdeck
-from cropdeck.project.decisions import decisions_of
 from cropdeck.project.queries import is_cleaned
-from cropdeck.project.unconfirmed import unconfirmed_identities
+from cropdeck.project.saved.decisions import decisions_of
+from cropdeck.project.saved.unconfirmed import unconfirmed_identities
 from support.edits import assert_identities_are_sound, state
 from support.formats import assert_undoes_as_released, copy_project
 from support.numbered import read_tag

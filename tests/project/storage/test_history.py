@@ -5,10 +5,10 @@ import json
 import numpy as np
 
 import cropdeck
-from cropdeck.project.classes import set_class_names
 from cropdeck.project.edits import Edits
-from cropdeck.project.exporting import save_settings
 from cropdeck.project.queries import is_cleaned
+from cropdeck.project.saved.classes import set_class_names
+from cropdeck.project.saved.settings import save_settings
 from support.edits import ARGUMENTS, state
 from support.tracks import add_boxes, walk
 

@@ -10,7 +10,7 @@ import pytest
 
 import cropdeck
 from cropdeck import CropdeckError
-from cropdeck.project.exporting import save_settings, saved_settings
+from cropdeck.project.saved.settings import save_settings, saved_settings
 from cropdeck.project.storage.database import StorageError, file_uri
 from cropdeck.project.storage.store import EditConflictError
 from support.edits import PageEdits, state

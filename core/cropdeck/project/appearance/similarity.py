@@ -14,8 +14,8 @@ from cropdeck.errors import CropdeckError
 from cropdeck.export.look_alikes import FindLookAlikes, LookAlikes, find_look_alikes
 from cropdeck.project.appearance.embeddings import cached_embeddings, is_analyzed
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.decisions import decisions_of
-from cropdeck.project.filtering import visible_ids
+from cropdeck.project.saved.decisions import decisions_of
+from cropdeck.project.saved.filtering import visible_ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.gallery import Gallery
 from cropdeck.repair.scorer import shipped_scorer

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Ints, Mask
-from cropdeck._util.wording import counted
+from cropdeck._util.arrays import Ints
 from cropdeck.analysis.opinion import Opinion
 from cropdeck.analysis.suggest import NO_VALUE, Features, Guesses, guess
 from cropdeck.boxes.groups import commonest
@@ -17,17 +16,12 @@ from cropdeck.boxes.table import NO_TRACK
 from cropdeck.project.appearance.embeddings import cached_embeddings
 from cropdeck.project.appearance.similarity import gallery_of
 from cropdeck.project.appearance.words import phrase_vectors, track_space
-from cropdeck.project.attributes import attribute_named
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.classes import class_names_of
-from cropdeck.project.filtering import visible_ids
-from cropdeck.project.opinions import codes_by_value, saved_predictions
+from cropdeck.project.saved.filtering import visible_ids
+from cropdeck.project.saved.opinions import codes_by_value, codes_of, is_declined, saved_predictions, values_of
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Embeddings
-
-# A document. Each entry is a box of a track, the attribute, and the value that a person declined for that track.
-DECLINED = "declined"
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,19 +68,6 @@ def track_features(store: Store, catalog: Catalog) -> TrackFeatures:
     return result
 
 
-def codes_of(store: Store, attribute: str | None, ids: Ids) -> Ints:
-    """Each box's class id, or its value's position in the attribute, or NO_VALUE."""
-    with store.reading() as columns:
-        if attribute is None:
-            return columns["class_id"][ids].astype(np.int64)
-        return attribute_named(store, attribute).codes(columns, ids)
-
-
-def values_of(store: Store, attribute: str | None) -> dict[int, str]:
-    """The name of each code that has one."""
-    return class_names_of(store) if attribute is None else dict(enumerate(attribute_named(store, attribute).values))
-
-
 def outside_opinion(
     store: Store, catalog: Catalog, known: TrackFeatures, attribute: str | None, phrases: dict[int, str]
 ) -> Opinion | None:
@@ -122,24 +103,6 @@ def track_guesses(
     mixed = known.rows[(codes != NO_VALUE) & (codes != labels[known.rows])]
     guesses.values[mixed], guesses.scores[mixed] = NO_VALUE, np.nan
     return guesses, codes
-
-
-def decline(store: Store, attribute: str | None, values: list[tuple[int, int | str]]) -> None:
-    """Note that the track of each box does not have that value, or that class, as one undo step."""
-    with store.step(f"Decline {counted(len(values), 'suggestion')}") as step:
-        entries = {f"{box},{attribute},{value}": [box, attribute, value] for box, value in values}
-        step.documents[DECLINED] = store.document(DECLINED, {}) | entries
-
-
-def is_declined(store: Store, attribute: str | None, rows: Ints, codes: Ints) -> Mask:
-    """For each track, whether a person has declined its suggested code. `rows` has each box's track by id, or -1."""
-    with store.reading():
-        entries, names = store.document(DECLINED, {}).values(), values_of(store, attribute)
-    declined = np.zeros(len(codes), np.bool_)
-    for box, its_attribute, value in entries:
-        if its_attribute == attribute and box < len(rows) and (row := rows[box]) >= 0:
-            declined[row] |= value == (codes[row] if attribute is None else names.get(int(codes[row])))
-    return declined
 
 
 def suggest(store: Store, catalog: Catalog, attribute: str | None, phrases: dict[int, str]) -> pd.DataFrame:

@@ -25,7 +25,7 @@ from cropdeck.project.appearance.clearness import clearest
 from cropdeck.project.appearance.coverage import EmbeddingTable, Samples, tables_of
 from cropdeck.project.appearance.embeddings import Analysis, unreadable_notices
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.filtering import visible_ids
+from cropdeck.project.saved.filtering import visible_ids
 from cropdeck.project.storage.store import Store
 
 MODEL_DOCUMENT = "words_model"

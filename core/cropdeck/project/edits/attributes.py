@@ -11,10 +11,10 @@ from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.groups import frame_keys_of, group_numbers
 from cropdeck.boxes.table import NO_BOX, NO_IDENTITY, NO_TRACK, XYXY, corners_of
 from cropdeck.errors import CropdeckError
-from cropdeck.project.attributes import UNSET, Attribute, attribute_named, attributes_of, declare, save_attributes
 from cropdeck.project.edits.context import BoxIds, EditContext, count_boxes, describe_range, whole_number
-from cropdeck.project.filtering import filter_after_attribute_edit
-from cropdeck.project.opinions import opinions_after_edit
+from cropdeck.project.saved.attributes import UNSET, Attribute, attribute_named, attributes_of, declare, save_attributes
+from cropdeck.project.saved.filtering import filter_after_attribute_edit
+from cropdeck.project.saved.opinions import opinions_after_edit
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store

@@ -10,8 +10,8 @@ from cropdeck.boxes.geometry import in_picture
 from cropdeck.boxes.table import NO_BOX, NO_CLASS, NO_TRACK, XYXY, Origin, box_table, corners_of
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.limits import MAX_COORDINATE
-from cropdeck.project.attributes import UNSET, attributes_of
 from cropdeck.project.edits.context import COLUMNS, BoxIds, EditContext, count_boxes, whole_number
+from cropdeck.project.saved.attributes import UNSET, attributes_of
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.tracks.motion import CORRECTION, placed_at

@@ -6,8 +6,10 @@ No edit renumbers the other classes, so that label files and trained models stil
 from cropdeck._util.names import composed, is_name
 from cropdeck.boxes.table import NO_CLASS, class_label, classes_called
 from cropdeck.errors import CropdeckError
-from cropdeck.project.checked import marks_after_merge
-from cropdeck.project.classes import (
+from cropdeck.project.edits.context import BoxIds, EditContext, boxes_in_range, count_boxes, describe_range
+from cropdeck.project.ingest.labels import follow_merge
+from cropdeck.project.saved.checked import marks_after_merge
+from cropdeck.project.saved.classes import (
     MERGED,
     all_classes,
     class_names_of,
@@ -15,10 +17,8 @@ from cropdeck.project.classes import (
     set_class_names,
     taken_class_ids,
 )
-from cropdeck.project.edits.context import BoxIds, EditContext, boxes_in_range, count_boxes, describe_range
-from cropdeck.project.filtering import filter_after_merge
-from cropdeck.project.ingest.labels import follow_merge
-from cropdeck.project.opinions import opinions_after_edit
+from cropdeck.project.saved.filtering import filter_after_merge
+from cropdeck.project.saved.opinions import opinions_after_edit
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.tracks.ops import majority_classes
 

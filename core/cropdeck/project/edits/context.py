@@ -14,7 +14,7 @@ from cropdeck._util.wording import some_of
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK
 from cropdeck.errors import CropdeckError
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.classes import class_names_of, resolve_class
+from cropdeck.project.saved.classes import class_names_of, resolve_class
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store

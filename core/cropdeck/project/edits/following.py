@@ -17,9 +17,9 @@ from cropdeck.analysis.follow.viewer import Viewer
 from cropdeck.boxes.geometry import in_picture, iou
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, XYXY, Origin, box_table, corners_of
 from cropdeck.errors import CropdeckError
-from cropdeck.project.attributes import UNSET, attributes_of
 from cropdeck.project.edits.context import EditContext
-from cropdeck.project.filtering import visible_ids
+from cropdeck.project.saved.attributes import UNSET, attributes_of
+from cropdeck.project.saved.filtering import visible_ids
 from cropdeck.project.storage import history
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.records import Ids

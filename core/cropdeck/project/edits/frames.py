@@ -6,10 +6,10 @@ import numpy as np
 
 from cropdeck._util.wording import counted
 from cropdeck.boxes.groups import pictures_at
-from cropdeck.project.checked import claimed_frames, save_marks
-from cropdeck.project.classes import all_classes, class_names_of
 from cropdeck.project.edits.context import EditContext, whole_number
-from cropdeck.project.filtering import saved_filter, visible_ids
+from cropdeck.project.saved.checked import claimed_frames, save_marks
+from cropdeck.project.saved.classes import all_classes, class_names_of
+from cropdeck.project.saved.filtering import saved_filter, visible_ids
 from cropdeck.project.storage.decisions import Decided, reason_bit
 
 # The questions that a look at the whole frame answers with no.

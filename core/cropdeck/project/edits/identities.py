@@ -10,8 +10,8 @@ from cropdeck._util.arrays import Ints
 from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_IDENTITY
 from cropdeck.errors import CropdeckError
-from cropdeck.project.decisions import middle_box, record_pairs
 from cropdeck.project.edits.context import EditContext, whole_number
+from cropdeck.project.saved.decisions import middle_box, record_pairs
 from cropdeck.project.storage.decisions import PAIRS, Decided, read_pairs
 from cropdeck.project.storage.identity_rules import NEW_IDENTITY, repeats
 from cropdeck.project.storage.records import Ids

@@ -14,7 +14,6 @@ from cropdeck._util.progress_bar import progress_bar
 from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_BOX
 from cropdeck.errors import CropdeckError
-from cropdeck.project.decisions import nearest_pair, record_pairs
 from cropdeck.project.edits.attributes import pass_on_attributes, set_attribute
 from cropdeck.project.edits.classes import relabel
 from cropdeck.project.edits.context import COLUMNS, EditContext
@@ -29,6 +28,7 @@ from cropdeck.project.review.pairs import goes_on, seen_together, unanswered
 from cropdeck.project.review.questions import latest_search, proposal_about, search, standing
 from cropdeck.project.review.sightings import mark_answered, refuse
 from cropdeck.project.review.wording import in_words
+from cropdeck.project.saved.decisions import nearest_pair, record_pairs
 from cropdeck.project.storage.decisions import DISMISSIBLE, Decided, reason_bit
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import EditConflictError, Store

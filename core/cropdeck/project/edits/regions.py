@@ -9,10 +9,10 @@ from cropdeck._util.wording import counted
 from cropdeck.boxes.groups import group_numbers
 from cropdeck.boxes.table import NO_TRACK
 from cropdeck.errors import CropdeckError
-from cropdeck.project.checked import CHECKED
 from cropdeck.project.edits.boxes import checked_corners
 from cropdeck.project.edits.context import EditContext, whole_number
-from cropdeck.project.regions import REGIONS, is_ignored, saved_regions
+from cropdeck.project.saved.checked import CHECKED
+from cropdeck.project.saved.regions import REGIONS, is_ignored, saved_regions
 from cropdeck.project.storage.step import Step
 
 

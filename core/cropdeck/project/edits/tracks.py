@@ -7,10 +7,10 @@ from cropdeck._util.wording import counted
 from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.table import corners_of
 from cropdeck.errors import CropdeckError
-from cropdeck.project.decisions import nearest_pair, record_pairs
 from cropdeck.project.edits.attributes import pass_on_attributes
 from cropdeck.project.edits.context import EditContext, count_boxes, describe_range, whole_number
 from cropdeck.project.edits.identities import companions
+from cropdeck.project.saved.decisions import nearest_pair, record_pairs
 from cropdeck.project.storage.identity_rules import NEW_IDENTITY
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step

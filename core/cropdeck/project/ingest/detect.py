@@ -21,7 +21,7 @@ from cropdeck.boxes.table import box_table
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.ingest.labels import ClassMerger, stand_in_videos
-from cropdeck.project.ingest.merge import BoxMerger, detectors_of, set_detectors
+from cropdeck.project.ingest.merge import BoxMerger
 from cropdeck.project.ingest.notices import shortened
 from cropdeck.project.storage.cache import (
     DETECTIONS,
@@ -33,6 +33,7 @@ from cropdeck.project.storage.cache import (
     save_weak,
     trim_cache,
 )
+from cropdeck.project.storage.label_imports import detectors_of, set_detectors
 from cropdeck.project.storage.store import Store
 from cropdeck.video import Video
 

@@ -18,14 +18,14 @@ from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, ClassNames
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import Labels
 from cropdeck.labels.class_ids import ClassMap
-from cropdeck.project.attributes import import_attributes
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.checked import forget_marks
-from cropdeck.project.classes import class_names_of, set_class_names
 from cropdeck.project.entry import VideoEntry
-from cropdeck.project.ingest.merge import BoxMerger, detectors_of, set_detectors
+from cropdeck.project.ingest.merge import BoxMerger
 from cropdeck.project.ingest.stride import check_mergeable
-from cropdeck.project.storage.label_imports import Kind, LabelImport, label_import
+from cropdeck.project.saved.attributes import import_attributes
+from cropdeck.project.saved.checked import forget_marks
+from cropdeck.project.saved.classes import class_names_of, set_class_names
+from cropdeck.project.storage.label_imports import Kind, LabelImport, detectors_of, label_import, set_detectors
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store

@@ -13,7 +13,7 @@ from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.groups import group_numbers
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, XYXY, Origin, corners_of
 from cropdeck.labels import Numbering
-from cropdeck.project.checked import is_ruled_out
+from cropdeck.project.saved.checked import is_ruled_out
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.records import ATTRIBUTE_FIELDS, FIELDS, NO_LABEL_FRAME, Ids
 from cropdeck.project.storage.step import Step
@@ -197,15 +197,6 @@ def new_box_ids(store: Store) -> Ids:
     with store.reading() as columns:
         ids, (first, stop) = columns.find(rejected=False), store.document(NEW_BOXES, (0, 0))
     return np.compress((ids >= first) & (ids < stop), ids)
-
-
-def detectors_of(store: Store, video: int) -> list[str]:
-    """The runs of a detector that the video's boxes came from, in words."""
-    return list(store.document(f"detectors/{video}", []))
-
-
-def set_detectors(step: Step, video: int, runs: list[str]) -> None:
-    step.documents[f"detectors/{video}"] = list(dict.fromkeys(runs)) or None
 
 
 class BoxMerger:

@@ -18,10 +18,9 @@ from cropdeck._util.wording import counted, some_of
 from cropdeck.analysis.hub import first_line
 from cropdeck.errors import CropdeckError
 from cropdeck.plan.sample_names import class_folders
-from cropdeck.project.appearance.suggestions import codes_of
-from cropdeck.project.attributes import UNSET, attribute_named
-from cropdeck.project.classes import all_classes
-from cropdeck.project.opinions import codes_by_value, has_predictions, save_predictions
+from cropdeck.project.saved.attributes import UNSET, attribute_named
+from cropdeck.project.saved.classes import all_classes
+from cropdeck.project.saved.opinions import codes_by_value, codes_of, has_predictions, save_predictions
 from cropdeck.project.storage.store import Store
 
 GivenPredictions = pd.DataFrame | str | os.PathLike[str] | None

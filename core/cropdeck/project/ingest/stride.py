@@ -18,8 +18,8 @@ from cropdeck.boxes.table import NO_TRACK, Origin
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import Labels, Numbering
 from cropdeck.project.catalog import VIDEOS, Catalog
-from cropdeck.project.checked import forget_marks
 from cropdeck.project.ingest.options import OpenOptions
+from cropdeck.project.saved.checked import forget_marks
 from cropdeck.project.storage.label_imports import LabelImport, label_import
 from cropdeck.project.storage.records import NO_LABEL_FRAME, Ids
 from cropdeck.project.storage.step import Step

@@ -14,9 +14,9 @@ from cropdeck._util.wording import counted, some_of
 from cropdeck.engine.capacity import usable_cores
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.project.catalog import Catalog, DraftCatalog, content_of, stamp_of
-from cropdeck.project.checked import forget_marks
 from cropdeck.project.entry import Place, VideoEntry
 from cropdeck.project.ingest.options import OpenOptions
+from cropdeck.project.saved.checked import forget_marks
 from cropdeck.project.storage.store import Store
 from cropdeck.sources.file_list import explain_spans
 from cropdeck.sources.finding import find_videos

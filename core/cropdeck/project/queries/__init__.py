@@ -9,10 +9,8 @@ Every function takes the project's lock for itself, and returns values that late
 from cropdeck.project.appearance.embeddings import is_analyzed
 from cropdeck.project.appearance.words import embed_tracks, read_phrases, words_version
 from cropdeck.project.edits.context import QUESTION
-from cropdeck.project.exporting import NEVER_SAVED, save_settings, saved_settings
-from cropdeck.project.label_export import export_labels
 from cropdeck.project.locations import default_project_path, sample_folder
-from cropdeck.project.opinions import saved_phrases
+from cropdeck.project.output.labels import export_labels
 from cropdeck.project.queries.boxes import (
     box_counts,
     boxes_as_json,
@@ -67,5 +65,7 @@ from cropdeck.project.queries.subjects import video_rows
 from cropdeck.project.queries.videos import frame_times, label_report, try_detector, video_paths, videos_by_boxes
 from cropdeck.project.review.cleanup import chosen_fixes
 from cropdeck.project.review.wording import in_words, outlook_in_words
+from cropdeck.project.saved.opinions import saved_phrases
+from cropdeck.project.saved.settings import NEVER_SAVED, save_settings, saved_settings
 from cropdeck.project.storage.database import StorageError
 from cropdeck.project.storage.history import acting

@@ -15,12 +15,12 @@ from cropdeck.crop import Windows, plan_windows
 from cropdeck.export.previews import Spot
 from cropdeck.plan.clips import clip_window
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.project.attributes import UNSET, attributes_of
-from cropdeck.project.checked import checked_frames
-from cropdeck.project.exporting import saved_settings
-from cropdeck.project.filtering import cached_with_filter, hidden_count, visible_ids
 from cropdeck.project.project import Project
-from cropdeck.project.regions import is_ignored
+from cropdeck.project.saved.attributes import UNSET, attributes_of
+from cropdeck.project.saved.checked import checked_frames
+from cropdeck.project.saved.filtering import cached_with_filter, hidden_count, visible_ids
+from cropdeck.project.saved.regions import is_ignored
+from cropdeck.project.saved.settings import saved_settings
 
 
 class FrameBoxes(NamedTuple):

@@ -22,13 +22,13 @@ from cropdeck.project.edits import (
     tracks,
 )
 from cropdeck.project.edits.context import BoxIds, EditContext, count_boxes
-from cropdeck.project.filtering import save_filter
-from cropdeck.project.goal import save_goal
 from cropdeck.project.ingest.options import LabelOptions
 from cropdeck.project.ingest.stride import renumber
-from cropdeck.project.opinions import save_descriptions
 from cropdeck.project.project import Project
 from cropdeck.project.queries.overview import State, revision, state
+from cropdeck.project.saved.filtering import save_filter
+from cropdeck.project.saved.opinions import save_descriptions
+from cropdeck.project.saved.settings import save_goal
 from cropdeck.project.storage.history import Replayed
 
 

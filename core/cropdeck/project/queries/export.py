@@ -7,7 +7,7 @@ from cropdeck.export.estimate import ExportPreview, preview_export
 from cropdeck.plan.goals import suited_goal
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.project.appearance.similarity import look_alike_finder
-from cropdeck.project.exporting import take_snapshot
+from cropdeck.project.output.snapshot import take_snapshot
 from cropdeck.project.project import Project
 
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.table import XYXY, corners_of
-from cropdeck.project.checked import checked_frames, marked_frames
 from cropdeck.project.project import Project
 from cropdeck.project.review.mistakes import IN_DOUBT, MISSED, mistakes_in_words, mistakes_of
 from cropdeck.project.review.questions import latest_search, search
+from cropdeck.project.saved.checked import checked_frames, marked_frames
 
 ROUND = 12  # The page offers this many hard frames at a time.
 _SAME_PLACE_IOU = 0.5

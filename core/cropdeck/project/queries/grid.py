@@ -10,14 +10,14 @@ import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.boxes.table import NO_TRACK, XYXY
-from cropdeck.project.appearance.odd_labels import class_chances
 from cropdeck.project.appearance.similarity import similarity_to
-from cropdeck.project.filtering import hidden_count, visible_ids
 from cropdeck.project.ingest.merge import new_box_ids
 from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import count_classes
 from cropdeck.project.queries.labelling import Suggestions, lacks_label, make_suggestions
 from cropdeck.project.queries.opinions import disagreement_of_boxes, match_of_boxes
+from cropdeck.project.review.odd_labels import class_chances
+from cropdeck.project.saved.filtering import hidden_count, visible_ids
 from cropdeck.project.storage.store import Store
 
 Ranges = list[tuple[int, int]]

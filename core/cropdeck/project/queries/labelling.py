@@ -10,21 +10,14 @@ from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.analysis.suggest import NO_VALUE
 from cropdeck.boxes.table import NO_TRACK
 from cropdeck.errors import CropdeckError
-from cropdeck.project.appearance.suggestions import (
-    codes_of,
-    decline,
-    is_declined,
-    track_features,
-    track_guesses,
-    values_of,
-)
-from cropdeck.project.attributes import attributes_of
-from cropdeck.project.exporting import saved_settings
-from cropdeck.project.filtering import visible_ids
-from cropdeck.project.opinions import saved_phrases
+from cropdeck.project.appearance.suggestions import track_features, track_guesses
 from cropdeck.project.project import Project
 from cropdeck.project.queries.commands import Outcome
 from cropdeck.project.queries.overview import revision, state
+from cropdeck.project.saved.attributes import attributes_of
+from cropdeck.project.saved.filtering import visible_ids
+from cropdeck.project.saved.opinions import codes_of, decline, is_declined, saved_phrases, values_of
+from cropdeck.project.saved.settings import saved_settings
 
 MIN_SURE_SCORE = 0.7
 # Labelling has to end on long footage too, so this many tracks are enough. It takes about three minutes.

@@ -9,11 +9,10 @@ from cropdeck._util.vectors import Vectors
 from cropdeck.analysis.hub import NotDownloadedError, find_model
 from cropdeck.analysis.words import OFFERED_MODEL, OFFERED_SIZE
 from cropdeck.boxes.table import class_label
-from cropdeck.project.appearance.suggestions import codes_of, values_of
 from cropdeck.project.appearance.words import model_name, search_scores
-from cropdeck.project.attributes import UNSET, attributes_of
-from cropdeck.project.opinions import has_predictions, saved_descriptions, saved_predictions
 from cropdeck.project.project import Project
+from cropdeck.project.saved.attributes import UNSET, attributes_of
+from cropdeck.project.saved.opinions import codes_of, has_predictions, saved_descriptions, saved_predictions, values_of
 
 
 def words_model(project: Project, model: str | None) -> dict[str, Any]:

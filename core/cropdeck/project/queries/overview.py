@@ -8,11 +8,11 @@ import numpy as np
 
 from cropdeck.plan.goals import Goal
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.project.attributes import Attribute, attributes_of
 from cropdeck.project.entry import VideoEntry
-from cropdeck.project.exporting import saved_settings
 from cropdeck.project.project import Project
-from cropdeck.project.regions import Region, saved_regions
+from cropdeck.project.saved.attributes import Attribute, attributes_of
+from cropdeck.project.saved.regions import Region, saved_regions
+from cropdeck.project.saved.settings import saved_settings
 from cropdeck.project.storage import history
 
 

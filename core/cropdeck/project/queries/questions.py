@@ -13,13 +13,13 @@ from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_BOX, NO_TRACK
 from cropdeck.project.appearance import embeddings
 from cropdeck.project.edits.proposals import attempts
-from cropdeck.project.filtering import visible_ids
 from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import boxes_as_json, count_hidden
 from cropdeck.project.review import questions
 from cropdeck.project.review.cleanup import chosen_fixes, plan_project
 from cropdeck.project.review.following import follow_ends
 from cropdeck.project.review.stakes import Outlook, dataset_of, outlook_of
+from cropdeck.project.saved.filtering import visible_ids
 from cropdeck.repair.proposals.table import ID_SWITCH, MISSED, ODD_LABEL, RECURRING, SAME_OBJECT
 
 MAX_EXAMPLES = 4

@@ -16,7 +16,7 @@ from cropdeck.project.appearance.clearness import clearest
 from cropdeck.project.appearance.similarity import embeddings_of
 from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import boxes_as_json, frames_to_decode
-from cropdeck.project.unconfirmed import unconfirmed_identities
+from cropdeck.project.saved.unconfirmed import unconfirmed_identities
 
 # How far from its even place a crop may be taken, as a share of the distance to the next.
 LEEWAY = 0.3

@@ -10,9 +10,10 @@ from cropdeck._util.options import Plain
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, corners_of
 from cropdeck.crop import Windows
 from cropdeck.export.spot_check import content_settings
-from cropdeck.project.exporting import SPOT_CHECKS, saved_settings
+from cropdeck.project.output.snapshot import SPOT_CHECKS
+from cropdeck.project.output.spot_check import SpotCheck
 from cropdeck.project.project import Project
-from cropdeck.project.spot_check import SpotCheck
+from cropdeck.project.saved.settings import saved_settings
 
 PICTURES_OF_CLIP = 5
 

@@ -8,11 +8,11 @@ import numpy as np
 from cropdeck._util.arrays import Ints
 from cropdeck.boxes.table import NO_TRACK
 from cropdeck.plan.subjects import ranked_objects
-from cropdeck.project.exporting import saved_settings
 from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import boxes_as_json
 from cropdeck.project.queries.rows import clearest_boxes, row_crops
-from cropdeck.project.subjects import chosen_subjects
+from cropdeck.project.saved.settings import saved_settings
+from cropdeck.project.saved.subjects import chosen_subjects
 
 # The subject gets this share of a row's crops, and the objects get the rest.
 SUBJECT_SHARE = 0.45

@@ -10,7 +10,7 @@ from cropdeck.boxes.groups import grouped, picture_keys
 from cropdeck.boxes.table import XYXY, Origin
 from cropdeck.project.appearance.footage import picture_table
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.filtering import visible_ids
+from cropdeck.project.saved.filtering import visible_ids
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.parameters import PARAMETERS

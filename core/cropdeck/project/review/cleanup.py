@@ -18,11 +18,11 @@ from cropdeck.boxes.table import NO_BOX, NO_TRACK, XYXY
 from cropdeck.errors import CropdeckError
 from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, analyze, cached_embeddings
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.checked import marked_frames
-from cropdeck.project.decisions import decisions_of, stand_ins
-from cropdeck.project.filtering import hidden_count, visible_ids
-from cropdeck.project.regions import regions_of
 from cropdeck.project.review.batches import COLUMNS, boxes_by_video, is_shown, pictures_of, read_batch, video_groups
+from cropdeck.project.saved.checked import marked_frames
+from cropdeck.project.saved.decisions import decisions_of, stand_ins
+from cropdeck.project.saved.filtering import hidden_count, visible_ids
+from cropdeck.project.saved.regions import regions_of
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Embeddings

@@ -8,9 +8,9 @@ import pandas as pd
 from cropdeck._util.arrays import NO_ROW, Mask
 from cropdeck.boxes.groups import picture_keys
 from cropdeck.boxes.table import NO_BOX, XYXY, Origin, corners_of
-from cropdeck.project.checked import marked_frames
-from cropdeck.project.filtering import visible_ids
-from cropdeck.project.regions import regions_of
+from cropdeck.project.saved.checked import marked_frames
+from cropdeck.project.saved.filtering import visible_ids
+from cropdeck.project.saved.regions import regions_of
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.proposals.table import ADDING, MISSED

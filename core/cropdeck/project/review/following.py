@@ -15,11 +15,11 @@ from cropdeck.boxes.table import NO_TRACK, XYXY, Origin, corners_of
 from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.project.appearance.embeddings import is_analyzed
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.filtering import visible_ids
-from cropdeck.project.goal import saved_goal
 from cropdeck.project.review.batches import label_stride
 from cropdeck.project.review.sightings import End, followed_paths, save_paths
 from cropdeck.project.review.stakes import is_large_and_little_changed
+from cropdeck.project.saved.filtering import visible_ids
+from cropdeck.project.saved.settings import saved_goal
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.parameters import PARAMETERS

@@ -9,12 +9,12 @@ from cropdeck._util.arrays import Floats, Ints
 from cropdeck.boxes.groups import grouped, picture_keys, pictures_at
 from cropdeck.project.appearance.footage import project_footage
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.checked import checked_frames, keys_of, marked_frames, real_frames
-from cropdeck.project.decisions import stand_ins
-from cropdeck.project.filtering import visible_ids
 from cropdeck.project.review.following import follow_ends
 from cropdeck.project.review.mistakes import REJECTED, mistakes_in_words, mistakes_of
 from cropdeck.project.review.questions import search, standing
+from cropdeck.project.saved.checked import checked_frames, keys_of, marked_frames, real_frames
+from cropdeck.project.saved.decisions import stand_ins
+from cropdeck.project.saved.filtering import visible_ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Embeddings
 

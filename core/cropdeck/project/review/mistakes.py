@@ -6,8 +6,8 @@ import pandas as pd
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.boxes.groups import grouped
 from cropdeck.boxes.table import FROM_DETECTOR, NO_TRACK, XYXY, Origin
-from cropdeck.project.filtering import visible_ids
 from cropdeck.project.review.batches import is_on_stride
+from cropdeck.project.saved.filtering import visible_ids
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.store import Store

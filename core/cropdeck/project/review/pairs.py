@@ -7,7 +7,7 @@ from cropdeck._util.arrays import Ints, Mask
 from cropdeck.boxes.groups import group_numbers, pair_keys
 from cropdeck.boxes.table import NO_BOX, NO_TRACK
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.decisions import standing_pairs
+from cropdeck.project.saved.decisions import standing_pairs
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.parameters import PARAMETERS

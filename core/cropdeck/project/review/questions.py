@@ -16,18 +16,18 @@ from cropdeck._util.threads import one_blas_thread
 from cropdeck.boxes.groups import changes, picture_keys
 from cropdeck.boxes.table import NO_TRACK, XYXY
 from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, analyze, cached_embeddings, is_analyzed
-from cropdeck.project.appearance.odd_labels import comparable_labels, odd_labels
 from cropdeck.project.appearance.similarity import gallery_of
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.decisions import decisions_of
-from cropdeck.project.filtering import visible_ids
-from cropdeck.project.regions import regions_of
 from cropdeck.project.review.batches import boxes_by_video, is_shown, pictures_of, read_batch, video_groups
 from cropdeck.project.review.fills import without_blocked_gaps
 from cropdeck.project.review.following import follow_ends
+from cropdeck.project.review.odd_labels import comparable_labels, odd_labels
 from cropdeck.project.review.pairs import pairs_of, seen_together, unanswered
 from cropdeck.project.review.sightings import followed_paths, sightings_of
 from cropdeck.project.review.stakes import LARGE_PROJECT, MAX_DRIFT, Dataset, stakes_of
+from cropdeck.project.saved.decisions import decisions_of
+from cropdeck.project.saved.filtering import visible_ids
+from cropdeck.project.saved.regions import regions_of
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.calibration import Calibration

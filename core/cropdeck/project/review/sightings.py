@@ -10,12 +10,12 @@ import pandas as pd
 from cropdeck._util.arrays import Floats
 from cropdeck.boxes.table import NO_BOX, XYXY
 from cropdeck.project.catalog import Catalog, entries_of
-from cropdeck.project.checked import checked_frames
-from cropdeck.project.filtering import saved_filter
-from cropdeck.project.ingest.merge import detectors_of
-from cropdeck.project.regions import regions_of
+from cropdeck.project.saved.checked import checked_frames
+from cropdeck.project.saved.filtering import saved_filter
+from cropdeck.project.saved.regions import regions_of
 from cropdeck.project.storage.cache import PATHS, WEAK, cache_key, cached_files, read_cached, trim_cache, write_cached
 from cropdeck.project.storage.decisions import Decided
+from cropdeck.project.storage.label_imports import detectors_of
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store

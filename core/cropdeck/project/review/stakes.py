@@ -13,17 +13,16 @@ from cropdeck.plan.goals import Goal
 from cropdeck.plan.selection import select, surroundings
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.subjects import PASSED_OVER, in_subject
-from cropdeck.project.attributes import attributes_of
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.classes import class_names_of
-from cropdeck.project.exporting import saved_settings
-from cropdeck.project.filtering import visible_ids
-from cropdeck.project.goal import saved_goal
-from cropdeck.project.regions import regions_of
 from cropdeck.project.review.pairs import goes_on, pairs_of
+from cropdeck.project.saved.attributes import attributes_of
+from cropdeck.project.saved.classes import class_names_of
+from cropdeck.project.saved.filtering import visible_ids
+from cropdeck.project.saved.regions import regions_of
+from cropdeck.project.saved.settings import saved_goal, saved_settings
+from cropdeck.project.saved.subjects import passed_over
 from cropdeck.project.storage.records import BoxColumns
 from cropdeck.project.storage.store import Store
-from cropdeck.project.subjects import passed_over
 from cropdeck.project.tables import copy_kept
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.proposals.table import ADDING, ID_SWITCH, ODD_LABEL, SAME_OBJECT

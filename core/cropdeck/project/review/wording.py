@@ -12,10 +12,10 @@ from cropdeck._util.arrays import Ints
 from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_BOX, NO_TRACK, class_label
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.classes import class_names_of
 from cropdeck.project.review.pairs import goes_on, pairs_of
 from cropdeck.project.review.questions import ranked, search, standing
 from cropdeck.project.review.stakes import dataset_of, outlook_of
+from cropdeck.project.saved.classes import class_names_of
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.proposals.table import ODD_LABEL, RECURRING
 

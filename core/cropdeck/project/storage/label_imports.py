@@ -1,4 +1,4 @@
-"""How each video's labels were read, as the project keeps it."""
+"""Where each video's boxes came from: how its labels were read, and which detectors ran on it."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from cropdeck._util.notices import Notice
 from cropdeck.labels import Numbering
+from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
 
 # Labels that the user gave, labels that the source keeps with the video, or whole frames in place of labels.
@@ -67,3 +68,12 @@ def label_import(store: Store, video_id: int) -> LabelImport | None:
 
 def _known(saved: dict[str, Any], kind: type[Any]) -> dict[str, Any]:
     return {field.name: saved[field.name] for field in dataclasses.fields(kind) if field.name in saved}
+
+
+def detectors_of(store: Store, video: int) -> list[str]:
+    """The runs of a detector that the video's boxes came from, in words."""
+    return list(store.document(f"detectors/{video}", []))
+
+
+def set_detectors(step: Step, video: int, runs: list[str]) -> None:
+    step.documents[f"detectors/{video}"] = list(dict.fromkeys(runs)) or None

@@ -16,7 +16,7 @@ from cropdeck.plan.frames import FramePlan, plan_export
 from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.plan import measured_plan
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.project.exporting import SPOT_CHECKS
+from cropdeck.project.output.snapshot import SPOT_CHECKS
 from cropdeck.project.storage.store import Store
 from cropdeck.project.tables import boxes_table
 

@@ -17,10 +17,10 @@ from cropdeck.crop import make_cropper, plan_windows
 from cropdeck.crop.simd import scale_image
 from cropdeck.engine.crop_pass import CropPass, KeptReader
 from cropdeck.errors import CropdeckError
-from cropdeck.project.attributes import attributes_of
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.classes import class_names_of
-from cropdeck.project.exporting import saved_settings
+from cropdeck.project.saved.attributes import attributes_of
+from cropdeck.project.saved.classes import class_names_of
+from cropdeck.project.saved.settings import saved_settings
 from cropdeck.project.storage.store import Store
 from cropdeck.project.tables import copy_kept, videos_table
 

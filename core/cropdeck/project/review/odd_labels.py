@@ -16,12 +16,12 @@ from cropdeck.analysis.suggest import NO_VALUE
 from cropdeck.boxes.groups import commonest, group_numbers, grouped, picture_keys
 from cropdeck.boxes.table import NO_BOX, NO_CLASS, NO_TRACK, XYXY, class_label, corners_of
 from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, cached_embeddings
-from cropdeck.project.appearance.suggestions import codes_of, values_of
-from cropdeck.project.attributes import attributes_of
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.filtering import visible_ids
-from cropdeck.project.regions import regions_of
 from cropdeck.project.review.stakes import LARGE_PROJECT, MAX_DRIFT
+from cropdeck.project.saved.attributes import attributes_of
+from cropdeck.project.saved.filtering import visible_ids
+from cropdeck.project.saved.opinions import codes_of, values_of
+from cropdeck.project.saved.regions import regions_of
 from cropdeck.project.storage.decisions import reason_bit
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.store import Store

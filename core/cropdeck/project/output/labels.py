@@ -8,15 +8,15 @@ from cropdeck._util.wording import counted
 from cropdeck.boxes.table import XYXY
 from cropdeck.labels import write_labels
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.classes import class_names_of
-from cropdeck.project.exporting import protect_inputs
-from cropdeck.project.filtering import saved_filter
 from cropdeck.project.ingest.stride import require_strides
-from cropdeck.project.regions import regions_of
+from cropdeck.project.output.snapshot import protect_inputs
+from cropdeck.project.saved.classes import class_names_of
+from cropdeck.project.saved.filtering import saved_filter
+from cropdeck.project.saved.regions import regions_of
+from cropdeck.project.saved.unconfirmed import confirmed_identities, unconfirmed_identities
 from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.store import Store
 from cropdeck.project.tables import copy_kept, in_frame_order
-from cropdeck.project.unconfirmed import confirmed_identities, unconfirmed_identities
 
 
 def export_labels(

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cropdeck._util.arrays import Floats, Ints
+from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck._util.names import composed
+from cropdeck._util.wording import counted
 from cropdeck.boxes.table import NO_CLASS
 from cropdeck.errors import CropdeckError
-from cropdeck.project.attributes import UNSET, attribute_named
-from cropdeck.project.classes import all_classes, class_names_of, resolve_class
+from cropdeck.project.saved.attributes import UNSET, attribute_named
+from cropdeck.project.saved.classes import all_classes, class_names_of, resolve_class
+from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
 
@@ -23,6 +25,8 @@ Value = int | str
 
 # `value` is a position in the document's list `values`, so that a rename changes only that list.
 _PREDICTION = np.dtype([("box", "<u4"), ("value", "<u4"), ("score", "<f4")])
+# A document. Each entry is a box of a track, the attribute, and the value that a person declined for that track.
+DECLINED = "declined"
 
 
 class Predictions(NamedTuple):
@@ -141,3 +145,34 @@ def _name(store: Store, attribute: str | None) -> str:
 def _document(store: Store, attribute: str | None) -> dict[str, Any]:
     with store.reading():
         return dict(store.document(_name(store, attribute), {}))
+
+
+def codes_of(store: Store, attribute: str | None, ids: Ids) -> Ints:
+    """Each box's class id, or its value's position in the attribute, or NO_VALUE."""
+    with store.reading() as columns:
+        if attribute is None:
+            return columns["class_id"][ids].astype(np.int64)
+        return attribute_named(store, attribute).codes(columns, ids)
+
+
+def values_of(store: Store, attribute: str | None) -> dict[int, str]:
+    """The name of each code that has one."""
+    return class_names_of(store) if attribute is None else dict(enumerate(attribute_named(store, attribute).values))
+
+
+def decline(store: Store, attribute: str | None, values: list[tuple[int, int | str]]) -> None:
+    """Note that the track of each box does not have that value, or that class, as one undo step."""
+    with store.step(f"Decline {counted(len(values), 'suggestion')}") as step:
+        entries = {f"{box},{attribute},{value}": [box, attribute, value] for box, value in values}
+        step.documents[DECLINED] = store.document(DECLINED, {}) | entries
+
+
+def is_declined(store: Store, attribute: str | None, rows: Ints, codes: Ints) -> Mask:
+    """For each track, whether a person has declined its suggested code. `rows` has each box's track by id, or -1."""
+    with store.reading():
+        entries, names = store.document(DECLINED, {}).values(), values_of(store, attribute)
+    declined = np.zeros(len(codes), np.bool_)
+    for box, its_attribute, value in entries:
+        if its_attribute == attribute and box < len(rows) and (row := rows[box]) >= 0:
+            declined[row] |= value == (codes[row] if attribute is None else names.get(int(codes[row])))
+    return declined

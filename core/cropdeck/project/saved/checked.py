@@ -15,9 +15,9 @@ from cropdeck.boxes.groups import picture_keys, pictures_at
 from cropdeck.boxes.table import FROM_DETECTOR, PLACED_BY_HAND, Origin
 from cropdeck.plan.inputs import still_checked
 from cropdeck.project.catalog import entries_of
-from cropdeck.project.classes import class_names_of
-from cropdeck.project.filtering import saved_filter, visible_ids
-from cropdeck.project.regions import is_ignored
+from cropdeck.project.saved.classes import class_names_of
+from cropdeck.project.saved.filtering import saved_filter, visible_ids
+from cropdeck.project.saved.regions import is_ignored
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.records import BoxColumns, Ids

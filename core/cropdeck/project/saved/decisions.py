@@ -6,7 +6,7 @@ import numpy.typing as npt
 from cropdeck._util.arrays import NO_ROW, Ints, Mask
 from cropdeck.boxes.groups import group_numbers, picture_keys
 from cropdeck.boxes.table import NO_BOX, NO_TRACK
-from cropdeck.project.attributes import UNSET, attributes_of
+from cropdeck.project.saved.attributes import UNSET, attributes_of
 from cropdeck.project.storage.decisions import PAIRS, Decided, pair_key, read_pairs, reason_bit
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.step import Step

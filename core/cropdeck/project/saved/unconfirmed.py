@@ -6,7 +6,7 @@ import pandas as pd
 from cropdeck._util.arrays import Ints
 from cropdeck.boxes.groups import components, group_numbers
 from cropdeck.boxes.table import NO_IDENTITY
-from cropdeck.project.decisions import standing_pairs
+from cropdeck.project.saved.decisions import standing_pairs
 from cropdeck.project.storage.store import Store
 
 

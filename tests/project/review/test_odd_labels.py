@@ -6,7 +6,7 @@ import pytest
 import cropdeck
 from cropdeck.analysis import label_errors
 from cropdeck.project import queries
-from cropdeck.project.appearance import odd_labels
+from cropdeck.project.review import odd_labels
 from cropdeck.project.review.doubts import open_questions
 from support.edits import state
 from support.shapes import across, write_photos, write_shapes

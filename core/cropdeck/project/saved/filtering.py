@@ -7,9 +7,9 @@ import numpy as np
 
 from cropdeck.boxes.attributes import PREFIX, checked_values, limits_text, parse_limits
 from cropdeck.boxes.filter import BoxFilter, ClassChoice
-from cropdeck.project.attributes import attribute_named
-from cropdeck.project.classes import class_names_of
-from cropdeck.project.regions import is_ignored, moved_across, regions_of
+from cropdeck.project.saved.attributes import attribute_named
+from cropdeck.project.saved.classes import class_names_of
+from cropdeck.project.saved.regions import is_ignored, moved_across, regions_of
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store

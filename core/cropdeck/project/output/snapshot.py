@@ -1,80 +1,38 @@
-"""What an export needs from a project: the saved settings, a snapshot of the boxes, and a safe place to write."""
+"""What an export needs from a project: a snapshot of the boxes and settings, and a safe place to write."""
 
-from collections.abc import Mapping
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from cropdeck._util.paths import printable
-from cropdeck.boxes.filter import BoxFilter
 from cropdeck.boxes.groups import pictures_at
 from cropdeck.errors import CancelledError, CropdeckError
-from cropdeck.plan.goals import DEFAULTS, SHARED, Goal, carried_over, checked_goal
+from cropdeck.plan.goals import Goal
 from cropdeck.plan.inputs import ExportInput, VideoDetails
 from cropdeck.plan.labels import CONFIRMED
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.subjects import PASSED_OVER
-from cropdeck.project.attributes import attributes_of
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.checked import claimed_frames, false_alarm_frames, unseen_classes
-from cropdeck.project.classes import class_names_of, taken_class_ids
-from cropdeck.project.filtering import saved_filter
-from cropdeck.project.goal import saved_goal
-from cropdeck.project.ingest.merge import detectors_of
 from cropdeck.project.ingest.stride import require_strides
-from cropdeck.project.regions import regions_of
+from cropdeck.project.review.doubts import frames_with_missed, open_questions
+from cropdeck.project.saved.checked import claimed_frames, false_alarm_frames, unseen_classes
+from cropdeck.project.saved.classes import class_names_of, taken_class_ids
+from cropdeck.project.saved.regions import regions_of
+from cropdeck.project.saved.settings import saved_settings
+from cropdeck.project.saved.subjects import passed_over
+from cropdeck.project.saved.unconfirmed import confirmed_identities
 from cropdeck.project.storage.database import is_project_file
 from cropdeck.project.storage.decisions import Decided
-from cropdeck.project.storage.label_imports import label_import
+from cropdeck.project.storage.label_imports import detectors_of, label_import
 from cropdeck.project.storage.store import Store
-from cropdeck.project.subjects import class_folder_defaults, passed_over
 from cropdeck.project.tables import copy_kept
-from cropdeck.project.unconfirmed import confirmed_identities
 
-# The first four apply to one export only. `ray` is left out so that no project file can make the app connect anywhere.
-NEVER_SAVED = {"resume", "overwrite", "split_like", "new_split", "ray"}
 SPOT_CHECKS = "spot_checks"
-
-
-def saved_settings(store: Store, goal: Goal | None = None) -> ExportSettings:
-    """What was set, over the goal's defaults, with the filter's limits. `goal` takes the place of the saved one."""
-    with store.reading():
-        saved, limits = store.document("settings", {}), saved_filter(store)
-        if goal := checked_goal(goal) or saved_goal(store):
-            label = {"label_by": _evident_label(store, limits)} if goal == "classifier" else {}
-            defaults = DEFAULTS[goal] | (class_folder_defaults(store) if goal == "clips" else {})
-            saved = label | defaults | carried_over(saved, goal) | store.document(f"settings/{goal}", {})
-    saved = saved | limits.plain()
-    return ExportSettings.restored({name: value for name, value in saved.items() if name not in NEVER_SAVED})
-
-
-def _evident_label(store: Store, limits: BoxFilter) -> str | None:
-    """The project's only attribute, if there is only one class, from which a classifier could learn nothing."""
-    if len(attributes := attributes_of(store)) != 1:
-        return None
-    with store.reading() as columns:
-        in_use = store.cached("classes in use", lambda: pd.unique(columns["class_id"][columns.find(rejected=False)]))
-    choice = limits.class_choice(class_names_of(store))
-    return next(iter(attributes)) if sum(map(choice.passes, in_use.tolist())) == 1 else None
-
-
-def save_settings(store: Store, changes: Mapping[str, object]) -> None:
-    """Check and keep these settings, leaving the others as they are. It is no undo step."""
-    with store.step("Change settings", undoable=False) as step:
-        saved, goal = saved_settings(store), saved_goal(store)
-        for name, value in saved.updated(changes).plain().items() - saved.plain().items():
-            if name not in NEVER_SAVED:
-                document = "settings" if goal is None or name in SHARED else f"settings/{goal}"
-                step.documents[document] = step.documents.get(document, store.document(document, {})) | {name: value}
 
 
 def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> tuple[ExportInput, ExportSettings]:
     """The boxes and the saved settings at one moment, with a warning for each video that is left out."""
-    # The questions are ranked by the saved settings, so their module imports this one.
-    from cropdeck.project.review.doubts import frames_with_missed, open_questions
-
     with store.reading():
         saved, boxes, class_names = saved_settings(store, goal), copy_kept(store), class_names_of(store)
         boxes[CONFIRMED], entries = confirmed_identities(store, boxes), catalog.entries()
