@@ -37,9 +37,7 @@ def test_objects_that_return_are_found(tmp_path):
         assert found.notice.startswith(f"Warning: Found {len(found.pairs)} pairs of look-alikes")
         assert look_alike_finder(*parts)(split_at(project, 1)).notice.code == "no_look_alikes"
         with project.store.step("Tell apart") as step:
-            record_pairs(
-                project.store, step, [[project.boxes.query(f"track == {n}").index[1] for n in (2, 9)]], same=False
-            )
+            record_pairs(step, [[project.boxes.query(f"track == {n}").index[1] for n in (2, 9)]], same=False)
         rest = look_alike_finder(*parts)(split_at(project, 8)).pairs["track"].tolist()
         assert rest == [track for track in found.pairs["track"] if track != 2]
 

@@ -36,7 +36,7 @@ def add_attribute(edit: EditContext, name: str, values: Iterable[str]) -> None:
             raise CropdeckError(f'Give the values as a list, such as ["dark", "light"], not {values!r}.')
         name = _name(name)
         step.label = f"Add values to {name}" if name in attributes_of(edit.store) else f"Add attribute {name}"
-        declare(edit.store, step, name, list(map(_value, values)))
+        declare(step, name, list(map(_value, values)))
 
 
 def set_attribute(edit: EditContext, boxes: BoxIds, name: str, value: str | None) -> None:

@@ -81,9 +81,9 @@ def merge_classes(edit: EditContext, label: int | str, into: int | str) -> None:
             set_class_names(step, names)
         if class_id != NO_CLASS:
             step.documents[MERGED] = sorted({*edit.store.document(MERGED, ()), class_id})
-        follow_merge(edit.store, step, class_id, into_id if into_id in names else None)
+        follow_merge(step, class_id, into_id if into_id in names else None)
         filter_after_merge(edit.store, step, class_id, into_id)
-        marks_after_merge(edit.store, step, class_id, into_id)
+        marks_after_merge(step, class_id, into_id)
         opinions_after_edit(edit.store, step, None, {class_id: into_id})
 
 

@@ -44,4 +44,4 @@ def mark_checked(edit: EditContext, frames: int | Iterable[int], video: int = 0,
         if len(numbers):
             choice = saved_filter(edit.store).class_choice(class_names_of(edit.store))
             hidden = {one for one in all_classes(edit.store) if not choice.passes(one)} if choice.ids else set()
-            save_marks(edit.store, step, video, numbers, checked=bool(checked), hidden=hidden)
+            save_marks(step, video, numbers, checked=bool(checked), hidden=hidden)

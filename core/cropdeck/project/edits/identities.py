@@ -35,7 +35,7 @@ def same_object(edit: EditContext, tracks: Iterable[tuple[int, int]]) -> int:
         boxes = [edit.track(track, video) for video, track in named]
         boxes.sort(key=lambda ids: (step.columns["video"][ids[0]], step.columns["frame"][ids].min()))
         identity = unite(edit, step, np.concatenate(boxes))
-        record_pairs(edit.store, step, list(pairwise(middle_box(step.columns, ids) for ids in boxes)), same=True)
+        record_pairs(step, list(pairwise(middle_box(step.columns, ids) for ids in boxes)), same=True)
     return identity
 
 
@@ -53,7 +53,7 @@ def confirm_identity(edit: EditContext, identity: int) -> None:
         step.assign(ids, unconfirmed=False)
         tracks = step.columns.table(ids, ["video", "track"]).groupby(["video", "track"]).indices.values()
         pairs = list(pairwise(middle_box(step.columns, ids[rows]) for rows in tracks))
-        record_pairs(edit.store, step, pairs, same=True)
+        record_pairs(step, pairs, same=True)
 
 
 def separate(edit: EditContext, track: int | Iterable[tuple[int, int]], video: int = 0) -> None:
@@ -77,7 +77,7 @@ def separate(edit: EditContext, track: int | Iterable[tuple[int, int]], video: i
                 step.assign(ids, identity=identities[ids])
             for rows in step.columns.table(others).groupby(["video", "track"]).indices.values():
                 pair = middle_box(step.columns, ids), middle_box(step.columns, others[rows])
-                record_pairs(edit.store, step, pair, same=False)
+                record_pairs(step, pair, same=False)
 
 
 def choose_subject(edit: EditContext, track: int | None, *, video: int = 0) -> None:

@@ -170,11 +170,11 @@ def dismiss(edit: EditContext, box: int, reason: str, other_box: int | None = No
     _prepare(edit, reason)
     with edit.step("Dismiss a question", "Nothing changed: it was dismissed already.") as step:
         if _known_reason(reason) in PAIR_REASONS:
-            record_pairs(edit.store, step, _open_pair(edit, box, reason, other_box), same=reason == ID_SWITCH)
+            record_pairs(step, _open_pair(edit, box, reason, other_box), same=reason == ID_SWITCH)
             return
         if reason == MISSED:
             if len(found := proposal_about(edit.store, edit.catalog, box := edit.box(box)[0], reason)):
-                refuse(edit.store, step, new_boxes(step.columns, found))
+                refuse(step, new_boxes(step.columns, found))
             elif not step.columns["decided"][box] & Decided.END.value:
                 raise CropdeckError(STALE)
             return
@@ -227,7 +227,7 @@ def _accept_pair(edit: EditContext, pair: Ints, reason: str) -> str:
     if not goes_on(columns, edit.catalog, ends)[0]:
         with edit.step("Make one object") as step:
             unite(edit, step, pair)
-            record_pairs(edit.store, step, pair, same=True)
+            record_pairs(step, pair, same=True)
         return f"Make tracks {earlier} and {later} one object"
     merge(edit, later, earlier, video=videos[0])
     # A longer gap may not be a straight line, so it becomes a question of its own.

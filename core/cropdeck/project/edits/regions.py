@@ -11,7 +11,7 @@ from cropdeck.boxes.table import NO_TRACK
 from cropdeck.errors import CropdeckError
 from cropdeck.project.edits.boxes import checked_corners
 from cropdeck.project.edits.context import EditContext, whole_number
-from cropdeck.project.saved.checked import CHECKED
+from cropdeck.project.saved.checked import forget_marks, mark_keys
 from cropdeck.project.saved.regions import REGIONS, is_ignored, saved_regions
 from cropdeck.project.storage.step import Step
 
@@ -46,8 +46,8 @@ def add_ignored_region(
             record = {"corners": whole, "video": video, "whole_camera": bool(whole_camera)}
             if same and not whole_camera:
                 _uncheck(edit, step, region, but_for=video)
-            earlier = [key for key, checked in store.document(CHECKED, {}).items() if checked]
-            step.documents[REGIONS] = saved | {str(region): saved.get(str(region), {"checked": earlier}) | record}
+            earlier = saved.get(str(region), {"checked": mark_keys(store, checked=True)})
+            step.update_document(REGIONS, {str(region): earlier | record})
         if len(ids := kept[is_ignored(store, kept) & ~before]):
             tracked = ids[store.columns["track"][ids] != NO_TRACK]
             tracks = len(np.unique(group_numbers(store.columns["video"][tracked], store.columns["track"][tracked])))
@@ -68,14 +68,13 @@ def remove_ignored_region(edit: EditContext, region: int) -> None:
         if (region := whole_number(region, "A region")) not in saved_regions(edit.store):
             raise CropdeckError(f"There is no ignored region {region}. It may have been removed already.")
         _uncheck(edit, step, region)
-        step.documents[REGIONS] = edit.store.document(REGIONS) | {str(region): None}
+        step.update_document(REGIONS, {str(region): None})
 
 
 def _uncheck(edit: EditContext, step: Step, region: int, but_for: int | None = None) -> None:
     """Uncheck the frames that were checked since a region was made, in the videos that lose it."""
     store, videos = edit.store, set(saved_regions(edit.store)[region].videos) - {but_for}
-    marks, earlier = store.document(CHECKED, {}), set(store.document(REGIONS)[str(region)]["checked"])
-    if unseen := {key for key in marks.keys() - earlier if marks[key] and int(key.partition(",")[0]) in videos}:
-        step.documents[CHECKED] = {key: value for key, value in marks.items() if key not in unseen}
-        text = f"Unchecked {counted(len(unseen), 'frame')}, on which the region may hide objects. Undo takes that back."
+    staying = {*store.document(REGIONS)[str(region)]["checked"], *mark_keys(store, checked=False)}
+    if count := forget_marks(step, videos, but_for=staying):
+        text = f"Unchecked {counted(count, 'frame')}, on which the region may hide objects. Undo takes that back."
         edit.notices.append(warning("unchecked", text))

@@ -51,7 +51,7 @@ def merge(edit: EditContext, track: int, into: int, *, video: int = 0, preview: 
             pass_on_attributes(edit.store, step)
             kept_identity, identity = step.columns["identity"][[staying[0], moved[0]]]
             step.assign(step.columns.find(identity=identity), identity=kept_identity)
-            record_pairs(edit.store, step, nearest_pair(step.columns, moved, staying), same=True)
+            record_pairs(step, nearest_pair(step.columns, moved, staying), same=True)
     return len(losers)
 
 
@@ -164,7 +164,7 @@ def _hand_over(edit: EditContext, step: Step, whole: Ids, tracklet: Ids, track: 
     rest = np.setdiff1d(whole, tracklet)
     step.assign(companions(edit.store, tracklet, rest), identity=identity)
     step.assign(tracklet, track=track, identity=identity)
-    record_pairs(edit.store, step, nearest_pair(step.columns, tracklet, rest), same=False)
+    record_pairs(step, nearest_pair(step.columns, tracklet, rest), same=False)
 
 
 def _two_tracks(edit: EditContext, track: int, other: int, video: int) -> tuple[Ids, Ids]:

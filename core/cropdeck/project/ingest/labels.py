@@ -95,7 +95,7 @@ def import_labels(
                 noted = {"signature": record.signature, "place": record.place, "frame_range": record.frame_range}
                 noted |= {"label_size": record.label_size, "label_view": record.label_view}
                 noted |= {"empty_frames": list(record.empty_frames)}
-                step.documents[f"labels/{video_id}"] = store.document(f"labels/{video_id}") | noted
+                step.update_document(f"labels/{video_id}", noted)
     notices = []
     # A detector's run is work too, which only `replace` drops.
     detected = {video_id for video_id in records if detectors_of(store, video_id)}
@@ -110,7 +110,7 @@ def import_labels(
     for video_id in sorted(merged):
         check_mergeable(catalog.entry(video_id).name, known.get(video_id), records[video_id])
     with store.step("Import labels", kind="import") as step:
-        notices += _start_filter(store, step, records.values())
+        notices += _start_filter(step, records.values())
         earlier = store.columns.in_videos((records.keys() & known.keys() | detected) - merged)
         if len(earlier):
             by_hand = int(store.columns["touched"][earlier].sum())
@@ -118,7 +118,7 @@ def import_labels(
             text = f"Replaced {counted(len(earlier), 'box')}{of_them}. Undo brings them back."
             notices.append(info("boxes_replaced", text))
         step.assign(earlier, present=False)
-        if unchecked := forget_marks(store, step, records.keys() - merged):
+        if unchecked := forget_marks(step, records.keys() - merged):
             text = f"Unchecked {counted(unchecked, 'frame')}, since the labels are new. Undo takes that back."
             notices.append(warning("unchecked", text))
         notices += _free_track_ids(
@@ -130,7 +130,7 @@ def import_labels(
         for video_id in sorted(records, key=lambda one: (records[one].kind == "frames", not incoming[one].class_names)):
             boxes, record = incoming[video_id].boxes, records[video_id]
             class_ids, facts, warnings = classes.merge(boxes["class_id"].to_numpy(), incoming[video_id].class_names)
-            tables[video_id], said = import_attributes(store, step, boxes.assign(video=video_id, class_id=class_ids))
+            tables[video_id], said = import_attributes(step, boxes.assign(video=video_id, class_id=class_ids))
             record.notices.extend(said)
             record.notices.extend(info("class_ids", text) for text in facts if record.kind != "frames")
             record.notices.extend(warning("class_ids", text) for text in warnings)
@@ -162,12 +162,12 @@ def stand_in_videos(store: Store, video_ids: Iterable[int]) -> set[int]:
     return {one for one in video_ids if (known := label_import(store, one)) and known.kind == "frames"} - edited
 
 
-def _start_filter(store: Store, step: Step, records: Iterable[LabelImport]) -> list[Notice]:
+def _start_filter(step: Step, records: Iterable[LabelImport]) -> list[Notice]:
     """Hide what the detector itself calls noise, unless the project has a lowest confidence of its own."""
     lowest = min((record.min_confidence for record in records if record.min_confidence), default=None)
-    if lowest is None or (saved := store.document("filter", {})).get("min_confidence") is not None:
+    if lowest is None or step.document("filter", {}).get("min_confidence") is not None:
         return []
-    step.documents["filter"] = saved | {"min_confidence": lowest}
+    step.update_document("filter", {"min_confidence": lowest})
     text = f"The filter hides boxes below the detector's typical confidence, {lowest:g} (--min-confidence)."
     return [info("filter", text)]
 
@@ -234,9 +234,9 @@ def _class_ids(incoming: Iterable[Incoming]) -> set[int]:
     return {class_id for one in read for class_id in (*one.class_names, *one.boxes["class_id"].unique().tolist())}
 
 
-def follow_merge(store: Store, step: Step, class_id: int, into_id: int | None) -> None:
+def follow_merge(step: Step, class_id: int, into_id: int | None) -> None:
     """Record that a class was merged or deleted, so that later labels of that class go to the right place."""
-    origins = {origin: into_id if old == class_id else old for origin, old in store.document(ORIGINS, {}).items()}
+    origins = {origin: into_id if old == class_id else old for origin, old in step.document(ORIGINS, {}).items()}
     if origins:
         step.documents[ORIGINS] = {origin: new for origin, new in origins.items() if new is not None}
 

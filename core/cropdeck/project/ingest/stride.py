@@ -161,14 +161,12 @@ def renumber(store: Store, video_id: int | Iterable[int] | None, numbering: dict
                 )
             if new != known.numbering:
                 changed[known.numbering, new].append(one)
-            step.documents[f"labels/{one}"] = (
-                store.document(f"labels/{one}")
-                | dataclasses.replace(known, numbering=new, has_stride=has_stride or known.has_stride).to_json()
-            )
+            record = dataclasses.replace(known, numbering=new, has_stride=has_stride or known.has_stride)
+            step.update_document(f"labels/{one}", record.to_json())
         rejected = sum(_move_boxes(step, store.columns.in_videos(ids), *pair) for pair, ids in changed.items())
         if rejected:
             step.label += f", and reject {counted(rejected, 'box')} that landed where their track has one of yours"
-        if unchecked := forget_marks(store, step, {one for ids in changed.values() for one in ids}):
+        if unchecked := forget_marks(step, {one for ids in changed.values() for one in ids}):
             step.label += f", and uncheck {counted(unchecked, 'frame')}"
         if not changed:
             step.label = CONFIRMED

@@ -263,7 +263,7 @@ def remove_video(store: Store, catalog: Catalog, video: int | str) -> Notice:
         boxes = step.columns.find(video=video_id)
         step.assign(boxes, present=False)
         step.documents[f"labels/{video_id}"] = None
-        forget_marks(store, step, {video_id})  # It gets its old id if it is added again.
+        forget_marks(step, {video_id})  # It gets its old id if it is added again.
         catalog.mark_removed(step, video_id)
         kept = int((~step.columns["rejected"][boxes]).sum())
         what = f"{catalog.entry(video_id).name} with {counted(kept, 'box')}"

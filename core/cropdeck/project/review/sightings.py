@@ -84,11 +84,11 @@ def mark_answered(step: Step, new: pd.DataFrame) -> None:
     step.assign(ends, decided=step.columns["decided"][ends] | Decided.END.value)
 
 
-def refuse(store: Store, step: Step, new: pd.DataFrame) -> None:
+def refuse(step: Step, new: pd.DataFrame) -> None:
     """Turn down these `new_boxes`. They are noted, so that no other end proposes them, however the tracks change."""
     mark_answered(step, new)
     noted = {str(new.index[0]): new[_PLACE].round(1).to_numpy().tolist()}
-    step.documents[REFUSED] = step.documents.get(REFUSED, store.document(REFUSED, {})) | noted
+    step.update_document(REFUSED, noted)
 
 
 def sightings_of(

@@ -4,7 +4,7 @@ An attribute has one of the record's ATTRIBUTE_FIELDS, which holds 0 for no valu
 """
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -60,11 +60,13 @@ class Attribute(NamedTuple):
         step.assign(ids, **{self.field: np.asarray(codes) + 1}, decided_attributes=marks)
 
 
-def attributes_of(store: Store, step: Step | None = None) -> dict[str, Attribute]:
-    """By name, in the order in which they were added. With `step`, as it would leave them."""
+def attributes_of(store: Store) -> dict[str, Attribute]:
+    """By name, in the order in which they were added."""
     with store.reading():
-        saved = store.document(ATTRIBUTES, [])
-    saved = step.documents.get(ATTRIBUTES, saved) if step else saved
+        return _parsed(store.document(ATTRIBUTES, []))
+
+
+def _parsed(saved: list[dict[str, Any]]) -> dict[str, Attribute]:
     return {one["name"]: Attribute(one["name"], tuple(one["values"]), one["slot"]) for one in saved}
 
 
@@ -80,9 +82,9 @@ def save_attributes(step: Step, attributes: Iterable[Attribute]) -> None:
     step.documents[ATTRIBUTES] = [one._asdict() | {"values": list(one.values)} for one in attributes]
 
 
-def declare(store: Store, step: Step, name: str, values: Sequence[str]) -> Attribute:
+def declare(step: Step, name: str, values: Sequence[str]) -> Attribute:
     """Add an attribute, or those of the values that it lacks."""
-    attributes = attributes_of(store, step)
+    attributes = _parsed(step.document(ATTRIBUTES, []))
     free = sorted(set(range(MAX_ATTRIBUTES)) - {one.slot for one in attributes.values()})
     if name not in attributes and not free:
         raise CropdeckError(f"A project holds up to {MAX_ATTRIBUTES} attributes. Remove one to make room for {name}.")
@@ -102,13 +104,13 @@ def with_attributes(store: Store, boxes: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([boxes, pd.DataFrame(added, boxes.index)], axis=1) if added else boxes
 
 
-def import_attributes(store: Store, step: Step, boxes: pd.DataFrame) -> tuple[pd.DataFrame, list[Notice]]:
+def import_attributes(step: Step, boxes: pd.DataFrame) -> tuple[pd.DataFrame, list[Notice]]:
     """Declare the attributes of labels that were read, and turn their columns into the fields that `step.add` takes."""
     fields, notices, columns = {}, [], attribute_columns(boxes)
     for name, column in columns.items():
         given = pd.Categorical(boxes[column])
         try:
-            attribute = declare(store, step, name, given.categories.tolist())
+            attribute = declare(step, name, given.categories.tolist())
         except CropdeckError as full:
             notices.append(warning("attribute_skipped", f"Skipped the attribute {name}. {full}"))
         else:

@@ -34,17 +34,17 @@ def keys_of(columns: BoxColumns, ids: Ids) -> Ints:
     return picture_keys(columns.table(ids, ["video", "frame"]))
 
 
-def save_marks(store: Store, step: Step, video: int, frames: Ints, *, checked: bool, hidden: set[int]) -> None:
-    """`hidden` are the classes that the filter hides. One that an earlier check saw stays seen."""
-    marks = step.documents.get(CHECKED, store.document(CHECKED, {}))
+def save_marks(step: Step, video: int, frames: Ints, *, checked: bool, hidden: set[int]) -> None:
+    """Check or uncheck frames while the filter hides the classes `hidden`. Those that an earlier check saw count too."""
+    marks = step.document(CHECKED, {})
     fates = {old: checked and _mark(hidden & _unseen(old) if old else hidden) for old in {False, *marks.values()}}
     keys = (f"{video},{frame}" for frame in frames.tolist())
-    step.documents[CHECKED] = marks | {key: fates[marks.get(key, False)] for key in keys}
+    step.update_document(CHECKED, {key: fates[marks.get(key, False)] for key in keys})
 
 
-def marks_after_merge(store: Store, step: Step, class_id: int, into_id: int) -> None:
-    """The merged class was seen only where both were."""
-    marks = store.document(CHECKED, {})
+def marks_after_merge(step: Step, class_id: int, into_id: int) -> None:
+    """Where a class was hidden at a check, the class that it is merged into now counts as hidden."""
+    marks = step.document(CHECKED, {})
     fates = {old: _mark(_unseen(old) - {class_id} | {into_id}) for old in {*marks.values()} if class_id in _unseen(old)}
     if fates:
         step.documents[CHECKED] = {key: fates.get(old, old) for key, old in marks.items()}
@@ -58,19 +58,28 @@ def _unseen(mark: bool | str) -> set[int]:
     return set(map(int, mark.split())) if isinstance(mark, str) else set()
 
 
-def forget_marks(store: Store, step: Step, videos: Container[int]) -> int:
-    """For videos whose boxes are no longer those that the person saw. Returns how many frames were checked."""
-    marks = store.document(CHECKED, {})
-    kept = {key: value for key, value in marks.items() if int(key.partition(",")[0]) not in videos}
+def forget_marks(step: Step, videos: Container[int], *, but_for: Container[str] = ()) -> int:
+    """Drop the marks of these videos, whose boxes are no longer those that the person saw.
+
+    `but_for` has the `mark_keys` of those to keep. Returns how many frames are unchecked.
+    """
+    marks = step.document(CHECKED, {})
+    kept = {key: mark for key, mark in marks.items() if int(key.partition(",")[0]) not in videos or key in but_for}
     if kept != marks:
         step.documents[CHECKED] = kept
     return sum(map(bool, marks.values())) - sum(map(bool, kept.values()))
 
 
+def mark_keys(store: Store, *, checked: bool) -> list[str]:
+    """The keys in CHECKED of the frames that a person checked, or of those that they unchecked."""
+    with store.reading():
+        return [key for key, mark in store.document(CHECKED, {}).items() if bool(mark) == checked]
+
+
 def marked_frames(store: Store, *, checked: bool = True) -> Ints:
     """The frames that a person checked in this project, or unchecked. Some checks may have lapsed."""
     with store.reading():
-        return _frames(store, (key for key, mark in store.document(CHECKED, {}).items() if bool(mark) == checked))
+        return _frames(store, mark_keys(store, checked=checked))
 
 
 def unseen_classes(store: Store) -> dict[frozenset[int], Ints]:

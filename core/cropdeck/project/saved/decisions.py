@@ -98,10 +98,10 @@ def middle_box(columns: BoxColumns, track: Ids) -> int:
     return int(ids[np.argsort(columns["frame"][ids], kind="stable")[(len(ids) - 1) // 2]])
 
 
-def record_pairs(store: Store, step: Step, pairs: npt.ArrayLike, *, same: bool) -> None:
+def record_pairs(step: Step, pairs: npt.ArrayLike, *, same: bool) -> None:
     """Note a person's answer about these [n, 2] boxes, in place of any earlier one."""
     if answers := {pair_key(*pair): same for pair in np.reshape(pairs, (-1, 2)).tolist()}:
-        step.documents[PAIRS] = step.documents.get(PAIRS, store.document(PAIRS, {})) | answers
+        step.update_document(PAIRS, answers)
 
 
 def nearest_pair(columns: BoxColumns, first: Ids, second: Ids) -> list[tuple[int, int]]:

@@ -33,7 +33,7 @@ def save_filter(store: Store, changes: Mapping[str, object]) -> None:
         old, new = (_as_stored(store, one) for one in (saved, saved.updated(changes)))
         with store.step("Change the filter", keep_redo=not new["attributes"]) as step:
             if new != old:
-                step.documents["filter"] = store.document("filter", {}) | new
+                step.update_document("filter", new)
 
 
 def _as_stored(store: Store, chosen: BoxFilter) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def filter_after_attribute_edit(
         limits[name] = tuple(value and fates[value] for value in limits[name])
         renamed = {new_name if one == name else one: values for one, values in limits.items()}
         renamed.pop(None, None)
-        step.documents["filter"] = store.document("filter") | {"attributes": limits_text(parse_limits(renamed))}
+        step.update_document("filter", {"attributes": limits_text(parse_limits(renamed))})
 
 
 def filter_after_merge(store: Store, step: Step, class_id: int, into_id: int) -> None:
@@ -62,7 +62,7 @@ def filter_after_merge(store: Store, step: Step, class_id: int, into_id: int) ->
     if (class_id in ids) == only:
         ids = ids | {into_id} if only else ids - {into_id}
     if (merged := ClassChoice(ids - {class_id}, only)) != choice:
-        step.documents["filter"] = store.document("filter") | {"classes": merged.text({})}
+        step.update_document("filter", {"classes": merged.text({})})
 
 
 def cached_with_filter(store: Store, key: Hashable, compute: Callable[[], T]) -> T:

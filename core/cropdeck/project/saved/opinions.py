@@ -57,7 +57,7 @@ def save_descriptions(store: Store, attribute: str | None, descriptions: Mapping
         if descriptions is not None:
             checked_phrases(store, attribute, descriptions)
         pairs = None if descriptions is None else list(map(list, _checked(store, attribute, descriptions).items()))
-        step.documents[_name(store, attribute)] = _document(store, attribute) | {"descriptions": pairs}
+        step.update_document(_name(store, attribute), {"descriptions": pairs})
 
 
 def saved_phrases(store: Store, attribute: str | None) -> dict[int, str]:
@@ -107,7 +107,7 @@ def save_predictions(store: Store, step: Step, attribute: str | None, ids: Ints,
     rows, (used, positions) = np.zeros(len(ids), _PREDICTION), np.unique(codes, return_inverse=True)
     rows["box"], rows["value"], rows["score"] = ids, positions, scores
     packed = {"values": [values[code] for code in used.tolist()], "predictions": base64.b64encode(rows.data).decode()}
-    step.documents[_name(store, attribute)] = _document(store, attribute) | packed
+    step.update_document(_name(store, attribute), packed)
 
 
 def opinions_after_edit(
@@ -164,7 +164,7 @@ def decline(store: Store, attribute: str | None, values: list[tuple[int, int | s
     """Note that the track of each box does not have that value, or that class, as one undo step."""
     with store.step(f"Decline {counted(len(values), 'suggestion')}") as step:
         entries = {f"{box},{attribute},{value}": [box, attribute, value] for box, value in values}
-        step.documents[DECLINED] = store.document(DECLINED, {}) | entries
+        step.update_document(DECLINED, entries)
 
 
 def is_declined(store: Store, attribute: str | None, rows: Ints, codes: Ints) -> Mask:

@@ -60,4 +60,4 @@ def save_settings(store: Store, changes: Mapping[str, object]) -> None:
         for name, value in saved.updated(changes).plain().items() - saved.plain().items():
             if name not in NEVER_SAVED:
                 document = "settings" if goal is None or name in SHARED else f"settings/{goal}"
-                step.documents[document] = step.documents.get(document, store.document(document, {})) | {name: value}
+                step.update_document(document, {name: value})

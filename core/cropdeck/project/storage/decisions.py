@@ -65,9 +65,9 @@ def read_pairs(saved: dict[str, Any]) -> tuple[Ints, Mask]:
     return pairs, np.array(list(saved.values()), np.bool_)
 
 
-def drop_outdated_pairs(step: Step, saved: dict[str, Any]) -> None:
+def drop_outdated_pairs(step: Step) -> None:
     """Forget answers about boxes that are gone, and earlier ones that a person's step contradicts."""
-    answers = step.documents.get(PAIRS, saved)
+    answers = step.document(PAIRS)
     if not answers or not (named := step.named("present", "identity")).any():
         return
     pairs, is_same = read_pairs(answers)

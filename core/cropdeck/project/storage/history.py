@@ -91,7 +91,7 @@ def add_boxes(connection: sqlite3.Connection, entry: int, ids: Ids, before: Reco
     connection.execute("INSERT INTO history_boxes VALUES (?, ?, ?, ?, ?)", row)
 
 
-def replay_into(connection: sqlite3.Connection, step: Step, documents: Documents, *, undo: bool) -> Replayed | None:
+def replay_into(connection: sqlite3.Connection, step: Step, *, undo: bool) -> Replayed | None:
     """Fill `step` with what undoes the last action, or redoes the next, and note that in the history."""
     side, which = ("before", _LAST_DONE) if undo else ("after", _FIRST_UNDONE)
     if (row := connection.execute(f"SELECT step, label, documents_{side} {which}").fetchone()) is None:
@@ -99,7 +99,7 @@ def replay_into(connection: sqlite3.Connection, step: Step, documents: Documents
     entry, label, patches = row
     connection.execute("UPDATE history SET undone = ? WHERE step = ?", (undo, entry))
     _claim(connection, entry)
-    step.documents = {name: _patched(documents.get(name), patch) for name, patch in json.loads(patches).items()}
+    step.documents = {name: _patched(step.document(name), patch) for name, patch in json.loads(patches).items()}
     touched = [np.zeros((3, 0), np.int64)]
     order = "DESC" if undo else "ASC"
     query = f"SELECT fields, box_ids, values_{side} FROM history_boxes WHERE step = ? ORDER BY rowid {order}"

@@ -1,6 +1,6 @@
 """What one action changes, and the pages of records that follow from it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,7 +30,7 @@ class Block:
 
 @dataclass
 class Step:
-    """Reads inside the action still see the project as it was before.
+    """The changes that one action asks for. Until it is written, `columns` and the store show the project as it was.
 
     `by_hand` marks the boxes that it changes as touched: the user's work, which an import must not replace unasked.
     What such a step sets is marked as a person's decision, unless it `is_automatic`, as linking is.
@@ -40,6 +40,7 @@ class Step:
 
     label: str
     columns: BoxColumns
+    saved_document: Callable[[str], Any]
     documents: dict[str, Any] = field(default_factory=dict)
     by_hand: bool = False
     is_automatic: bool = False
@@ -51,6 +52,15 @@ class Step:
     @property
     def is_decision(self) -> bool:
         return self.by_hand and not self.is_automatic
+
+    def document(self, name: str, default: Any = None) -> Any:
+        """A document as the step would leave it. Do not change it in place."""
+        value = self.documents.get(name, self.saved_document(name))
+        return default if value is None else value
+
+    def update_document(self, name: str, entries: dict[str, Any]) -> None:
+        """Set some keys of a document that is a mapping."""
+        self.documents[name] = self.document(name, {}) | entries
 
     def assign(self, ids: Ids, **fields: Any) -> None:
         """Set some fields of these boxes, each to one value or to one a box. A later call wins."""

@@ -16,7 +16,7 @@ import numpy as np
 from cropdeck.errors import CropdeckError
 from cropdeck.project.storage import history
 from cropdeck.project.storage.database import ProjectFile, StorageError
-from cropdeck.project.storage.decisions import PAIRS, drop_outdated_pairs, mark_decisions
+from cropdeck.project.storage.decisions import drop_outdated_pairs, mark_decisions
 from cropdeck.project.storage.history import Documents, Replayed, StepKind
 from cropdeck.project.storage.identity_rules import settle_identities
 from cropdeck.project.storage.records import PAGE_SIZE, BoxColumns
@@ -146,7 +146,7 @@ class Store:
         `keep_redo` is for a change of documents on which no undone step depends.
         """
         with self.transaction() as transaction:
-            step = Step(label, self.columns)
+            step = Step(label, self.columns, self.document)
             yield step
             step.check_limits()
             if step.by_hand:
@@ -155,7 +155,7 @@ class Store:
             if step.is_decision:
                 mark_decisions(step)
             settle_identities(step)
-            drop_outdated_pairs(step, self.document(PAIRS, {}))
+            drop_outdated_pairs(step)
             self._write(transaction, step, seen, undoable=undoable and transaction.undoable, keep_redo=keep_redo)
             if step.changed and kind != "edit":
                 transaction.kind = kind
@@ -175,9 +175,9 @@ class Store:
 
     def _replay(self, seen: int | None, *, undo: bool) -> Replayed | None:
         with self.transaction() as transaction:
-            step = Step("Replay", self.columns)
+            step = Step("Replay", self.columns, self.document)
             with self.file.transaction(write=False) as connection, self.file.parsing():
-                replayed = history.replay_into(connection, step, self._documents, undo=undo)
+                replayed = history.replay_into(connection, step, undo=undo)
             self._write(transaction, step, seen, undoable=False, keep_redo=False)
             return replayed
 
