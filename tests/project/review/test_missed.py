@@ -6,7 +6,7 @@ import pytest
 import cropdeck
 from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.table import XYXY
-from cropdeck.project.review import following, questions
+from cropdeck.project.review import following, stakes
 from support.shapes import Pass, across, write_shapes
 from support.tracks import add_boxes, walk
 
@@ -45,8 +45,8 @@ def overlaps(boxes, true):
 @pytest.mark.parametrize("large", [False, True])
 def test_a_track_is_followed_further_and_a_yes_adds_its_boxes_in_one_step(lacking, footage, monkeypatch, large):
     if large:
-        monkeypatch.setattr(questions, "LARGE_PROJECT", 10)
-        monkeypatch.setattr(questions, "MAX_DRIFT", 1)
+        monkeypatch.setattr(stakes, "LARGE_PROJECT", 10)
+        monkeypatch.setattr(stakes, "MAX_DRIFT", 1)
     before, asked = lacking.boxes, missed(lacking)
     assert asked[["track", "frame"]].to_numpy().tolist() == [[1, 59], [2, 40]]
     assert (asked["probability"] > 0.5).all()

@@ -6,7 +6,7 @@ import pytest
 import cropdeck
 from cropdeck.analysis import label_errors
 from cropdeck.project import queries
-from cropdeck.project.review import odd_labels
+from cropdeck.project.review import stakes
 from cropdeck.project.review.doubts import open_questions
 from support.edits import state
 from support.shapes import across, write_photos, write_shapes
@@ -127,7 +127,7 @@ def test_a_rare_class_does_not_change_what_is_thought_of_the_others(photos, open
 
 
 def test_a_large_project_is_judged_again_only_after_many_changes(photos, opened, monkeypatch):
-    monkeypatch.setattr(odd_labels, "LARGE_PROJECT", 100)
+    monkeypatch.setattr(stakes, "LARGE_PROJECT", 100)
     project = opened(photos, planted(photos))
     project.analyze()
     first = listed(project)

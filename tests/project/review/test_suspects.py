@@ -6,7 +6,7 @@ import pytest
 
 import cropdeck
 from cropdeck.project import queries
-from cropdeck.project.review import questions
+from cropdeck.project.review import questions, stakes
 from support.edits import state
 from support.shapes import across, write_shapes
 from support.tracks import add_boxes, walk
@@ -144,7 +144,7 @@ def test_in_a_large_project_an_edit_is_followed_by_a_look_at_its_own_tracks(tmp_
     boxes = write_shapes(tmp_path / "a.mp4", [across(n, 60 * (n // 6), n % 6, look=0) for n in range(60)])
     boxes.loc[(boxes["track"] == 3) & (boxes["frame"] == 20), "class_id"] = 1
     with cropdeck.open(tmp_path / "a.mp4", boxes.drop(columns="thing")) as project:
-        monkeypatch.setattr(questions, "LARGE_PROJECT", 1000)
+        monkeypatch.setattr(stakes, "LARGE_PROJECT", 1000)
         (first,) = project.suspects.query("reason == 'class_flicker'")["box"]
         looked_at, ask = [], questions.ask_within
         monkeypatch.setattr(

@@ -21,7 +21,7 @@ from cropdeck.project.edits.context import EditContext
 from cropdeck.project.saved.attributes import UNSET, attributes_of
 from cropdeck.project.saved.filtering import visible_ids
 from cropdeck.project.storage import history
-from cropdeck.project.storage.decisions import Decided
+from cropdeck.project.storage.decisions import Decided, is_decided
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import EditConflictError
@@ -175,7 +175,7 @@ def _save(edit: EditContext, step: Step, own: pd.DataFrame, track: int, stretch:
     step.add_computed(new.set_axis(np.full(len(new), stretch.start)))
 
     stale = old.index[~is_replaced & (old["origin"] == Origin.FOLLOWED)].to_numpy()
-    stale = stale[step.columns["decided"][stale] & Decided.KEEPING.value == 0]
+    stale = stale[~is_decided(step.columns, stale, Decided.KEEPING)]
     if len(stale) and ending in (Ending.LOST, Ending.LEFT, Ending.OTHER_TRACK):
         step.assign(stale, present=False)
         edit.say("removed", f"Removed {counted(len(stale), 'box')} that had been followed further.")

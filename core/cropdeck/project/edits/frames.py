@@ -10,7 +10,7 @@ from cropdeck.project.edits.context import EditContext, whole_number
 from cropdeck.project.saved.checked import claimed_frames, save_marks
 from cropdeck.project.saved.classes import all_classes, class_names_of
 from cropdeck.project.saved.filtering import saved_filter, visible_ids
-from cropdeck.project.storage.decisions import Decided, reason_bit
+from cropdeck.project.storage.decisions import Decided, decide, reason_bit
 
 # The questions that a look at the whole frame answers with no.
 _VOUCHED = sum(map(reason_bit, ("doubled", "class_flicker", "jump", "short_track", "edge", "rare_class")))
@@ -36,7 +36,7 @@ def mark_checked(edit: EditContext, frames: int | Iterable[int], video: int = 0,
         if checked:
             ids = edit.kept(video)
             ids = visible_ids(edit.store, ids[np.isin(step.columns["frame"][ids], numbers)])
-            step.assign(ids, decided=step.columns["decided"][ids] | Decided.KEEPING.value)
+            decide(step, ids, Decided.KEEPING)
             step.assign(ids, dismissed=step.columns["dismissed"][ids] | _VOUCHED)
         else:
             places = pictures_at(claimed_frames(edit.store))

@@ -12,7 +12,7 @@ from cropdeck.boxes.table import NO_IDENTITY
 from cropdeck.errors import CropdeckError
 from cropdeck.project.edits.context import EditContext, whole_number
 from cropdeck.project.saved.decisions import middle_box, record_pairs
-from cropdeck.project.storage.decisions import PAIRS, Decided, read_pairs
+from cropdeck.project.storage.decisions import PAIRS, Decided, decide, is_decided, read_pairs
 from cropdeck.project.storage.identity_rules import NEW_IDENTITY, repeats
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
@@ -71,7 +71,7 @@ def separate(edit: EditContext, track: int | Iterable[tuple[int, int]], video: i
             ids = edit.track(its_track, its_video)
             others = np.setdiff1d(np.flatnonzero((identities == identities[ids[0]]) & step.columns["present"]), ids)
             if not len(others):
-                step.assign(ids, decided=step.columns["decided"][ids] | Decided.ALONE.value)
+                decide(step, ids, Decided.ALONE)
             else:
                 identities[ids] = NEW_IDENTITY - number
                 step.assign(ids, identity=identities[ids])
@@ -91,7 +91,7 @@ def choose_subject(edit: EditContext, track: int | None, *, video: int = 0) -> N
     with edit.step(f"{label} in {edit.catalog.entry(edit.video(video)).name}") as step:
         columns = step.columns
         earlier = columns.find(video=video)
-        earlier = earlier[columns["decided"][earlier] & Decided.SUBJECT.value > 0]
+        earlier = earlier[is_decided(columns, earlier, Decided.SUBJECT)]
         step.assign(earlier, decided=columns["decided"][earlier] ^ Decided.SUBJECT.value)
         if track is None:
             return
@@ -99,7 +99,7 @@ def choose_subject(edit: EditContext, track: int | None, *, video: int = 0) -> N
             raise CropdeckError(f"Track {track} is rejected, so it cannot be the subject. Restore it first.")
         ids = columns.find(video=video, identity=columns["identity"][kept[0]], rejected=False)
         # KEEPING stops Clean up from rejecting the subject as a false track.
-        step.assign(ids, decided=columns["decided"][ids] | (Decided.SUBJECT | Decided.KEEPING).value)
+        decide(step, ids, Decided.SUBJECT | Decided.KEEPING)
 
 
 def unite(edit: EditContext, step: Step, ids: Ids) -> int:

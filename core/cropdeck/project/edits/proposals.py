@@ -26,10 +26,10 @@ from cropdeck.project.review.fills import has_room, new_boxes
 from cropdeck.project.review.following import follow_ends
 from cropdeck.project.review.pairs import goes_on, seen_together, unanswered
 from cropdeck.project.review.questions import latest_search, proposal_about, search, standing
-from cropdeck.project.review.sightings import mark_answered, refuse
+from cropdeck.project.review.sightings import refuse
 from cropdeck.project.review.wording import in_words
 from cropdeck.project.saved.decisions import nearest_pair, record_pairs
-from cropdeck.project.storage.decisions import DISMISSIBLE, Decided, reason_bit
+from cropdeck.project.storage.decisions import DISMISSIBLE, Decided, decide, reason_bit
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import EditConflictError, Store
 from cropdeck.repair.parameters import PARAMETERS
@@ -200,7 +200,7 @@ def _fix(edit: EditContext, table: pd.DataFrame, reason: str) -> None:
         elif len(table):
             _add_where_free(edit.store, step, new := new_boxes(step.columns, table))
             if reason == MISSED:
-                mark_answered(step, new)
+                decide(step, np.unique(new.index), Decided.END)
 
 
 def _open_pair(edit: EditContext, box: int, reason: str, other_box: int | None) -> Ints:

@@ -7,7 +7,7 @@ import numpy as np
 from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.table import XYXY, corners_of
 from cropdeck.project.project import Project
-from cropdeck.project.review.mistakes import IN_DOUBT, MISSED, mistakes_in_words, mistakes_of
+from cropdeck.project.review.mistakes import IN_DOUBT, PERHAPS_MISSED, mistakes_in_words, mistakes_of
 from cropdeck.project.review.questions import latest_search, search
 from cropdeck.project.saved.checked import checked_frames, marked_frames
 
@@ -34,11 +34,11 @@ def frame_marks(project: Project, video: int, frame: int) -> dict[str, Any]:
         table = mistakes_of(store, found.table, ids).query("video == @video and frame == @frame")
         kept = corners_of(columns.table(ids[~columns["rejected"][ids]], XYXY))
     has_box = (iou(corners_of(table)[:, None], kept) > _SAME_PLACE_IOU).any(axis=1)
-    table = table[(table["kind"] != MISSED) | ~np.asarray(has_box)]
+    table = table[(table["kind"] != PERHAPS_MISSED) | ~np.asarray(has_box)]
     if video << 32 | frame in checked_frames(store).tolist():
-        table = table[~table["kind"].isin([IN_DOUBT, MISSED])]
+        table = table[~table["kind"].isin([IN_DOUBT, PERHAPS_MISSED])]
     marks = [
-        {"id": None if kind == MISSED else box, "kind": kind, "xyxy": xyxy}
+        {"id": None if kind == PERHAPS_MISSED else box, "kind": kind, "xyxy": xyxy}
         for box, kind, xyxy in zip(table.index.tolist(), table["kind"], corners_of(table).tolist(), strict=True)
     ]
     return {"marks": marks, "text": mistakes_in_words(table["kind"])}

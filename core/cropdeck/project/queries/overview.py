@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-import numpy as np
-
 from cropdeck.plan.goals import Goal
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.project.entry import VideoEntry
@@ -67,4 +65,4 @@ def anothers_step(project: Project, *, undo: bool) -> Iterator[tuple[str, str] |
 def highest_confidence(project: Project) -> float:
     """At least 1. Some detectors' scores go beyond that."""
     with project.store.reading() as columns:
-        return float(np.fmax.reduce(columns["confidence"][columns["present"]], initial=1))
+        return columns.highest_confidence()

@@ -51,7 +51,8 @@ def follow_ends(store: Store, catalog: Catalog) -> None:
         now, last = _Last(store.revision, store.document("filter")), store.memo.get(_LAST)
         if last == now or saved_goal(store) not in (None, "detector"):
             return
-        if last and last.filter == now.filter and is_large_and_little_changed(columns, last.revision):
+        changed = len(columns.changed_since(last.revision)) if last else 0
+        if last and last.filter == now.filter and is_large_and_little_changed(columns, changed):
             return
     if not is_analyzed(store, catalog):
         return

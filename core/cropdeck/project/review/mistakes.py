@@ -8,13 +8,13 @@ from cropdeck.boxes.groups import grouped
 from cropdeck.boxes.table import FROM_DETECTOR, NO_TRACK, XYXY, Origin
 from cropdeck.project.review.batches import is_on_stride
 from cropdeck.project.saved.filtering import visible_ids
-from cropdeck.project.storage.decisions import Decided
+from cropdeck.project.storage.decisions import Decided, is_decided
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.proposals.table import ADDING, PAIR_REASONS
 
-KINDS = FILLED, DRAWN, MOVED, REJECTED, RELABELLED, IN_DOUBT, MISSED = (
+KINDS = FILLED, DRAWN, MOVED, REJECTED, RELABELLED, IN_DOUBT, PERHAPS_MISSED = (
     "filled",
     "drawn",
     "moved",
@@ -68,9 +68,8 @@ def _was_seen(store: Store, filled: Ids) -> Mask:
 def _doubts(store: Store, questions: pd.DataFrame, ids: Ids) -> Floats:
     """The chance that each box is wrong. For one with no track, as in a photo, that comes from its confidence."""
     columns, doubts = store.columns, np.zeros(len(store.columns))
-    loose = ids[(columns["track"][ids] == NO_TRACK) & (columns["decided"][ids] & Decided.KEEPING.value == 0)]
-    highest = np.fmax.reduce(columns["confidence"][columns["present"]], initial=1)  # Some scores go beyond 1.
-    doubts[loose] = np.nan_to_num(1 - columns["confidence"][loose] / highest).clip(0, 1)
+    loose = ids[(columns["track"][ids] == NO_TRACK) & ~is_decided(columns, ids, Decided.KEEPING)]
+    doubts[loose] = np.nan_to_num(1 - columns["confidence"][loose] / columns.highest_confidence()).clip(0, 1)
     asked: Ints = np.concatenate([ids[:0], *questions["boxes"]])
     np.maximum.at(doubts, asked, questions["chance"].to_numpy().repeat([len(one) for one in questions["boxes"]]))
     return doubts[ids]
@@ -81,7 +80,7 @@ def _missed(store: Store, questions: pd.DataFrame) -> pd.DataFrame:
     table = store.columns.table(rows[:, 0].astype(np.int64), ["video"]).assign(frame=rows[:, 1].astype(np.int64))
     table[XYXY] = rows[:, 2:]
     chances = questions["chance"].to_numpy().repeat([len(new) for new in questions["new"]])
-    return table.assign(kind=KINDS.index(MISSED), chance=chances)
+    return table.assign(kind=KINDS.index(PERHAPS_MISSED), chance=chances)
 
 
 def mistakes_in_words(kinds: "pd.Series[str]") -> str:

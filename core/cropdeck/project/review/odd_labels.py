@@ -17,7 +17,7 @@ from cropdeck.boxes.groups import commonest, group_numbers, grouped, picture_key
 from cropdeck.boxes.table import NO_BOX, NO_CLASS, NO_TRACK, XYXY, class_label, corners_of
 from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, cached_embeddings
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.review.stakes import LARGE_PROJECT, MAX_DRIFT
+from cropdeck.project.review.stakes import is_large_and_little_changed
 from cropdeck.project.saved.attributes import attributes_of
 from cropdeck.project.saved.filtering import visible_ids
 from cropdeck.project.saved.opinions import codes_of, values_of
@@ -101,10 +101,10 @@ def class_chances(store: Store, catalog: Catalog, id_count: int) -> Vectors:
     embedded = len(cached_embeddings(store, catalog).ids)
     with store.reading() as columns:
         last: _Chances | None = store.memo.get(_CLASSES)
-        allowed = MAX_DRIFT * len(columns) * (len(columns) > LARGE_PROJECT)
-        drift = np.count_nonzero(columns["revision"] > last.revision) + abs(embedded - last.embedded) if last else 0
-        grounds = _grounds(store)
-    if not last or last.grounds != grounds or drift > allowed:
+        changed = len(columns.changed_since(last.revision)) + abs(embedded - last.embedded) if last else 0
+        stands = last and last.grounds == grounds_of(store)
+        stands = stands and (not changed or is_large_and_little_changed(columns, changed))
+    if not stands:
         _judge(store, catalog, None)
     known: _Chances = store.memo[_CLASSES]
     right = np.full(id_count, np.nan, np.float32)
@@ -115,7 +115,8 @@ def class_chances(store: Store, catalog: Catalog, id_count: int) -> Vectors:
     return right
 
 
-def _grounds(store: Store) -> object:
+def grounds_of(store: Store) -> object:
+    """What decides which boxes are compared, and by which model. A result holds only while this stays equal."""
     return store.document("filter"), store.document(MODEL_DOCUMENT), regions_of(store).by_video
 
 
@@ -126,7 +127,7 @@ def _judge(store: Store, catalog: Catalog, attribute: str | None) -> _Judged | N
     with store.reading() as columns:
         if attribute is not None and attribute not in attributes_of(store):
             return None
-        revision, grounds, classes = store.revision, _grounds(store), columns["class_id"].astype(np.int64)
+        revision, grounds, classes = store.revision, grounds_of(store), columns["class_id"].astype(np.int64)
         kept, shown = columns.find(rejected=False), visible_ids(store)
         seen = columns.table(shown[embeddings.rows_of(shown) >= 0], ["video", "frame", *XYXY])
         ids = kept[codes_of(store, attribute, kept) != NO_VALUE]

@@ -15,19 +15,18 @@ from cropdeck._util.progress_bar import progress_bar
 from cropdeck._util.threads import one_blas_thread
 from cropdeck.boxes.groups import changes, picture_keys
 from cropdeck.boxes.table import NO_TRACK, XYXY
-from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, analyze, cached_embeddings, is_analyzed
+from cropdeck.project.appearance.embeddings import analyze, cached_embeddings, is_analyzed
 from cropdeck.project.appearance.similarity import gallery_of
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.review.batches import boxes_by_video, is_shown, pictures_of, read_batch, video_groups
 from cropdeck.project.review.fills import without_blocked_gaps
 from cropdeck.project.review.following import follow_ends
-from cropdeck.project.review.odd_labels import comparable_labels, odd_labels
+from cropdeck.project.review.odd_labels import comparable_labels, grounds_of, odd_labels
 from cropdeck.project.review.pairs import pairs_of, seen_together, unanswered
 from cropdeck.project.review.sightings import followed_paths, sightings_of
-from cropdeck.project.review.stakes import LARGE_PROJECT, MAX_DRIFT, Dataset, stakes_of
+from cropdeck.project.review.stakes import Dataset, is_large_and_little_changed, stakes_of
 from cropdeck.project.saved.decisions import decisions_of
 from cropdeck.project.saved.filtering import visible_ids
-from cropdeck.project.saved.regions import regions_of
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.calibration import Calibration
@@ -92,9 +91,8 @@ def search(store: Store, catalog: Catalog, *, analyse: bool = False) -> Search:
             if last.revision == store.revision:
                 return last
             changed = _changed(store, last)
-            is_large = len(columns) > LARGE_PROJECT
             is_known = np.isin(columns["video"][changed], list(last.measured)).all()
-            if is_large and is_known and last.drift + len(changed) <= MAX_DRIFT * len(columns):
+            if is_known and is_large_and_little_changed(columns, last.drift + len(changed)):
                 found = _search_again(store, catalog, last, changed)
                 store.memo[_LATEST] = found = dataclasses.replace(found, seconds=time.perf_counter() - started)
                 return found
@@ -125,7 +123,7 @@ def _still_open(store: Store, found: Search) -> pd.DataFrame:
         stands[is_odd] &= columns["revision"][pairs[is_odd, 0]] <= found.revision
         rows, is_switch = np.flatnonzero(stands & is_pair), (table["reason"] == ID_SWITCH).to_numpy(np.bool_)
         stands[rows] = unanswered(store, pairs[rows], is_switch[rows])
-        grown = np.unique(columns["identity"][columns["revision"] > found.revision])
+        grown = np.unique(columns["identity"][columns.changed_since(found.revision)])
         rows = rows[stands[rows] & ~is_switch[rows] & np.isin(columns["identity"][pairs[rows]], grown).any(axis=1)]
         stands[rows] = ~seen_together(columns, pairs[rows])
     return table[stands]
@@ -264,14 +262,7 @@ def _has_same_grounds(store: Store, catalog: Catalog, found: Search) -> bool:
 
 
 def _settings(store: Store, catalog: Catalog) -> object:
-    paths = sum(map(len, followed_paths(store).copy().values()))
-    return (
-        store.document("filter"),
-        store.document(MODEL_DOCUMENT),
-        catalog.entries(),
-        regions_of(store).by_video,
-        paths,
-    )
+    return grounds_of(store), catalog.entries(), sum(map(len, followed_paths(store).copy().values()))
 
 
 def _evidence(columns: BoxColumns, ids: Ids) -> npt.NDArray[np.uint64]:
@@ -280,9 +271,11 @@ def _evidence(columns: BoxColumns, ids: Ids) -> npt.NDArray[np.uint64]:
 
 def _changed(store: Store, found: Search) -> Ids:
     columns = store.columns
-    ids = np.flatnonzero(columns["revision"] > found.revision)
-    before = np.append(found.evidence, np.uint64(0))[np.minimum(ids, len(found.evidence))] if len(ids) else ids
-    return np.compress(_evidence(columns, ids) != before, ids) if len(ids) else ids
+    ids = columns.changed_since(found.revision)
+    if not len(ids):
+        return ids
+    before = np.append(found.evidence, np.uint64(0)).take(ids, mode="clip")
+    return np.compress(_evidence(columns, ids) != before, ids)
 
 
 def _in_tracks_of(columns: BoxColumns, ids: Ids, boxes: Ids) -> Mask:

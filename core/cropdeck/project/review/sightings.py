@@ -14,7 +14,7 @@ from cropdeck.project.saved.checked import checked_frames
 from cropdeck.project.saved.filtering import saved_filter
 from cropdeck.project.saved.regions import regions_of
 from cropdeck.project.storage.cache import PATHS, WEAK, cache_key, cached_files, read_cached, trim_cache, write_cached
-from cropdeck.project.storage.decisions import Decided
+from cropdeck.project.storage.decisions import Decided, decide
 from cropdeck.project.storage.label_imports import detectors_of
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
@@ -78,15 +78,9 @@ def _contents(store: Store) -> dict[int, str]:
         return {video: entry.fingerprint for video, entry in enumerate(entries_of(store))}
 
 
-def mark_answered(step: Step, new: pd.DataFrame) -> None:
-    """Nothing more is asked about the ends from which these `new_boxes` go on."""
-    ends = np.unique(new.index)
-    step.assign(ends, decided=step.columns["decided"][ends] | Decided.END.value)
-
-
 def refuse(step: Step, new: pd.DataFrame) -> None:
     """Turn down these `new_boxes`. They are noted, so that no other end proposes them, however the tracks change."""
-    mark_answered(step, new)
+    decide(step, np.unique(new.index), Decided.END)
     noted = {str(new.index[0]): new[_PLACE].round(1).to_numpy().tolist()}
     step.update_document(REFUSED, noted)
 

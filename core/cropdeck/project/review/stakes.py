@@ -75,10 +75,9 @@ class Outlook(NamedTuple):
     worth_answering: int
 
 
-def is_large_and_little_changed(columns: BoxColumns, since: int) -> bool:
-    """Whether a slow result from the revision `since` may still stand."""
-    drift = np.count_nonzero(columns["revision"] > since)
-    return bool(len(columns) > LARGE_PROJECT and drift <= MAX_DRIFT * len(columns))
+def is_large_and_little_changed(columns: BoxColumns, changed: int) -> bool:
+    """Whether a slow result may still stand, although this many boxes have changed since."""
+    return len(columns) > LARGE_PROJECT and changed <= MAX_DRIFT * len(columns)
 
 
 def dataset_of(store: Store, catalog: Catalog) -> Dataset:
@@ -88,7 +87,8 @@ def dataset_of(store: Store, catalog: Catalog) -> Dataset:
         last: Dataset | None = store.memo.get("dataset")
         regions = regions_of(store)
         is_same = last and (last.goal, last.settings, last.regions.by_video) == (goal, settings, regions.by_video)
-        if last and is_same and (last.revision == revision or is_large_and_little_changed(columns, last.revision)):
+        changed = len(columns.changed_since(last.revision)) if last else 0
+        if last and is_same and (last.revision == revision or is_large_and_little_changed(columns, changed)):
             return last
         size, boxes = len(visible_ids(store)), None
         if goal and size:

@@ -18,7 +18,7 @@ from cropdeck.project.catalog import entries_of
 from cropdeck.project.saved.classes import class_names_of
 from cropdeck.project.saved.filtering import saved_filter, visible_ids
 from cropdeck.project.saved.regions import is_ignored
-from cropdeck.project.storage.decisions import Decided
+from cropdeck.project.storage.decisions import Decided, is_decided
 from cropdeck.project.storage.label_imports import label_import
 from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.step import Step
@@ -112,7 +112,7 @@ def checked_frames(store: Store) -> Ints:
         if not len(claimed := claimed_frames(store)):
             return claimed
         ids = np.flatnonzero(np.isin(columns["frame"], pictures_at(claimed)["frame"]))
-        is_unseen = (columns["origin"][ids] == Origin.DETECTED) & (columns["decided"][ids] & Decided.KEEPING.value == 0)
+        is_unseen = (columns["origin"][ids] == Origin.DETECTED) & ~is_decided(columns, ids, Decided.KEEPING)
         ids = visible_ids(store, ids[is_unseen & columns["present"][ids] & ~columns["rejected"][ids]])
         choice = saved_filter(store).class_choice(class_names_of(store))
         return still_checked(claimed, unseen_classes(store), choice, keys_of(columns, ids))

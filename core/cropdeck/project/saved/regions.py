@@ -80,7 +80,7 @@ def moved_across(store: Store) -> tuple[int, ...]:
         if not regions_of(store):
             return ()
         since, were = store.cached("ignored", lambda: (store.revision, is_ignored(store, np.arange(len(columns)))))
-        moved = np.flatnonzero(columns["revision"] > since)
+        moved = columns.changed_since(since)
         return tuple(moved[is_ignored(store, moved) != were[moved]].tolist())
 
 

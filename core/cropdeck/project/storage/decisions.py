@@ -7,6 +7,7 @@ import numpy as np
 
 from cropdeck._util.arrays import Ints, Mask
 from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, PLACED_BY_HAND, Origin
+from cropdeck.project.storage.records import BoxColumns, Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.repair.proposals.table import ODD_LABEL, RECURRING
 
@@ -31,8 +32,18 @@ class Decided(IntFlag):
     END = 32
 
 
+def is_decided(columns: BoxColumns, ids: Ids, what: Decided) -> Mask:
+    """Whether each box has any of these marks."""
+    return np.asarray(columns["decided"][ids] & what.value > 0)
+
+
+def decide(step: Step, ids: Ids, what: Decided) -> None:
+    """Add these marks to those that the boxes have."""
+    step.assign(ids, decided=step.columns["decided"][ids] | what.value)
+
+
 def reason_bit(reason: str) -> int:
-    """To keep a box that recurs is to say that it is on an object, as for `rare_class`."""
+    """The reason's bit in `dismissed`. `recurring` shares that of `rare_class`, since a no to either means a real object."""
     return 1 << DISMISSIBLE.index("rare_class" if reason == RECURRING else reason)
 
 

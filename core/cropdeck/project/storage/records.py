@@ -122,6 +122,14 @@ class BoxColumns:
             matches &= self[name] == value
         return np.flatnonzero(matches)
 
+    def changed_since(self, revision: int) -> Ids:
+        """The ids of the boxes that were written after this revision."""
+        return np.flatnonzero(self["revision"] > revision)
+
+    def highest_confidence(self) -> float:
+        """At least 1. Some detectors' scores go beyond that."""
+        return float(np.fmax.reduce(self["confidence"][self["present"]], initial=1))
+
     def in_videos(self, videos: Iterable[int]) -> Ids:
         """The ids of the present boxes of these videos."""
         return np.flatnonzero(np.isin(self["video"], list(videos)) & self["present"])
