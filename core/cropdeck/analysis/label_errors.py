@@ -11,7 +11,7 @@ import pandas as pd
 
 from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask, evenly, parts
 from cropdeck._util.vectors import Vectors, unit
-from cropdeck.analysis.suggest import balanced
+from cropdeck.analysis.suggest import balanced, fit_ridge
 
 MAX_EXAMPLES, MAX_CALIBRATED, ROWS_AT_ONCE = 1500, 2000, 500
 RIDGE = 0.3
@@ -82,8 +82,7 @@ class Judgement:
         # The last column is for a label that nothing has, so that there is always a rival.
         taught = np.append(np.unique(labels[examples]), len(self._sizes) - 1)
         wanted = (labels[examples, None] == taught).astype(np.float32)
-        inverse = np.linalg.inv(self._kernel(examples) + RIDGE * np.eye(len(examples), dtype=np.float32))
-        coefficients = inverse @ wanted
+        coefficients, held_out = fit_ridge(self._kernel(examples), wanted, RIDGE)
         found = _Fits(np.zeros(len(labels)), np.zeros(len(labels)), np.zeros(len(labels), np.int64))
 
         def note(rows: Ints, fits: Vectors) -> None:
@@ -92,7 +91,7 @@ class Judgement:
             found.own[rows], found.best[rows] = (fits * is_own).sum(axis=1), others.max(axis=1)
             found.rival[rows] = taught[others.argmax(axis=1)]
 
-        note(examples, wanted - coefficients / np.diag(inverse)[:, None])  # Leave-one-out, in closed form.
+        note(examples, held_out)
         rest = np.delete(np.arange(len(labels)), examples)
         for part in parts(len(rest), ROWS_AT_ONCE):
             note(rest[part], self._kernel(rest[part]) @ coefficients)
@@ -100,12 +99,8 @@ class Judgement:
 
     def _likelihoods(self, rows: Ints, sharpness: float) -> tuple[Floats, Floats, Mask]:
         """The chance of each one's label if it is right, and if it is a slip. And whether a rival beats a new label."""
-        own, best, rivals, labels = (
-            self._fits.own[rows],
-            self._fits.best[rows],
-            self._fits.rival[rows],
-            self._labels[rows],
-        )
+        own, best, rivals = self._fits.own[rows], self._fits.best[rows], self._fits.rival[rows]
+        labels = self._labels[rows]
         kinds, is_lone, weights = max(int(np.count_nonzero(self._sizes)), 2), self._is_lone[rows], self._weights
         new, rival = np.exp(sharpness * NEW_FIT) * weights[labels], np.exp(sharpness * best) * weights[rivals]
         right = np.where(is_lone, new, np.exp(sharpness * own) * weights[labels])

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask, parts
@@ -157,15 +158,17 @@ def balanced(examples: Ints, labels: Ints, count: int) -> Ints:
     return np.sort(examples[np.argsort(places, kind="stable")[: max(count, int((places == 0).sum()))]])
 
 
-def _fit(vectors: Vectors, examples: Ints, targets: Ints) -> _Model:
-    """Fit ridge regression, with leave-one-out predictions in closed form.
-
-    A value's only example is predicted rightly if it comes out as a new value.
-    """
-    wanted = np.eye(targets.max() + 1)[targets]
-    inverse = np.linalg.inv(_kernel(vectors[examples], vectors[examples]) + RIDGE * np.eye(len(examples)))
+def fit_ridge(kernel: Vectors, wanted: npt.NDArray[Any], ridge: float) -> tuple[npt.NDArray[Any], npt.NDArray[Any]]:
+    """Kernel ridge regression's coefficients, and each example's fits as the others predict them, in closed form."""
+    inverse = np.linalg.inv(kernel + ridge * np.eye(len(kernel), dtype=wanted.dtype))
     coefficients = inverse @ wanted
-    held_out = wanted - coefficients / np.diag(inverse)[:, None]
+    return coefficients, wanted - coefficients / np.diag(inverse)[:, None]
+
+
+def _fit(vectors: Vectors, examples: Ints, targets: Ints) -> _Model:
+    """One set of features' model. A value's only example is predicted rightly if it comes out as a new value."""
+    wanted = np.eye(targets.max() + 1)[targets]
+    coefficients, held_out = fit_ridge(_kernel(vectors[examples], vectors[examples]), wanted, RIDGE)
     is_only = np.bincount(targets)[targets] == 1
     evidence = np.zeros((len(SHARPNESS), len(NOVELTY)))
     for row, sharpness in enumerate(SHARPNESS):

@@ -22,6 +22,11 @@ def shared_area(first: Floats, second: Floats) -> Floats:
     )
 
 
+def share_inside(first: Floats, second: Floats) -> Floats:
+    """The share of the first box's area that lies in the second, broadcast as `shared_area` is."""
+    return np.asarray(shared_area(first, second) / np.maximum(_area(sizes(first)), 1e-9))
+
+
 def iou(first: Floats, second: Floats) -> Floats:
     """Intersection over union, broadcast as `shared_area` is."""
     overlap = shared_area(first, second)

@@ -34,6 +34,17 @@ def frame_keys_of(boxes: pd.DataFrame) -> Ints:
     return group_numbers(boxes["video"].to_numpy(), boxes["frame"].to_numpy())
 
 
+def track_keys_of(boxes: pd.DataFrame) -> Ints:
+    """A number for each row, from 0, which the boxes of one track of one video share."""
+    return group_numbers(boxes["video"].to_numpy(), boxes["track"].to_numpy())
+
+
+def track_or_box_keys(boxes: pd.DataFrame) -> Ints:
+    """As `track_keys_of`, but a box without a track counts as a track of its own. The index has the boxes' ids."""
+    tracks, ids = boxes["track"].to_numpy(), boxes.index.to_numpy()
+    return group_numbers(boxes["video"].to_numpy(), np.where(tracks == NO_TRACK, NO_TRACK - ids, tracks))
+
+
 def identities_of(boxes: pd.DataFrame) -> Ints:
     """The `identity` column. In a table without one, each track is an object of its own."""
     if "identity" in boxes:

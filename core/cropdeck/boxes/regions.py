@@ -8,7 +8,7 @@ import numpy.typing as npt
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Mask
-from cropdeck.boxes.geometry import shared_area, sizes
+from cropdeck.boxes.geometry import share_inside
 from cropdeck.boxes.groups import grouped
 from cropdeck.boxes.table import XYXY
 
@@ -64,8 +64,7 @@ def covered_shares(edges: list[Floats], pieces: list[Corners], size: tuple[float
     for left, top, right, bottom in pieces:
         rows = np.flatnonzero((x1 < right) & (x2 > left) & (y1 < bottom) & (y2 > top))
         seen = np.column_stack([edge[rows] for edge in edges]).clip(0, size * 2)
-        area = np.maximum(sizes(seen).prod(axis=1), 1e-9)
-        shares[rows] += shared_area(seen, np.array([left, top, right, bottom])) / area
+        shares[rows] += share_inside(seen, np.array([left, top, right, bottom]))
     return shares
 
 

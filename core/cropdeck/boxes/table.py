@@ -39,6 +39,7 @@ class Origin(IntEnum):
 
 
 PLACED_BY_HAND = (Origin.EDITED, Origin.DRAWN)
+COMPUTED = (Origin.INTERPOLATED, Origin.FOLLOWED)
 FROM_DETECTOR = (Origin.DETECTED, Origin.EDITED)
 
 

@@ -11,12 +11,11 @@ from cropdeck._util.arrays import Floats, Ints
 from cropdeck._util.options import setting
 from cropdeck._util.pixels import stretch_of
 from cropdeck.boxes.geometry import sizes
-from cropdeck.boxes.groups import changes
 from cropdeck.boxes.table import XYXY, Origin, corners_of
 from cropdeck.crop import CropSettings, Windows, plan_windows
 from cropdeck.errors import CropdeckError
 from cropdeck.tracks.motion import BASE, smoothed
-from cropdeck.tracks.ops import is_placed, track_starts
+from cropdeck.tracks.ops import best_per_frame, track_starts
 from cropdeck.video import Video
 
 ClipFormat = Literal["mp4", "npy"]
@@ -66,7 +65,7 @@ class Clips:
 
 def find_clips(tracked: pd.DataFrame, length: int, settings: ClipSettings) -> Clips:
     """Cut each track at its long gaps, and each piece into whole clips from its first frame on."""
-    boxes = _one_box_a_frame(tracked)
+    boxes = best_per_frame(tracked, by=("frame", "track", "video"))
     frames = boxes["frame"].to_numpy()
     is_first = track_starts(boxes) | (np.diff(frames, prepend=0) > settings.clip_gap + 1)
     piece, firsts = np.cumsum(is_first) - 1, frames[is_first]
@@ -149,14 +148,6 @@ def clip_window(track: pd.DataFrame, frame: int, video: Video, settings: ClipSet
     return clip_windows(clips.steady[rows], video.frame_sizes(frames[rows]), length, settings, video.pixel_aspect)[
         [within]
     ]
-
-
-def _one_box_a_frame(boxes: pd.DataFrame) -> pd.DataFrame:
-    """In track order. Of two on a frame, the box that the user placed stays, else the more confident."""
-    confidence = np.nan_to_num(boxes["confidence"].to_numpy(), nan=-1)
-    keys = (boxes.index, -confidence, ~is_placed(boxes), boxes["frame"], boxes["track"], boxes["video"])
-    ranked = boxes.take(np.lexsort(keys))
-    return ranked[changes(ranked["video"], ranked["track"], ranked["frame"])]
 
 
 def _commonest(classes: Ints) -> Ints:

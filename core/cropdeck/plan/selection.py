@@ -12,8 +12,8 @@ from cropdeck._util.arrays import Ints, Mask
 from cropdeck._util.options import Settings, setting
 from cropdeck._util.wording import counted
 from cropdeck.analysis.quality import BLANK_CONTRAST, THUMBNAIL_COLUMNS, differs_from_kept
-from cropdeck.boxes.groups import group_numbers, places_in_runs, scrambled
-from cropdeck.boxes.table import NO_TRACK, PLACED_BY_HAND, Origin, corners_of
+from cropdeck.boxes.groups import frame_keys_of, group_numbers, places_in_runs, scrambled, track_keys_of
+from cropdeck.boxes.table import COMPUTED, NO_TRACK, PLACED_BY_HAND, Origin, corners_of
 from cropdeck.plan.subjects import SubjectRule
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.tracks.overlap import occlusion_of
@@ -139,12 +139,12 @@ class Selection:
 def surroundings(boxes: pd.DataFrame, settings: SelectionSettings) -> dict[str, npt.NDArray[Any]]:
     """The further columns that `select` needs. They come from every kept box, also those that the filter hides."""
     columns: dict[str, npt.NDArray[Any]] = {}
-    kept, videos = ~boxes["rejected"].to_numpy(), boxes["video"].to_numpy()
+    kept = ~boxes["rejected"].to_numpy()
     if settings.min_track_length:
-        tracks = group_numbers(videos, boxes["track"].to_numpy())
+        tracks = track_keys_of(boxes)
         columns["track_length"] = np.bincount(tracks, kept)[tracks]
     if settings.max_overlap is not None:
-        pictures = group_numbers(videos, boxes["frame"].to_numpy())
+        pictures = frame_keys_of(boxes)
         columns["covered"] = np.zeros(len(boxes))
         classes = boxes["class_id"].to_numpy()[kept] if settings.min_per_object else None
         columns["covered"][kept] = occlusion_of(pictures[kept], corners_of(boxes)[kept], classes, settings.max_overlap)
@@ -160,7 +160,7 @@ def _low_scores(boxes: pd.DataFrame) -> tuple[Mask, Mask]:
         scores.groupby(boxes["class_id"]).transform("quantile", share).clip(upper=PARAMETERS.confident)
         for share in (_UNSURE_SHARE, _FLIMSY_SHARE)
     )
-    tracks = group_numbers(boxes["video"].to_numpy(), boxes["track"].to_numpy())
+    tracks = track_keys_of(boxes)
     by_track = scores.groupby(tracks)
     is_flimsy = (by_track.transform("count") < _BRIEF_BOXES) & (by_track.transform("mean") < of_track)
     # Nobody places a box by hand in a track that shows nothing.
@@ -216,7 +216,7 @@ class _Remaining:
     def __init__(self, boxes: pd.DataFrame) -> None:
         self.boxes = boxes
         self.dropped: dict[str, int] = {}
-        self._tracks = group_numbers(boxes["video"].to_numpy(), boxes["track"].to_numpy())
+        self._tracks = track_keys_of(boxes)
         frames = group_numbers(boxes["frame"].to_numpy())
         # In the order of their ids, an even step through untracked boxes could land on the same object every time.
         shuffled = np.argsort(scrambled(boxes.index.to_numpy()))
@@ -281,7 +281,7 @@ def _one_frame_in(remaining: _Remaining, step: int) -> Mask:
     """
     stretch, place = np.divmod(remaining["frame"], step)
     stretches = group_numbers(remaining["video"], stretch)
-    rank = place + step * np.isin(remaining["origin"], (Origin.DRAWN, Origin.INTERPOLATED, Origin.FOLLOWED))
+    rank = place + step * np.isin(remaining["origin"], (Origin.DRAWN, *COMPUTED))
     first = np.full(len(rank), 2 * step)
     np.minimum.at(first, stretches, rank)
     kept: Mask = place == first[stretches] % step

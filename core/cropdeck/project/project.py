@@ -44,7 +44,7 @@ from cropdeck.project.output.show import project_html, show_boxes, show_frame, s
 from cropdeck.project.output.snapshot import protect_inputs, take_snapshot
 from cropdeck.project.output.spot_check import Sampling, SpotCheck
 from cropdeck.project.review.hard_frames import hard_frames
-from cropdeck.project.review.wording import list_questions
+from cropdeck.project.review.wording import suspects_table
 from cropdeck.project.saved.attributes import attributes_of
 from cropdeck.project.saved.classes import class_names_of
 from cropdeck.project.saved.filtering import save_filter, visible_ids
@@ -114,7 +114,7 @@ class Project:
         It first analyses the boxes that need it. `edit.accept` and `edit.dismiss` answer a row. They are
         ranked for the goal, and `attrs["worth_answering"]` says how many are worth an answer.
         """
-        return list_questions(self.store, self.catalog)
+        return suspects_table(self.store, self.catalog)
 
     @property
     def videos(self) -> pd.DataFrame:

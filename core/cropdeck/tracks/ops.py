@@ -39,7 +39,10 @@ def is_placed(boxes: pd.DataFrame) -> Mask:
 
 
 def best_per_frame(boxes: pd.DataFrame, by: Sequence[str] = ("frame",)) -> pd.DataFrame:
-    """One box a frame: the one that the user placed, else the most confident, else the first."""
+    """One box a frame: the one that the user placed, else the most confident, else the first.
+
+    `by` has the columns that tell a frame. The result is sorted by them, by the last one first.
+    """
     confidence = np.nan_to_num(boxes["confidence"].to_numpy(), nan=-1)
     ranked = boxes.take(np.lexsort((-confidence, ~is_placed(boxes), *(boxes[name].to_numpy() for name in by))))
     return ranked[changes(*(ranked[name] for name in by))]

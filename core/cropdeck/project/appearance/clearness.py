@@ -6,7 +6,7 @@ import pandas as pd
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.boxes.geometry import sizes
 from cropdeck.boxes.groups import changes, frame_keys_of, places_in_runs
-from cropdeck.boxes.table import XYXY, Origin, corners_of
+from cropdeck.boxes.table import COMPUTED, XYXY, corners_of
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.storage.store import Store
 from cropdeck.tracks.overlap import occlusion_of
@@ -21,7 +21,7 @@ def clearest(store: Store, catalog: Catalog, ids: Ints, groups: Ints) -> tuple[I
     `groups` rises from 0 without gaps, and each group's boxes are in time order.
     """
     with store.reading() as columns:
-        is_seen = ~np.isin(columns["origin"][ids], (Origin.INTERPOLATED, Origin.FOLLOWED))
+        is_seen = ~np.isin(columns["origin"][ids], COMPUTED)
         rows = np.flatnonzero(is_seen | (np.bincount(groups, is_seen) == 0)[groups])
         rows = rows[_spread(groups[rows])]
         boxes, groups = columns.table(ids[rows], ["video", "frame", "confidence", *XYXY]), groups[rows]

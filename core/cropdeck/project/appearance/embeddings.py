@@ -25,7 +25,7 @@ from cropdeck.plan.candidates import left_out, skipped
 from cropdeck.project.appearance.coverage import UNREADABLE, Part, Samples, embedding_tables, missing_pairs, tables_of
 from cropdeck.project.appearance.footage import project_footage
 from cropdeck.project.catalog import Catalog
-from cropdeck.project.storage.cache import FOOTAGE, cache_folder, trim_cache
+from cropdeck.project.storage.cache import FOOTAGE, cache_folder, not_written, trim_cache
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.embeddings import Embeddings
 from cropdeck.video import Video
@@ -66,7 +66,7 @@ def cached_embeddings(store: Store, catalog: Catalog) -> Embeddings:
 
     The ids ascend, and may be those of rejected boxes. A box that has moved a little keeps its embedding.
     """
-    key = _last_model(store).get("key")
+    key = last_model(store).get("key")
     with embedding_tables(store, catalog) as (known, samples):
         return known.combined(samples, key)
 
@@ -98,23 +98,24 @@ def is_analyzed(store: Store, catalog: Catalog) -> bool:
     return all(share(store, catalog) <= MAX_MISSING_SHARE for share in (unembedded_share, uncompared_share))
 
 
-def _last_model(store: Store) -> dict[str, str]:
+def last_model(store: Store) -> dict[str, str]:
     with store.reading():
         return dict(store.document(MODEL_DOCUMENT, {}))
 
 
 def _keep_to_model(store: Store, catalog: Catalog) -> list[Notice]:
     """Embed with the saved model. A project may come from anyone, so the cache must show that this user has run it."""
-    if not (last := _last_model(store)):
+    if not (last := last_model(store)):
         return []
+
+    with embedding_tables(store, catalog) as (known, _):
+        was_run = not known.table(last["key"]).is_empty
 
     def load() -> ModelSource:
         if not was_run or model_key(folder := find_model(last["name"], download=False)) != last["key"]:
             raise CropdeckError("It has not been run here, or has changed since.")
         return ModelSource(folder, last["key"])
 
-    with embedding_tables(store, catalog) as (known, _):
-        was_run = not known.table(last["key"]).is_empty
     try:
         return _embed_missing(store, catalog, last["key"], load)
     except CancelledError:
@@ -203,8 +204,7 @@ class Analysis:
         try:
             yield
         except OSError as error:
-            text = f"Cannot write to {cache_folder().parent} ({error.strerror}), so the analysis is not kept."
-            self.notices.append(warning("cache_not_written", printable(text)))
+            self.notices.append(not_written(cache_folder().parent, error, "the analysis is not kept"))
 
 
 def _with_boxes(store: Store, pairs: Mapping[int, Ints]) -> dict[int, Comparisons]:

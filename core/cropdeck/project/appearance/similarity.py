@@ -8,8 +8,8 @@ import pandas as pd
 
 from cropdeck._util.arrays import NO_ROW, Ints, parts
 from cropdeck._util.vectors import Vectors, unit
-from cropdeck.boxes.groups import group_numbers
-from cropdeck.boxes.table import NO_TRACK, XYXY
+from cropdeck.boxes.groups import track_or_box_keys
+from cropdeck.boxes.table import XYXY
 from cropdeck.errors import CropdeckError
 from cropdeck.export.look_alikes import FindLookAlikes, LookAlikes, find_look_alikes
 from cropdeck.project.appearance.embeddings import cached_embeddings, is_analyzed
@@ -85,8 +85,7 @@ def similarity_to(store: Store, catalog: Catalog, examples: Sequence[int], id_co
 
 def _nearest_samples(boxes: pd.DataFrame, sampled: Ints) -> tuple[Ints, Ints]:
     """The boxes that are in `sampled` or share a track with one that is, and the row of the nearest there."""
-    ids, video, track, frame = boxes.index.to_numpy(), *(boxes[name].to_numpy() for name in ("video", "track", "frame"))
-    groups = group_numbers(video, np.where(track == NO_TRACK, NO_TRACK - ids, track))
+    ids, groups, frame = boxes.index.to_numpy(), track_or_box_keys(boxes), boxes["frame"].to_numpy()
     rows = pd.Index(sampled).get_indexer(pd.Index(ids))
     known = rows != NO_ROW
     nearest = neighbours(groups, frame, groups[known], frame[known])[2]

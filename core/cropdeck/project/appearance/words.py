@@ -18,7 +18,7 @@ from cropdeck._util.progress import tracked
 from cropdeck._util.vectors import Vectors, sum_by, unit
 from cropdeck.analysis.hub import NotDownloadedError, find_model
 from cropdeck.analysis.words import OFFERED_MODEL, OFFERED_SIZE, WordsModel, words_model
-from cropdeck.boxes.groups import changes, group_numbers, places_in_runs
+from cropdeck.boxes.groups import changes, places_in_runs, track_or_box_keys
 from cropdeck.boxes.table import NO_TRACK, XYXY
 from cropdeck.errors import CropdeckError
 from cropdeck.project.appearance.clearness import clearest
@@ -213,9 +213,9 @@ def _pick(
     store: Store, catalog: Catalog, boxes: pd.DataFrame, revisions: Ints, earlier: tuple[pd.DataFrame, Picks] | None
 ) -> Picks:
     """A track whose boxes are as they were keeps its `earlier` picks, which saves time and embeddings."""
-    ids, (video, track, frame) = boxes.index.to_numpy(), boxes[["video", "track", "frame"]].to_numpy(np.int64).T
+    ids, frame = boxes.index.to_numpy(), boxes["frame"].to_numpy()
     rows = np.full(len(revisions) + 1, NO_ROW)
-    rows[ids] = owners = group_numbers(video, np.where(track == NO_TRACK, NO_TRACK - ids, track))
+    rows[ids] = owners = track_or_box_keys(boxes)
     covers, kept, is_new = np.zeros(owners.max(initial=-1) + 1, np.int64), ids[:0], np.ones(len(ids), np.bool_)
     if earlier:
         old_boxes, old = earlier

@@ -8,7 +8,7 @@ import pandas as pd
 from cropdeck._util.names import composed
 from cropdeck.boxes.attributes import MAX_TEXT_LENGTH, NO_VALUE, RESERVED_NAMES, is_fit_text
 from cropdeck.boxes.geometry import iou
-from cropdeck.boxes.groups import frame_keys_of, group_numbers
+from cropdeck.boxes.groups import frame_keys_of, track_keys_of
 from cropdeck.boxes.table import NO_BOX, NO_IDENTITY, NO_TRACK, XYXY, corners_of
 from cropdeck.errors import CropdeckError
 from cropdeck.project.edits.context import BoxIds, EditContext, count_boxes, describe_range, whole_number
@@ -207,7 +207,7 @@ def pass_on_attributes(store: Store, step: Step) -> None:
     boxes = boxes.assign(track=step.after("track")[ids], rejected=step.after("rejected")[ids])
     found = _heirs(boxes, boxes.loc[gone])
     gone, heirs = np.asarray(found.index, np.int64), np.asarray(found, np.int64)
-    tracks = group_numbers(boxes["video"].to_numpy(), boxes["track"].to_numpy())
+    tracks = track_keys_of(boxes)
     for one in attributes:
         labelled = tracks[(one.codes(columns, ids) != UNSET) & ~boxes["rejected"].to_numpy()]
         is_bare = ~np.isin(tracks[np.searchsorted(ids, heirs)], labelled)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.wording import counted
-from cropdeck.boxes.table import NO_BOX, NO_TRACK, PLACED_BY_HAND, XYXY, Origin
+from cropdeck.boxes.table import COMPUTED, NO_BOX, NO_TRACK, PLACED_BY_HAND, XYXY, Origin
 from cropdeck.project.edits.boxes import draw, move, reject, restore
 from cropdeck.project.edits.context import COLUMNS, QUESTION, BoxIds, EditContext
 from cropdeck.project.edits.motion import inside_picture, move_computed
@@ -53,8 +53,7 @@ def draw_keyframe(
             boxes = best_per_frame(edit.tracked_boxes(track, video))
             row = int(np.searchsorted(boxes["frame"], frame))
             near = boxes.iloc[max(row - 1, 0) : row + 2]
-            new = boxes_between(near.iloc[:-1], near.iloc[1:])
-            new = inside_picture(edit, new, new)
+            new = inside_picture(edit, boxes_between(near.iloc[:-1], near.iloc[1:]))
             step.add_computed(new)
             rejected = columns["frame"][columns.find(video=video, track=track, rejected=True)]
             if again := int(new["frame"].isin(rejected).sum()):
@@ -170,7 +169,7 @@ def _has_computed_neighbour(columns: BoxColumns, ids: Ids, frame: int) -> bool:
     """Whether a track is interpolated or followed on its nearest frame before or after `frame`."""
     frames = columns["frame"][ids]
     nearest = [frames[frames < frame].max(initial=-1), frames[frames > frame].min(initial=np.iinfo(frames.dtype).max)]
-    return bool(np.isin(columns["origin"][ids[np.isin(frames, nearest)]], [Origin.INTERPOLATED, Origin.FOLLOWED]).any())
+    return bool(np.isin(columns["origin"][ids[np.isin(frames, nearest)]], COMPUTED).any())
 
 
 def _lines(boxes: pd.DataFrame, box: int, sides: list[pd.DataFrame]) -> list[pd.DataFrame]:

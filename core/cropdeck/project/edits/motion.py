@@ -84,9 +84,8 @@ def interpolate(edit: EditContext, track: int, frame: int, *, video: int = 0) ->
         holes = gap_boxes(span, last - first)
         holes[XYXY] = corners_between(holes, span.iloc[[0, -1]])
         step.label = f"Interpolate track {track} from frame {first} to {last}"
-        return move_computed(edit, step, between, interpolated(span)) + len(
-            step.add_computed(inside_picture(edit, holes, holes))
-        )
+        moved = move_computed(edit, step, between, interpolated(span))
+        return moved + len(step.add_computed(inside_picture(edit, holes)))
 
 
 def fill_gaps(
@@ -129,7 +128,7 @@ def fill_gaps(
                 f"Skipped {counted(int(taken.sum()), 'frame')} where the track's box was rejected. "
                 "Restore the box, or interpolate.",
             )
-        new = inside_picture(edit, new[~taken], new[~taken])
+        new = inside_picture(edit, new[~taken])
         step.label = f"Fill {counted(new.index.nunique(), 'gap')}"
         return len(step.add_computed(new))
 
@@ -174,8 +173,9 @@ def move_computed(edit: EditContext, step: Step, boxes: pd.DataFrame, geometry: 
     return len(geometry)
 
 
-def inside_picture(edit: EditContext, geometry: pd.DataFrame, places: pd.DataFrame) -> pd.DataFrame:
-    """The rows of `geometry` that have some part in the picture. `places` has each row's video and frame."""
+def inside_picture(edit: EditContext, geometry: pd.DataFrame, places: pd.DataFrame | None = None) -> pd.DataFrame:
+    """The rows of `geometry` that have some part in the picture. `places` has their video and frame, if it lacks them."""
+    places = geometry if places is None else places
     sizes = edit.catalog.picture_sizes(places["video"].to_numpy(), places["frame"].to_numpy())
     if not (inside := in_picture(corners_of(geometry), sizes)).all():
         edit.say("outside", f"Skipped {counted(int((~inside).sum()), 'box')} that would lie outside the picture.")

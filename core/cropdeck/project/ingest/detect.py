@@ -29,6 +29,7 @@ from cropdeck.project.storage.cache import (
     cache_folder,
     cache_key,
     load_detections,
+    not_written,
     save_detections,
     save_weak,
     trim_cache,
@@ -131,8 +132,7 @@ def _keep_weak(catalog: Catalog, weak: Mapping[int, Floats], record: str) -> lis
         for video, boxes in weak.items():
             save_weak(cache_key(catalog.entries()[video].fingerprint, record), boxes)
     except OSError as error:
-        text = f"Cannot write to {cache_folder(WEAK)} ({error.strerror}), so fewer missed objects will be found."
-        return [warning("cache_not_written", printable(text))]
+        return [not_written(cache_folder(WEAK), error, "fewer missed objects will be found")]
     trim_cache(WEAK)
     return []
 
@@ -191,8 +191,7 @@ def _run(
                 if keys:
                     save_detections(keys[result.key], part)
             except OSError as error:
-                text = f"Cannot write to {cache_folder(DETECTIONS)} ({error.strerror}), so a stopped run starts afresh."
-                notices.append(warning("cache_not_written", printable(text)))
+                notices.append(not_written(cache_folder(DETECTIONS), error, "a stopped run starts afresh"))
     trim_cache(DETECTIONS)
     if Stage("Detecting").cancelled:
         is_kept = bool(keys) and all(notice.code != "cache_not_written" for notice in notices)

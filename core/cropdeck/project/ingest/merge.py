@@ -11,7 +11,7 @@ from cropdeck._util.notices import Notice, info, warning
 from cropdeck._util.wording import counted
 from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.groups import group_numbers
-from cropdeck.boxes.table import NO_CLASS, NO_TRACK, XYXY, Origin, corners_of
+from cropdeck.boxes.table import COMPUTED, NO_CLASS, NO_TRACK, XYXY, Origin, corners_of
 from cropdeck.labels import Numbering
 from cropdeck.project.saved.checked import is_ruled_out
 from cropdeck.project.storage.decisions import Decided
@@ -267,7 +267,7 @@ class BoxMerger:
         step, ids, origins = self._step, old.index.to_numpy(), old["origin"].to_numpy()
         is_kept = ~old["rejected"].to_numpy()
         # A filled box that lies off its BASE carries a correction, and a detected one with this origin was smoothed.
-        is_filled = np.isin(origins, (Origin.INTERPOLATED, Origin.FOLLOWED))
+        is_filled = np.isin(origins, COMPUTED)
         is_filled &= old["label_frame"].to_numpy() == NO_LABEL_FRAME
         is_filled &= np.isclose(corners_of(old), corners_of(old, BASE)).all(axis=1)
         follows = is_kept & ~is_placed(old) & (is_filled | (origins == Origin.DETECTED) | ~old["touched"].to_numpy())

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Ints
+from cropdeck._util.arrays import Floats, Ints
 from cropdeck.boxes.groups import changes, pictures_at
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, PLACED_BY_HAND, XYXY, Origin, class_label
 from cropdeck.crop import Windows, plan_windows
@@ -163,18 +163,24 @@ def frames_to_decode(project: Project, video: int, frames: Ints) -> Ints:
     return frames - seek_points[np.maximum(np.searchsorted(seek_points, frames, side="right") - 1, 0)]
 
 
+def in_output(corners: Floats, windows: Windows) -> Floats:
+    """Where boxes lie in the pictures that are cut, as [n, 4] corners. There is a window for each, or one for all."""
+    start, size, scaled, out = (
+        np.column_stack([getattr(windows, name) for name in names])[:, None]
+        for names in [("x", "y"), ("w", "h"), ("scaled_w", "scaled_h"), ("out_w", "out_h")]
+    )
+    placed: Floats = ((corners.reshape(-1, 2, 2) - start) / size).clip(0, 1) * scaled + (out - scaled) / 2
+    return placed.reshape(-1, 4)
+
+
 def subject_in_crop(project: Project, spots: Sequence[Spot], settings: ExportSettings) -> list[list[float]]:
     """Where each spot's corners lie in its crop, as shares of the crop's width and height."""
     footage = [project.catalog.video(video).shown(as_stored=settings.as_stored) for video, _, _ in spots]
     frame_sizes = [video.frame_sizes([frame])[0] for video, (_, frame, _) in zip(footage, spots, strict=True)]
     corners = np.array([xyxy for _, _, xyxy in spots], np.float64).reshape(-1, 2, 2)
     cut = plan_windows(corners, frame_sizes, settings, [video.pixel_aspect for video in footage])
-    start, size, scaled, out = (
-        np.column_stack(pair)[:, None]
-        for pair in [(cut.x, cut.y), (cut.w, cut.h), (cut.scaled_w, cut.scaled_h), (cut.out_w, cut.out_h)]
-    )
-    shares = (((corners - start) / size).clip(0, 1) * scaled + (out - scaled) / 2) / out
-    return list(shares.reshape(-1, 4).round(4).tolist())
+    shares = in_output(corners, cut) / np.column_stack([cut.out_w, cut.out_h] * 2)
+    return list(shares.round(4).tolist())
 
 
 def film_strip(project: Project, video: int, track: int, slots: int) -> list[dict[str, Any]]:

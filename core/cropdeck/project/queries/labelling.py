@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.analysis.suggest import NO_VALUE
+from cropdeck.boxes.groups import track_or_box_keys
 from cropdeck.boxes.table import NO_TRACK
 from cropdeck.errors import CropdeckError
 from cropdeck.project.appearance.suggestions import track_features, track_guesses
@@ -97,16 +97,15 @@ def tracks_to_label(project: Project) -> int:
     with store.reading() as columns:
         label_by, ids = saved_settings(store).label_by, visible_ids(store)
         names = [name for name in (None, *attributes_of(store)) if label_by in (None, name)]
-        codes, tracks = [codes_of(store, name, ids) for name in names], columns["track"][ids]
-        tracks = np.where(tracks == NO_TRACK, -1 - ids, columns["video"][ids].astype(np.int64) << 32 | tracks)
-    tracks, distinct = pd.factorize(tracks)
-    missing = []
+        codes, boxes = [codes_of(store, name, ids) for name in names], columns.table(ids, ["video", "track"])
+    tracks = track_or_box_keys(boxes)
+    count, missing = tracks.max(initial=-1) + 1, []
     for of_boxes in codes:
-        labels, has = np.full(len(distinct), NO_VALUE), of_boxes != NO_VALUE
+        labels, has = np.full(count, NO_VALUE), of_boxes != NO_VALUE
         labels[tracks[has]] = of_boxes[has]
         counts = np.unique(labels[labels != NO_VALUE], return_counts=True)[1]
         counts *= len(counts) > 1  # A model can learn nothing from one label.
-        missing.append(int(min(np.ceil(ENOUGH_SHARE * len(distinct)), ENOUGH_TRACKS) - counts.sum()))
+        missing.append(int(min(np.ceil(ENOUGH_SHARE * count), ENOUGH_TRACKS) - counts.sum()))
     return max(min(missing, default=0), 0)
 
 

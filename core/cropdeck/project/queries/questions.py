@@ -150,5 +150,4 @@ def _spread(ids: Ints, wanted: list[int]) -> Ints:
 def analyze(project: Project, model: str | None) -> tuple[list[Notice], str]:
     """Returns the warnings and the model now in use. As `model`, None keeps the last one, and "" is no model."""
     notices = embeddings.analyze(project.store, project.catalog, embeddings.NO_MODEL if model == "" else model)
-    with project.store.reading():
-        return notices, (project.store.document(embeddings.MODEL_DOCUMENT, {}) or {}).get("name", "")
+    return notices, embeddings.last_model(project.store).get("name", "")

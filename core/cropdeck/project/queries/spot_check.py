@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Floats
 from cropdeck._util.options import Plain
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, corners_of
-from cropdeck.crop import Windows
 from cropdeck.export.spot_check import content_settings
 from cropdeck.project.output.snapshot import SPOT_CHECKS
 from cropdeck.project.output.spot_check import SpotCheck
 from cropdeck.project.project import Project
+from cropdeck.project.queries.boxes import in_output
 from cropdeck.project.saved.settings import saved_settings
 
 PICTURES_OF_CLIP = 5
@@ -60,7 +59,7 @@ def _tile(check: SpotCheck, row: int, boxes: pd.DataFrame) -> dict[str, Any]:
         tile |= {"id": crop.index.item(), "classId": crop["class_id"].item()}
         tile |= {"track": None if track == NO_TRACK else track, "xyxy": corners_of(crop)[0].tolist()}
     if check.unit != "crop":
-        corners = _in_output(corners_of(boxes if check.unit == "frame" else crop), window)
+        corners = in_output(corners_of(boxes if check.unit == "frame" else crop), window).round(1)
         tile["xyxy"] = np.concatenate([window.x, window.y, window.x + window.w, window.y + window.h]).tolist()
         tile["size"] = [window.out_w.item(), window.out_h.item()]
         tile["grey"] = check.grey[tile["video"]].tolist()
@@ -68,10 +67,3 @@ def _tile(check: SpotCheck, row: int, boxes: pd.DataFrame) -> dict[str, Any]:
             {"label": label, "xyxy": xyxy} for label, xyxy in zip(boxes["label"], corners.tolist(), strict=True)
         ]
     return tile
-
-
-def _in_output(corners: Floats, window: Windows) -> Floats:
-    start, size = np.hstack([window.x, window.y]), np.hstack([window.w, window.h])
-    scaled, out = np.hstack([window.scaled_w, window.scaled_h]), np.hstack([window.out_w, window.out_h])
-    placed: Floats = ((corners.reshape(-1, 2, 2) - start) / size).clip(0, 1) * scaled + (out - scaled) / 2
-    return placed.reshape(-1, 4).round(1)

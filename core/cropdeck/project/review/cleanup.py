@@ -13,7 +13,7 @@ from cropdeck._util.progress import Stage
 from cropdeck._util.progress_bar import progress_bar
 from cropdeck._util.threads import one_blas_thread
 from cropdeck._util.wording import counted
-from cropdeck.boxes.groups import group_numbers, picture_keys
+from cropdeck.boxes.groups import group_numbers, picture_keys, track_keys_of
 from cropdeck.boxes.table import NO_BOX, NO_TRACK, XYXY
 from cropdeck.errors import CropdeckError
 from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, analyze, cached_embeddings
@@ -41,14 +41,12 @@ class Planned:
     Attributes:
         boxes: By id, the `track`, `class_id` and `group` of each box that is in a track, and whether that group is
             `unconfirmed`.
-        videos: Those that were planned. The others are as an earlier Clean up left them.
     """
 
     revision: int
     boxes: pd.DataFrame
     rejected: Ids
     added: pd.DataFrame
-    videos: list[int]
     counts: dict[str, int]
     examples: dict[str, Ints]
     notices: list[Notice]
@@ -148,7 +146,7 @@ def _plan(
         added = added[~np.isin(picture_keys(added), marked_frames(store)) & ~regions_of(store).hold(added)]
     examples = plan.examples | {"gaps": plan.examples["gaps"][np.isin(plan.examples["gaps"][:, 0], added.index)]}
     counts = plan.counts | {"gaps": len(added)}
-    return Planned(revision, table, plan.rejected, added, list(to_do), counts, examples, notices)
+    return Planned(revision, table, plan.rejected, added, counts, examples, notices)
 
 
 def _tracks(columns: BoxColumns) -> pd.DataFrame:
@@ -183,7 +181,7 @@ def _with_hidden(columns: BoxColumns, plan: Plan, shown: Ids) -> tuple[pd.DataFr
         added = added.assign(group=boxes["group"].loc[added.index].to_numpy())
         added = added[~among(added, taken) & ~among(added, boxes[len(plan.boxes) :], ["video", "frame", "group"])]
     # A group is unconfirmed if it has several tracks that were not all of one identity before.
-    track = group_numbers(boxes["video"].to_numpy(), boxes["track"].to_numpy())
+    track = track_keys_of(boxes)
     before = pd.DataFrame({"group": boxes["group"].to_numpy(), "old": columns["identity"][boxes.index]})
     tracks = before.groupby(track).max().groupby("group")["old"].agg(["size", "min", "max"])
     is_new = (tracks["size"] > 1) & ((tracks["min"] != tracks["max"]) | (tracks["min"] <= 0))

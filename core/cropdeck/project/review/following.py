@@ -23,6 +23,7 @@ from cropdeck.project.saved.settings import saved_goal
 from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.store import Store
 from cropdeck.repair.parameters import PARAMETERS
+from cropdeck.tracks.ops import in_track_order
 from cropdeck.tracks.overlap import occlusion_of
 from cropdeck.video.cache import FrameCache
 from cropdeck.video.frame import Pixels
@@ -82,8 +83,7 @@ def follow_ends(store: Store, catalog: Catalog) -> None:
 def _open_ends(catalog: Catalog, boxes: pd.DataFrame) -> dict[End, int]:
     """The least covered ends of lasting tracks, each with the frames until its track goes on or the labels stop."""
     labelled = boxes.groupby("video")["frame"].agg(["min", "max"])
-    tracked = boxes[boxes["track"] != NO_TRACK]
-    tracked = tracked.take(np.lexsort([tracked[name] for name in ("frame", "track", "video")]))
+    tracked = in_track_order(boxes[boxes["track"] != NO_TRACK])
     video, frame = tracked["video"].to_numpy(), tracked["frame"].to_numpy()
     is_first, fps = changes(video, tracked["track"].to_numpy()), np.array([one.fps for one in catalog.entries()])[video]
     track, pauses = np.cumsum(is_first) - 1, np.diff(frame, prepend=0) - 1

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
-from cropdeck.boxes.groups import group_numbers
+from cropdeck.boxes.groups import track_keys_of
 from cropdeck.boxes.regions import Regions
 from cropdeck.plan.goals import Goal
 from cropdeck.plan.selection import select, surroundings
@@ -96,7 +96,7 @@ def dataset_of(store: Store, catalog: Catalog) -> Dataset:
             boxes[PASSED_OVER] = passed_over(store, boxes)
         chance, density = np.zeros((2, len(columns) + 1))
     if boxes is not None:
-        tracks = group_numbers(boxes["video"].to_numpy(), boxes["track"].to_numpy())
+        tracks = track_keys_of(boxes)
         boxes = boxes.assign(track_number=tracks, doubt=0.0, **surroundings(boxes, settings))
         eligible = _eligible(store, catalog, boxes[~regions.hold(boxes)] if regions else boxes, settings)
         taken = select(eligible, settings).boxes

@@ -37,7 +37,7 @@ _WORDS = {
 }
 
 
-def list_questions(store: Store, catalog: Catalog) -> pd.DataFrame:
+def suspects_table(store: Store, catalog: Catalog) -> pd.DataFrame:
     """`project.suspects`. Its `attrs` have the `Outlook`, and `notices` that say what could not be analysed."""
     found, dataset = search(store, catalog, analyse=True), dataset_of(store, catalog)
     with store.reading():

@@ -20,6 +20,8 @@ import platformdirs
 
 from cropdeck._util.arrays import Floats
 from cropdeck._util.atomic import written_whole
+from cropdeck._util.notices import Notice, warning
+from cropdeck._util.paths import printable
 from cropdeck.analysis.detect.run import Detections
 
 T = TypeVar("T")
@@ -76,6 +78,10 @@ def write_cached(kind: str, name: str, arrays: Mapping[str, Any], *, compress: b
     cache_folder(kind).mkdir(mode=0o700, parents=True, exist_ok=True)
     with written_whole(cache_folder(kind) / name) as file:
         (np.savez_compressed if compress else np.savez)(file, **arrays)
+
+
+def not_written(folder: Path, error: OSError, consequence: str) -> Notice:
+    return warning("cache_not_written", printable(f"Cannot write to {folder} ({error.strerror}), so {consequence}."))
 
 
 def trim_cache(kind: str = EMBEDDINGS) -> None:

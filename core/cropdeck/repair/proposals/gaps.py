@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, parts
-from cropdeck.boxes.geometry import iou, shared_area, sizes
+from cropdeck.boxes.geometry import iou, share_inside
 from cropdeck.boxes.groups import picture_keys
 from cropdeck.boxes.table import XYXY, Origin, corners_of
 from cropdeck.repair.cues import CueReader
@@ -54,7 +54,7 @@ def propose_fills(
     corners, others = corners_of(boxes), np.r_[scene.corners, corners_of(left_out)]
     new, other = touching_pairs(picture_keys(boxes), corners, np.r_[scene.picture, picture_keys(left_out)], others)
     is_real, covered = other < len(scene), np.zeros(len(boxes))
-    shares = shared_area(corners[new], others[other]) / np.maximum(sizes(corners[new]).prod(axis=1), 1e-9)
+    shares = share_inside(corners[new], others[other])
     np.maximum.at(covered, new[is_real], shares[is_real])
     wanted = (covered <= PARAMETERS.hidden_share) | (missing[is_gap][boxes["gap"]] <= scene.steps(PARAMETERS.context_s))
     overlap = iou(corners[new], others[other])

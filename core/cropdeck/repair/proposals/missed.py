@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
-from cropdeck.boxes.geometry import iou, shared_area, sizes
+from cropdeck.boxes.geometry import iou, share_inside
 from cropdeck.boxes.groups import changes, picture_keys, places_in_runs
 from cropdeck.boxes.regions import Regions
 from cropdeck.boxes.table import NO_BOX, XYXY, corners_of
@@ -124,7 +124,7 @@ def _unobstructed(tracks: Tracklets, boxes: pd.DataFrame, batch: Batch, sighting
     scene, keys, corners = tracks.scene, picture_keys(boxes), corners_of(boxes)
     covered, is_taken = np.zeros(len(boxes)), np.isin(keys, sightings.checked) | sightings.regions.hold(boxes)
     new, other = touching_pairs(keys, corners, scene.picture, scene.corners)
-    np.maximum.at(covered, new, shared_area(corners[new], scene.corners[other]) / sizes(corners[new]).prod(axis=1))
+    np.maximum.at(covered, new, share_inside(corners[new], scene.corners[other]))
     is_taken[new[iou(corners[new], scene.corners[other]) >= PARAMETERS.double_iou]] = True
     is_taken |= _lie_on(boxes, batch.left_out[~batch.left_out.index.isin(sightings.weak["hidden"])])
     # A line that is mostly one that was turned down is the same question from the other end.

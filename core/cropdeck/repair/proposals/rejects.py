@@ -7,7 +7,7 @@ import numpy.typing as npt
 import pandas as pd
 
 from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask
-from cropdeck.boxes.geometry import iou, shared_area, sizes
+from cropdeck.boxes.geometry import iou, share_inside, sizes
 from cropdeck.boxes.groups import changes, pair_keys
 from cropdeck.boxes.table import NO_TRACK
 from cropdeck.repair.calibration import Calibration
@@ -49,7 +49,8 @@ def propose_rejects(
     """
     (partners, may_be_worn), order = _partners(tracklets, placed, vouched_for | is_paired), tracklets.order
     found = [(order, tracklets.owner[order]), _doubled(tracklets, partners), _jumped(tracklets)]
-    rows, kinds = np.concatenate([one[0] for one in found]), np.arange(3).repeat([len(one[0]) for one in found])
+    rows = np.concatenate([one[0] for one in found])
+    kinds = np.repeat([WHOLE, DOUBLED, JUMPED], [len(one[0]) for one in found])
     stretch = np.cumsum(changes(kinds, np.concatenate([one[1] for one in found]))) - 1
     is_repeat = (kinds != WHOLE) & (np.bincount(stretch)[stretch] == tracklets.length[tracklets.owner[rows]])
     kept = ~is_repeat & (np.bincount(stretch, vouched_for[rows] | (is_paired[rows] & (kinds != JUMPED))) == 0)[stretch]
@@ -66,8 +67,8 @@ def _partners(tracklets: Tracklets, placed: Mask, vouched_for: Mask) -> tuple[In
     scene = tracklets.scene
     pairs = np.stack(overlapping_pairs(scene.step, scene.corners))
     first, second = np.take_along_axis(pairs, np.argsort(tracklets.owner[pairs], axis=0), axis=0)
-    overlap = iou(scene.corners[first], scene.corners[second])
-    inside = np.maximum(_inside(scene.corners, first, second), _inside(scene.corners, second, first))
+    one, other = scene.corners[first], scene.corners[second]
+    overlap, inside = iou(one, other), np.maximum(share_inside(one, other), share_inside(other, one))
     is_on = (
         ((overlap >= PARAMETERS.double_iou) | (inside >= PARAMETERS.hidden_share)) & ~placed[first] & ~placed[second]
     )
@@ -102,11 +103,6 @@ def _doubled(tracklets: Tracklets, partners: Ints) -> tuple[Ints, Ints]:
         np.diff(scene.step[rows], prepend=0) > scene.steps(PARAMETERS.context_s)
     )
     return rows, np.cumsum(is_new)
-
-
-def _inside(corners: Floats, rows: Ints, others: Ints) -> Floats:
-    """The share of each row's area that lies within the other."""
-    return np.asarray(shared_area(corners[rows], corners[others]) / np.maximum(sizes(corners[rows]).prod(axis=1), 1e-9))
 
 
 def _off_path(tracklets: Tracklets, left: Ints, rows: Ints, right: Ints) -> Floats:
@@ -189,7 +185,7 @@ def _cues(stretches: Stretches) -> Cues:
         "occlusion": mean(scene.occlusion[rows]),
         "doubled": doubled,
         "overlap": mean(lies_on * iou(scene.corners[rows], scene.corners[others])) / doubled,
-        "inside": mean(lies_on * _inside(scene.corners, rows, others)) / doubled,
+        "inside": mean(lies_on * share_inside(scene.corners[rows], scene.corners[others])) / doubled,
         "shared_edges": mean(lies_on * (edges < 0.06).mean(axis=1)) / doubled,
         # Where one tracklet ends on another that has only just begun, the object was handed from one to the other.
         "handover": np.log1p(np.minimum(*handovers)).clip(max=4),
