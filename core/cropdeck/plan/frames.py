@@ -105,58 +105,25 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
     wanted, problems = with_pixels(kept[kept["wanted"]], videos, details)
     problems = [*inputs.warnings, *problems, *hidden_label_warnings(boxes, details, settings.label_by)]
 
-    wanted, frames = _judged_frames(inputs, settings, kept, wanted, needs_labels=not has_no_classes)
-    claimed = pictures_at(inputs.checked)["video"].isin(list(videos))
-    if lapsed := int(claimed.sum() - frames["checked"].sum()):
-        problems.append(
-            f"Taken as not checked: {counted(lapsed, 'frame')} on which the filter now shows classes or detections "
-            "that were not in view at the check. Check them again, or narrow the filter."
-        )
-    faults = frames["fault"].value_counts(sort=False)
-    dropped = {str(rule): int(count) for rule, count in faults.items()}
-    left_out = frames[frames["fault"].notna()]
-    is_chosen = frames["checked"]
-    if settings.only_checked:
-        dropped["frames that are not checked"] = sum(video.frame_count for video in videos.values()) - len(frames)
-    else:
-        thinned = select(frames[frames["fault"].isna()].assign(track=NO_TRACK), settings).boxes
-        is_chosen = is_chosen | frames.index.isin(thinned.index)
-        dropped[f"frames skipped to keep 1 in {settings.every_nth or 1:,}"] = int(
-            (~is_chosen & frames["fault"].isna()).sum()
-        )
-        dropped[_NO_BOX] = sum(video.frame_count for video in videos.values()) - len(frames)
-    judged, frames = frames, frames.loc[is_chosen & frames["fault"].isna(), ["video", "frame"]]
+    wanted, judged = _judged_frames(inputs, settings, kept, wanted, needs_labels=not has_no_classes)
+    problems += _lapsed_checks(inputs, judged)
+    frames, dropped = _chosen_frames(judged, sum(video.frame_count for video in videos.values()), settings)
     labels = _with_shapes(wanted[np.isin(picture_keys(wanted), frames.index)], videos)
     if labels.empty:
-        why = [f"There are {count:,} {rule}." for rule, count in faults.items() if count]
-        hint = _HINT if why else "Load, detect or draw some boxes, or leave out fewer classes."
-        if len(kept) and is_ignored.all():
-            hint = "Every box lies in an ignored region. Remove one."
-        elif settings.only_checked and not why:
-            hint = "No checked frame has a box. Check some under Hard frames, or with project.edit.mark_checked."
-        raise CropdeckError(" ".join(["There is no frame with all its objects labelled.", *problems, *why, hint]))
-    if len(left_out):
-        first = f"frame {left_out['frame'].iloc[0]} of {details[left_out['video'].iloc[0]].name}"
-        problems.append(
-            f"Left out {counted(len(left_out), 'frame')} on which an object would have no label, starting with "
-            f"{first}. {_HINT}"
-        )
-
+        raise _no_complete_frame(judged, settings, problems, all_ignored=bool(len(kept) and is_ignored.all()))
+    problems += _incomplete_frames(inputs, judged)
     require_confirmed(boxes, labels, settings.label_by)
     samples = np.searchsorted(frames.index, picture_keys(labels))
     classes = list_classes(inputs, labels, label_names, settings, earlier)
     labels = labels.assign(sample=samples, number=classes.numbers_of(labels["label"]))
     frames = frames.reset_index(drop=True)
-    empty = frames[~frames.index.isin(samples)]
-    # Without tracks, so that no frame is on two sides. An empty frame takes part with one row.
-    rows = pd.concat([by_label(labels)[["video", "frame", "class_id"]], empty.assign(class_id=BACKGROUND)])
-    rows = rows.assign(track=NO_TRACK, identity=NO_IDENTITY).reset_index(drop=True)
+    rows, frame_of_row = _rows_to_split(frames, labels)
     splits, split_warnings = assign_splits(rows, videos, label_names, settings, by_frame=True, own=own, earlier=earlier)
-    frames["split"] = pd.Categorical(splits.groupby(np.append(samples, empty.index)).first())
+    frames["split"] = pd.Categorical(splits.groupby(frame_of_row).first())
     labels["split"] = frames["split"].array[samples]
     _require_train_and_val(frames, settings, problems, is_kept=earlier is not None, has_own=bool(own.by_video))
-    if len(empty):
-        notes.insert(0, f"Empty frames, which teach the background: {len(empty):,}.")
+    if empty := len(rows) - len(labels):
+        notes.insert(0, f"Empty frames, which teach the background: {empty:,}.")
     if settings.layout == "coco" and not (frames["split"] == "test").any():
         notes.append("There are no test frames. RF-DETR needs some, so the file in test/ lists the val frames.")
     videos = as_shown(videos, settings)
@@ -173,7 +140,7 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
         label_names=label_names,
         settings=settings,
         earlier=earlier,
-        dropped={rule: count for rule, count in dropped.items() if count},
+        dropped=dropped,
         notes=[f"The frames have {counted(len(labels), 'box')}, and the classes count boxes.", *notes, *classes.notes],
         warnings=[*problems, *split_warnings],
     )
@@ -222,6 +189,58 @@ def _judged_frames(
         fault=pd.Categorical.from_codes(first, pd.Index(list(faults))),
         origin=np.where(was_seen, Origin.DETECTED, Origin.DRAWN),
     )
+
+
+def _chosen_frames(judged: pd.DataFrame, total: int, settings: ExportSettings) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The complete frames that are checked or survive the thinning, and why the rest of `total` frames are dropped."""
+    dropped = {str(rule): int(count) for rule, count in judged["fault"].value_counts(sort=False).items()}
+    complete = judged[judged["fault"].isna()]
+    is_chosen = complete["checked"]
+    if settings.only_checked:
+        dropped["frames that are not checked"] = total - len(judged)
+    else:
+        is_chosen = is_chosen | complete.index.isin(select(complete.assign(track=NO_TRACK), settings).boxes.index)
+        dropped[f"frames skipped to keep 1 in {settings.every_nth or 1:,}"] = int((~is_chosen).sum())
+        dropped[_NO_BOX] = total - len(judged)
+    return complete.loc[is_chosen, ["video", "frame"]], {rule: count for rule, count in dropped.items() if count}
+
+
+def _rows_to_split(frames: pd.DataFrame, labels: pd.DataFrame) -> tuple[pd.DataFrame, Ints]:
+    """A row for each label and each empty frame, and its sample. They have no tracks, so no frame is on two sides."""
+    empty = frames[~frames.index.isin(labels["sample"])]
+    rows = pd.concat([by_label(labels)[["video", "frame", "class_id"]], empty.assign(class_id=BACKGROUND)])
+    rows = rows.assign(track=NO_TRACK, identity=NO_IDENTITY).reset_index(drop=True)
+    return rows, np.append(labels["sample"], empty.index)
+
+
+def _lapsed_checks(inputs: ExportInput, judged: pd.DataFrame) -> list[str]:
+    claimed = pictures_at(inputs.checked)["video"].isin(list(inputs.videos))
+    if not (lapsed := int(claimed.sum() - judged["checked"].sum())):
+        return []
+    return [
+        f"Taken as not checked: {counted(lapsed, 'frame')} on which the filter now shows classes or detections "
+        "that were not in view at the check. Check them again, or narrow the filter."
+    ]
+
+
+def _incomplete_frames(inputs: ExportInput, judged: pd.DataFrame) -> list[str]:
+    if (left_out := judged[judged["fault"].notna()]).empty:
+        return []
+    first = f"frame {left_out['frame'].iloc[0]} of {inputs.details[left_out['video'].iloc[0]].name}"
+    count = counted(len(left_out), "frame")
+    return [f"Left out {count} on which an object would have no label, starting with {first}. {_HINT}"]
+
+
+def _no_complete_frame(
+    judged: pd.DataFrame, settings: ExportSettings, problems: list[str], *, all_ignored: bool
+) -> CropdeckError:
+    why = [f"There are {count:,} {rule}." for rule, count in judged["fault"].value_counts(sort=False).items() if count]
+    hint = _HINT if why else "Load, detect or draw some boxes, or leave out fewer classes."
+    if all_ignored:
+        hint = "Every box lies in an ignored region. Remove one."
+    elif settings.only_checked and not why:
+        hint = "No checked frame has a box. Check some under Hard frames, or with project.edit.mark_checked."
+    return CropdeckError(" ".join(["There is no frame with all its objects labelled.", *problems, *why, hint]))
 
 
 def _is_wanted(boxes: pd.DataFrame, class_names: ClassNames, settings: ExportSettings) -> Mask:
