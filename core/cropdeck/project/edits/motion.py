@@ -174,7 +174,7 @@ def move_computed(edit: EditContext, step: Step, boxes: pd.DataFrame, geometry: 
 
 
 def inside_picture(edit: EditContext, geometry: pd.DataFrame, places: pd.DataFrame | None = None) -> pd.DataFrame:
-    """The rows of `geometry` that have some part in the picture. `places` has their video and frame, if it lacks them."""
+    """The rows of `geometry` that have some part in the picture. `places` has their video and frame, if needed."""
     places = geometry if places is None else places
     sizes = edit.catalog.picture_sizes(places["video"].to_numpy(), places["frame"].to_numpy())
     if not (inside := in_picture(corners_of(geometry), sizes)).all():

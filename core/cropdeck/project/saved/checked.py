@@ -35,7 +35,7 @@ def keys_of(columns: BoxColumns, ids: Ids) -> Ints:
 
 
 def save_marks(step: Step, video: int, frames: Ints, *, checked: bool, hidden: set[int]) -> None:
-    """Check or uncheck frames while the filter hides the classes `hidden`. Those that an earlier check saw count too."""
+    """Check or uncheck frames while the filter hides the classes `hidden`. What an earlier check saw still counts."""
     marks = step.document(CHECKED, {})
     fates = {old: checked and _mark(hidden & _unseen(old) if old else hidden) for old in {False, *marks.values()}}
     keys = (f"{video},{frame}" for frame in frames.tolist())

@@ -43,7 +43,7 @@ def decide(step: Step, ids: Ids, what: Decided) -> None:
 
 
 def reason_bit(reason: str) -> int:
-    """The reason's bit in `dismissed`. `recurring` shares that of `rare_class`, since a no to either means a real object."""
+    """The reason's bit in `dismissed`. `recurring` shares that of `rare_class`: a no to either means an object."""
     return 1 << DISMISSIBLE.index("rare_class" if reason == RECURRING else reason)
 
 
