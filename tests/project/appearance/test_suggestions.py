@@ -139,6 +139,25 @@ def test_a_declined_suggestion_is_not_confirmed_or_made_again(project):
     assert suggested(project, "kind")[9] == "ant"
 
 
+def test_a_decline_follows_a_rename_and_goes_with_its_attribute(project):
+    project.analyze()
+    label(project, [1, 2, 3, 4])
+    listing, tiles = listed(project)
+    decline_suggestions(project, listing.order.suggestions, listing.boxes_of(tiles[9]))
+    project.edit.rename_attribute("kind", "species")
+    project.edit.rename_value("species", "ant", "termite")
+    assert [suggested(project, "species")[track] for track in (5, 9)] == ["termite", None]
+    project.edit.rename_value("species", "termite", "bee")  # It is no ant, but it may well be a bee.
+    assert suggested(project, "species")[9] == "bee"
+    for _ in range(3):
+        project.undo()
+    assert suggested(project, "kind")[9] is None
+    project.edit.remove_attribute("kind")
+    project.edit.add_attribute("kind", NAMES)
+    label(project, [1, 2, 3, 4])
+    assert suggested(project, "kind")[9] == "ant"
+
+
 def test_one_slip_does_not_make_features_that_say_nothing_the_best(project):
     label(project, [1, 5, 9, 13, 17, 2])
     label(project, [6], value=lambda _: "ant")

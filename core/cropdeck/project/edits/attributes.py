@@ -14,7 +14,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.project.edits.context import BoxIds, EditContext, count_boxes, describe_range, whole_number
 from cropdeck.project.saved.attributes import UNSET, Attribute, attribute_named, attributes_of, declare, save_attributes
 from cropdeck.project.saved.filtering import filter_after_attribute_edit
-from cropdeck.project.saved.opinions import opinions_after_edit
+from cropdeck.project.saved.opinions import declines_after_edit, opinions_after_edit
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
@@ -169,6 +169,7 @@ def _redefine(
         edit.say("cleared", f"Cleared {old.name} of {count_boxes(lost)}. Undo brings it back.")
     filter_after_attribute_edit(edit.store, step, old.name, name, fates)
     opinions_after_edit(edit.store, step, old.name, fates if name else None)
+    declines_after_edit(step, old.name, name, fates)
 
 
 def _text(text: str, what: str) -> str:

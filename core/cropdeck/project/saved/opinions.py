@@ -1,11 +1,11 @@
-"""What is said about a label from outside: descriptions of its values, and a model's predictions for boxes.
+"""What is said about a label beside its values: descriptions, a model's predictions, and declined suggestions.
 
 A label is an attribute, or the class where the attribute's name is None. Each has one document, which names a value
 as the edits do: by its text, or by a class's id.
 """
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -148,7 +148,7 @@ def _document(store: Store, attribute: str | None) -> dict[str, Any]:
 
 
 def codes_of(store: Store, attribute: str | None, ids: Ids) -> Ints:
-    """Each box's class id, or its value's position in the attribute, or NO_VALUE."""
+    """Each box's class id, or its value's position in the attribute, or UNSET."""
     with store.reading() as columns:
         if attribute is None:
             return columns["class_id"][ids].astype(np.int64)
@@ -163,8 +163,20 @@ def values_of(store: Store, attribute: str | None) -> dict[int, str]:
 def decline(store: Store, attribute: str | None, values: list[tuple[int, int | str]]) -> None:
     """Note that the track of each box does not have that value, or that class, as one undo step."""
     with store.step(f"Decline {counted(len(values), 'suggestion')}") as step:
-        entries = {f"{box},{attribute},{value}": [box, attribute, value] for box, value in values}
-        step.update_document(DECLINED, entries)
+        step.update_document(DECLINED, _keyed([box, attribute, value] for box, value in values))
+
+
+def declines_after_edit(step: Step, name: str, new_name: str | None, fates: Mapping[str, str | None]) -> None:
+    """Follow a rename of an attribute or its values. A decline ends when its value is removed or merged away."""
+    lasting = {old: new for old, new in fates.items() if new is not None and (new == old or new not in fates)}
+    if entries := step.document(DECLINED, {}).values():
+        others = [entry for entry in entries if entry[1] != name]
+        own = [[box, new_name, lasting[value]] for box, its, value in entries if its == name and value in lasting]
+        step.documents[DECLINED] = _keyed([*others, *own])
+
+
+def _keyed(declines: Iterable[list[Any]]) -> dict[str, list[Any]]:
+    return {",".join(map(str, entry)): entry for entry in declines}
 
 
 def is_declined(store: Store, attribute: str | None, rows: Ints, codes: Ints) -> Mask:
