@@ -52,6 +52,15 @@ def test_each_box_lands_on_the_frame_that_it_was_found_on(tmp_path, name):
         assert_tags(project, range(0, FRAMES, 7))
 
 
+def test_a_video_that_is_removed_and_added_again_has_no_detector_on_its_card(bare, video, tmp_path):
+    bare.detect(TagFinder(), last_frame=5)
+    bare.remove(0)
+    bare.add(video)
+    bare.edit.draw(0, [10, 10, 40, 40])
+    bare.export(tmp_path / "out", size=16)
+    assert "TagFinder" not in (tmp_path / "out/dataset_card.md").read_text()
+
+
 def test_a_run_is_one_undo_step_and_the_card_names_it(bare, tmp_path):
     assert bare.detect(TagFinder(), last_frame=5, confidence=0.4) == ["TagFinder found 6 boxes in 6 frames."]
     assert bare.boxes["class_name"].tolist() == ["even", "odd"] * 3

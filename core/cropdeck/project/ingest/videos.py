@@ -17,6 +17,7 @@ from cropdeck.project.catalog import Catalog, DraftCatalog, content_of, stamp_of
 from cropdeck.project.entry import Place, VideoEntry
 from cropdeck.project.ingest.options import OpenOptions
 from cropdeck.project.saved.checked import forget_marks
+from cropdeck.project.storage.label_imports import set_detectors
 from cropdeck.project.storage.store import Store
 from cropdeck.sources.file_list import explain_spans
 from cropdeck.sources.finding import find_videos
@@ -262,8 +263,10 @@ def remove_video(store: Store, catalog: Catalog, video: int | str) -> Notice:
         video_id = catalog.id_of(video)
         boxes = step.columns.find(video=video_id)
         step.assign(boxes, present=False)
+        # It gets its old id if it is added again, so nothing may stay under that id.
         step.documents[f"labels/{video_id}"] = None
-        forget_marks(step, {video_id})  # It gets its old id if it is added again.
+        set_detectors(step, video_id, [])
+        forget_marks(step, {video_id})
         catalog.mark_removed(step, video_id)
         kept = int((~step.columns["rejected"][boxes]).sum())
         what = f"{catalog.entry(video_id).name} with {counted(kept, 'box')}"
