@@ -1,6 +1,7 @@
 """Wrong classes in imported labels, on generated photos and tracks: the question, and the order of Review."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cropdeck
@@ -167,3 +168,13 @@ def test_a_long_shot_takes_no_crops_from_an_export(tracks, opened):
     (question,) = odd(project).itertuples()
     assert (question.track, question.probability < 0.2) == (5, True)
     assert question.box not in open_questions(project.store, project.catalog).doubts
+
+
+def test_a_label_waits_for_the_double_that_it_looks_like(tracks, opened):
+    double = tracks[1].query("track == 19").assign(track=30, class_id=0, confidence=0.5)
+    boxes = pd.concat([tracks[1], double.assign(x1=double["x1"] + 1)], ignore_index=True)
+    project = opened((tracks[0], boxes), boxes["class_id"])
+    (question,) = project.suspects.query("reason == 'doubled'").itertuples()
+    assert odd(project).empty
+    project.edit.dismiss(question.box, "doubled")
+    assert odd(project)["track"].tolist() == [30]
