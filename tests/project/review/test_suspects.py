@@ -160,6 +160,18 @@ def test_in_a_large_project_an_edit_is_followed_by_a_look_at_its_own_tracks(tmp_
         assert set(project.suspects.query("reason == 'class_flicker'")["box"]) == set(flicker)
 
 
+def test_an_edit_leaves_the_questions_about_another_videos_track_of_its_number(tmp_path):
+    boxes = write_shapes(tmp_path / "a.mp4", [across(n, 0, n, length=30) for n in range(2)]).drop(columns="thing")
+    write_shapes(tmp_path / "b.mp4", [across(n + 2, 0, n, length=30) for n in range(2)])
+    flickering = boxes.assign(class_id=((boxes["track"] == 2) & (boxes["frame"] == 20)).astype(int))
+    with cropdeck.open(tmp_path, pd.concat([flickering.assign(video="a.mp4"), boxes.assign(video="b.mp4")])) as project:
+        (box,) = project.suspects.query("reason == 'class_flicker'")["box"]
+        project.edit.reject(project.boxes.query("frame == 0 and track == video + 1").index)
+        listed = queries.list_questions(project, within_s=0)
+        assert not listed.complete
+        assert box in listed.table["box"].tolist()
+
+
 def test_a_gap_that_cannot_be_filled_is_not_asked_about(blank):
     """A yes would change nothing, so the question would stay at the top for ever."""
     before, after = walk(range(20), track=1), walk(range(41), track=1)[21:]

@@ -13,7 +13,7 @@ from cropdeck._util.arrays import Mask
 from cropdeck._util.notices import Notice
 from cropdeck._util.progress_bar import progress_bar
 from cropdeck._util.threads import one_blas_thread
-from cropdeck.boxes.groups import changes, picture_keys
+from cropdeck.boxes.groups import changes, picture_keys, track_keys_of
 from cropdeck.boxes.table import NO_TRACK, XYXY
 from cropdeck.project.appearance.embeddings import analyze, cached_embeddings, is_analyzed
 from cropdeck.project.appearance.similarity import gallery_of
@@ -235,7 +235,7 @@ def _search_again(store: Store, catalog: Catalog, last: Search, changed: Ids) ->
 
 
 def _odd_labels(store: Store, catalog: Catalog, others: pd.DataFrame) -> pd.DataFrame:
-    """A double in another class looks just like its original, so a label waits until the double is answered."""
+    """The proposals about labels. One whose look-alike is its own double waits until that question is answered."""
     doubles = pairs_of(others[others["reason"] == "doubled"]).ravel()
     found = odd_labels(store, catalog)
     with store.reading() as columns:
@@ -281,7 +281,8 @@ def _changed(store: Store, found: Search) -> Ids:
 def _in_tracks_of(columns: BoxColumns, ids: Ids, boxes: Ids) -> Mask:
     """True for those of `ids` that are among `boxes`, or in a track with one of them."""
     tracked = boxes[columns["track"][boxes] != NO_TRACK]
-    found = np.isin(columns["track"][ids], columns["track"][tracked]) & np.isin(
-        columns["video"][ids], columns["video"][tracked]
-    )
+    found = np.isin(columns["track"][ids], columns["track"][tracked])
+    # Track ids are per video. Numbering both together is slower, so it is done only where the id matches.
+    tracks = track_keys_of(columns.table(np.append(tracked, ids[found]), ["video", "track"]))
+    found[found] = np.isin(tracks[len(tracked) :], tracks[: len(tracked)])
     return np.asarray(found | np.isin(ids, boxes))
