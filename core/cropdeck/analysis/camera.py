@@ -62,6 +62,17 @@ class View:
         return np.asarray(column * _CELL + x + 1j * (row * _CELL + y))
 
     @cached_property
+    def from_grey(self) -> npt.NDArray[Any]:
+        """How much the patch at each corner differs from flat grey."""
+        return _at(cv2.blur(cv2.absdiff(self.detail, np.full_like(self.detail, 128)), _WINDOW), self.corners)
+
+    @cached_property
+    def features(self) -> tuple[Any, Any]:
+        """ORB's key points on the background, and their descriptors."""
+        orb = cv2.ORB.create(400, nlevels=4, edgeThreshold=_CELL, patchSize=_CELL + 5, fastThreshold=2 * _NOISE)
+        return orb.detectAndCompute(self.detail, self.is_background.view(np.uint8))
+
+    @cached_property
     def smooth(self) -> npt.NDArray[Any]:
         return cv2.blur(self.pixels, (5, 5)).astype(np.int16)
 
@@ -109,10 +120,7 @@ def _guesses(first: View, second: View) -> Iterator[tuple[Motion, int]]:
     yield Motion(), 3
     (x, y), _ = cv2.phaseCorrelate(*((view.detail - np.float32(128)) * view.is_background for view in (first, second)))
     yield Motion(1, complex(x, y)), 1
-    orb = cv2.ORB.create(400, nlevels=4, edgeThreshold=_CELL, patchSize=_CELL + 5, fastThreshold=2 * _NOISE)
-    (here, these), (there, those) = (
-        orb.detectAndCompute(view.detail, view.is_background.view(np.uint8)) for view in (first, second)
-    )
+    (here, these), (there, those) = first.features, second.features
     if min(len(here), len(there)) >= _MIN_CORNERS:
         matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(these, those)
         start = np.array([complex(*here[match.queryIdx].pt) for match in matches])
@@ -141,10 +149,9 @@ def _track(first: View, second: View, guess: Motion, levels: int) -> tuple[Point
         minEigThreshold=1e-6,
     )
     end = zoom * (moved[:, 0] + 1j * moved[:, 1]).astype(np.complex128) + shift
-    # A patch differs from an unrelated one by more than from flat grey.
-    from_grey = _at(cv2.blur(cv2.absdiff(first.detail, np.full_like(target, 128)), _WINDOW), first.corners)
     error = np.where(status == 1, error, np.inf)  # OpenCV leaves a lost corner's error unset, which NumPy may warn of.
-    return end, (error.ravel() < 0.6 * from_grey) & _is_inside(second, end)
+    # A patch differs from an unrelated one by more than from flat grey.
+    return end, (error.ravel() < 0.6 * first.from_grey) & _is_inside(second, end)
 
 
 def _camera(start: Points, end: Points, tried: int, levels: int) -> tuple[Verdict, Motion] | None:
@@ -180,7 +187,7 @@ def _by_shading(first: View, second: View) -> Verdict:
     shared = first.is_background & second.is_background
     if shared.mean() < _MIN_SHARE:
         shared[:] = True
-    before, after = first.smooth[shared][::7], second.smooth[shared][::7]
+    before, after = (view.smooth.reshape(-1, 3).take(np.flatnonzero(shared)[::7], axis=0) for view in (first, second))
     # Two plain backgrounds are alike whatever they belong to, but one pattern of light and shade is one scene.
     shades = np.stack([before.mean(axis=1), after.mean(axis=1)])
     if shades.std(axis=1).min() > _NOISE / 2 and np.corrcoef(shades)[0, 1] > _MIN_CORRELATION:
