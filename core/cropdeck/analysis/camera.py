@@ -183,7 +183,7 @@ def _fit(start: Points, end: Points, tolerance: float) -> tuple[Motion, Mask]:
 
 
 def _by_shading(first: View, second: View) -> Verdict:
-    """For views whose corners tell nothing."""
+    """A verdict by light and shade, for views whose corners tell nothing."""
     shared = first.is_background & second.is_background
     if shared.mean() < _MIN_SHARE:
         shared[:] = True

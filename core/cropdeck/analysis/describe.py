@@ -191,7 +191,10 @@ def run_box_pass(
 
 
 def _task_rows(key: int, video: Video, rows: Ints, frames: Ints, pairs: Ints, how: BoxPass) -> Iterator[_TaskRows]:
-    """A pair belongs to the task of its first frame, which reads on to the second, so that tasks stay independent."""
+    """Divide a video's work.
+
+    A pair goes with its first frame, whose task reads on to the second, to stay independent.
+    """
     starts = np.concatenate([frames, pairs[:, 0]])
     order = np.argsort(starts, kind="stable")
     spans = [order[span] for span in task_spans(video, starts[order], how.crops_per_task)]

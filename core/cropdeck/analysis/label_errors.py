@@ -38,7 +38,7 @@ class _Fits(NamedTuple):
 
 
 class Judgement:
-    """Of objects with a vector and a label each. Only those that `may_teach` are learned from, and there must be one.
+    """Judges objects that have a vector and a label each. It learns from those that `may_teach`, one at least.
 
     Attributes:
         chances: The probability that each one's label is wrong. It is NaN if too many labels leave it no example.

@@ -102,7 +102,7 @@ class _Model(NamedTuple):
 
 
 def guess(features: Features, labels: Ints, opinion: Opinion | None = None) -> Guesses:
-    """`labels` has a number from 0 for each track, or NO_VALUE.
+    """The likeliest value for each track. `labels` has a number from 0 for each, or NO_VALUE.
 
     A few labels fit several explanations, so the chances are averaged over all of them, and are high only where those
     agree.

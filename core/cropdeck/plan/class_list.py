@@ -42,7 +42,7 @@ class ClassList:
 def list_classes(
     inputs: ExportInput, labels: pd.DataFrame, names: ClassNames, settings: ExportSettings, earlier: EarlierSplit | None
 ) -> ClassList:
-    """Every class takes part, with or without a box among the `labels`, so that none moves when another is empty."""
+    """Number every class, with or without a box among the `labels`, so that none moves when another is empty."""
     known, merged, notes = {*names, *labels["label"].unique().tolist()}, set[int](), []
     if settings.label_by is None and NO_CLASS not in names:
         known |= set(inputs.boxes["class_id"].unique().tolist()) - {NO_CLASS}

@@ -115,7 +115,7 @@ def find_clips(tracked: pd.DataFrame, length: int, settings: ClipSettings) -> Cl
 def clip_windows(
     steady: Floats, frame_wh: Ints, length: int, settings: ClipSettings, pixel_aspect: npt.ArrayLike = 1.0
 ) -> Windows:
-    """A clip's window has one size, that of its largest box, and slides along the frame's edge rather than shrink."""
+    """Each frame's window. A clip's has the size of its largest box, and slides along an edge rather than shrink."""
     corners, frame = steady.reshape(-1, length, 4), frame_wh.reshape(-1, length, 2)
     room = frame.min(axis=1, keepdims=True)
     padded = sizes(corners).max(axis=1, keepdims=True) * (1 + 2 * settings.pad)

@@ -244,7 +244,7 @@ def _no_complete_frame(
 
 
 def _is_wanted(boxes: pd.DataFrame, class_names: ClassNames, settings: ExportSettings) -> Mask:
-    """A box with no class may be of a wanted one, unless such boxes were left out by name."""
+    """True for the boxes of the chosen classes. One with no class may be of those, unless it was left out by name."""
     choice, classes = settings.class_choice(class_names), boxes["class_id"].to_numpy()
     return np.isin(classes, [*choice.ids, NO_CLASS]) if choice.only else ~np.isin(classes, list(choice.ids))
 

@@ -40,7 +40,7 @@ def arrange_market(
     earlier: EarlierSplit | None,
     alike: Ints | None,
 ) -> Market:
-    """`boxes` are tracked, and in order of video and frame."""
+    """Give each box its side, folder and name. `boxes` are tracked, and in order of video and frame."""
     table = boxes[["identity", "video", "track", "frame"]].reset_index(drop=True)
     table["sequence"] = group_numbers(table["video"].to_numpy()) + 1
     table["camera"] = _cameras(table)

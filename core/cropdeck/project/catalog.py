@@ -214,7 +214,10 @@ class Catalog:
         step.documents[REMOVED] = sorted({*self._store.document(REMOVED, ()), video_id})
 
     def removed_by_user(self) -> set[int]:
-        """Unlike a video whose adding was undone, these stay out when their source is opened again."""
+        """The ids of removed videos.
+
+        Unlike one whose adding was undone, they stay out when their source is reopened.
+        """
         with self._store.reading():
             return set(self._store.document(REMOVED, ()))
 

@@ -106,7 +106,7 @@ class Looks(NamedTuple):
         return cls(rows, embeddings.reduced(found[rows]), weight_of(scene.occlusion[rows]))
 
     def take(self, kept: Ints, scene: Scene) -> Self:
-        """For the `scene` that is left of the rows `kept`."""
+        """The same looks for a `scene` that has only the rows `kept` of the old one."""
         stays = np.isin(self.rows, kept)
         rows = np.searchsorted(kept, self.rows[stays])
         return type(self)(rows, self.reduced[stays], weight_of(scene.occlusion[rows]))
@@ -133,7 +133,7 @@ def _misses(tracklets: Tracklets) -> Floats:
 
 
 def _contrast(tracklets: Tracklets, looks: Looks, vectors: Vectors) -> Contrast:
-    """From halves of tracklets, so that both kinds of pair rest on equally many boxes."""
+    """Compare halves of one tracklet, and of two on one picture, so that both kinds rest on equally many boxes."""
     scene, owner = tracklets.scene, tracklets.owner[looks.rows]
     is_late = tracklets.beyond(looks.rows, -1) > tracklets.beyond(looks.rows, 1)
     halves, half = np.unique(2 * owner + is_late, return_inverse=True)

@@ -52,7 +52,7 @@ class CueReader:
         np.cumsum(vectors, axis=0, out=self._sums[1:])
 
     def read(self, before: Ints, after: Ints) -> Cues:
-        """Cues of one side are named for the longer and the shorter side, so that time may run either way."""
+        """The cues of each junction. A side's own are named `longer_` or `shorter_`, so time may run either way."""
         scene, sides = self.tracklets.scene, (Cues(), Cues())
         cues = self._motion(before, after, sides) | self._appearance(before, after, sides) | self.calibration.facts
         for side, rows, direction in zip(sides, (before, after), _OUTWARD, strict=True):

@@ -63,7 +63,7 @@ class Whitening:
 
     @classmethod
     def learn(cls, vectors: Vectors, weights: Floats, tracks: Ints) -> Self:
-        """From reduced embeddings, with those of one track together."""
+        """Fit it to reduced embeddings, in which the rows of one track are together."""
         from scipy.linalg import eigh
 
         rows, width = np.flatnonzero(weights > weight_of(np.array(0.3))), vectors.shape[1]

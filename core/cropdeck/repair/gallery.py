@@ -108,7 +108,7 @@ class Gallery:
         return rows
 
     def rules(self, decisions: Decisions) -> Rules:
-        """About the tracks."""
+        """What no join of these tracks may do."""
         spans = np.column_stack([np.arange(len(self.tracks)), self.tracks[["first", "last"]]])
         return Rules.of(spans, decisions, self.rows_of)
 

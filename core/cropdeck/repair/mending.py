@@ -55,7 +55,10 @@ class Mending:
         return self.tracklets.scene
 
     def run(self, fixes: Collection[str], whole: Ints, stage: Stage) -> None:
-        """The tracklets of the boxes `whole` are not cut. The `stage` advances by the number of boxes."""
+        """Link, cut, join and reject.
+
+        Tracklets with a box of `whole` are not cut. `stage` advances by the box count.
+        """
         longest = self.scene.steps(PARAMETERS.longest_pause_s if "identities" in fixes else PARAMETERS.longest_gap_s)
         demands = np.linspace(PARAMETERS.first_join, PARAMETERS.sure_join, PARAMETERS.rounds).tolist()
         shares = iter(np.diff(np.linspace(0, len(self.scene), PARAMETERS.rounds + 12).astype(int)).tolist())
@@ -98,7 +101,7 @@ class Mending:
         return CueReader(self.tracklets, self.looks, self.calibration, self._cuts)
 
     def rules(self) -> Rules:
-        """About the tracklets."""
+        """What no join of the present tracklets may do."""
         scene, owner, (starts, ends) = self.scene, self.tracklets.owner, self.tracklets.runs
         spans = np.column_stack([owner[starts], scene.picture[starts], scene.picture[ends]])
         return Rules.of(spans, self.decisions, lambda ids: np.append(owner, -1)[scene.rows_of(ids)])
@@ -158,7 +161,7 @@ class Mending:
         self.calibration = Calibration.measure(self.tracklets, self.looks)
 
     def _propose(self, reach: int, kind: Literal["link", "join"] = "join") -> tuple[Ints, Ints, Floats]:
-        """A round that joined nothing leaves the next one the same proposals."""
+        """The proposed joins. They are kept, since a round that joined nothing leaves the next one the same."""
         made_from = self.tracklets, self.calibration, reach, kind
         if self._proposed is None or self._proposed[0] != made_from:
             reader, rules, step = self.reader(), self.rules(), self.scene.step
@@ -254,7 +257,7 @@ class Mending:
             self._apply(ends, starts, np.zeros(len(ends)))
 
     def _reject(self, fixes: Collection[str], *, only_doubles: bool = False) -> int:
-        """Returns how many stretches were rejected."""
+        """Reject the doubles and strays that are sure, and return how many stretches that was."""
         scene, (stretches, chance) = self.scene, self.propose_rejects()
         (_, rows, stretch, _, partners), is_double = stretches, stretches.is_double
         count = np.bincount(stretch)

@@ -109,7 +109,7 @@ class Plan:
         self.boxes["group"] = identity[gallery.rows_of(self.boxes.index.to_numpy())]
 
     def _constraints(self, scene: Scene, identity: Ints) -> Decisions:
-        """A join here must not unite two identities that other videos keep apart, or be one that was skipped."""
+        """The decisions, with labels that forbid skipped joins and those of identities that other videos keep apart."""
         decisions, videos = self._decisions, np.unique(scene.video)
         ends = scene.rows_of(decisions.different)
         bound = np.isin(identity, self._tracks["identity"][~self._tracks["video"].isin(videos)])
@@ -206,7 +206,7 @@ class Plan:
 
 
 def _true_ids(scene: Scene, tracks: Ints, is_whole: Mask) -> Ints:
-    """`scene.given`, told apart where the labels count their ids anew for each class, or for each photo."""
+    """`scene.given`, with an id divided where the labels count their ids anew for each class, or for each photo."""
     rows = np.flatnonzero((scene.given != NO_TRACK) & ~is_whole)
     rows = rows[np.argsort(scene.given[rows], kind="stable")]
     one, other = rows[:-1], rows[1:]

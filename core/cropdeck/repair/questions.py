@@ -52,7 +52,10 @@ def ask_within(
 
 
 def ask_returns(gallery: Gallery, identities: Ints, decisions: Decisions, scorer: Scorer) -> pd.DataFrame:
-    """`identities` has that of each of the gallery's tracks. Its longest track stands for an identity."""
+    """Proposals that an object returns.
+
+    `identities` is by track of the gallery. The longest stands for its identity.
+    """
     identity, lengths = group_numbers(identities), gallery.tracks["boxes"].to_numpy()
     (_, _, first, second), chance = propose_returns(gallery, identity, gallery.rules(decisions), scorer)
     order, box = np.argsort(lengths, kind="stable"), np.zeros(len(identity), np.int64)
@@ -135,7 +138,7 @@ def _gaps(mending: Mending, reader: CueReader, batch: Batch) -> pd.DataFrame:
 
 
 def _missed(mending: Mending, batch: Batch, sightings: Sightings, asked: pd.DataFrame) -> pd.DataFrame:
-    """`asked` has the other proposals. A track's weak detections are one question, and each followed path is one."""
+    """Proposals of missed objects: one for a track's weak detections, and one for each path. `asked` has the others."""
     scene, tracks, trust = mending.scene, mending.tracklets, np.ones(len(mending.scene))
     rejects, gaps = asked[asked["reason"].isin(REJECTING)], asked["boxes"][asked["reason"] == "gap"]
     doubted = scene.rows_of(np.concatenate([scene.ids[:0], *rejects["boxes"]]))
@@ -166,7 +169,10 @@ def _flicker(mending: Mending) -> pd.DataFrame:
 
 
 def _edges(mending: Mending) -> pd.DataFrame:
-    """Whether a box that the picture's edge cuts is wanted is a matter of taste, so it has a token probability."""
+    """Proposals to reject boxes that the picture's edge cuts.
+
+    That is a matter of taste, so the probability is a token.
+    """
     tracks, scene = mending.tracklets, mending.scene
     rows = tracks.order[scene.margin[tracks.order] < 0.01]
     episode = _episodes(tracks, rows)

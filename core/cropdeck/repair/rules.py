@@ -31,7 +31,7 @@ class Rules:
 
     @classmethod
     def of(cls, spans: Ints, decisions: Decisions, things_of: Callable[[Ints], Ints]) -> Self:
-        """From spans in `picture_keys`. `things_of` gives the thing of each box id, or -1."""
+        """The rules for `spans` that are in `picture_keys`. `things_of` gives the thing of each box id, or -1."""
 
         def about_things(table: Ints, columns: int) -> Ints:
             things = things_of(table[:, :columns])

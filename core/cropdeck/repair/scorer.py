@@ -35,7 +35,10 @@ class Scorer:
         self.networks = networks
 
     def log_odds(self, kind: str, cues: Cues, subject: object) -> Floats:
-        """`subject` says which boxes the cues are about. Only the fit looks at it, to find the true answers."""
+        """Score proposals.
+
+        `subject` has the boxes that the cues are about, and only the fit reads it, for the truth.
+        """
         network = self.networks[kind]
         return network(as_matrix(cues, network.names))
 

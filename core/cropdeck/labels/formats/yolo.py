@@ -84,7 +84,7 @@ def read(files: FrameFiles, target: LabelTarget, report: ImportReport) -> Labels
 
 
 def _is_empty(path: str) -> bool:
-    """A file that cannot be read is not, since it may have boxes."""
+    """Whether a file is blank. One that cannot be read does not count as blank, since it may have boxes."""
     try:
         return Path(path).stat().st_size < _MAX_BLANK_BYTES and not Path(path).read_bytes().strip(BOM_UTF8 + b" \t\r\n")
     except OSError:

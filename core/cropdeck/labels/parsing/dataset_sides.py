@@ -33,7 +33,7 @@ def listed_sides(folders: Collection[Path]) -> tuple[Sides, list[str]]:
 
 
 def _sides_in(file: Path) -> tuple[Sides, list[str]]:
-    """An image that is listed twice goes to the first of its sides, since a model may have been trained on it."""
+    """One file's sides, and warnings. An image that is listed twice takes the first: a model may have trained on it."""
     try:
         notes = read_yaml(file)
     except (OSError, ValueError, CropdeckError) as problem:

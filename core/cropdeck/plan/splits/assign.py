@@ -65,7 +65,7 @@ def assign_splits(
 
 
 def _with_same_objects(sides: Ints, identities: Ints) -> Ints:
-    """An object that a dataset has stays on its side in new footage too."""
+    """`sides`, where a row without one takes the side that its object has in the dataset."""
     known = pd.Series(sides).where((sides != UNASSIGNED) & (identities != NO_IDENTITY))
     firsts = known.groupby(identities).transform("min").fillna(UNASSIGNED).to_numpy(np.int64)
     return np.where(sides == UNASSIGNED, firsts, sides)
@@ -219,7 +219,7 @@ def _members(
 
 
 def _block_frames(video: Video, seconds: float) -> float:
-    """Images of several sizes are photos. Those of one size may be a video's frames, so neighbours stay together."""
+    """A block's length in frames. Images of several sizes are photos, each its own block. Others may be a video's."""
     if not video.image_names:
         return seconds * video.fps
     if np.ptp(video.frame_sizes(np.arange(video.frame_count)), axis=0).any():

@@ -142,7 +142,10 @@ def _by_id(matches: Ints, boxes: pd.DataFrame, places: pd.DataFrame) -> Ints:
 
 
 def _places(table: pd.DataFrame, videos: Mapping[int, Video], names: Mapping[int, str]) -> pd.DataFrame:
-    """A video is known by its content, or else by its name, or else by a file name that only it has."""
+    """`EarlierSplit.places`.
+
+    A video is known by its content, else by its name, else by a file name that only it has.
+    """
     known = set(table["fingerprint"].unique()) - {""}
     by_content, by_name, by_file = (defaultdict[str, list[int]](list) for _ in range(3))
     for key, video in videos.items():

@@ -59,7 +59,7 @@ def find_own_sides(videos: Mapping[int, Video]) -> OwnSides:
 
 
 def _by_folders(videos: Mapping[int, Video]) -> dict[int, int]:
-    """A folder is a side only beside another one, so that a class called train is none. The innermost counts."""
+    """Each video's side, by the innermost folder that is one. A lone folder called train is a class, and no side."""
     above: dict[int, list[tuple[Path, int]]] = {}
     within = defaultdict[Path, set[int]](set)
     for key, video in videos.items():

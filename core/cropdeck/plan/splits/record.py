@@ -28,7 +28,7 @@ from cropdeck.plan.sample_names import CARD, CLIP_FRAMES, DATA_YAML, MANIFEST
 from cropdeck.plan.splits.settings import SPLITS
 
 SPLIT_RECORD = f"{EXPORT_MARKER}.splits"
-# `latest` is False for a box that only an older round had. The IDS are those that it had then, or -1.
+# `latest` is False for a box that only an older round had. IDS has the ids that the box had in its round, or -1.
 IDS = ("video_id", "box")
 RECORD_COLUMNS = ["video", "fingerprint", "image", "class_name", "split", "frame", *XYXY, "latest", *IDS]
 # A table's `attrs` may have these settings, and as FOLLOWED the digest of another folder's split that it kept.

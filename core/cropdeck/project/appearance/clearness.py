@@ -16,7 +16,7 @@ MAX_COMPARED = 24
 
 
 def clearest(store: Store, catalog: Catalog, ids: Ints, groups: Ints) -> tuple[Ints, Floats]:
-    """Each group's box that best shows its object, and how well: not computed, not covered, whole, large and confident.
+    """Each group's clearest box, and its score. A clear box is not computed, uncovered, whole, large and confident.
 
     `groups` rises from 0 without gaps, and each group's boxes are in time order.
     """

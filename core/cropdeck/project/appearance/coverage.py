@@ -73,7 +73,7 @@ class Samples:
 
     @classmethod
     def of(cls, boxes: pd.DataFrame, revisions: Ints) -> Self:
-        """Kept boxes that were chosen in another way."""
+        """Samples from a table of kept boxes that the caller has chosen."""
         video, frame = (boxes[name].to_numpy(np.int64) for name in ("video", "frame"))
         return cls(boxes.index.to_numpy(), video, frame, corners_of(boxes), np.zeros(len(boxes), np.bool_), revisions)
 
@@ -187,7 +187,7 @@ class EmbeddingTables:
         self._combined: tuple[list[EmbeddingTable], Ints, Embeddings] | None = None
 
     def table(self, descriptor_key: str) -> EmbeddingTable:
-        """With all that the cache has now, from any process."""
+        """A descriptor's table, with all that any process has put in the cache so far."""
         if descriptor_key not in self._tables:
             # A repaired copy may have the fingerprint of the damaged one, but not its stamp.
             keys = [
@@ -218,7 +218,7 @@ class EmbeddingTables:
 
 
 def tables_of(store: Store, catalog: Catalog) -> EmbeddingTables:
-    """Hold their `lock` while using them, and do not use the store meanwhile."""
+    """The project's tables. Hold their `lock` while using them, and do not use the store meanwhile."""
     with store.reading():
         entries, known = catalog.entries(), store.memo.get("embeddings")
         if known is None or (known.entries is not entries and known.entries != entries):

@@ -126,7 +126,7 @@ def _keep_to_model(store: Store, catalog: Catalog) -> list[Notice]:
 
 
 def _embed_missing(store: Store, catalog: Catalog, key: str, load: _Load) -> list[Notice]:
-    """The pass for the colours also measures camera motion. That may ask for further passes, on more frames."""
+    """Embed with one descriptor. The colours' pass also measures camera motion, which may call for more passes."""
     analysis = Analysis(store, catalog, key, load)
     analysis.run("Analysing")
     while key == Colours.key and analysis.run("Following the camera", only_for_pairs=True):

@@ -71,7 +71,7 @@ def track_features(store: Store, catalog: Catalog) -> TrackFeatures:
 def outside_opinion(
     store: Store, catalog: Catalog, known: TrackFeatures, attribute: str | None, phrases: dict[int, str]
 ) -> Opinion | None:
-    """By the predictions for a track that has any, and otherwise by `phrases`, as far as their model has run."""
+    """Each track's chances by its predictions, or else by `phrases` as far as their model has run. None without any."""
     with store.reading():
         codes, scores = (one[known.ids] for one in saved_predictions(store, attribute))
         values = np.array(sorted({*codes_by_value(store, attribute).values(), *phrases}), np.int64)

@@ -126,20 +126,23 @@ def embed_tracks(store: Store, catalog: Catalog) -> list[Notice]:
 
 
 def words_version(store: Store, catalog: Catalog) -> tuple[str, int, int] | None:
-    """It changes whenever the model has embedded more, which no revision shows."""
+    """A value that changes whenever the model has embedded more, which no revision shows."""
     if not (words := words_in_use(store)):
         return None
     return words.model.key, len(words.phrases), tables_of(store, catalog).count(words.model.key)
 
 
 def phrase_vectors(store: Store, phrases: Sequence[str]) -> Vectors | None:
-    """None unless `read_phrases` has had them all."""
+    """A vector for each phrase, or None unless `read_phrases` has embedded them all."""
     known = words.phrases if (words := words_in_use(store)) else {}
     return np.stack([known[phrase] for phrase in phrases]) if phrases and known.keys() >= set(phrases) else None
 
 
 def track_space(store: Store, catalog: Catalog) -> Space:
-    """By the crops that are embedded so far. Only the tracks whose crops have changed are worked out again."""
+    """Each track's vector, from the crops embedded so far.
+
+    Only tracks whose crops have changed are worked out again.
+    """
     words, picks, known = _words(store), _picks(store, catalog), tables_of(store, catalog)
     with known.lock:
         table = known.table(words.model.key)
@@ -212,7 +215,7 @@ def _picks(store: Store, catalog: Catalog) -> Picks:
 def _pick(
     store: Store, catalog: Catalog, boxes: pd.DataFrame, revisions: Ints, earlier: tuple[pd.DataFrame, Picks] | None
 ) -> Picks:
-    """A track whose boxes are as they were keeps its `earlier` picks, which saves time and embeddings."""
+    """Choose the crops. A track whose boxes are unchanged keeps its `earlier` picks, which saves embedding it again."""
     ids, frame = boxes.index.to_numpy(), boxes["frame"].to_numpy()
     rows = np.full(len(revisions) + 1, NO_ROW)
     rows[ids] = owners = track_or_box_keys(boxes)

@@ -82,7 +82,10 @@ def _save_plan(edit: EditContext, planned: Planned, fixes: list[str]) -> bool:
 
 
 def attempts(refusal: str) -> Iterator[int]:
-    """For work that is planned unlocked, and planned again if an edit came between. Break out once it is saved."""
+    """Count the tries of work that is planned unlocked, and again if an edit came between.
+
+    Break out once it is saved.
+    """
     yield from range(MAX_ATTEMPTS)
     raise EditConflictError(f"{refusal}: the project kept changing meanwhile. Try again, and wait before you edit.")
 
@@ -184,7 +187,7 @@ def dismiss(edit: EditContext, box: int, reason: str, other_box: int | None = No
 
 
 def _prepare(edit: EditContext, reason: str) -> None:
-    """A question may have been listed before the project was opened again, and the cache may have lost its path."""
+    """Follow the tracks' ends if no search has yet. A question may be from before the project was opened again."""
     if reason == MISSED and latest_search(edit.store) is None:
         with progress_bar():
             follow_ends(edit.store, edit.catalog)

@@ -62,7 +62,7 @@ def add_sources(
     replace_labels: bool,
     opening: bool,
 ) -> list[Notice]:
-    """Returns what happened. The labels are for the videos of `sources` or, with none, for all of the project's."""
+    """Add videos and labels, and say what happened. With no `sources`, the labels are for all the project's videos."""
     if project := next(filter(is_project_file, sources), None):
         raise CropdeckError(f"{project} is a project, and cannot be added to another. Open it, or add its videos.")
     if replace_labels and options.merge_labels:

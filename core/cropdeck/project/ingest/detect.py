@@ -127,7 +127,7 @@ def find(catalog: Catalog, model: Model, video_ids: list[int], settings: DetectS
 
 
 def _keep_weak(catalog: Catalog, weak: Mapping[int, Floats], record: str) -> list[Notice]:
-    """Questions finds them by the run's `record`, so they go when the run is undone."""
+    """Cache the boxes under the confidence. Questions finds them by the run's `record`, so undoing it hides them."""
     try:
         for video, boxes in weak.items():
             save_weak(cache_key(catalog.entries()[video].fingerprint, record), boxes)

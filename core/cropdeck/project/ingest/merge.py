@@ -59,7 +59,7 @@ class MergePlan(NamedTuple):
 
 
 def plan_merge(old: pd.DataFrame, new: pd.DataFrame) -> MergePlan:
-    """`old` has a video's boxes, rejected ones too, with BASE and `identity`. It is not empty."""
+    """Relate new boxes to `old`: a video's boxes, rejected ones too, with BASE and `identity`. It is not empty."""
     return _Merge(old, new).plan()
 
 
@@ -93,7 +93,7 @@ class _Merge:
         return np.flatnonzero(np.bincount(self._match + 1, minlength=len(self._old) + 1)[1:] == 0)
 
     def _match_by_overlap(self) -> None:
-        """A box that the user corrected is also known by where the detector had it."""
+        """Match by the old boxes' corners, and then by BASE, which is where the detector had one that was corrected."""
         classes = self._new["class_id"].to_numpy(), self._old["class_id"].to_numpy()
         for corners in (self._old_corners, corners_of(self._old, BASE)):
             ours, theirs = np.flatnonzero(self._match == NO_ROW), self._free_old()
@@ -263,7 +263,7 @@ class BoxMerger:
         return notices
 
     def _update(self, old: pd.DataFrame, new: pd.DataFrame, tracks: Ints) -> None:
-        """Row by row, `new` has the match of `old`."""
+        """Bring matched boxes up to date, except in what a person decided. Row by row, `new` has the match of `old`."""
         step, ids, origins = self._step, old.index.to_numpy(), old["origin"].to_numpy()
         is_kept = ~old["rejected"].to_numpy()
         # A filled box that lies off its BASE carries a correction, and a detected one with this origin was smoothed.

@@ -32,7 +32,7 @@ _CROP_NAME = r"_(?P<frame>\d{6,15})_(?P<box>\d{1,15})(?:\.\w+)?$"
 
 
 def add_predictions(store: Store, given: GivenPredictions, attribute: str | None) -> list[Notice]:
-    """One undo step. If a row is refused, nothing has changed."""
+    """Save the predictions, or with None remove them, as one undo step. If a row is refused, nothing has changed."""
     what = attribute or "class"
     if given is None:
         with store.step(f"Remove the predictions of the {what}") as step:
@@ -91,7 +91,7 @@ def _numbers(cells: "pd.Series[str]") -> Floats:
 
 
 def _box_ids(store: Store, table: pd.DataFrame, refuse: Refuse) -> Ints:
-    """A box that was rejected or replaced since the export is still known."""
+    """Each row's box, by its id or its crop's name. One that was rejected or replaced since the export still counts."""
     with store.reading() as columns:
         frames = columns["frame"].copy()
     if "box" in table:
@@ -106,7 +106,10 @@ def _box_ids(store: Store, table: pd.DataFrame, refuse: Refuse) -> Ints:
 
 
 def _codes(store: Store, attribute: str | None, table: pd.DataFrame, refuse: Refuse) -> Ints:
-    """A trainer knows a value by its folder's name. Its numbers for them are its own, and are not taken for ids."""
+    """Each row's value, by its name or its folder's.
+
+    A number is no id here, since trainers have their own numbering.
+    """
     names = all_classes(store) if attribute is None else dict(enumerate(attribute_named(store, attribute).values))
     names = {code: names[code] for code in codes_by_value(store, attribute).values()}
     spellings = [*(class_folders(names, names, spaces=spaces) for spaces in (False, True)), names]

@@ -174,7 +174,7 @@ def renumber(store: Store, video_id: int | Iterable[int] | None, numbering: dict
 
 
 def _move_boxes(step: Step, ids: Ids, old: Numbering, new: Numbering) -> int:
-    """Returns how many boxes were rejected because their track has another where they land."""
+    """Move boxes to a new numbering. Returns how many were rejected because their track has another where they land."""
     label_frames = step.columns["label_frame"][ids]
     if (label_frames != NO_LABEL_FRAME).all():
         step.assign(ids, frame=new.frames(label_frames))

@@ -46,7 +46,10 @@ class VideoMatcher:
         self._names = {entry.name for entry in draft.present().values()}
 
     def run(self, *, follow_copy: bool, keep_removed_out: bool) -> None:
-        """With `follow_copy`, a file with a known video's content is that video even if the old file is still there."""
+        """Match and add.
+
+        With `follow_copy`, a copy of a known video is that video, even if the old file is still there.
+        """
         self._index_grown()
         unknown = self._match_known(follow_copy=follow_copy)
         removed = self._among_removed(unknown) if keep_removed_out else set()

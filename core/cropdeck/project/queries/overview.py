@@ -35,7 +35,7 @@ def revision(project: Project) -> int:
 
 
 def state(project: Project) -> State:
-    """Asked for after every edit, so nothing here may cost more with more boxes."""
+    """The project as it is now. The page asks after every edit, so nothing here may cost more with more boxes."""
     with project.store.reading():
         undo, redo = project.store.undo_and_redo_labels()
         named = project.class_names, project.catalog.entries(), attributes_of(project.store), project.goal
@@ -63,6 +63,6 @@ def anothers_step(project: Project, *, undo: bool) -> Iterator[tuple[str, str] |
 
 
 def highest_confidence(project: Project) -> float:
-    """At least 1. Some detectors' scores go beyond that."""
+    """The top of the confidence scale: 1, or more for a detector whose scores go beyond that."""
     with project.store.reading() as columns:
         return columns.highest_confidence()

@@ -25,7 +25,7 @@ def boxes_by_video(columns: BoxColumns, catalog: Catalog) -> dict[int, Ids]:
 
 
 def video_groups(catalog: Catalog, boxes: Mapping[int, Ids]) -> Iterator[list[int]]:
-    """A short video has too few boxes to be measured by itself, so it goes with others of its size and rate."""
+    """The videos in batches. A short one has too few boxes to calibrate on, so it joins others of its size and rate."""
     entries, waiting = catalog.entries(), dict[object, tuple[list[int], int]]()
     for video, ids in boxes.items():
         entry = entries[video]
@@ -79,7 +79,7 @@ def _detected_frames(store: Store, ids: Ids) -> Ints:
 
 
 def is_shown(store: Store, ids: Ids, pictures: pd.DataFrame) -> Mask:
-    """True for the boxes that have a say: those that are kept, pass the filter, and lie on a labelled picture."""
+    """True for the boxes that proposals go by: those that are kept, pass the filter and lie on a labelled picture."""
     with store.reading() as columns:
         passes = np.zeros(len(columns), np.bool_)
         passes[visible_ids(store, ids[~columns["rejected"][ids]])] = True
@@ -87,7 +87,7 @@ def is_shown(store: Store, ids: Ids, pictures: pd.DataFrame) -> Mask:
 
 
 def read_batch(store: Store, ids: Ids, shown: Ints, pictures: pd.DataFrame) -> Batch:
-    """`shown` are those of `ids` that have a say."""
+    """The boxes `ids` as a batch. `shown` are those for which `is_shown` holds, and the rest are left out."""
     with store.reading() as columns:
         others = ids[~np.isin(ids, shown)]
         return Batch(columns.table(shown, COLUMNS), columns.table(others, ["video", "frame", *XYXY]), pictures)

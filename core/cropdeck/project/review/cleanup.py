@@ -150,7 +150,7 @@ def _plan(
 
 
 def _tracks(columns: BoxColumns) -> pd.DataFrame:
-    """As `Plan` takes them. A track that is wholly rejected is of no identity."""
+    """Every track's video, id and identity, for `Plan`. A wholly rejected track shares its identity with no other."""
     ids = np.flatnonzero(columns["present"] & (columns["track"] != NO_TRACK))
     numbers = group_numbers(columns["video"][ids], columns["track"][ids])
     tracks = columns.table(ids[np.unique(numbers, return_index=True)[1]], ["video", "track", "identity"])

@@ -22,7 +22,7 @@ _HARMLESS = [SAME_OBJECT, ID_SWITCH, RECURRING, *ADDING, "edge"]
 
 
 def open_questions(store: Store, catalog: Catalog) -> OpenQuestions:
-    """It starts no analysis, so without one the questions go by motion alone."""
+    """The doubts and look-alikes that an export heeds. It starts no analysis, and without one goes by motion alone."""
     found = search(store, catalog)
     with store.reading() as columns:
         table = standing(store, found).sort_values(["chance", "box", "other_box"], ascending=[False, True, True])

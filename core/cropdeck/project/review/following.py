@@ -113,7 +113,7 @@ def _open_ends(catalog: Catalog, boxes: pd.DataFrame) -> dict[End, int]:
 
 
 def _path(frames: FrameCache, fps: float, stride: int, end: End, room: int, boxes: pd.DataFrame) -> Floats:
-    """Rows of PATH. `boxes` are the video's."""
+    """Follow an object beyond its track's end, and give where it was seen as rows of PATH. `boxes` are the video's."""
     from cropdeck.analysis.follow.correlation import CorrelationTracker  # SciPy's FFT would slow every start.
 
     matches: list[float] = []
@@ -141,7 +141,7 @@ def _path(frames: FrameCache, fps: float, stride: int, end: End, room: int, boxe
 
 
 def _is_background(frames: FrameCache, sighting: Floats, track: pd.DataFrame) -> bool:
-    """When an object goes behind something, the follower stays on that. `sighting` is a row of PATH."""
+    """Whether the follower has stayed on something that the object went behind. `sighting` is a row of PATH."""
     frame, corners = int(sighting[0]), sighting[1:5]
     elsewhere = track["frame"][iou(corners_of(track), corners) == 0].to_numpy()
     if not len(elsewhere):

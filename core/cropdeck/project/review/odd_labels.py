@@ -32,7 +32,7 @@ from cropdeck.tracks.overlap import occlusion_of
 # A label that is likelier right than wrong is asked about only if it is among the few likeliest of those, and if
 # the answer is expected to put a whole crop right.
 MAX_LONG_SHOTS, MIN_CHANCE = 5, 0.02
-# In boxes that nothing covers.
+# An object serves as an example of its label only if its embeddings weigh as much as this many uncovered boxes.
 MIN_TO_TEACH = 0.5
 _CLASSES = "judged classes"
 
@@ -88,7 +88,7 @@ def comparable_labels(store: Store) -> list[str | None]:
 
 
 def odd_labels(store: Store, catalog: Catalog) -> list[OddLabel]:
-    """A box has one at most, because a box and a reason name a proposal."""
+    """The doubtful labels of every kind. A box keeps only its likeliest, since a box and a reason name a proposal."""
     found = [odd for name in comparable_labels(store) for odd in _odd_values(store, catalog, name)]
     return list({odd.box: odd for odd in sorted(found, key=lambda odd: odd.chance)}.values())
 
@@ -122,7 +122,7 @@ def grounds_of(store: Store) -> object:
 
 @one_blas_thread()
 def _judge(store: Store, catalog: Catalog, attribute: str | None) -> _Judged | None:
-    """Only visible boxes have a say. What it finds of the classes is kept for `class_chances`."""
+    """Judge one label by the visible boxes. The result for the class is also kept for `class_chances`."""
     embeddings = cached_embeddings(store, catalog)
     with store.reading() as columns:
         if attribute is not None and attribute not in attributes_of(store):
@@ -141,7 +141,7 @@ def _judge(store: Store, catalog: Catalog, attribute: str | None) -> _Judged | N
         weights[seen.index] = weight_of(occlusion_of(picture_keys(seen), corners_of(seen)))
     objects = group_numbers(np.where(is_tracked, identity, -1 - ids), codes, is_usual.astype(np.int64))
     in_view = np.bincount(objects, weights[ids])[objects]
-    # What is always covered, as a double is, shows another object, and would teach that its label looks like that.
+    # A box that is always covered, as a double is, shows another object, so it is no example of its own label.
     rows, may_teach = np.flatnonzero(in_view > 0), is_usual & (in_view >= MIN_TO_TEACH)
     judged, chances = None, np.full(len(classes), np.nan)
     if may_teach[rows].any():

@@ -37,7 +37,7 @@ from cropdeck.repair.proposals.table import ID_SWITCH, ODD_LABEL, PAIR_REASONS, 
 from cropdeck.repair.questions import ask_returns, ask_within
 from cropdeck.repair.scorer import shipped_scorer
 
-# What a box is proposed about. A join of identities changes none of it.
+# The fields on which proposals depend. `identity` is not among them, so a join of identities needs no new search.
 _EVIDENCE = ["frame", "track", "class_id", *XYXY, "rejected", "present", "decided", "dismissed"]
 _LATEST = "latest search"
 
@@ -130,7 +130,7 @@ def _still_open(store: Store, found: Search) -> pd.DataFrame:
 
 
 def ranked(store: Store, catalog: Catalog, dataset: Dataset, table: pd.DataFrame) -> pd.DataFrame:
-    """By `score`, the dataset's crops that an answer is expected to put right. A yes puts its `stake` right.
+    """The proposals, best first. `stake` is how many crops a yes puts right, and `score` is that times its chance.
 
     An identity is asked about once, with its best partner, and so is a spot at which a box recurs.
     A detector must find what the edge cuts, so for that goal `edge` is not asked.
@@ -248,7 +248,7 @@ def _odd_labels(store: Store, catalog: Catalog, others: pd.DataFrame) -> pd.Data
 
 
 def _needs_analysis(store: Store) -> bool:
-    """Whether appearance bears on any question."""
+    """Whether any question would use embeddings."""
     return has_tracks(store) or bool(comparable_labels(store))
 
 

@@ -54,7 +54,10 @@ def followed_paths(store: Store) -> dict[End, Floats]:
 
 
 def save_paths(store: Store) -> None:
-    """Which ends were followed depends on earlier edits, and the next process must plan the same export."""
+    """Cache the paths.
+
+    Which ends were followed depends on past edits, and another process must plan the same export.
+    """
     if store.file.path and (paths := followed_paths(store).copy()):
         contents = _contents(store)
         arrays = {
@@ -73,7 +76,7 @@ def _cache_name(store: Store) -> str:
 
 
 def _contents(store: Store) -> dict[int, str]:
-    """Another project may have had this one's path, with other videos."""
+    """Each video's fingerprint. The cache goes by the project's path, which another project may have had before."""
     with store.reading():
         return {video: entry.fingerprint for video, entry in enumerate(entries_of(store))}
 
@@ -88,7 +91,10 @@ def refuse(step: Step, new: pd.DataFrame) -> None:
 def sightings_of(
     store: Store, catalog: Catalog, videos: Collection[int], ids: Ids, first: float = 0, last: float = np.inf
 ) -> Sightings | None:
-    """Those between two frames of some videos, whose boxes are `ids`, or None. The caller holds the project."""
+    """The sightings from frame `first` to `last` of videos whose boxes are `ids`, or None.
+
+    The caller holds the lock.
+    """
 
     def table(parts: list[tuple[int, int, Floats]], name: str) -> pd.DataFrame:
         parts = [(video, box, rows[(rows[:, 0] >= first) & (rows[:, 0] <= last)]) for video, box, rows in parts]

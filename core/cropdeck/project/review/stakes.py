@@ -81,7 +81,7 @@ def is_large_and_little_changed(columns: BoxColumns, changed: int) -> bool:
 
 
 def dataset_of(store: Store, catalog: Catalog) -> Dataset:
-    """Without a goal, the dataset is every box that the filter shows."""
+    """What the goal's export would take now. Without a goal, that is every box that the filter shows."""
     with store.reading() as columns:
         revision, goal, settings = store.revision, saved_goal(store), saved_settings(store).resolved()
         last: Dataset | None = store.memo.get("dataset")
@@ -134,7 +134,7 @@ def stakes_of(store: Store, catalog: Catalog, dataset: Dataset, table: pd.DataFr
 
 
 def outlook_of(dataset: Dataset, scores: Floats) -> Outlook:
-    """`scores` are those of the ranked questions: the crops that each answer is expected to put right."""
+    """What further answers are worth. `scores` has the crops that each ranked question is expected to put right."""
     so_far = np.cumsum(np.concatenate([[0], scores, np.zeros(NEXT_ANSWERS)])) / max(dataset.size, 1)
     next_ten = so_far[NEXT_ANSWERS:] - so_far[:-NEXT_ANSWERS]
     worth_answering = int(np.count_nonzero(next_ten >= WORTH_ANSWERING))

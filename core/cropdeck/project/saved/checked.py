@@ -146,7 +146,7 @@ def _with_empty_files(store: Store) -> Ints:
 
 
 def real_frames(store: Store, keys: Ints) -> Ints:
-    """Each once, less those of removed videos and those that a wrong stride or offset puts outside their video."""
+    """The distinct keys, less those of removed videos and those that a wrong stride or offset puts outside a video."""
     spans = [(0, 0) if one.removed else one.frame_range or (0, one.frame_count) for one in entries_of(store)]
     places = pictures_at(keys := np.unique(keys[keys >= 0]))
     first, stop = np.array(spans, np.int64).reshape(-1, 2)[places["video"]].T

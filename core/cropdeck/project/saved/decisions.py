@@ -32,7 +32,7 @@ def decisions_of(store: Store, shown: Ids | None = None, *, among: Ids | None = 
             return np.compress((boxes != NO_BOX).all(axis=1), np.hstack([boxes, table[:, count:]]), axis=0)
 
         def marked(what: Decided | None, *reasons: str) -> Ids:
-            """To dismiss a question is to decide against its fix."""
+            """The kept boxes that have one of these marks, or on which a question of these reasons was dismissed."""
             is_decided = columns["decided"][kept] & (what.value if what else 0)
             return np.compress(is_decided | (columns["dismissed"][kept] & sum(map(reason_bit, reasons))), kept)
 
@@ -79,7 +79,10 @@ def stand_ins(columns: BoxColumns, ids: Ids, others: Ids) -> Ids:
 
 
 def standing_pairs(store: Store) -> tuple[Ints, Mask]:
-    """As `read_pairs`. An answer outlasts a rejected box, for which the nearest kept box of its track stands in."""
+    """The answered pairs, as `read_pairs` gives them.
+
+    A rejected box is replaced by the nearest kept one of its track.
+    """
     columns, (pairs, is_same) = store.columns, read_pairs(store.document(PAIRS, {}))
     if (is_rejected := columns["rejected"][pairs]).any():
         gone = pairs[is_rejected]

@@ -43,7 +43,7 @@ def codes_by_value(store: Store, attribute: str | None) -> dict[Value, int]:
 
 
 def saved_descriptions(store: Store, attribute: str | None) -> dict[Value, str] | None:
-    """None unless the label is described. A value that is left out is described by its name."""
+    """The text for each value, or None if the label is not described. A value without one is described by its name."""
     with store.reading():
         if (pairs := _document(store, attribute).get("descriptions")) is None:
             return None
@@ -52,7 +52,7 @@ def saved_descriptions(store: Store, attribute: str | None) -> dict[Value, str] 
 
 
 def save_descriptions(store: Store, attribute: str | None, descriptions: Mapping[Any, str] | None) -> None:
-    """One undo step. None ends the use of descriptions."""
+    """Save a text for each value, as one undo step. None ends the use of descriptions."""
     with store.step(f"{'Stop describing' if descriptions is None else 'Describe'} the {attribute or 'class'}") as step:
         if descriptions is not None:
             checked_phrases(store, attribute, descriptions)
@@ -61,7 +61,7 @@ def save_descriptions(store: Store, attribute: str | None, descriptions: Mapping
 
 
 def saved_phrases(store: Store, attribute: str | None) -> dict[int, str]:
-    """Those of the saved descriptions, for as long as they have two values to choose between."""
+    """By code, the phrases of the saved descriptions. It is empty unless there are two values to choose between."""
     saved = saved_descriptions(store, attribute)
     return phrases if saved is not None and len(phrases := _phrases(store, attribute, saved)) > 1 else {}
 
@@ -102,7 +102,7 @@ def _unpacked(store: Store, attribute: str | None) -> Predictions:
 
 
 def save_predictions(store: Store, step: Step, attribute: str | None, ids: Ints, codes: Ints, scores: Floats) -> None:
-    """They replace the label's earlier ones."""
+    """Save a code and a score for each of these boxes, in place of the label's earlier predictions."""
     values = {code: value for value, code in codes_by_value(store, attribute).items()}
     rows, (used, positions) = np.zeros(len(ids), _PREDICTION), np.unique(codes, return_inverse=True)
     rows["box"], rows["value"], rows["score"] = ids, positions, scores
@@ -138,7 +138,7 @@ def _checked(store: Store, attribute: str | None, descriptions: Mapping[Any, str
 
 
 def _name(store: Store, attribute: str | None) -> str:
-    """An attribute's slot outlasts a rename."""
+    """The name of the label's document. It has the attribute's slot, which a rename does not change."""
     return f"opinions/{'class' if attribute is None else attribute_named(store, attribute).slot}"
 
 

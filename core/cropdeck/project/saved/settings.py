@@ -24,7 +24,7 @@ def saved_goal(store: Store) -> Goal | None:
 
 
 def save_goal(store: Store, name: str | None) -> None:
-    """Like a change of settings, this is no undo step."""
+    """Save the goal. Like a change of settings, this is no undo step."""
     goal = checked_goal(name)
     with store.step("Choose what to train", undoable=False) as step:
         if goal != saved_goal(store):

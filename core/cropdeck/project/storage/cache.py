@@ -113,7 +113,7 @@ def save_detections(key: str, part: Detections) -> None:
 
 
 def save_weak(key: str, boxes: Floats) -> None:
-    """The name depends on the boxes, so that the same run twice leaves one file."""
+    """Save a run's weak boxes. The file's name depends on them, so that the same run twice leaves one file."""
     write_cached(WEAK, f"{key}-{hashlib.sha256(boxes.tobytes()).hexdigest()[:16]}.npz", {"boxes": boxes})
 
 

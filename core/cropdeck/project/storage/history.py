@@ -167,7 +167,7 @@ def _place(name: str, now: Ids, replayed: Records) -> Ids:
 
 
 def earlier_steps(connection: sqlite3.Connection) -> Authors:
-    """The steps that are there now count as anyone's."""
+    """The authors to start from: the steps that are there now count as anyone's."""
     return dict.fromkeys(map(_mark, connection.execute(_STEPS)))
 
 

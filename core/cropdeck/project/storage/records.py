@@ -127,7 +127,7 @@ class BoxColumns:
         return np.flatnonzero(self["revision"] > revision)
 
     def highest_confidence(self) -> float:
-        """At least 1. Some detectors' scores go beyond that."""
+        """The top of the confidence scale: 1, or more for a detector whose scores go beyond that."""
         return float(np.fmax.reduce(self["confidence"][self["present"]], initial=1))
 
     def in_videos(self, videos: Iterable[int]) -> Ids:

@@ -120,7 +120,7 @@ def _on_every_frame(scene: Scene, seen: pd.DataFrame, stride: Ints) -> pd.DataFr
 
 
 def _unobstructed(tracks: Tracklets, boxes: pd.DataFrame, batch: Batch, sightings: Sightings) -> pd.DataFrame:
-    """Those that have no box on or over them. A line ends at its first long break."""
+    """The new boxes that no other box lies on or covers. A line ends at its first long break."""
     scene, keys, corners = tracks.scene, picture_keys(boxes), corners_of(boxes)
     covered, is_taken = np.zeros(len(boxes)), np.isin(keys, sightings.checked) | sightings.regions.hold(boxes)
     new, other = touching_pairs(keys, corners, scene.picture, scene.corners)
@@ -142,7 +142,7 @@ def _unobstructed(tracks: Tracklets, boxes: pd.DataFrame, batch: Batch, sighting
 
 
 def _once_each(boxes: pd.DataFrame, identities: Ints) -> pd.DataFrame:
-    """Two ends may lead to one object. The line that promises more keeps the place, and a row keeps one line."""
+    """Drop the lines that double another. Of two that lead to one object or start at one row, the likelier stays."""
     promise = boxes.groupby("line")["chance"].transform("sum")
     boxes = boxes.take(np.lexsort((boxes["line"], -promise)))
     boxes = boxes[boxes["line"] == boxes.groupby("row")["line"].transform("first")]

@@ -45,7 +45,7 @@ class Spot(NamedTuple):
 
 
 def ask_recurring(gallery: Gallery, boxes: pd.DataFrame, cameras: Ints, decisions: Decisions) -> pd.DataFrame:
-    """`boxes` is a box table of the gallery's `ids`, with `identity`. `cameras` has a number for each video."""
+    """A proposal for each spot. `boxes` has the gallery's `ids`, with `identity`. `cameras` has a number by video."""
     owner, corners, confidence = gallery.owner, corners_of(boxes), boxes["confidence"].to_numpy()
     videos, starts = gallery.tracks["video"].to_numpy(), np.flatnonzero(changes(owner))
     stops, camera, spots, members = np.r_[starts[1:], len(owner)], cameras[videos], [], []
@@ -81,7 +81,7 @@ def without_single_passes(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _look_alikes_at_one_spot(gallery: Gallery, corners: Floats, identities: Ints, cameras: Ints) -> list[Ints]:
-    """Sets of the gallery's tracks. What arrives or leaves is in none, and people who queue do not look the same."""
+    """Sets of tracks that stand still at one place and look the same, which people in a queue do not."""
     owner, starts, units = gallery.owner, np.flatnonzero(changes(gallery.owner)), unit(gallery.sums)
     places = np.add.reduceat(corners, starts) / np.bincount(owner)[:, None]
     moves = np.minimum.reduceat(iou(corners, places[owner]), starts) < PARAMETERS.recurring_iou
@@ -104,6 +104,6 @@ def _look_alikes_at_one_spot(gallery: Gallery, corners: Floats, identities: Ints
 
 
 def _passes(tracks: pd.DataFrame) -> int:
-    """Tracks that are there at one time are doubles, and make one pass."""
+    """How many separate times these tracks are there. Those that overlap in time are doubles, and count once."""
     tracks = tracks.sort_values("first")
     return int((tracks["first"] > tracks["last"].cummax().shift(fill_value=-1)).sum())

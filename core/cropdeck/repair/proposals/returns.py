@@ -22,7 +22,7 @@ class Returns(NamedTuple):
 
 
 def propose_returns(gallery: Gallery, identity: Ints, rules: Rules, scorer: Scorer) -> tuple[Returns, Floats]:
-    """`identity` numbers the tracks' identities from 0, and `rules` are about the tracks."""
+    """Pairs of identities, and the probability that each is one. `identity` counts from 0. `rules` are by track."""
     rules, tracks = rules.merged(identity), gallery.tracks
     units, weights = unit(sum_by(identity, gallery.sums)), np.bincount(identity, gallery.weights)
     known = np.isfinite(gallery.constancy) * gallery.weights

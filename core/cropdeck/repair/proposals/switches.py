@@ -30,7 +30,7 @@ def propose_switches(reader: CueReader, looks: Looks, scorer: Scorer, settled: M
 
 
 def _log_odds(reader: CueReader, scorer: Scorer, before: Ints, after: Ints) -> Floats:
-    """A switch is likely where each side would go on better with the track that is passing by."""
+    """The log odds of a switch at each link. It is likely where each side fits a track that is passing by better."""
     tracklets, scene = reader.tracklets, reader.tracklets.scene
     cues = reader.read(before, after)
     alone = scorer.log_odds("join_alone", cues | {"same_id": 0}, None)
