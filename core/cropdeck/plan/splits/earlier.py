@@ -142,7 +142,7 @@ def _by_id(matches: Ints, boxes: pd.DataFrame, places: pd.DataFrame) -> Ints:
 
 
 def _places(table: pd.DataFrame, videos: Mapping[int, Video], names: Mapping[int, str]) -> pd.DataFrame:
-    """`EarlierSplit.places`.
+    """Where the earlier boxes lie in today's videos, as `EarlierSplit.places`.
 
     A video is known by its content, else by its name, else by a file name that only it has.
     """

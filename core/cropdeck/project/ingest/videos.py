@@ -46,7 +46,7 @@ class VideoMatcher:
         self._names = {entry.name for entry in draft.present().values()}
 
     def run(self, *, follow_copy: bool, keep_removed_out: bool) -> None:
-        """Match and add.
+        """Match the videos that the project has, and add the others.
 
         With `follow_copy`, a copy of a known video is that video, even if the old file is still there.
         """

@@ -27,7 +27,10 @@ def saved_filter(store: Store) -> BoxFilter:
 
 
 def save_filter(store: Store, changes: Mapping[str, object]) -> None:
-    """Change the filter, as one undo step. Redo stays possible, unless the filter names attributes, which a redo might remove."""
+    """Change the filter, as one undo step.
+
+    The redo history stays, unless the filter names attributes, which a redo might remove.
+    """
     with store.transaction():
         saved = saved_filter(store)
         old, new = (_as_stored(store, one) for one in (saved, saved.updated(changes)))
