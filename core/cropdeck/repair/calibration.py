@@ -62,8 +62,7 @@ class Calibration:
     def measure(cls, tracklets: Tracklets, looks: "Looks") -> Self:
         # Nothing is known to be one object across a cut or a long pause.
         scene, (before, after) = tracklets.scene, tracklets.links
-        is_pause = scene.step[after] - scene.step[before] > scene.steps(PARAMETERS.longest_gap_s, 2)
-        tracklets = tracklets.cut_before(after[is_pause | (scene.sequence[before] != scene.sequence[after])])
+        tracklets = tracklets.cut_before(after[scene.is_break(before, after)])
         order = np.argsort(tracklets.place[looks.rows])
         whitening = Whitening.learn(looks.reduced[order], looks.weights[order], tracklets.owner[looks.rows[order]])
         contrast, misses = _contrast(tracklets, looks, whitening(looks.reduced)), _misses(tracklets)

@@ -66,9 +66,7 @@ class Whitening:
         """Fit it to reduced embeddings, in which the rows of one track are together."""
         from scipy.linalg import eigh
 
-        rows, width = np.flatnonzero(weights > weight_of(np.array(0.3))), vectors.shape[1]
-        # Runs of boxes, so that each still has others of its track beside it.
-        rows = rows[np.arange(len(rows)) // 50 % max(-(-len(rows) // PARAMETERS.sample_size), 1) == 0]
+        rows, width = sample_in_runs(np.flatnonzero(weights > weight_of(np.array(0.3)))), vectors.shape[1]
         if len(rows) < 2:
             return cls(np.zeros(width, np.float32), np.eye(width, dtype=np.float32), PARAMETERS.least_difference)
         data, weights = vectors[rows], weights[rows]
@@ -99,6 +97,11 @@ class Whitening:
         result = np.full((len(vectors), self.width), self.offset, np.float32)
         result[:, :-1] = vectors @ self.axes - self.centre @ self.axes
         return result
+
+
+def sample_in_runs(rows: Ints) -> Ints:
+    """About `sample_size` of the rows, in runs of 50, so that each still has others of its track beside it."""
+    return np.compress(np.arange(len(rows)) // 50 % max(-(-len(rows) // PARAMETERS.sample_size), 1) == 0, rows)
 
 
 def _split_at_changes(vectors: Vectors, tracks: Ints) -> Ints:

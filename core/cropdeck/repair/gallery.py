@@ -14,7 +14,7 @@ from cropdeck.boxes.groups import changes, commonest, group_numbers, grouped, pi
 from cropdeck.boxes.table import NO_TRACK, corners_of
 from cropdeck.repair.calibration import Contrast
 from cropdeck.repair.decisions import Decisions
-from cropdeck.repair.embeddings import Embeddings, Whitening, nearest, weight_of
+from cropdeck.repair.embeddings import Embeddings, Whitening, nearest, sample_in_runs, weight_of
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.rules import Rules
 from cropdeck.tracks.overlap import occlusion_of
@@ -63,7 +63,7 @@ class Gallery:
         (place, length), lengths = places_in_runs(owner), np.diff(starts, append=len(rows))
 
         seen = np.flatnonzero(found[rows] >= 0)
-        some = seen[np.arange(len(seen)) // 50 % max(-(-len(seen) // PARAMETERS.sample_size), 1) == 0]
+        some = sample_in_runs(seen)
         # An id that goes on after a long pause may be another object, and would teach that the two look the same.
         steps = np.diff(picture[rows], prepend=0)
         stretch = np.cumsum(is_start | (steps > 25 * np.median(np.r_[steps[~is_start], 1])))

@@ -127,8 +127,7 @@ class Plan:
         """Divide each object's boxes into tracks, number those, and even them out. `old` numbers the given tracks."""
         scene, objects = mending.scene, mending.tracklets
         before, after = objects.links
-        goes_on = scene.step[after] - scene.step[before] <= scene.steps(PARAMETERS.longest_gap_s, 2)
-        goes_on &= scene.sequence[before] == scene.sequence[after]
+        goes_on = ~scene.is_break(before, after)
         # What turns up far from where a track was heading is joined by appearance alone, and is another pass.
         late = np.flatnonzero(
             goes_on & (scene.step[after] - scene.step[before] > scene.steps(PARAMETERS.context_s / 2))

@@ -13,6 +13,7 @@ from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask
 from cropdeck.boxes.geometry import sizes
 from cropdeck.boxes.groups import changes, group_numbers, picture_keys
 from cropdeck.boxes.table import NO_TRACK, Origin, corners_of
+from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.tracks.overlap import occlusion_of
 
 Points = npt.NDArray[np.complex128]
@@ -102,6 +103,11 @@ class Scene:
 
     def steps(self, seconds: float, at_least: int = 1) -> int:
         return max(round(seconds / self.period), at_least)
+
+    def is_break(self, before: Ints, after: Ints) -> Mask:
+        """Whether a cut or a long pause lies between each two rows. No track goes on across one."""
+        is_pause = self.step[after] - self.step[before] > self.steps(PARAMETERS.longest_gap_s, 2)
+        return np.asarray(is_pause | (self.sequence[before] != self.sequence[after]))
 
     @cached_property
     def _index(self) -> pd.Index:

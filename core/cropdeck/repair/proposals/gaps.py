@@ -45,9 +45,8 @@ def propose_fills(
     before, after = tracklets.links
     stride = pictures["stride"].to_numpy()[np.searchsorted(picture_keys(pictures), scene.picture[before])]
     missing = (scene.frame[after] - scene.frame[before] - 1) // stride
-    is_gap = (missing > 0) & (scene.sequence[before] == scene.sequence[after])
+    is_gap = (missing > 0) & ~scene.is_break(before, after)
     is_gap &= ~scene.is_filled[before] & ~scene.is_filled[after]  # What an earlier fill left out was hidden.
-    is_gap &= scene.step[after] - scene.step[before] <= scene.steps(PARAMETERS.longest_gap_s, 2)
     before, after = before[is_gap], after[is_gap]
     boxes = _boxes_across(tracklets, pictures, before, after, missing[is_gap], stride[is_gap])
 

@@ -69,8 +69,6 @@ def _peaks(tracklets: Tracklets, before: Ints, after: Ints, odds: Floats) -> tup
         line[places] = values
         return np.asarray(pd.Series(line).rolling(2 * span + 1, 1, center=True).max().to_numpy()[places])
 
-    is_break = scene.step[after] - scene.step[before] > scene.steps(PARAMETERS.longest_gap_s, 2)
-    is_break |= scene.sequence[before] != scene.sequence[after]
-    odds = np.where(is_break, highest_around(odds) + 1e-6, odds)
+    odds = np.where(scene.is_break(before, after), highest_around(odds) + 1e-6, odds)
     peaks = np.flatnonzero(odds == highest_around(odds))
     return peaks, odds[peaks]
