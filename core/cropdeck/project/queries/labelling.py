@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck.analysis.suggest import NO_VALUE
-from cropdeck.boxes.groups import track_or_box_keys
 from cropdeck.boxes.table import NO_TRACK
 from cropdeck.errors import CropdeckError
 from cropdeck.project.appearance.suggestions import track_features, track_guesses
@@ -97,9 +97,11 @@ def tracks_to_label(project: Project) -> int:
     with store.reading() as columns:
         label_by, ids = saved_settings(store).label_by, visible_ids(store)
         names = [name for name in (None, *attributes_of(store)) if label_by in (None, name)]
-        codes, boxes = [codes_of(store, name, ids) for name in names], columns.table(ids, ["video", "track"])
-    tracks = track_or_box_keys(boxes)
-    count, missing = tracks.max(initial=-1) + 1, []
+        codes, tracks = [codes_of(store, name, ids) for name in names], columns["track"][ids]
+        # As `track_or_box_keys`, but unsorted, which is three times as fast.
+        tracks = np.where(tracks == NO_TRACK, -1 - ids, columns["video"][ids].astype(np.int64) << 32 | tracks)
+    tracks, distinct = pd.factorize(tracks)
+    count, missing = len(distinct), []
     for of_boxes in codes:
         labels, has = np.full(count, NO_VALUE), of_boxes != NO_VALUE
         labels[tracks[has]] = of_boxes[has]
