@@ -94,6 +94,19 @@ def test_a_shuffle_gives_each_crop_once_in_an_order_set_by_seed_and_epoch(tmp_pa
     assert shown(crops) == second
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("goal", "more"), [("re-identification", {}), ("clips", {"subject": "longest", "split": None})]
+)
+def test_a_goals_own_layout_and_subject_give_batches(project, tmp_path, goal, more):
+    for track in project.boxes["track"].value_counts().index[:4].tolist():  # A query needs a second pass.
+        project.edit.same_object([(0, track), (0, project.edit.split(track, 30))])
+    project.set_goal(goal)
+    settings = {"size": 16, "max_per_track": 2, "group_look_alikes": False, **more}
+    labels = np.concatenate([batch.labels for batch in project.crops(**settings)])
+    assert len(labels) == project.export(tmp_path / "out", **settings).crops
+
+
 @pytest.mark.filterwarnings("ignore:The split is")
 def test_the_exports_warnings_reach_the_caller(tags):
     with pytest.warns(UserWarning, match="val split"):

@@ -64,7 +64,9 @@ class ExportSettings(EngineSettings, FileSettings, ClipSettings, SplitSettings, 
     @property
     def unit(self) -> Unit:
         """What one sample is."""
-        return "frame" if self.layout in FRAME_LAYOUTS else "crop" if self.resolved().clip_length is None else "clip"
+        if self.layout in FRAME_LAYOUTS:
+            return "frame"
+        return "crop" if self.clip_length is None or self.layout == "market1501" else "clip"
 
     @property
     def suffix(self) -> str:
