@@ -193,3 +193,23 @@ def test_a_merge_loses_no_decision_and_a_second_changes_nothing(video, seed, ser
     while project.undo() != "Merge the table":
         pass
     assert state(project) == before
+
+
+def test_a_run_without_class_names_keeps_the_classes_that_its_boxes_lie_on(video, tmp_path):
+    person, car = walk(range(12), track=1, **A), walk(range(12), track=2, class_id=1, **B)
+    with cropdeck.open(video, labels(person, car), project=tmp_path / "it.cropdeck") as project:
+        # This detector's class 0 is a person too, but its class 1 is something else.
+        second = labels(person, walk(range(12), track=3, **C), walk(range(12), track=4, class_id=1, **D))
+        project.add(video, second.drop(columns="class_name"), merge_labels=True)
+        assert project.new_boxes.groupby("x1")["class_id"].first().iloc[[0, -1]].tolist() == [0, 2]
+
+
+def test_class_names_that_come_after_the_edits_are_taken(video, tmp_path):
+    table = labels(*(walk(range(12), track=n, class_id=n, **place) for n, place in enumerate((A, B, C))))
+    file = tmp_path / "it.cropdeck"
+    with cropdeck.open(video, table.drop(columns="class_name"), project=file) as project:
+        project.edit.reject(0)
+        project.edit.rename_class(1, "mine")
+    with cropdeck.open(video, table, project=file) as project:
+        assert project.class_names == {0: "person", 1: "mine", 2: "bus"}
+        assert len(project.boxes) == 35

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cropdeck._util.arrays import NO_ROW
 from cropdeck._util.names import composed
 from cropdeck._util.notices import Notice, info, warning
 from cropdeck._util.paths import printable
 from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.attributes import attribute_columns
-from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, ClassNames
+from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, XYXY, ClassNames, corners_of
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import Labels
 from cropdeck.labels.class_ids import ClassMap
@@ -29,9 +30,11 @@ from cropdeck.project.storage.label_imports import Kind, LabelImport, detectors_
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
+from cropdeck.tracks.overlap import match_boxes
 
 MAX_KEPT_IDENTITY = 2**30  # The field has 32 bits, and new identities count on from the highest.
 ORIGINS = "class_origins"
+_MATCHED = ["frame", "class_id", *XYXY]
 
 
 class DifferentLabelsError(CropdeckError):
@@ -96,7 +99,7 @@ def import_labels(
                 noted |= {"label_size": record.label_size, "label_view": record.label_view}
                 noted |= {"empty_frames": list(record.empty_frames)}
                 step.update_document(f"labels/{video_id}", noted)
-    notices = []
+    notices = _name_classes(store, [one for video_id, one in incoming.items() if video_id not in records])
     # A detector's run is work too, which only `replace` drops.
     detected = {video_id for video_id in records if detectors_of(store, video_id)}
     merged = _to_merge(store, {one: records[one] for one in (records if merge else detected - forced)})
@@ -125,6 +128,8 @@ def import_labels(
             step, {one: incoming[one].boxes for one in records.keys() - known.keys() - merged - detected}
         )
         classes = ClassMerger(store, earlier, _class_ids(incoming[video_id] for video_id in records))
+        for video_id in sorted(merged):
+            classes.recognise(store.columns.table(store.columns.find(video=video_id), _MATCHED), incoming[video_id])
         tables = {}
         # Named classes choose their ids first, and labels before whole frames.
         for video_id in sorted(records, key=lambda one: (records[one].kind == "frames", not incoming[one].class_names)):
@@ -160,6 +165,18 @@ def stand_in_videos(store: Store, video_ids: Iterable[int]) -> set[int]:
     """The videos whose only boxes are unedited whole frames, which real boxes may replace."""
     edited = store.columns.videos_with(touched=True)
     return {one for one in video_ids if (known := label_import(store, one)) and known.kind == "frames"} - edited
+
+
+def _name_classes(store: Store, unchanged: Iterable[Incoming]) -> list[Notice]:
+    """Labels that came with bare class numbers may have gained their names since. A person's own names stay."""
+    own, origins = class_names_of(store), store.document(ORIGINS, {})
+    given = {class_id: composed(name) for one in unchanged for class_id, name in one.class_names.items()}
+    is_bare = {one for one in given if origins.get(f"id {one}") == one and one not in own}
+    if not (names := {one: given[one] for one in sorted(is_bare) if given[one] not in own.values()}):
+        return []
+    with store.step("Name the classes") as step:
+        set_class_names(step, own | names)
+    return [info("classes_named", f"Took the class names that the labels now have: {some_of([*names.values()])}.")]
 
 
 def _start_filter(step: Step, records: Iterable[LabelImport]) -> list[Notice]:
@@ -253,6 +270,15 @@ class ClassMerger:
         in_use = pd.unique(store.columns["class_id"][staying]).tolist()
         self._classes = ClassMap(names, origins, in_use, [*self._earlier_names, *incoming_ids])
 
+    def recognise(self, old: pd.DataFrame, incoming: Incoming) -> None:
+        """A class without a name is the project's of that id, if most of its boxes that lie on `old` ones say so."""
+        new = incoming.boxes[~incoming.boxes["class_id"].isin([NO_CLASS, *incoming.class_names])]
+        rows = match_boxes((new["frame"].to_numpy(), old["frame"].to_numpy()), (corners_of(new), corners_of(old)))
+        theirs = new["class_id"].to_numpy()[rows != NO_ROW]
+        agreement = pd.Series(theirs == old["class_id"].to_numpy()[rows[rows != NO_ROW]]).groupby(theirs).mean()
+        for class_id in agreement.index[agreement > 0.5].tolist():
+            self._classes.origins.setdefault(f"id {class_id}", class_id)
+
     def merge(self, class_ids: Ids, names: ClassNames) -> tuple[Ids, list[str], list[str]]:
         """One video's class column in the project's ids, with facts and warnings about the ids that changed."""
         in_use, rows = np.unique(class_ids, return_inverse=True)
@@ -263,7 +289,7 @@ class ClassMerger:
                 ids[class_id] = self._classes.unnamed(class_id)
                 if ids[class_id] != class_id:
                     warnings.append(
-                        f"Class {class_id} has no name in these labels, and other videos call it "
+                        f"Class {class_id} has no name in these labels, and the project calls it "
                         f"{own_names.get(class_id, 'something else')}. It was kept apart as class {ids[class_id]}. "
                         "If they are the same, merge the two classes."
                     )
