@@ -116,7 +116,7 @@ def test_a_lowest_confidence_is_refused_if_no_detector_here_goes_that_high(post,
     def limit(value):
         return post("command", name="filter", arguments={"min_confidence": value}, seen=99)
 
-    assert "For 80%, type 0.8." in limit(80).json()["error"]
+    assert "For 80%, give 0.8." in limit(80).json()["error"]
     assert limit(1).is_success
     add_boxes(workspace.current.project, walk([1], confidence=95))
     assert limit(80).is_success

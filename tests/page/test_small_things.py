@@ -41,7 +41,7 @@ def test_labels_are_made_from_the_list_and_what_is_shown_can_be_read(project, ap
     editor.button("Filter")
     page.get_by_label("Lowest confidence").fill("80")
     page.keyboard.press("Enter")
-    editor.says("For 80%, type 0.8")
+    editor.says("For 80%, give 0.8")
     expect(page.get_by_label("Lowest confidence")).to_have_value("")
     page.keyboard.press("Escape")
 

@@ -1,5 +1,7 @@
 """The filter through the Python API."""
 
+from functools import partial
+
 import pytest
 
 from cropdeck import CropdeckError
@@ -19,7 +21,15 @@ def test_limits_add_up_are_undone_and_outlive_a_rename(project):
 
 def test_a_box_with_no_confidence_passes(project):
     project.edit.draw(0, (1, 1, 9, 9))
-    assert project.filter(min_confidence=2) == 1
+    assert project.filter(min_confidence=1) == 1
+
+
+def test_a_percentage_is_no_lowest_confidence(project, tmp_path):
+    project.edit.draw(0, (1, 1, 9, 9))  # It would pass, and be the whole dataset.
+    for use in (project.filter, project.crops, partial(project.export, tmp_path / "out")):
+        with pytest.raises(CropdeckError, match=r"For 80%, give 0\.8"):
+            use(min_confidence=80)
+    assert project.filter() == 908
 
 
 def test_an_export_may_override_the_filter(project, tmp_path):

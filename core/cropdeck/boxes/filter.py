@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Mask
+from cropdeck._util.arrays import Floats, Mask
 from cropdeck._util.options import Settings, setting
 from cropdeck.boxes.attributes import PREFIX, AttributeLimits, failing, limits_text, parse_limits
 from cropdeck.boxes.forms import ClassId, parse_classes
@@ -79,6 +79,14 @@ class BoxFilter(Settings, group=GROUP):
         if any("," in label or (isinstance(label, ClassId) and label in class_names.values()) for label in labels):
             return self.class_choice(class_names).text(class_names)
         return ",".join(labels) or None
+
+    def check_confidence(self, confidences: Floats) -> None:
+        """Refuse a percentage, unless the detector's own scores go that high."""
+        if (lowest := self.min_confidence or 0) > 1 and lowest > (highest := np.fmax.reduce(confidences, initial=1)):
+            percent = f" For {lowest:g}%, give {lowest / 100:g}." if lowest <= 100 and highest == 1 else ""
+            raise CropdeckError(
+                f"A confidence is at most {highest:g} here, so {lowest:g} would hide every detection.{percent}"
+            )
 
     def failures(self, column: Callable[[str], Any], class_names: ClassNames) -> dict[str, Mask]:
         """For each limit that is set, the boxes that it drops. `column` gives a box table's column by name."""

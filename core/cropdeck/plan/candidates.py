@@ -30,6 +30,7 @@ def candidates(inputs: ExportInput, settings: ExportSettings) -> tuple[pd.DataFr
     boxes = inputs.boxes
     if not boxes.index.is_unique:
         raise ValueError("Box ids name the files, so the table's index must be unique.")
+    settings.check_confidence(boxes["confidence"].to_numpy())
     labels, label_names = labels_of(boxes, inputs.class_names, inputs.details, settings.label_by)
     order = np.lexsort((boxes.index, boxes["frame"], boxes["video"]))
     table = boxes[

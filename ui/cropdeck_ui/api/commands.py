@@ -21,8 +21,6 @@ def run_command(opened: OpenProject, *, name: str, arguments: dict[str, Any], se
     if name in ("undo", "redo"):
         return _replay(opened, name, arguments.get("agreed"), seen)
     _check(name, arguments)
-    if name == "filter":
-        _check_confidence(opened, arguments.get("min_confidence"))
     reply = _run(opened, name, arguments, seen, exclusive=True)
     if name == "draw_keyframe" and reply["result"] is not None:
         # The page may have left the frame by now, and must still learn the box's track.
@@ -84,12 +82,6 @@ def _check(name: str, arguments: dict[str, Any]) -> None:
         raise CropdeckError(f"The command {name!r} is malformed: {error}. Reload the page.") from None
     for key, value in arguments.items():
         _parameter_type(name, key).validate_python(value, strict=True)
-
-
-def _check_confidence(opened: OpenProject, lowest: object) -> None:
-    if isinstance(lowest, int | float) and lowest > (highest := queries.highest_confidence(opened.project)):
-        percent = f" For {lowest:g}%, type {lowest / 100:g}." if lowest <= 100 and highest == 1 else ""
-        raise CropdeckError(f"A confidence is at most {highest:g} here, so that would hide every detection.{percent}")
 
 
 @functools.lru_cache(maxsize=256)

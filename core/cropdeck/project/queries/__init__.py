@@ -36,7 +36,6 @@ from cropdeck.project.queries.overview import (
     State,
     anothers_step,
     earlier_steps,
-    highest_confidence,
     is_cleaned,
     revision,
     state,

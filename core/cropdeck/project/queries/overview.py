@@ -60,9 +60,3 @@ def anothers_step(project: Project, *, undo: bool) -> Iterator[tuple[str, str] |
         with project.store.file.transaction(write=False) as connection:
             step = history.next_if_anothers(connection, undo=undo)
         yield step
-
-
-def highest_confidence(project: Project) -> float:
-    """The top of the confidence scale: 1, or more for a detector whose scores go beyond that."""
-    with project.store.reading() as columns:
-        return columns.highest_confidence()

@@ -33,7 +33,10 @@ def save_filter(store: Store, changes: Mapping[str, object]) -> None:
     """
     with store.transaction():
         saved = saved_filter(store)
-        old, new = (_as_stored(store, one) for one in (saved, saved.updated(changes)))
+        chosen = saved.updated(changes)
+        if chosen.min_confidence != saved.min_confidence:
+            chosen.check_confidence(store.columns["confidence"][store.columns["present"]])
+        old, new = _as_stored(store, saved), _as_stored(store, chosen)
         with store.step("Change the filter", keep_redo=not new["attributes"]) as step:
             if new != old:
                 step.update_document("filter", new)
