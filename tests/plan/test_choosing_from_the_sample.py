@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import cropdeck
 from cropdeck_ui.cli import main
@@ -88,3 +89,13 @@ def test_the_command_line_gives_the_same_dataset_and_tells_what_it_dropped(expor
     assert (manifest.groupby("track")["split"].nunique() == 1).all()
     shares = manifest["split"].value_counts(normalize=True).to_dict()
     assert shares == pytest.approx({"train": 0.7, "val": 0.15, "test": 0.15}, abs=0.05)
+
+
+def test_photos_are_not_told_to_get_tracks(tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    for number in range(3):
+        Image.new("RGB", (40 + number, 30)).save(folder / f"{number}.jpg")
+        (folder / f"{number}.txt").write_text("0 0.5 0.5 0.5 0.5\n")
+    with cropdeck.open(folder) as photos:
+        report = photos.export(tmp_path / "out", max_per_track=2)
+    assert (report.crops, report.warnings) == (3, [])

@@ -184,6 +184,8 @@ def plan_crops(
     folders = track_folders(crops, videos) if settings.layout == "tracks" else crops["label"].map(names)
     crops = crops.assign(split=pd.Categorical(splits).repeat(length), folder=pd.Categorical(folders))
     problems += _video_warnings(inputs, crops.iloc[::length], settings)
+    if not all(video.image_names for video in videos.values()):  # Photos are not meant to have tracks.
+        problems += selection.warnings
     return Plan(
         crops=crops,
         windows=windows,
@@ -195,7 +197,7 @@ def plan_crops(
         earlier=earlier,
         dropped={rule: count for rule, count in dropped.items() if count},
         notes=notes,
-        warnings=[*problems, *selection.warnings, *split_warnings, *empty_folder_warnings(crops, settings)],
+        warnings=[*problems, *split_warnings, *empty_folder_warnings(crops, settings)],
     )
 
 

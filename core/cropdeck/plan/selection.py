@@ -191,7 +191,8 @@ def select(boxes: pd.DataFrame, settings: SelectionSettings, measure: Measure | 
     warnings = _untracked_warnings(remaining, settings)
     if limit := settings.max_per_track:
         spread = _steadily(remaining, limit) if settings.drop_doubtful else _evenly(remaining.tracks(), limit)
-        remaining.keep(spread | remaining.untracked(), f"over {limit:,} a track")
+        rule = f"{'near copies, or ' if settings.drop_doubtful else ''}over {limit:,} a track"
+        remaining.keep(spread | remaining.untracked(), rule)
 
     measures = _measure_where_needed(remaining, settings, measure) if measure and settings.needs_pixels else None
     if measures is not None:

@@ -59,7 +59,7 @@ def test_whoever_is_told_to_stop_is_also_told_what_all_the_rest_would_put_right(
     assert queries.outlook_in_words(0.0004, 0.052, 0, 4700) == (
         "You can stop here. The next ten answers would put right under 0.1% of the dataset, and all 4,700 about 5%."
     )
-    assert queries.outlook_in_words(0.03, 0.03, 2, 3) == "The last 3 answers would put right about 3% of the dataset."
+    assert queries.outlook_in_words(0.03, 0.03, 2, 3) == "The 3 answers left would put right about 3% of the dataset."
     assert queries.outlook_in_words(0, 0, 0, 0) == ""
 
 

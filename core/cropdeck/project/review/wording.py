@@ -55,7 +55,7 @@ def outlook_in_words(next_ten: float, all_left: float, worth_answering: int, lef
     """What the next answers are worth, with `left` questions to go, and whether to stop."""
     if not left:
         return ""
-    which = "The next ten answers" if left > 10 else f"The last {left} answers" if left > 1 else "The last answer"
+    which = "The next ten answers" if left > 10 else f"The {left} answers left" if left > 1 else "One more answer"
     verdict = "" if worth_answering else "You can stop here. "
     # On long footage ten answers change little although much may be wrong, and the user should know that.
     some, whole = _share_in_words(next_ten), _share_in_words(all_left)
