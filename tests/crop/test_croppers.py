@@ -1,3 +1,4 @@
+import io
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
@@ -5,6 +6,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 
 from cropdeck.crop import CropSettings, Planes, encode_image, make_cropper, plan_windows
@@ -133,6 +135,15 @@ def test_png_is_lossless_and_jpeg_follows_its_quality():
 
     assert error("png", 1) == 0
     assert error("jpg", 95) < 2 < error("jpg", 10)
+
+
+@pytest.mark.parametrize(("height", "width"), [(1, 1), (1, 7), (9, 1), (33, 50)])
+def test_a_png_of_any_shape_is_read_by_other_libraries(height, width):
+    picture = noise(60, 60)[:height, ::-1][:, :width]
+    data = encode_image(picture, "png")
+    PIL.Image.open(io.BytesIO(data)).verify()
+    assert np.array_equal(PIL.Image.open(io.BytesIO(data)), picture)
+    assert np.array_equal(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB), picture)
 
 
 def test_planes_give_the_jpeg_that_their_rgb_gives():

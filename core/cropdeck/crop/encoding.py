@@ -13,6 +13,9 @@ Plane = npt.NDArray[np.uint8]
 
 ImageFormat = Literal["jpg", "png"]
 
+_PNG_START, _PNG_SUB_FILTER = b"\x89PNG\r\n\x1a\n", 1
+_PNG_RGB = bytes([8, 2, 0, 0, 0])  # 8 bits a value, RGB, not interlaced.
+
 
 class Planes(NamedTuple):
     """A crop as a JPEG stores it, so that encoding converts nothing: upright, with bars, in full-range BT.601.
@@ -34,8 +37,22 @@ def encode_image(picture: Image | Planes, format: ImageFormat, quality: int = 95
     if format == "jpg":
         return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(picture), quality, "RGB", "420", fastdct=False))
     if format == "png":
-        import cv2
-
-        # With no parameters OpenCV picks zlib's fastest filter and strategy; naming any level is slower.
-        return cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+        return _encode_png(picture)
     raise ValueError(f"format cannot be {format!r}: use jpg or png.")
+
+
+def _encode_png(picture: Image) -> bytes:
+    """With libdeflate, in half the time of OpenCV. ISA-L is faster still, but its bytes can differ between runs."""
+    import deflate
+
+    height, width = picture.shape[:2]
+    values = picture.reshape(height, -1)
+    # Each row names its filter, and then has every pixel less the one to its left.
+    rows = np.empty((height, 1 + 3 * width), np.uint8)
+    rows[:, 0], rows[:, 1:4] = _PNG_SUB_FILTER, values[:, :3]
+    np.subtract(values[:, 3:], values[:, :-3], out=rows[:, 4:])
+    header = width.to_bytes(4) + height.to_bytes(4) + _PNG_RGB
+    chunks = (b"IHDR" + header, b"IDAT" + deflate.zlib_compress(rows.data, 1), b"IEND")
+    return b"".join(
+        [_PNG_START, *((len(one) - 4).to_bytes(4) + one + deflate.crc32(one).to_bytes(4) for one in chunks)]
+    )

@@ -34,7 +34,15 @@ from cropdeck.plan.plan import Plan
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import Video
 
-_PACKAGES = ("cropdeck", "av", "nvidia-dali-cuda120", "nvidia-dali-cuda130", "opencv-python-headless", "simplejpeg")
+_PACKAGES = (
+    "cropdeck",
+    "av",
+    "deflate",
+    "nvidia-dali-cuda120",
+    "nvidia-dali-cuda130",
+    "opencv-python-headless",
+    "simplejpeg",
+)
 
 # Boxes are measured and cached in parts of this size. A kill loses one, and smaller ones would start workers too often.
 BOXES_AT_ONCE = 100_000
