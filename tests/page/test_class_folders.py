@@ -75,6 +75,7 @@ def test_class_folders_give_clips_of_the_chosen_subjects_and_a_spot_check(editor
     page.locator(".cd-sample").first.click()
     page.keyboard.press("Enter")
     expect(result).to_contain_text("1 of 5 clips")
+    editor.question()
     page.get_by_role("button", name="Done").click()
     page.click("#cd-export-button")
     expect(page.locator("#cd-export-status")).to_contain_text("Wrote 5 clips", timeout=60_000)

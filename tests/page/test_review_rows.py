@@ -109,6 +109,7 @@ def test_split_join_separate_and_sort_by_mouse_and_by_keys(editor, project):
 
     editor.press("f")
     editor.says("Sorted by likeness")
+    expect(row(0)).to_have_attribute("data-track", "4")
     lists(4, 1, *row(2).evaluate("(row) => row.dataset.track == 2 ? [2, 3] : [3, 2]"))
     editor.choose("Order", "Longest tracks first")
     lists(1, 2, 4, 3)
