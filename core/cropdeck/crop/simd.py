@@ -63,6 +63,6 @@ def scale_image(cut: Image, width: int, height: int) -> Image:
     if cut.shape[0] <= height and cut.shape[1] <= width:  # With nothing to antialias, this is the same filter.
         return cast(Image, cv2.resize(cut, (width, height)))
     # swscale would take RGB through YUV, which is slower and rounds twice.
-    # Without memory to write into, splitting takes longer than all the scaling.
-    channels = cv2.split(cut, list(np.empty((3, *cut.shape[:2]), np.uint8)))
+    # Splitting a window in place takes several times as long as copying it and splitting that.
+    channels = cv2.split(np.ascontiguousarray(cut))
     return cast(Image, cv2.merge([scale_plane(cast(Plane, channel), width, height) for channel in channels]))

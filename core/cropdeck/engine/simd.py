@@ -21,7 +21,7 @@ class LazyPicture:
 
     @cached_property
     def rgb(self) -> Image:
-        return self._frame.rgb()
+        return self._frame.shared_rgb()
 
     @cached_property
     def yuv(self) -> YuvPicture | None:

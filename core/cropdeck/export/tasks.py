@@ -49,7 +49,8 @@ def sample_tasks(plan: Plan, missing: Ints, out: Path, first_log: int) -> Iterat
         if plan.length == 1:
             groups: Iterator[Ints] = (wanted[span] for span in task_spans(video, frames[wanted], taper=True))
         else:
-            spans = task_spans(video, frames[wanted * plan.length], max(CROPS_PER_TASK // plan.length, _MIN_CLIPS))
+            clips_per_task = max(CROPS_PER_TASK // plan.length, _MIN_CLIPS)
+            spans = task_spans(video, frames[wanted * plan.length], clips_per_task, taper=True)
             groups = (group for span in spans for group in clip_groups(plan, wanted[span]))
         for samples in groups:
             rows, log_number = plan.crop_rows(samples), next(log_numbers)

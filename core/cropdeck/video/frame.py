@@ -21,6 +21,10 @@ SIZE_LIMIT = f"The limit is {MAX_SIDE:,} pixels a side and {MAX_PIXELS:,} in all
 
 Pixels = NDArray[np.uint8]
 
+# Until glibc has seen a block this large freed, it returns every freed frame to the system, and the next one must be
+# paged in again. That was a quarter of the time to index a short video.
+bytes(30_000_000)
+
 
 def is_too_large(width: int, height: int) -> bool:
     return max(width, height) > MAX_SIDE or width * height > MAX_PIXELS
@@ -72,14 +76,18 @@ class Frame:
 
     def rgb(self) -> Pixels:
         """A new contiguous [height, width, 3] array, upright, in the stored pixels that boxes are measured in."""
+        pixels = self.shared_rgb()
+        return pixels.copy() if self.picture.format.name == "rgb24" else pixels
+
+    def shared_rgb(self) -> Pixels:
+        """As `rgb`, for reading only: a picture that is RGB already is not copied."""
         with self._lock:
             picture, width, height = self._source(), self.layout.width, self.layout.height
             if picture.height < self.picture.height and picture.format.name.startswith("yuv"):
                 # A field. Scaling and converting it in one step would round its colours unlike a whole frame's.
                 picture = self._convert(_converters.field, picture, width, height, picture.format.name)
             pixels = self._to_rgb(_converters.to_rgb, picture, width, height)
-        # A picture that is RGB already comes back as it is.
-        return pixels.copy() if self.picture.format.name == "rgb24" else np.ascontiguousarray(pixels)
+        return np.ascontiguousarray(pixels)
 
     def jpeg(self, *, max_width: int, quality: int = 85, true_shape: bool = False) -> bytes:
         """An upright picture for the screen, no wider than `max_width` until `true_shape` stretches it."""
