@@ -17,6 +17,8 @@ from cropdeck.engine.runner import _first_method
 from cropdeck.engine.selftest import self_test
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.engine.task import CuttingError, Workload
+from cropdeck.export.sink import Encoder, SampleSink, decode_sample
+from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import FrameUnreadableError, open_video
 from support import engine, numbered, pictures
 from support.footage import damage_packet
@@ -82,6 +84,30 @@ def test_planes_make_the_jpeg_that_the_preview_would(cut, device, name):
         assert [plane.shape for plane in crop] == [(62, 98), (31, 49), (31, 49)]
         ours, theirs = (simplejpeg.decode_jpeg(encode_image(each, "jpg", 100)) for each in (crop, preview))
         assert np.abs(ours.astype(int) - theirs).mean() <= 1.5
+
+
+@pytest.mark.parametrize(("name", "size"), [("walkers", (64, 64)), ("bt709", (66, 34)), ("full_range", (30, 62))])
+def test_planes_make_the_mp4_that_the_preview_would(cut, device, name, size, tmp_path):
+    video, slots = open_video(VIDEOS[name]), np.arange(12)
+    settings = ExportSettings(size=size, fit="stretch", clip_length=6, quality=100)
+    video = video if device == "gpu" else engine.rehearsed(video)
+    task = engine.make_task(video, slots * 3, engine.hard_boxes(video, 12), CropSettings(size=size, fit="stretch"))
+    files = {"out": tmp_path, "log": tmp_path / "log", "spool": tmp_path / "spool", "paths": ["a", "b"]}
+    sink = SampleSink(**files, samples=slots[:2], slots=slots, fps=30, encoder=Encoder.of(settings), grey=slots[:0])
+
+    def clips_after(result):
+        assert result.done
+        return np.array([decode_sample((tmp_path / path).read_bytes(), "mp4") for path in sink.paths], np.int16)
+
+    task = replace(task, sink=sink)
+    expected = clips_after(cut(task, nvdec=False))
+    with closing(Cutter("simd", 2)) as simd:
+        by_simd = clips_after(simd.run(task, Method(device="simd", nvdec=False), lambda rows: True))
+    for clips in (by_simd, clips_after(cut(task, nvdec=True))):
+        assert not np.array_equal(clips, expected)
+        assert np.abs(clips - expected).mean(axis=(2, 3, 4)).max() <= 4
+        # A flat colour may round to the next level of chroma, which is two levels of blue.
+        assert np.abs((clips - expected).mean(axis=(0, 1, 2, 3))).max() <= 2.5
 
 
 @pytest.mark.parametrize("name", ["walkers", "hevc_10bit", "rotated"])

@@ -13,7 +13,7 @@ import simplejpeg
 from cropdeck.crop import CropSettings, Planes, encode_image, make_cropper, plan_windows
 from cropdeck.crop.select import simd_cropper
 from cropdeck.engine import capacity, task
-from cropdeck.engine.simd import LazyPicture, crop_for_jpeg
+from cropdeck.engine.simd import LazyPicture, crop_as_planes
 from cropdeck.errors import CropdeckError
 from cropdeck.video import Frame, open_video
 from cropdeck.video.indexing.index import FrameLayout
@@ -55,7 +55,7 @@ def scatter(frame, count=16, **settings):
 
 def beside_the_preview(frame, windows):
     """The crops, and the differences of their JPEG files from the preview's."""
-    crops = crop_for_jpeg(simd_cropper(), [LazyPicture(frame)] * len(windows), windows)
+    crops = crop_as_planes(simd_cropper(), [LazyPicture(frame)] * len(windows), windows)
     ours, previews = (
         np.array([simplejpeg.decode_jpeg(encode_image(crop, "jpg")) for crop in some], np.int16)
         for some in (crops, dali().crop([frame.rgb()] * len(windows), windows))
@@ -104,7 +104,7 @@ def test_colour_stays_on_its_object_at_odd_and_even_places(side):
 def test_other_frames_are_cut_from_rgb(rows, columns, pixel_format):
     frame = frame_of(np.ascontiguousarray(footage()[:rows, :columns]), pixel_format=pixel_format)
     windows = scatter(frame, size=64)
-    crops = crop_for_jpeg(simd_cropper(), [LazyPicture(frame)] * len(windows), windows)
+    crops = crop_as_planes(simd_cropper(), [LazyPicture(frame)] * len(windows), windows)
     assert np.abs(np.array(crops, np.int16) - dali().crop([frame.rgb()] * len(windows), windows)).max() <= 6
 
 
@@ -117,7 +117,7 @@ def test_bars_are_black_and_a_crop_is_the_same_alone_and_in_a_batch():
     assert not crops[1][:20].any()
     assert np.abs(differences).mean(axis=(1, 2, 3)).max() <= MAX_MEAN
     for row, crop in enumerate(crops):
-        (alone,) = crop_for_jpeg(simd_cropper(), [LazyPicture(frame)], windows[[row]])
+        (alone,) = crop_as_planes(simd_cropper(), [LazyPicture(frame)], windows[[row]])
         assert encode_image(alone, "jpg") == encode_image(crop, "jpg")
 
 

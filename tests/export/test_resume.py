@@ -56,7 +56,7 @@ def test_killed_or_out_of_space_at_random_points_and_resumed_equals_unbroken(tmp
         assert stamps(shards) == shards
 
 
-@pytest.mark.parametrize(("kind", "limit"), [("classes", 2500), ("webdataset", 5000), ("webdataset", 30_000)])
+@pytest.mark.parametrize(("kind", "limit"), [("classes", 4000), ("webdataset", 5000), ("webdataset", 30_000)])
 def test_a_write_that_stops_part_of_the_way_is_made_good(tmp_path, out, kind, limit):
     import resource
 

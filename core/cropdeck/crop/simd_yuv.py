@@ -1,4 +1,4 @@
-"""Crops for JPEG from a decoder's 4:2:0 planes: half the values of RGB to scale, and no frame to convert."""
+"""Crops from a decoder's 4:2:0 planes: half the values of RGB to scale, and no frame to convert."""
 
 import math
 from functools import lru_cache

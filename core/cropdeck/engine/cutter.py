@@ -113,9 +113,9 @@ class Cutter:
             elif count:
                 yield from cutting.crops(crop, max_rows=count, max_bytes=sys.maxsize, ahead=1)
             elif method.device == "simd" and task.sink.takes_planes:
-                from cropdeck.engine.simd import LazyPicture, crop_for_jpeg  # OpenCV is slow to import.
+                from cropdeck.engine.simd import LazyPicture, crop_as_planes  # OpenCV is slow to import.
 
-                yield from cutting.crops(partial(crop_for_jpeg, cropper), convert=LazyPicture, ahead=_BATCHES_AHEAD)
+                yield from cutting.crops(partial(crop_as_planes, cropper), convert=LazyPicture, ahead=_BATCHES_AHEAD)
             else:
                 yield from cutting.crops(crop, ahead=_BATCHES_AHEAD)
 

@@ -1,4 +1,4 @@
-"""JPEG crops by the SIMD resizer: straight from the decoder's planes where that is possible, and else from RGB."""
+"""Crops for JPEG and MP4 by the SIMD resizer: from the decoder's planes where that is possible, and else from RGB."""
 
 from collections.abc import Sequence
 from functools import cache, cached_property
@@ -37,7 +37,7 @@ class LazyPicture:
         return YuvPicture(y, u, v, _to_jpeg(picture.format.name, picture.colorspace, picture.color_range))
 
 
-def crop_for_jpeg(cropper: Cropper, pictures: Sequence[LazyPicture], windows: Windows) -> list[Image | Planes]:
+def crop_as_planes(cropper: Cropper, pictures: Sequence[LazyPicture], windows: Windows) -> list[Image | Planes]:
     """The crops must have even sides. Those with bars come from RGB, since a bar can end inside a chroma sample."""
     has_bars = ((windows.scaled_w != windows.out_w) | (windows.scaled_h != windows.out_h)).tolist()
     places = np.column_stack((windows.x, windows.y, windows.w, windows.h, windows.out_w, windows.out_h)).tolist()

@@ -19,7 +19,7 @@ from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoRef
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.atomic import explained_export_errors, new_file, write_files
-from cropdeck.crop import Image, ImageFormat, encode_image
+from cropdeck.crop import Image, ImageFormat, Planes, encode_image
 from cropdeck.crop.grey import greyed
 from cropdeck.engine.task import Sink
 from cropdeck.errors import CropdeckError
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 # One thread, no macroblock tree and no processor-specific shortcuts, so that the same frames give the same bytes.
 _X264 = "threads=1:mbtree=0:cpu-independent=1:bframes=0:scenecut=0:keyint=infinite"
 _SMPTE_170M = 6
+# The gain and offset from full to limited range, for luma and for each chroma.
+_TO_LIMITED = ((219 / 255, 16), *[(224 / 255, 128 * 31 / 255)] * 2)
 
 LOG_ENTRY = np.dtype([("sample", "<i8"), ("offset", "<i8"), ("size", "<i8"), ("checksum", "<i8")])
 
@@ -54,7 +56,7 @@ class Encoder:
             clip_length=settings.clip_length,
             clip_step=settings.clip_step,
             writes_mp4=settings.writes_mp4,
-            takes_planes=settings.suffix == "jpg" and settings.unit == "crop" and is_even,
+            takes_planes=settings.suffix in ("jpg", "mp4") and settings.unit != "frame" and is_even,
         )
 
     def encode(self, pictures: Sequence[Any], fps: float) -> bytes:
@@ -96,29 +98,38 @@ def _encode_npy(pictures: Sequence[Image]) -> bytes:
     return b"".join([header.getvalue(), *(np.ascontiguousarray(picture).data for picture in pictures)])
 
 
-def _encode_mp4(pictures: Sequence[Image], rate: Fraction, quality: int) -> bytes:
+def _encode_mp4(pictures: Sequence[Image | Planes], rate: Fraction, quality: int) -> bytes:
     """H.264 in limited-range BT.601, which DALI's GPU decoder assumes whatever the file says."""
     file, converter = io.BytesIO(), VideoReformatter()
+    frames = [_video_frame(picture, converter) for picture in pictures]
     options = {"preset": "veryfast", "crf": str(round(12 + (100 - quality) * 0.39)), "x264-params": _X264}
     with av.open(file, "w", format="mp4", container_options={"fflags": "+bitexact"}) as container:
         stream = container.add_stream("libx264", rate or Fraction(1, 1000), options)
         codec = stream.codec_context
-        codec.height, codec.width = pictures[0].shape[:2]
+        codec.height, codec.width = frames[0].height, frames[0].width
         codec.pix_fmt, codec.thread_count = "yuv420p", 1
         codec.colorspace, codec.color_range = _SMPTE_170M, ColorRange.MPEG
-        for number, picture in enumerate(pictures):
-            frame = converter.reformat(
-                av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), format="rgb24"),
-                format="yuv420p",
-                dst_colorspace=Colorspace.ITU601,
-                dst_color_range=ColorRange.MPEG,
-                interpolation=Interpolation.BILINEAR,
-                threads=1,
-            )
+        for number, frame in enumerate(frames):
             frame.pts = number
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return file.getvalue()
+
+
+def _video_frame(picture: Image | Planes, converter: VideoReformatter) -> av.VideoFrame:
+    if isinstance(picture, Planes):
+        import cv2
+
+        planes = [cv2.convertScaleAbs(plane, None, *levels) for plane, levels in zip(picture, _TO_LIMITED, strict=True)]
+        return av.VideoFrame.from_numpy_buffer(np.concatenate(planes, None).reshape(-1, picture.y.shape[1]), "yuv420p")
+    return converter.reformat(
+        av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), format="rgb24"),
+        format="yuv420p",
+        dst_colorspace=Colorspace.ITU601,
+        dst_color_range=ColorRange.MPEG,
+        interpolation=Interpolation.BILINEAR,
+        threads=1,
+    )
 
 
 @dataclass(kw_only=True, eq=False)
@@ -146,7 +157,7 @@ class SampleSink(Sink[None]):
 
     def begin(self) -> None:
         self._files, self._lock = ExitStack(), threading.Lock()
-        self._partial: dict[int, dict[int, Image]] = {}
+        self._partial: dict[int, dict[int, Image | Planes]] = {}
         with explained_export_errors(self.out):
             self._log = self._files.enter_context(new_file(self.log))
             if self.paths is None:
@@ -180,7 +191,7 @@ class SampleSink(Sink[None]):
         with suppress(OSError):  # Each batch was flushed, so this can only repeat a failure that has been raised.
             self._files.close()
 
-    def _complete(self, slot: int, crop: Image) -> tuple[int, list[Image]] | None:
+    def _complete(self, slot: int, crop: Image | Planes) -> tuple[int, list[Image | Planes]] | None:
         """The sample's position and pictures, if this was the last that it lacked."""
         length = self.encoder.clip_length or 1
         if length == 1:
@@ -188,9 +199,13 @@ class SampleSink(Sink[None]):
         position, within = divmod(slot, length)
         with self._lock:
             pictures = self._partial.setdefault(position, {})
-            # A view would keep its whole batch alive for as long as the clip waits.
-            pictures[within] = crop if crop.base is None else crop.copy()
+            pictures[within] = Planes(*map(_own, crop)) if isinstance(crop, Planes) else _own(crop)
             if len(pictures) < length:
                 return None
             del self._partial[position]
         return position, [pictures[within] for within in range(length)]
+
+
+def _own(pixels: Image) -> Image:
+    """A view would keep its whole batch alive for as long as its clip waits."""
+    return pixels if pixels.base is None else pixels.copy()

@@ -139,7 +139,8 @@ class VideoMatcher:
 
     def _index_all(self, videos: list[SourceVideo]) -> dict[SourceVideo, VideoEntry]:
         stage = Stage("Indexing videos", len(videos), "video")
-        results = in_threads(self._index, videos, stage, min(usable_cores(), _MAX_THREADS))
+        # The extra thread uses the time that another spends waiting for the interpreter or the disk.
+        results = in_threads(self._index, videos, stage, min(usable_cores() + 1, _MAX_THREADS))
         self._filtered.update(result for result in results if isinstance(result, str))
         self._failures += [result for result in results if isinstance(result, CropdeckError)]
         return {video: one for video, one in zip(videos, results, strict=True) if isinstance(one, VideoEntry)}
