@@ -121,7 +121,8 @@ def _video_frame(picture: Image | Planes, converter: VideoReformatter) -> av.Vid
         import cv2
 
         planes = [cv2.convertScaleAbs(plane, None, *levels) for plane, levels in zip(picture, _TO_LIMITED, strict=True)]
-        return av.VideoFrame.from_numpy_buffer(np.concatenate(planes, None).reshape(-1, picture.y.shape[1]), "yuv420p")
+        values = np.concatenate(planes, None, dtype=np.uint8)
+        return av.VideoFrame.from_numpy_buffer(values.reshape(-1, picture.y.shape[1]), "yuv420p")
     return converter.reformat(
         av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), format="rgb24"),
         format="yuv420p",
