@@ -13,7 +13,7 @@ from nvidia.dali.tensors import TensorCPU, TensorListCPU
 from cropdeck._util.cuda import use_context
 from cropdeck.crop.cropper import Cropper, Image
 from cropdeck.crop.settings import TensorForm
-from cropdeck.crop.windows import Windows, crop_position
+from cropdeck.crop.windows import WINDOW_INPUTS, Windows, crop_position
 from cropdeck.errors import CropdeckError
 
 BATCH_SAMPLES = 64
@@ -108,10 +108,7 @@ def scaled(pictures: Any, size: Any, *, antialias: bool = True, **options: Any) 
 
 def define_crop(on_gpu: bool) -> Any:
     frames = fn.external_source(name="frames", dtype=types.UINT8, layout="HWC", no_copy=not on_gpu)
-    window = {
-        name: fn.external_source(name=name, dtype=types.FLOAT)
-        for name in ("crop_pos_x", "crop_pos_y", "crop_w", "crop_h")
-    }
+    window = {name: fn.external_source(name=name, dtype=types.FLOAT) for name in WINDOW_INPUTS}
     size = fn.external_source(name="size", dtype=types.FLOAT)
     return scaled(fn.crop(frames.gpu() if on_gpu else frames, **window), size)
 

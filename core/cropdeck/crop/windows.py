@@ -9,6 +9,9 @@ from cropdeck._util.arrays import Floats, Ints
 from cropdeck._util.pixels import stretch_of
 from cropdeck.crop.settings import CropSettings
 
+WINDOW_INPUTS = ("crop_pos_x", "crop_pos_y", "crop_w", "crop_h")
+"""What DALI's crop is fed for each window."""
+
 # Far beyond any frame, and small enough that no later step overflows.
 _FARTHEST = 1e9
 

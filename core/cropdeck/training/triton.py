@@ -14,7 +14,7 @@ from cropdeck._util.atomic import check_folder, explained_write_errors, written_
 from cropdeck._util.options import setting
 from cropdeck.boxes.table import XYXY
 from cropdeck.crop.settings import CropSettings, TensorForm
-from cropdeck.crop.windows import plan_windows
+from cropdeck.crop.windows import WINDOW_INPUTS, plan_windows
 from cropdeck.errors import CropdeckError
 
 _CONFIG = "config.pbtxt"
@@ -23,8 +23,6 @@ _BATCH_SIZE = 64
 _MIN_SERVER_DALI = "2.1"
 _HEADING = b"# Written by Cropdeck. Checksum of the rest: "
 _MODEL_SUM = b"# Checksum of the model: "
-
-WINDOW_INPUTS = ("crop_pos_x", "crop_pos_y", "crop_w", "crop_h")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from nvidia.dali._utils import dali_trace
 
 from cropdeck.crop.dali import in_form, on_black, scaled
 from cropdeck.crop.settings import CropSettings, TensorForm
-from cropdeck.training.triton import WINDOW_INPUTS
+from cropdeck.crop.windows import WINDOW_INPUTS
 
 
 def serialized_model(settings: CropSettings, form: TensorForm, *, on_gpu: bool, batch_size: int) -> bytes:
