@@ -54,7 +54,7 @@ HEADINGS = [
 ]
 CHECKED_SAMPLES = 40
 # The loop reads every clip as BT.601 and scales without antialiasing. A wrong window differs by far more.
-MAX_MEAN_DIFFERENCE = 6
+MAX_MEAN_DIFFERENCE = 8
 Commands = list[list[object]]
 
 

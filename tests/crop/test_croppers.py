@@ -50,6 +50,15 @@ def assert_plain_slices(crops, frames, windows):
 
 
 @every_cropper
+def test_a_whole_frame_is_copied_unless_it_is_scaled_or_has_bars(name):
+    frames = [noise(64, 48)] * 2
+    whole = plan_windows([[0, 0, 64, 48]] * 2, (64, 48), NATIVE)
+    assert_plain_slices(cropper(name).crop(frames, whole), frames, whole)
+    narrower = replace(whole, scaled_w=np.array([64, 32]))
+    assert [crop[:, :16].any() for crop in cropper(name).crop(frames, narrower)] == [True, False]
+
+
+@every_cropper
 @pytest.mark.parametrize("count", [1, 5, 300])
 def test_unscaled_crops_are_plain_slices_for_any_number_of_boxes_and_frame_sizes(name, count):
     frames = [noise(7680, 40), noise(639, 359)[:, ::-1], noise(1, 1), noise(33, 2000)]

@@ -46,6 +46,7 @@ def test_a_model_has_one_worker_on_each_gpu_with_the_decoders_that_fit(cores, gp
 
 def test_a_short_job_repays_no_worker():
     assert useful_workers(job(200)) == 0
+    assert useful_workers(job(200), light=True) > 1 > useful_workers(job(50), light=True)
     assert useful_workers(job(20_000)) >= 16
 
 

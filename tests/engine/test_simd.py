@@ -166,7 +166,7 @@ def test_a_resume_with_little_left_gives_the_bytes_of_an_unbroken_export_by_work
     unbroken, broken, cancel = tmp_path / "unbroken", tmp_path / "broken", threading.Event()
     assert export_tags(unbroken, {"size": 64, "workers": 2}).cropper == SIMD
     assert export_tags(
-        broken, {"size": 64}, cancel=cancel, progress=lambda now: now.done >= 30 and cancel.set()
+        broken, {"size": 64, "workers": 1}, cancel=cancel, progress=lambda now: now.done >= 30 and cancel.set()
     ).cancelled
     next(broken.glob("*/*.jpg")).unlink()
     with pytest.raises(CropdeckError, match='"Resizer" was auto and is now dali'):

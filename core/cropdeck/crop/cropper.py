@@ -32,8 +32,9 @@ class Cropper(ABC):
                     f"Got a {frame.dtype} frame of shape {frame.shape}: "
                     f"its window needs uint8 RGB of {right}x{bottom} or more."
                 )
-        if not len(windows):
-            return []
+        sizes = ((windows.h, windows.w), (windows.scaled_h, windows.scaled_w), (windows.out_h, windows.out_w))
+        if not frames or all(np.array_equal(np.transpose(size), [one.shape[:2] for one in frames]) for size in sizes):
+            return [frame.copy() for frame in frames]  # Whole frames, with nothing to cut or scale.
         return with_bars(self._cut_and_scale(frames, windows), windows)
 
     @abstractmethod

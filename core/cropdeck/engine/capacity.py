@@ -19,6 +19,8 @@ if TYPE_CHECKING:  # Standby workers are counted before NumPy loads.
 _PIXELS_PER_SECOND = 250e6
 _CROPS_PER_SECOND = 700
 _MIN_SECONDS_PER_WORKER = 6
+# A worker that loads neither CUDA nor a model starts in a fraction of a second.
+_MIN_SECONDS_PER_LIGHT_WORKER = 1.5
 
 _HOST_BYTES, _HOST_BYTES_PER_PIXEL = 700e6, 60
 _GPU_BYTES, _GPU_BYTES_PER_PIXEL = 1300e6, 100
@@ -41,9 +43,10 @@ class Machine:
         return cls(cores=usable_cores(), free_bytes=free_memory(), gpu_free_bytes=gpu_free_bytes)
 
 
-def useful_workers(workload: "Workload") -> int:
-    """Zero for a short job, which is over before a worker would have started."""
-    return int((workload.pixels / _PIXELS_PER_SECOND + workload.crops / _CROPS_PER_SECOND) / _MIN_SECONDS_PER_WORKER)
+def useful_workers(workload: "Workload", *, light: bool = False) -> int:
+    """Zero for a short job, which is over before a worker would have started. A `light` worker uses one core alone."""
+    seconds = workload.pixels / _PIXELS_PER_SECOND + workload.crops / _CROPS_PER_SECOND
+    return int(seconds / (_MIN_SECONDS_PER_LIGHT_WORKER if light else _MIN_SECONDS_PER_WORKER))
 
 
 def is_long_enough_for_nvdec(workload: "Workload") -> bool:
@@ -56,11 +59,11 @@ def is_long_enough_for_simd(workload: "Workload") -> bool:
     return useful_workers(replace(workload, crops=workload.exported_crops)) > 0
 
 
-def worker_places(machine: Machine, workload: "Workload", *, nvdec: bool, simd: bool = False) -> list[int | None]:
+def worker_places(machine: Machine, workload: "Workload", *, nvdec: bool, light: bool = False) -> list[int | None]:
     """An entry for each worker that fits the machine: its GPU, or None. The GPUs alternate along the list."""
     if nvdec:
         return nvdec_places(machine, workload.largest_frame_pixels)
-    by_cores = machine.cores if simd else machine.cores // 2
+    by_cores = machine.cores if light else machine.cores // 2
     return _places(machine, by_cores, workload.largest_frame_pixels)
 
 
@@ -84,9 +87,9 @@ def lane_count(machine: Machine, workload: "Workload", places: list[int | None],
     return int(max(min(fits, machine.cores // len(places), _MAX_LANES), 1))
 
 
-def cores_each(machine: Machine, workers: int, *, simd: bool = False) -> int:
-    """The cores for each worker. With DALI it gets two at least, so that decoding and cropping overlap."""
-    return max(machine.cores // workers, 1 if simd else 2)
+def cores_each(machine: Machine, workers: int, *, light: bool = False) -> int:
+    """The cores for each worker. Any but a light one gets two at least, so that decoding and cropping overlap."""
+    return max(machine.cores // workers, 1 if light else 2)
 
 
 def _places(machine: Machine, by_cores: int, pixels: int) -> list[int | None]:

@@ -132,17 +132,18 @@ def _local_workers(settings: EngineSettings, workload: Workload, method: Method,
         standby.dismiss()
     if workload.model_bytes:
         return _model_workers(settings, workload, method, gpu_count)
-    count = settings.workers or max(useful_workers(workload), 1)
+    is_light = method.device == "simd" or (workload.exported_crops > 0 and not gpu_count)
+    count = settings.workers or max(useful_workers(workload, light=is_light), 1)
     if count == 1 and not method.nvdec:
         return []
-    ready, is_simd = standby.take() if method.nvdec else None, method.device == "simd"
-    machine = (ready and ready.machine) or Machine.here(0 if is_simd else gpu_count)
-    places = worker_places(machine, workload, nvdec=method.nvdec, simd=is_simd)
+    ready = standby.take() if method.nvdec else None
+    machine = (ready and ready.machine) or Machine.here(0 if is_light else gpu_count)
+    places = worker_places(machine, workload, nvdec=method.nvdec, light=is_light)
     # Workers that stand by have started already, so even a short job uses them all.
     places = list(islice(cycle(places), count)) if settings.workers else places[: max(count, len(ready or ()))]
     if len(places) == 1 and not method.nvdec:
         return []
-    make = partial(Worker, device=method.device, cores=cores_each(machine, len(places), simd=is_simd))
+    make = partial(Worker, device=method.device, cores=cores_each(machine, len(places), light=is_light))
     if ready is None:
         return [make(gpu=gpu) for gpu in places]
     with closing(ready):

@@ -150,11 +150,12 @@ class Workload:
 
 
 def task_spans(
-    video: Video, frames: Ints, crops_per_task: int | None = None, *, taper: bool = False
+    video: Video, frames: Ints, crops_per_task: int | None = None, *, taper: bool = False, ends_job: bool = True
 ) -> Iterator[slice]:
     """Split ascending frames into runs of whole keyframe groups, so that no two tasks decode the same picture.
 
-    With `taper` the early runs are longer, which saves starts. The last are short, so that workers finish together.
+    With `taper` the early runs are longer, which saves starts. If the video `ends_job`, the last are short, so that the
+    workers finish together.
     """
     if not len(frames):
         return
@@ -164,16 +165,21 @@ def task_spans(
     while start < len(frames):
         size, length = crops_per_task or CROPS_PER_TASK, FRAMES_PER_TASK
         if taper:
-            left, largest = len(frames) - start, _MAX_GROWTH * size
-            if left < largest < len(frames):
-                size = max(left, size) // _MAX_GROWTH or 1
-            size = min(max(int(left * _TAPER_SHARE), size), largest)
-            length = min(max(int((spent[-1] - spent_before) * _TAPER_SHARE), length // _MAX_GROWTH), length)
+            size = _tapered(size, len(frames) - start, len(frames), ends_job)
+            length = _tapered(length // _MAX_GROWTH, int(spent[-1] - spent_before), int(spent[-1]), ends_job)
         by_crops = np.searchsorted(stops, start + size)
         by_frames = np.searchsorted(spent, spent_before + length)
         group = min(int(by_crops), int(by_frames), len(stops) - 1)
         yield slice(start, int(stops[group]))
         start, spent_before = int(stops[group]), int(spent[group])
+
+
+def _tapered(usual: int, left: int, total: int, ends_job: bool) -> int:
+    """The size of the next task, when `left` of the `total` crops or frames are still to do."""
+    largest = _MAX_GROWTH * usual
+    if ends_job and left < largest and total > usual:
+        return max(left, usual) // _MAX_GROWTH or 1
+    return min(max(int(left * _TAPER_SHARE), usual), largest)
 
 
 def _frames_to_decode(video: Video, frames: Ints) -> tuple[Ints, Ints]:

@@ -46,12 +46,12 @@ def sample_tasks(plan: Plan, missing: Ints, out: Path, first_log: int) -> Iterat
     frames, log_numbers = plan.crops["frame"].to_numpy(), itertools.count(first_log)
     for key, of_video in rows_by_video(plan.samples).items():
         video, wanted = plan.videos[key], missing[slice(*np.searchsorted(missing, [of_video.start, of_video.stop]))]
-        if plan.length == 1:
-            groups: Iterator[Ints] = (wanted[span] for span in task_spans(video, frames[wanted], taper=True))
-        else:
-            clips_per_task = max(CROPS_PER_TASK // plan.length, _MIN_CLIPS)
-            spans = task_spans(video, frames[wanted * plan.length], clips_per_task, taper=True)
-            groups = (group for span in spans for group in clip_groups(plan, wanted[span]))
+        per_task = None if plan.length == 1 else max(CROPS_PER_TASK // plan.length, _MIN_CLIPS)
+        is_last = of_video.stop == len(plan.samples)
+        spans = task_spans(video, frames[wanted * plan.length], per_task, taper=True, ends_job=is_last)
+        groups: Iterator[Ints] = (wanted[span] for span in spans)
+        if plan.length > 1:
+            groups = (group for clips in groups for group in clip_groups(plan, clips))
         for samples in groups:
             rows, log_number = plan.crop_rows(samples), next(log_numbers)
             slots = np.argsort(frames[rows], kind="stable")

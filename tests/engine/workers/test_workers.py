@@ -94,6 +94,9 @@ def test_an_exports_tasks_shrink_towards_its_end(video):
     sizes = [span.stop - span.start for span in task_spans(longer, np.arange(54_000).repeat(10), taper=True)]
     assert (sum(sizes), sizes[0], max(sizes[-40:])) == (540_000, 8000, 2000)
     assert sizes == sorted(sizes, reverse=True)
+    few = np.arange(9, 900, 10)
+    last, earlier = (list(task_spans(longer, few, taper=True, ends_job=ends_job)) for ends_job in (True, False))
+    assert len(earlier) < len(last)
 
 
 @pytest.mark.dali
