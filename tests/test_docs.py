@@ -18,6 +18,7 @@ from PIL import Image
 
 import cropdeck
 import cropdeck_ui
+from cropdeck.project.saved.settings import save_settings
 from cropdeck_ui.cli import main
 from cropdeck_ui.cli.commands import load_command
 from cropdeck_ui.cli.shared import COMMANDS
@@ -45,6 +46,13 @@ PROMISED_FILES = {
     "classifier.md": "jackets/val/dark/*.jpg",
     "clips.md": "dataset/val/wave/*.mp4",
     "photos.md": "pets/val/dog/*.jpg",
+    "re-identification.md": "people/*/clip_*.jpg",
+    "walkthrough.md": "dataset/val/person/*.jpg",
+}
+# What a guide's steps in the page leave in the project, and its commands must work with.
+CHOSEN_IN_THE_PAGE = {
+    "re-identification.md": ("re-identification", {}),
+    "detector.md": ("detector", {"only_checked": True}),
 }
 OTHER_PROGRAMS_FLAGS = {"--save-format", "--shm-size"}
 # Members of Project that only Cropdeck's own page and commands use.
@@ -194,9 +202,16 @@ def follow(page, chosen, monkeypatch):
 @pytest.mark.filterwarnings("ignore:The val split has no")
 @each(page for page in PAGES if runnable_blocks(page))
 def test_commands_and_snippets_run(page, stand_ins, monkeypatch):
+    if page.name in CHOSEN_IN_THE_PAGE:
+        goal, settings = CHOSEN_IN_THE_PAGE[page.name]
+        with cropdeck.open("clip.mp4") as project:
+            project.set_goal(goal)
+            save_settings(project.store, settings)
     follow(page, runnable_blocks(page), monkeypatch)
     if page.name in PROMISED_FILES:
         assert any(Path().glob(PROMISED_FILES[page.name]))
+    if page.name == "detector.md":  # Its last command is for more than the checked frames.
+        assert len([*Path().glob("frames/images/*/*")]) > len([*Path().glob("hard/images/*/*")])
 
 
 @pytest.mark.model
