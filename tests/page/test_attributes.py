@@ -26,7 +26,7 @@ def test_make_set_filter_and_change_an_attribute(editor, project):
     editor.says(f"Add attribute {NAME}")
     editor.press("Escape")
     target = page.locator("#cd-edit").get_by_role("button", name="What the digits set")
-    expect(target).to_have_text(f"1–9: {NAME}")
+    expect(target).to_have_text(f"0–9: {NAME}")
 
     editor.click(*centre(boxes.loc[1]))
     editor.press("1")
@@ -55,7 +55,7 @@ def test_make_set_filter_and_change_an_attribute(editor, project):
     assert (project.attributes, having("pink")) == ({NAME: ["light", "pink"]}, own[1:])
     editor.button(f"Remove {NAME}")
     editor.press("Escape")
-    expect(target).to_have_text("1–9: class")
+    expect(target).to_have_text("0–9: class")
     expect(page.locator("#cd-filter")).to_contain_text("Filter: all")
     editor.press("Control+z")
     assert having("pink") == own[1:]

@@ -31,7 +31,7 @@ def test_class_folders_give_clips_of_the_chosen_subjects_and_a_spot_check(editor
 
     editor.tab("Export")
     page.get_by_role("button", name="On clips").click()
-    expect(page.locator("#cd-export-label_by")).to_contain_text("video_label")
+    expect(page.locator("#cd-export-label_by")).to_contain_text("video's label")
     expect(page.locator(".cd-plan h2")).to_contain_text("6 clips in 2 classes")
     expect(page.locator(".cd-export")).to_contain_text("1 video with no boxes (wave/wave3.mp4)")
 

@@ -96,8 +96,23 @@ def test_the_picture_goes_through_the_same_list(editor, project):
     editor.settle()
     assert (bool(project.undo()), project.undo()) == (True, None)
 
+    # A better question that has turned up meanwhile comes next, since the user has skipped nothing.
+    editor.button("Close the question")
     editor.press("j")
-    expect(strip).to_be_visible()
+    is_at(0)
+    best = texts(project)[0]
+    page.wait_for_timeout(editor.module("questions/card", "m.MIN_LOOK_MS"))
+    editor.press("x")
+    is_at(0)
+    project.undo()
+    expect(strip.locator(".cd-hint")).to_contain_text("2 of ")
+    editor.press("x")
+    expect(strip.get_by_role("status")).to_have_text(best)
+    worth = project.suspects.attrs["worth_answering"]
+    expect(strip.locator(".cd-hint")).to_have_text(f"1 of {worth} worth answering")
+
+    editor.press("j")
+    is_at(1)
     editor.press("Shift+Delete")  # An edit by hand settles the question too.
     expect(strip).to_be_hidden()
     editor.press("j")

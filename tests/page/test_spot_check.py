@@ -125,6 +125,10 @@ def test_frames_show_their_boxes_and_one_without_a_picture_is_not_counted(editor
     expect(page.locator(".cd-sample rect")).to_have_count((check.boxes["frame"] == first).sum().item())
     box, outline = check.boxes.iloc[0], page.locator(".cd-sample rect").first
     assert [float(outline.get_attribute(name)) for name in "xy"] == pytest.approx([box.x1, box.y1], abs=0.1)
+    colours = editor.module(
+        "core/colours", f"{check.boxes['class_id'][check.boxes['frame'] == first].tolist()}.map(m.classColour)"
+    )
+    assert [one.get_attribute("stroke") for one in page.locator(".cd-sample rect").all()] == colours
     page.keyboard.press("Space")
     finish(page)
     expect(page.locator("#cd-spot-check h3")).to_contain_text(f"(1 of {check.total - 1} frame")

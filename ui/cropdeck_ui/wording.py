@@ -7,6 +7,7 @@ from cropdeck import CropdeckError
 from cropdeck._util.options import Settings
 from cropdeck._util.paths import printable
 from cropdeck.analysis.detect.settings import DetectSettings
+from cropdeck.plan.labels import VIDEO_LABEL
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.project import OpenOptions
 
@@ -16,6 +17,7 @@ _LABELS = {
     for name, option in kind.options().items()
 }
 _LABELS |= {"project": "Project file", "labels": "Labels", "replace_labels": "Replace", "out": "Write to"}
+_LABELS[VIDEO_LABEL] = "video's label"
 # Only whole words outside quotes and paths, which are the user's text. A keyword with no underscore is plain English.
 _NAME = re.compile(r"(?<![^\s(])(?:--([a-z-]+)|([a-z]+(?:_[a-z]+)+))(?=[,.;:)]*(?:\s|$))")
 

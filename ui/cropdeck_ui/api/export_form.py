@@ -52,6 +52,8 @@ def export_form(opened: OpenProject) -> dict[str, Any]:
     settings = state.settings
     values, defaults, unused = settings.plain(), ExportSettings().plain(), settings.unused()
     has_video_labels = VIDEO_LABEL not in opened.project.attributes and any(one.label for one in state.videos)
+    label_captions = {"": "class"} | ({VIDEO_LABEL: "video's label"} if has_video_labels else {})
+    label_by = {"captions": label_captions, "help": "What the dataset's labels and folders are made from."}
     unfolded = GOALS[suited_goal(settings)].settings
     fields: list[dict[str, Any]] = [
         {
@@ -62,6 +64,7 @@ def export_form(opened: OpenProject) -> dict[str, Any]:
             "isDefault": values[name] == defaults[name],
             "unused": name in unused,
             "captions": {"": "all"},
+            **(label_by if name == "label_by" else {}),
             **(FOR_FRAMES.get(name, {}) if settings.unit == "frame" else {}),
         }
         for name, option in settings.options().items()

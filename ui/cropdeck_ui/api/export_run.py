@@ -16,6 +16,7 @@ from cropdeck._util.arrays import evenly
 from cropdeck._util.paths import EXPORT_MARKER, is_export, printable
 from cropdeck.export.changes import ChangedFilesError
 from cropdeck.export.estimate import ExportPreview, show_bytes
+from cropdeck.export.spot_check import OTHER_SETTINGS, STALE
 from cropdeck.export.zip import zip_chunks
 from cropdeck.labels import WRITTEN_FORMATS, OverwriteError
 from cropdeck.plan.labels import UnconfirmedError
@@ -56,12 +57,12 @@ def export_plan(opened: OpenProject, *, split_like: str = "") -> dict[str, Any]:
             "samples": plan.samples,
             "unit": plan.unit,
             "notes": [for_page(note) for note in plan.notes],
-            "dropped": plan.dropped,
+            "dropped": {for_page(rule): count for rule, count in plan.dropped.items()},
             "leftOut": _left_out(plan),
             "size": show_bytes(plan.estimated_bytes),
             "upperBound": plan.upper_bound,
             "warnings": [for_page(warning) for warning in plan.warnings],
-            "spotCheck": plan.spot_check and plan.spot_check.plain(),
+            "spotCheck": plan.spot_check and plan.spot_check.plain() | {"text": for_page(plan.spot_check.text)},
             "lookAlikes": _look_alikes(opened.project, plan, analyzed, revision),
         }
 
@@ -114,9 +115,12 @@ def start_export(
             return {"question": question, "lines": [], "warnings": [], "finished": False}
         written = {"folder": str(out), "stamp": _stamp(out)}
         queries.save_last_export(project, kind, split | written | {"purpose": purpose})
-        # The plan's notices and the look-alikes are on the page already, under the chart.
-        news = [one for one in report.notices if one.code != "plan" and "look_alikes" not in one.code]
-        lines = _compact(dataclasses.replace(report, warnings=[], notices=news, look_alikes=[]).lines())
+        # The plan's notices, the look-alikes and what is amiss with the spot check are on the page already.
+        known = ("plan", STALE, OTHER_SETTINGS)
+        news = [one for one in report.notices if one.code not in known and "look_alikes" not in one.code]
+        dropped = {for_page(rule): count for rule, count in report.dropped.items()}
+        shown = dataclasses.replace(report, dropped=dropped, warnings=[], notices=news, look_alikes=[])
+        lines = _compact(shown.lines())
         warnings = [for_page(one.text) for one in news if one.level == "warning"]
         return {**written, "lines": lines, "warnings": warnings, "finished": not report.cancelled}
 

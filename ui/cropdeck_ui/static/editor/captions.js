@@ -1,4 +1,4 @@
-// The boxes' captions. One that would hide another box is left out, unless its box is selected or under the pointer.
+// The boxes' captions. One that would hide another box or a mark is left out, unless its box is selected or hovered.
 
 import { boxColour } from "../core/colours.js";
 import { valuesText } from "../core/digits.js";
@@ -52,14 +52,16 @@ function choicesFor(pen, box, lift = 0) {
  * @param {Box[]} boxes
  * @param {Box | null} active
  * @param {Box | undefined} hovered
+ * @param {Rectangle[]} marks
  */
-export function paintCaptions(pen, boxes, active, hovered) {
+export function paintCaptions(pen, boxes, active, hovered, marks) {
   pen.font = "11px system-ui, sans-serif";
   /** @param {Box} box */
   const isInSight = (box) => overlap(rectangle(box.xyxy), [0, 0, viewport.width, viewport.height]);
   const inSight = boxes.filter(isInSight).map((box) => ({ box, place: rectangle(box.xyxy) }));
   /** @param {Caption} caption */
   const isFree = (caption) =>
+    !marks.some((mark) => overlap(mark, caption.place)) &&
     [inSight, captions].every(
       (taken) => !taken.some(({ box, place }) => box !== caption.box && overlap(place, caption.place)),
     );

@@ -6,6 +6,7 @@ import { shownBoxes } from "./draft.js";
 import { rectangle } from "./geometry.js";
 
 /** @import {Corners, View} from "../core/types.js" */
+/** @import {Rectangle} from "./geometry.js" */
 
 /** @typedef {{id: number | null, kind: string, xyxy: Corners}} Mark */
 
@@ -40,11 +41,16 @@ export function showMarks(wanted) {
 /** Such as "Marked: 2 filled, 1 rejected." */
 export const marksText = () => (current()?.text ? `Marked: ${current()?.text}.` : "");
 
-/** @param {CanvasRenderingContext2D} pen */
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @returns {Rectangle[]} the places that the marks and their words take
+ */
 export function paintMarks(pen) {
   const boxes = shownBoxes();
   /** @type {{middle: number, under: number, half: number}[]} */
   const words = [];
+  /** @type {Rectangle[]} */
+  const taken = [];
   pen.save();
   [pen.font, pen.textAlign, pen.lineJoin] = ["600 11px system-ui, sans-serif", "center", "round"];
   for (const { id, kind, xyxy } of current()?.marks ?? []) {
@@ -52,14 +58,17 @@ export function paintMarks(pen) {
     const [x, y, width, height] = rectangle(box?.xyxy ?? xyxy);
     // A mark lies around its box. Where there is no box, it is dashed, so that it is not taken for one.
     const margin = box ? MARGIN : 0;
+    /** @type {Rectangle} */
+    const around = [x - margin, y - margin, width + 2 * margin, height + 2 * margin];
     const outline = new Path2D();
-    outline.rect(x - margin, y - margin, width + 2 * margin, height + 2 * margin);
+    outline.rect(...around);
     const [middle, half] = [x + width / 2, pen.measureText(kind).width / 2];
     // A word moves down until it covers no other, since a double and its box end at the same place.
     let under = y + height + margin + LINE;
     const near = words.filter((word) => Math.abs(word.middle - middle) < word.half + half);
     while (near.some((word) => Math.abs(word.under - under) < LINE)) under++;
     words.push({ middle, under, half });
+    taken.push(around, [middle - half, under - LINE, 2 * half, LINE + MARGIN]);
     pen.setLineDash([]);
     [pen.strokeStyle, pen.lineWidth] = ["#000b", 3.5];
     pen.stroke(outline);
@@ -71,4 +80,5 @@ export function paintMarks(pen) {
     pen.fillText(kind, middle, under);
   }
   pen.restore();
+  return taken;
 }

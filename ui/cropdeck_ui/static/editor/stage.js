@@ -84,8 +84,7 @@ export function createStage() {
     hovered = boxUnderPointer();
     for (const box of others) paintOutline(pen, box, box === hovered ? 3 : 1.5);
     if (active) paintActive(pen, active);
-    paintCaptions(pen, active ? [...others, active] : others, active, hovered);
-    paintMarks(pen);
+    paintCaptions(pen, active ? [...others, active] : others, active, hovered, paintMarks(pen));
     for (const { xyxy } of proposedHere()) paintProposed(pen, xyxy);
     if (ghost && !live) paintGhost(pen, ghost);
     if (tool.mode === "draw" && tool.pointer) paintCrosshair(pen, tool.pointer);

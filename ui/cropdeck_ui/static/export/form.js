@@ -10,8 +10,12 @@ import { refresher, session } from "../core/session.js";
  * @typedef {{goals: Goal[], goal: string | null, unfolded: string[], fields: Field[], labels: string[]}} Form
  */
 
+/** @type {(value: string, captions: Field["captions"]) => string} */
+const caption = (value, captions) => (Object.hasOwn(captions, value) ? captions[value] : value);
+
 /** @param {Field} field */
-const named = ({ label, value }) => (value === true ? label : `${label} ${value || "not set"}`);
+const named = ({ label, value, captions }) =>
+  value === true ? label : `${label} ${value ? caption(value, captions) : "not set"}`;
 
 export function formView() {
   const goals = el("div", { className: "cd-goals", role: "group", ariaLabel: "What will you train?" });
@@ -171,7 +175,7 @@ function choiceButtons(save, choices) {
       if (shown.length !== element.childElementCount) element.replaceChildren(...shown);
       choices.forEach((choice, at) => {
         buttons[at].ariaPressed = String(choice === value);
-        setText(buttons[at], captions[choice] ?? choice);
+        setText(buttons[at], caption(choice, captions));
       });
     },
   };
@@ -179,10 +183,16 @@ function choiceButtons(save, choices) {
 
 /** @type {(save: Save, labels: () => string[]) => Control} */
 function labelList(save, labels) {
-  let current = "";
-  const choices = () => ["", ...labels()].map((value) => ({ value, text: value || "class" }));
+  let [current, captions] = ["", /** @type {Field["captions"]} */ ({})];
+  const choices = () => ["", ...labels()].map((value) => ({ value, text: caption(value, captions) }));
   const element = chooser("", choices, save, () => current);
-  return { element, show: (value) => setText(element.children[0], (current = value) || "class") };
+  return {
+    element,
+    show(value, field) {
+      [current, captions] = [value, field.captions];
+      setText(element.children[0], caption(value, captions));
+    },
+  };
 }
 
 /**

@@ -1,7 +1,8 @@
 // One sample of a spot check: a crop, some pictures of a clip, or a frame with its boxes.
 
-import { nthColour } from "../core/colours.js";
+import { classColour, nthColour } from "../core/colours.js";
 import { div, el } from "../core/dom.js";
+import { session } from "../core/session.js";
 import { placeOf, trackOf } from "../review/thumbnails.js";
 
 /** @import {Corners} from "../core/types.js" */
@@ -9,6 +10,18 @@ import { placeOf, trackOf } from "../review/thumbnails.js";
 
 /** @typedef {{label: string, xyxy: Corners}} Outline in the pixels of the picture that would be exported */
 /** @typedef {{number: number, label: string, tiles: (Tile & {size?: number[], outlines?: Outline[], grey?: Corners[]})[]}} Sample */
+
+/**
+ * A class or a value has the colour that it has in Edit and Review.
+ * @param {string} label
+ * @param {string[]} labels
+ */
+function colourOf(label, labels) {
+  const { attributes, settings } = session.state;
+  const ofClass = !settings.label_by && session.classes.find(({ name }) => name === label);
+  const values = attributes.find(({ name }) => name === settings.label_by)?.values;
+  return ofClass ? classColour(ofClass.id) : nthColour((values?.includes(label) ? values : labels).indexOf(label));
+}
 
 /**
  * @param {Sample} sample
@@ -29,7 +42,7 @@ export function sampleCell({ label, tiles }, labels, crops) {
   const caption = el("span", {}, label || placeOf(first));
   const cell = el("div", { className: "cd-sample", role: "option", title }, div("", ...pictures), caption);
   cell.onmousedown = (event) => event.preventDefault(); // The keys stay with the dialog.
-  if (label) cell.style.setProperty("--label-colour", nthColour(labels.indexOf(label)));
+  if (label) cell.style.setProperty("--label-colour", colourOf(label, labels));
   return cell;
 }
 
@@ -46,7 +59,7 @@ function overlay([width, height], grey, outlines, labels, withCaptions) {
   for (const [x, y, right, bottom] of grey)
     svg.append(shape("rect", { x, y, width: right - x, height: bottom - y, style: "fill: #727272" }));
   for (const { label, xyxy } of outlines) {
-    const [[x, y, right, bottom], colour] = [xyxy, nthColour(labels.indexOf(label))];
+    const [[x, y, right, bottom], colour] = [xyxy, colourOf(label, labels)];
     svg.append(shape("rect", { x, y, width: right - x, height: bottom - y, stroke: colour }));
     if (!withCaptions || label === labels[0]) continue;
     const caption = shape("text", { x, y: Math.max(y - height / 100, height / 40), style: `fill: ${colour}` });

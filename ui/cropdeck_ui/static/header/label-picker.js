@@ -104,7 +104,7 @@ export function digitChooser() {
   const element = chooser("What the digits set", choices, choose, position);
   element.classList.add("cd-digit-target");
   element.title = "What the digits set: the class, or an attribute (P)";
-  const update = () => setText(element.children[0], `1–9: ${digits.attribute?.name ?? "class"}`);
+  const update = () => setText(element.children[0], `0–9: ${digits.attribute?.name ?? "class"}`);
   update();
   session.on("digits", update);
   return element;

@@ -15,12 +15,6 @@ import { Crops, nameOf, videoOf } from "../review/thumbnails.js";
 export const MIN_LOOK_MS = 200;
 const CROP_SIZE = 200;
 
-/** @param {Tile} tile */
-function timeOf({ video, frame }) {
-  const tenths = Math.round((10 * frame) / session.state.videos[video].fps);
-  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
-}
-
 /** @template T what is remembered of an answer */
 export class Card {
   element = div("cd-question");
@@ -146,7 +140,7 @@ export class Card {
       extra,
     );
     const figures = tiles.map((tile) =>
-      el("figure", {}, this.crops.canvas(tile), el("figcaption", {}, `${timeOf(tile)} · frame ${tile.frame}`)),
+      el("figure", {}, this.crops.canvas(tile), el("figcaption", {}, `frame ${tile.frame}`)),
     );
     const row = div("cd-side", title, ...figures);
     if (first.track !== null) row.style.setProperty("--track-colour", trackColour(first.track, first.video));

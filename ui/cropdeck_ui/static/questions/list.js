@@ -115,9 +115,12 @@ export const questions = {
 export const isSame = (one, other) =>
   one?.id === other?.id && one?.reason === other?.reason && one?.other === other?.other;
 
-/** @param {Page} page */
-export const rankText = ({ position, total }) =>
-  `${(position + 1).toLocaleString("en")} of ${total.toLocaleString("en")}`;
+/** Within the questions that are worth answering, it counts those, as the top bar does. @param {Page} page */
+export function rankText({ position, total, worthAnswering }) {
+  const isWorth = !questions.reason && position < worthAnswering;
+  const [rank, count] = [position + 1, isWorth ? worthAnswering : total].map((one) => one.toLocaleString("en"));
+  return `${rank} of ${count}${isWorth ? " worth answering" : ""}`;
+}
 
 /** @param {Page} page one without a question */
 export function whyNone({ complete, hidden }) {

@@ -44,12 +44,17 @@ export async function showOnPicture() {
   session.emit("questions");
 }
 
-/** @param {-1 | 1} step */
-async function go(step) {
+/**
+ * @param {-1 | 1} step
+ * @param {boolean} isSettled whether the last question has been answered, or settled by an edit
+ */
+async function go(step, isSettled = !shown()) {
+  // As in the dialog: unless some were skipped, a settled question is followed by the best of those that are left.
+  const fromTop = !questions.onPicture || (isSettled && !questions.hasSkipped);
   const timer = setTimeout(() => toast("Looking for questions…"), SLOW_SEARCH_MS);
   try {
     if (!questions.onPicture) await searchQuestions();
-    await turnTo(questions.onPicture ? questions.place : null, step);
+    await turnTo(fromTop ? null : questions.place, step);
   } finally {
     clearTimeout(timer);
   }
@@ -64,7 +69,7 @@ const answerAction = (yes, label, key, asRegion = false) => ({
   ready: () => !isBehind() && performance.now() > shownAt + MIN_LOOK_MS,
   enabled: () => (asRegion ? shown()?.reason === "recurring" : shown() !== null),
   needs: `There is no ${asRegion ? "such " : ""}question to answer. J goes to the next one.`,
-  run: async () => (await answer(yes, asRegion)) && go(1),
+  run: async () => (await answer(yes, asRegion)) && go(1, true),
 });
 
 /** @satisfies {Record<string, Action>} */
