@@ -13,6 +13,11 @@ COUNT_ACTIONS = """() => {
     addEventListener("keydown", ({ key }) => (actions += !["Shift", "Control"].includes(key)), true);
     addEventListener("pointerdown", () => actions++, true);
 }"""
+# How many marks, or their words, lie under a caption.
+COVERED_MARKS = """import(new URL("cropdeck/static/editor/captions.js", document.baseURI)).then(({ captions }) =>
+    m.paintMarks(document.createElement("canvas").getContext("2d")).filter(([x, y, w, h]) =>
+        captions.some(({ place: [x2, y2, w2, h2] }) => x < x2 + w2 && x2 < x + w && y < y2 + h2 && y2 < y + h)
+    ).length)"""
 
 
 def test_twelve_hard_frames_are_checked_and_exported_in_under_thirty_actions(project, app, new_page, tmp_path):
@@ -36,6 +41,10 @@ def test_twelve_hard_frames_are_checked_and_exported_in_under_thirty_actions(pro
     for rank, frame in enumerate(frames, 1):
         is_at(rank, frame)
         expect(bar).to_contain_text("Marked: ")
+        if rank == 1:
+            editor.settle()
+            assert editor.module("editor/captions", "m.captions.length")
+            assert editor.module("editor/marks", COVERED_MARKS) == 0
         if rank == 2:
             editor.press("n")
             editor.drag((20, 20), (60, 90))

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import cropdeck
 from cropdeck._util.progress import Stage
 from support import numbered
-from support.browser import open_from_page
+from support.browser import Editor, open_from_page
 from support.sources import small_video
 
 pytestmark = pytest.mark.browser
@@ -202,3 +202,18 @@ def test_a_job_is_seen_and_cancelled_from_any_tab_and_the_page_stays_whole(app, 
     page.locator(".cd-job button").click()
     expect(page.locator(".cd-job")).to_have_count(0)
     assert job.cancelled
+
+
+@pytest.mark.slow
+def test_a_dialog_closes_when_another_tab_opens_another_project(app, editor, new_page, tmp_path):
+    page = editor.page
+    editor.tab("Review")
+    editor.choose("Order", "Disagrees most")
+    expect(page.get_by_role("dialog", name="Add predictions")).to_be_visible()
+    other = Editor(new_page(), app.url).page
+    other.click("#cd-show-open")
+    open_from_page(other, small_video(tmp_path / "other.avi", 3))
+    expect(other.locator(".cd-source")).to_contain_text("other.avi")
+    page.bring_to_front()
+    expect(page.locator(".cd-source")).to_contain_text("other.avi")
+    expect(page.locator("dialog")).to_have_count(0)

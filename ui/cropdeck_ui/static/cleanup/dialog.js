@@ -154,5 +154,4 @@ function paint() {
   crops.paint();
 }
 
-session.on("project", () => dialog?.close());
 session.on("cleanup settled", paint);

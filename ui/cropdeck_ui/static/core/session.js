@@ -43,6 +43,8 @@ class Session extends EventTarget {
     this.state = state;
     this.jobs = jobs;
     this.on("settled", this.#count);
+    // What a dialog asks is about its own project, and must not be done to another. Open is about none.
+    this.on("project", () => document.querySelectorAll("dialog").forEach((one) => one.id === "cd-open" || one.close()));
     this.#count();
     setInterval(() => document.hidden || this.poll(), POLL_MS);
     document.addEventListener("visibilitychange", () => this.poll());

@@ -210,7 +210,4 @@ function paint() {
 
 session.on("jobs", paint);
 session.on("view", () => dialog?.open && playhead.view?.frame !== shownFrame && forgetTrial());
-session.on("project", () => {
-  dialog?.close();
-  fields.first_frame.value = fields.last_frame.value = "";
-});
+session.on("project", () => (fields.first_frame.value = fields.last_frame.value = ""));

@@ -39,10 +39,7 @@ export class Card {
    */
   constructor(hooks) {
     this.#hooks = hooks;
-    session.on("project", () => {
-      this.dialog?.close();
-      this.#history.revision = -1;
-    });
+    session.on("project", () => (this.#history.revision = -1));
   }
 
   get isOpen() {
