@@ -7,6 +7,7 @@ from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
 import cropdeck
+from cropdeck.project import queries
 from cropdeck.video import FrameCache
 from cropdeck_ui.api.routes import build_routes
 from cropdeck_ui.security.places import Places
@@ -65,6 +66,18 @@ def test_a_project_made_afresh_in_the_same_place_takes_no_edit_meant_for_the_old
     workspace.switch_to(cropdeck.open(old.project.path.parent))
     reply = ask("command", project=old.key, name="draw", arguments={"frame": 0, "xyxy": BOX}, seen=99)
     assert "in the meantime" in reply["error"]
+
+
+def test_a_request_whose_project_is_closed_under_it_is_only_out_of_date(workspace, ask, monkeypatch):
+    path, bare_videos = workspace.current.project.path, queries.videos_by_boxes
+
+    def overtaken(project):
+        workspace.switch_to(cropdeck.open(path))
+        project.close()
+        return bare_videos(project)
+
+    monkeypatch.setattr(queries, "videos_by_boxes", overtaken)
+    assert "in the meantime" in ask("bare_videos")["error"]
 
 
 def test_relinking_reads_nothing_outside_the_allowed_folders(workspace, ask, tmp_path):

@@ -85,13 +85,16 @@ class ProjectFile:
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[sqlite3.Connection]:
         """All of it is on disk when the outermost block ends. A block that raises leaves nothing, nested or not."""
+        failure = f"Not saved to {self.path}" if write else f"Cannot read the project {self.path}"
         with self.lock:
-            if self._connection.in_transaction:
+            with plain_errors(failure):  # It may have been closed.
+                is_nested = self._connection.in_transaction
+            if is_nested:
                 # SQLite's errors pass through, as they end the whole transaction and no caller may go on after one.
                 with _savepoint(self._connection) if write else nullcontext():
                     yield self._connection
                 return
-            with plain_errors(f"Not saved to {self.path}" if write else f"Cannot read the project {self.path}"):
+            with plain_errors(failure):
                 self._follow_file()
                 with _transaction(self._connection, write=write):
                     yield self._connection
