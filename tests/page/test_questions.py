@@ -97,6 +97,7 @@ def test_the_picture_goes_through_the_same_list(editor, project):
     assert (bool(project.undo()), project.undo()) == (True, None)
 
     # A better question that has turned up meanwhile comes next, since the user has skipped nothing.
+    editor.module("core/session", "m.session.poll()")  # An answer is refused until the page knows of the undo.
     editor.button("Close the question")
     editor.press("j")
     is_at(0)
@@ -104,8 +105,9 @@ def test_the_picture_goes_through_the_same_list(editor, project):
     page.wait_for_timeout(editor.module("questions/card", "m.MIN_LOOK_MS"))
     editor.press("x")
     is_at(0)
-    project.undo()
+    assert project.undo()
     expect(strip.locator(".cd-hint")).to_contain_text("2 of ")
+    page.wait_for_timeout(editor.module("questions/card", "m.MIN_LOOK_MS"))
     editor.press("x")
     expect(strip.get_by_role("status")).to_have_text(best)
     worth = project.suspects.attrs["worth_answering"]
