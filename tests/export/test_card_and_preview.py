@@ -15,7 +15,7 @@ from PIL import Image
 from cropdeck.crop import encode_image
 from cropdeck.errors import CropdeckError
 from cropdeck.export import estimate
-from cropdeck.export.estimate import preview_export
+from cropdeck.export.estimate import count_samples, preview_export
 from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.plan.splits.record import SPLIT_RECORD
@@ -106,6 +106,12 @@ def test_the_preview_counts_exactly_and_estimates_the_size(project, out, changes
     assert (preview.dropped, preview.warnings, preview.unit) == (report.dropped, report.warnings, report.unit)
     size = sum(path.stat().st_size for path in out.rglob("*") if path.is_file() and path != report.contact_sheet)
     assert preview.estimated_bytes == pytest.approx(size, rel=0.35)
+
+
+@pytest.mark.parametrize(("identities", "objects"), [([4, 4, 0, 0], 3), ([0] * 4, 0)])
+def test_a_box_without_a_track_counts_as_an_object_only_beside_tracks(identities, objects):
+    boxes = pd.DataFrame({"label": 0, "split": "", "identity": identities})
+    assert count_samples(boxes, NAMES)[["samples", "objects"]].to_numpy().tolist() == [[4, objects]]
 
 
 def test_the_preview_says_when_pixel_rules_are_still_to_come(video):

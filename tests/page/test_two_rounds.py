@@ -146,7 +146,7 @@ def test_two_rounds_lose_no_decision_and_move_no_sample(app, new_page, tmp_path)
     editor.tab("Export")
     expect(page.get_by_label(f"Keep the split of {out}")).to_be_checked()
     two = export(10 * 40 - 1)
-    expect(status).to_contain_text("199 boxes kept (198 moved), 200 added", use_inner_text=True)
+    expect(status).to_contain_text("199 boxes kept (198 with new corners), 200 added", use_inner_text=True)
     expect(status).not_to_contain_text("removed")
     old = two.loc[one.index]
     assert old[["split", "track", "origin"]].equals(one[["split", "track", "origin"]])

@@ -101,6 +101,7 @@ def test_a_result_is_only_for_its_own_settings(project, tmp_path):
         assert notice_of(project, max_per_track=2, **other).code == "spot_check_other_settings"
     card = project.export(tmp_path / "out", max_per_track=1, workers=1).card.read_text("utf-8")
     assert "has no spot check" in card
+    assert "Layout" in card
     assert "% wrong" not in card
 
 

@@ -105,7 +105,9 @@ def _preparation(plan: Plan) -> Callable[[], None]:
 def count_samples(boxes: pd.DataFrame, label_names: ClassNames) -> pd.DataFrame:
     """`ExportPreview.counts` for some of a plan's boxes."""
     rows = by_label(boxes[["label"]]).assign(split=pd.Categorical(boxes["split"], ["", *SPLITS]))
-    identities = boxes["identity"].where(boxes["identity"] != NO_IDENTITY)
+    # Beside tracks, a box without one is an object of its own. With no tracks at all, the number is unknown.
+    is_tracked = boxes["identity"] != NO_IDENTITY
+    identities = boxes["identity"].where(is_tracked, -1 - np.arange(len(boxes)) if is_tracked.any() else np.nan)
     groups = rows.assign(identity=identities).groupby(["class_id", "split"], observed=True)
     counts = (
         groups.agg(samples=("identity", "size"), objects=("identity", "nunique")).reset_index().astype({"split": str})

@@ -41,14 +41,9 @@ class LookAlikes:
             return info("look_alikes_unchecked", f"Look-alikes across the split were not checked: {self.why_not}")
         if self.pairs.empty:
             return info("no_look_alikes", "No look-alikes were found across the split.")
-        best, has_videos = self.pairs.iloc[0], bool(self.pairs[["video", "other_video"]].to_numpy().any())
-        first, second = (
-            f"track {best[f'{side}track']}{f' of video {video}' if has_videos else ''} in {best[f'{side}split']}"
-            for side, video in (("", best["video"]), ("other_", best["other_video"]))
-        )
         return warning(
             "look_alikes",
-            f"Found {counted(len(self.pairs), 'pair')} of look-alikes across the split, such as {first} and {second}. "
+            f"Found {counted(len(self.pairs), 'pair')} of look-alikes across the split. "
             "If two tracks are the same object, mark them so, and they will stay on one side.",
         )
 
@@ -78,9 +73,13 @@ def find_look_alikes(
     first, second, chance = first[crosses], second[crosses], chance[crosses]
     alike = similarity(unit(sum_by(identity, gallery.sums)), first, second)
     if not (likely := chance >= PARAMETERS.worth_asking).any() and _cannot_tell(gallery, split[identity], decisions):
+        sides_of_videos = sides.groupby("video")["split"].nunique()
+        by_video = ", or split by video if no object is in two" * (
+            len(sides_of_videos) > 1 and max(sides_of_videos) > 1
+        )
         return LookAlikes(
             why_not="Cropdeck cannot tell some of these objects apart, so one may be on two sides. "
-            "Split by video if none is in two, or analyse with a model."
+            f"Analyse with a model{by_video}."
         )
     one, other = (sides.loc[rows[likely], _SIDE].reset_index(drop=True) for rows in (first, second))
     table = one.join(other.add_prefix("other_")).assign(similarity=alike[likely])

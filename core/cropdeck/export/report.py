@@ -33,6 +33,7 @@ class ExportReport:
         crops_by_class: The count for each label, by its folder's name. For frames, it counts boxes.
         crops_by_split: The count in each split.
         counts: The `label`, `split`, `samples` and `objects` of each label on each side. An object is an identity.
+            A box without a track is one too, unless no box has a track.
         reused: How many were there before a resume.
         dropped: How many each rule left out.
         left_out: For whole frames, the `video`, `frame` and `reason` of those that may lack a label.

@@ -111,7 +111,8 @@ def standing(saved: Iterable[Mapping[str, Any]], plan: Plan) -> Notice | None:
         return None
     result = next((one for one in results if one.population.settings == settings), None)
     if result is None:
-        differing = some_of(sorted(dict(results[0].population.settings.items() ^ settings.items())))
+        names = dict(results[0].population.settings.items() ^ settings.items())
+        differing = some_of([option.label for name, option in ExportSettings.options().items() if name in names])
         return info(OTHER_SETTINGS, f"This dataset has no spot check. The last one had other settings: {differing}.")
     change, found = result.population.change(plan), result.in_words(plan.settings.unit)
     changed = f"{'Under 1%' if change < 0.01 else f'About {change:.0%}'} of the dataset has changed since"

@@ -154,7 +154,7 @@ def test_boxes_that_moved_or_coincide_are_known_by_their_ids(videos, tmp_path):
     before = pd.read_csv(tmp_path / "manifest.csv")
     boxes.loc[boxes["track"] < 2, ["y1", "y2"]] += 200
     report = export(boxes, videos[:1], tmp_path, split="50/50")
-    assert "32 boxes kept (8 moved)." in "".join(report.lines())
+    assert "32 boxes kept (8 with new corners)." in "".join(report.lines())
     assert pd.read_csv(tmp_path / "manifest.csv")["path"].equals(before["path"])
 
 

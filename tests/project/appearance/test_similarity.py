@@ -45,7 +45,9 @@ def test_objects_that_return_are_found(tmp_path):
 def test_things_that_all_look_alike_are_not_flagged(tmp_path):
     with passing(tmp_path, [0] * 12) as project:
         analyze(project.store, project.catalog)
-        assert look_alike_finder(project.store, project.catalog)(split_at(project, 8)).pairs.empty
+        found = look_alike_finder(project.store, project.catalog)(split_at(project, 8))
+        assert found.pairs.empty
+        assert found.notice.endswith("Analyse with a model.")
 
 
 def test_loose_boxes_are_not_called_checked(project):

@@ -79,7 +79,7 @@ def change_notices(plan: Plan) -> list[Notice]:
     then, now = earlier.table.iloc[rows.to_numpy()], boxes[is_old]
     relabelled = _relabelled(then, now)
     moved = np.count_nonzero((np.abs(corners_of(then) - corners_of(now)) > _STILL_PIXELS).any(axis=1))
-    kept = f"{counted(len(rows), 'box')} kept{f' ({moved:,} moved)' if moved else ''}"
+    kept = f"{counted(len(rows), 'box')} kept{f' ({moved:,} with new corners)' if moved else ''}"
     changed = {"added": added["split"], "removed": removed["split"], "relabelled": relabelled}
     tallies = [_tally(kinds, verb) for verb, kinds in changed.items() if len(kinds)]
     text = f"Since the earlier dataset: {', '.join([kept, *tallies])}."
