@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import cropdeck
-from cropdeck.analysis.suggest import NO_VALUE, guess
+from cropdeck.analysis.suggest import UNLABELLED, guess
 from cropdeck.boxes.table import XYXY, corners_of
 from cropdeck.project.appearance.suggestions import track_features
 from cropdeck.tracks.overlap import occlusion_of
@@ -65,9 +65,9 @@ def right_directions(features, ways):
     """The mean share of the other pieces that are right, with a few of each direction labelled."""
     shares = []
     for seed in range(DRAWS):
-        given = ways[ways != NO_VALUE].groupby(ways).sample(EXAMPLES_A_DIRECTION, random_state=seed)
-        values = guess(features, given.reindex(ways.index, fill_value=NO_VALUE).to_numpy()).values
-        shares.append((values == ways)[ways != NO_VALUE].drop(given.index).mean())
+        given = ways[ways != UNLABELLED].groupby(ways).sample(EXAMPLES_A_DIRECTION, random_state=seed)
+        values = guess(features, given.reindex(ways.index, fill_value=UNLABELLED).to_numpy()).values
+        shares.append((values == ways)[ways != UNLABELLED].drop(given.index).mean())
     return np.mean(shares)
 
 
@@ -75,10 +75,10 @@ def calibration(features, truth):
     """Over many draws of a few right labels: the other pieces' suggestions, with their scores and whether right."""
     found = []
     for seed in range(CALIBRATION_DRAWS):
-        given = truth[truth != NO_VALUE].sample(FEW_LABELS, random_state=seed)
-        guesses = guess(features, given.reindex(truth.index, fill_value=NO_VALUE).to_numpy())
+        given = truth[truth != UNLABELLED].sample(FEW_LABELS, random_state=seed)
+        guesses = guess(features, given.reindex(truth.index, fill_value=UNLABELLED).to_numpy())
         table = pd.DataFrame({"score": guesses.scores, "right": guesses.values == truth})
-        found.append(table[truth != NO_VALUE].drop(given.index))
+        found.append(table[truth != UNLABELLED].drop(given.index))
     return pd.concat(found)
 
 
@@ -88,7 +88,7 @@ def seconds_for_many(features):
     others = tuple(vectors[rows] for vectors in features.others)
     many = type(features)(features.whitened[rows], others, np.arange(MANY_TRACKS), features.weights[rows])
     started = time.process_time()
-    guess(many, np.where(np.arange(MANY_TRACKS) % 2, features.groups[rows] % 9, NO_VALUE))
+    guess(many, np.where(np.arange(MANY_TRACKS) % 2, features.groups[rows] % 9, UNLABELLED))
     return time.process_time() - started
 
 
@@ -112,10 +112,10 @@ def main():
     pieces = boxes.assign(x=(boxes["x1"] + boxes["x2"]) / 2, height=boxes["y2"] - boxes["y1"]).sort_values("frame")
     pieces = pieces.groupby("track")
     walked = known.tracks["track"].map((pieces["x"].last() - pieces["x"].first()) / pieces["height"].mean())
-    ways = (walked > 0).astype(int).mask(walked.abs() < MIN_WALK_HEIGHTS, NO_VALUE)
+    ways = (walked > 0).astype(int).mask(walked.abs() < MIN_WALK_HEIGHTS, UNLABELLED)
     pixels_alone = dataclasses.replace(known.features, others=known.features.others[:1])
     for name, features in (("as suggested", known.features), ("by appearance alone", pixels_alone)):
-        measured = f"{right_directions(features, ways):.1%} of {(ways != NO_VALUE).sum()} pieces, {name}"
+        measured = f"{right_directions(features, ways):.1%} of {(ways != UNLABELLED).sum()} pieces, {name}"
         rows.append(("left or right", measured, "none; chance is 50%", True))
     people = known.tracks["track"].map(pieces["person"].first()).astype(int)
     for name, truth in (("people", people), ("directions", ways)):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cropdeck.analysis.suggest import NO_VALUE, Features, guess
+from cropdeck.analysis.suggest import UNLABELLED, Features, guess
 
 OBJECTS, PASSES, SURE = 10, 4, 0.7
 
@@ -31,11 +31,11 @@ def test_six_labels_give_scores_that_hold_and_none_is_sure_against_an_identity(l
     for seed in range(200):
         features, objects, ways = scene(rng := np.random.default_rng(seed))
         truth = {"object": objects, "team": objects % 3, "direction": ways}[label]
-        labels, given = np.full(len(truth), NO_VALUE), rng.choice(len(truth), 6, replace=False)
+        labels, given = np.full(len(truth), UNLABELLED), rng.choice(len(truth), 6, replace=False)
         labels[given] = truth[given]
         guesses, own = guess(features, labels), labels[np.arange(len(labels)) ^ 1]
         table = pd.DataFrame({"score": guesses.scores, "right": guesses.values == truth, "seed": seed})
-        found.append(table.assign(contradicts=(own != NO_VALUE) & (guesses.values != own)).drop(given))
+        found.append(table.assign(contradicts=(own != UNLABELLED) & (guesses.values != own)).drop(given))
     every = pd.concat(found)
     sure = every[every["score"] >= SURE]
     assert len(sure) > 0.2 * len(every)
@@ -49,8 +49,8 @@ def test_six_labels_give_scores_that_hold_and_none_is_sure_against_an_identity(l
 def test_a_track_that_was_never_in_view_has_only_its_identitys_label():
     features, _, _ = scene(np.random.default_rng(0))
     features.weights[:4] = 0
-    labels = np.full(len(features.weights), NO_VALUE)
+    labels = np.full(len(features.weights), UNLABELLED)
     labels[[0, 8]] = 7, 3
     guesses = guess(features, labels)
-    assert guesses.values[1:4].tolist() == [7, NO_VALUE, NO_VALUE]
+    assert guesses.values[1:4].tolist() == [7, UNLABELLED, UNLABELLED]
     assert guesses.is_familiar[1:4].tolist() == [True, False, False]

@@ -14,7 +14,7 @@ from cropdeck.analysis.opinion import Opinion
 from cropdeck.boxes.groups import group_numbers, scrambled
 from cropdeck.repair.gallery import Gallery
 
-NO_VALUE = -1
+UNLABELLED = -1
 MAX_EXAMPLES = 600
 RIDGE = 0.1
 # A value's fit is near 1 for a track like its examples, and near 0 for one unlike them. Below this it is a guess.
@@ -102,19 +102,19 @@ class _Model(NamedTuple):
 
 
 def guess(features: Features, labels: Ints, opinion: Opinion | None = None) -> Guesses:
-    """The likeliest value for each track. `labels` has a number from 0 for each, or NO_VALUE.
+    """The likeliest value for each track. `labels` has a number from 0 for each, or UNLABELLED.
 
     A few labels fit several explanations, so the chances are averaged over all of them, and are high only where those
     agree.
     """
     count, identities, seen = len(labels), features.identities, features.weights > 0
-    result = Guesses(np.full(count, NO_VALUE), np.full(count, np.nan), np.zeros(count, np.bool_))
-    values = np.union1d(labels[labels != NO_VALUE], opinion.values if opinion else labels[:0])
+    result = Guesses(np.full(count, UNLABELLED), np.full(count, np.nan), np.zeros(count, np.bool_))
+    values = np.union1d(labels[labels != UNLABELLED], opinion.values if opinion else labels[:0])
     if not (len(values) and count):
         return result
-    codes = np.where(labels == NO_VALUE, NO_VALUE, np.searchsorted(values, labels))
+    codes = np.where(labels == UNLABELLED, UNLABELLED, np.searchsorted(values, labels))
     chances, fits = np.zeros((2, count, len(values)))
-    labelled, whitened_share = np.flatnonzero((codes != NO_VALUE) & seen), 1.0
+    labelled, whitened_share = np.flatnonzero((codes != UNLABELLED) & seen), 1.0
     if len(labelled):
         # An identity counts as one example of a value, or its tracks would predict each other.
         pairs = group_numbers(identities[labelled], codes[labelled])
@@ -136,8 +136,8 @@ def guess(features: Features, labels: Ints, opinion: Opinion | None = None) -> G
 
     # A label that follows appearance holds for the whole identity. A direction, say, may differ between its tracks.
     own = np.zeros((identities.max() + 1, len(values)))
-    own[identities[codes != NO_VALUE], codes[codes != NO_VALUE]] = 1
-    inheriting = np.flatnonzero((codes == NO_VALUE) & (own.sum(axis=1)[identities] > 0))
+    own[identities[codes != UNLABELLED], codes[codes != UNLABELLED]] = 1
+    inheriting = np.flatnonzero((codes == UNLABELLED) & (own.sum(axis=1)[identities] > 0))
     own = own[identities[inheriting]]
     trust = MIN_OWN_CHANCE + (1 - MIN_OWN_CHANCE) * whitened_share
     # If the identity has several labels, the features choose between them.

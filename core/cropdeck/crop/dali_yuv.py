@@ -15,14 +15,12 @@ from cropdeck._util.cuda import use_context
 from cropdeck._util.pixels import upright
 from cropdeck.crop.cropper import Image, with_bars
 from cropdeck.crop.dali import Graph, on_black, scaled
-from cropdeck.crop.encoding import Planes
+from cropdeck.crop.encoding import RGB_TO_JPEG, Planes
 from cropdeck.crop.windows import Windows, crop_position
 
 BATCH_SAMPLES = 128
 _ARGUMENTS = ("crop_pos_x", "chroma_start", "chroma_end", "window_size", "to_rgb", "size")
 _DEEP_ARGUMENTS = ("chroma_size", "paired_size", "pair_start", "pair_end")
-# From (R, G, B, 1) to JPEG's Y, Cb and Cr.
-_TO_JPEG = np.array([[0.299, 0.587, 0.114, 0], [-0.168736, -0.331264, 0.5, 128], [0.5, -0.418688, -0.081312, 128]])
 
 
 class SurfaceKind(NamedTuple):
@@ -104,7 +102,7 @@ def on_host(stack: Any) -> Image:
 
 def planes_of(rgb: Image) -> Planes:
     """What `SurfaceCropper.planes` makes of a crop, by other means."""
-    y, u, v = np.moveaxis(rgb @ _TO_JPEG[:, :3].T + _TO_JPEG[:, 3], 2, 0)
+    y, u, v = np.moveaxis(rgb @ RGB_TO_JPEG[:, :3].T + RGB_TO_JPEG[:, 3], 2, 0)
     halves = ((plane[::2, ::2] + plane[::2, 1::2] + plane[1::2, ::2] + plane[1::2, 1::2]) / 4 for plane in (u, v))
     return Planes(*(plane.round().clip(0, 255).astype(np.uint8) for plane in (y, *halves)))
 
@@ -124,7 +122,7 @@ def _define_planes(kind: SurfaceKind, width: int, height: int, has_bars: bool) -
     half = fn.resize(rgb, size=(height // 2, width // 2), interp_type=types.INTERP_LINEAR, **_unfiltered())
     return tuple(
         fn.coord_transform(pixels, MT=row.tolist(), dtype=types.UINT8)
-        for pixels, row in zip((rgb, half, half), _TO_JPEG, strict=True)
+        for pixels, row in zip((rgb, half, half), RGB_TO_JPEG, strict=True)
     )
 
 

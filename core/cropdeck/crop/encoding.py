@@ -13,6 +13,9 @@ Plane = npt.NDArray[np.uint8]
 
 ImageFormat = Literal["jpg", "png"]
 
+RGB_TO_JPEG = np.array([[0.299, 0.587, 0.114, 0], [-0.168736, -0.331264, 0.5, 128], [0.5, -0.418688, -0.081312, 128]])
+"""From (R, G, B, 1) to a JPEG's Y, U and V."""
+
 _PNG_START, _PNG_SUB_FILTER = b"\x89PNG\r\n\x1a\n", 1
 _PNG_RGB = bytes([8, 2, 0, 0, 0])  # 8 bits a value, RGB, not interlaced.
 

@@ -8,10 +8,9 @@ import cv2
 import numpy as np
 import numpy.typing as npt
 
-from cropdeck.crop.encoding import Plane, Planes
+from cropdeck.crop.encoding import RGB_TO_JPEG, Plane, Planes
 from cropdeck.crop.simd import scale_plane
 
-_RGB_TO_JPEG = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
 _GREY = 128
 
 
@@ -26,7 +25,7 @@ class YuvPicture(NamedTuple):
 
 def jpeg_matrix(to_rgb: npt.NDArray[np.float32]) -> list[list[float]]:
     """From the 3x4 matrix that takes (Y, U, V, 1) to RGB, the one that takes it to a JPEG's Y, U and V."""
-    matrix = _RGB_TO_JPEG @ to_rgb
+    matrix = RGB_TO_JPEG[:, :3] @ to_rgb
     # Luma has no share in chroma, but a fitted matrix gives it a trace.
     matrix[1:, 3] += _GREY + _GREY * matrix[1:, 0]
     return cast(list[list[float]], matrix.tolist())

@@ -10,9 +10,9 @@ import torch
 from cropdeck._util.arrays import Floats, Ints
 from cropdeck.analysis.detect.nms import NMS_IOU, suppress
 from cropdeck.analysis.gpu import on_model_thread, stacked
+from cropdeck.crop.grey import GREY
 from cropdeck.errors import CropdeckError
 
-_GREY = 114
 _PLAIN_NETWORKS = ("DetectionModel", "SegmentationModel", "PoseModel")
 # A small network waits for Python unless its batches are large. A large one keeps the GPU busy, and needs its memory.
 _SMALL_WEIGHTS, _SMALL_BATCH, _LARGE_BATCH = 12e6, 64, 16
@@ -87,7 +87,7 @@ class YoloOnGpu:
         size = height + extra_h, width + extra_w
         # cuDNN plans anew for each size of batch, which takes as long as thousands of frames.
         batch = max(count, self._batches.get(size, 0))
-        pixels = torch.full((batch, *size, 3), _GREY, dtype=torch.uint8, device=self._device)
+        pixels = torch.full((batch, *size, 3), GREY, dtype=torch.uint8, device=self._device)
         pixels[:count, top : top + height, left : left + width] = pictures.to(self._device)
         rows = (self._replayed if pictures.is_cuda and self._can_replay else self._forward)(pixels)[:count]
         self._batches[size] = batch  # Not before, so that a smaller batch can follow a lack of memory.

@@ -15,11 +15,11 @@ from cropdeck._util.arrays import Floats
 from cropdeck.analysis.detect.detector import check_task
 from cropdeck.analysis.detect.nms import NMS_IOU, suppress
 from cropdeck.crop import Image
+from cropdeck.crop.grey import GREY
 from cropdeck.errors import CropdeckError
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _USUAL_SIDE = 640
-_GREY = 114
 _STRIDES = (4, 8, 16, 32, 64)
 _NMS_IOU_V5 = 0.45  # The default of the older YOLOv5 repository.
 _HEADS = "[N, 4 + classes, anchors], [N, anchors, 5 + classes] or [N, boxes, 6]"
@@ -65,7 +65,7 @@ class YoloOnnx:
         bars = self._size_wh - scaled if self._is_fixed else (self._size_wh - scaled) % self._stride
         (width, height), (left, top) = scaled + bars, bars // 2
         batch = self._batch or len(frames)
-        pictures = np.full((math.ceil(len(frames) / batch) * batch, height, width, 3), _GREY, np.uint8)
+        pictures = np.full((math.ceil(len(frames) / batch) * batch, height, width, 3), GREY, np.uint8)
         for picture, frame in zip(pictures, frames, strict=False):
             picture[top : top + scaled[1], left : left + scaled[0]] = cv2.resize(frame, scaled.tolist())
         dtype: Any = np.float16 if self._input.type == "tensor(float16)" else np.float32

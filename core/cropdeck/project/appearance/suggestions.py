@@ -10,7 +10,7 @@ import pandas as pd
 
 from cropdeck._util.arrays import Ints
 from cropdeck.analysis.opinion import Opinion
-from cropdeck.analysis.suggest import NO_VALUE, Features, Guesses, guess
+from cropdeck.analysis.suggest import UNLABELLED, Features, Guesses, guess
 from cropdeck.boxes.groups import commonest
 from cropdeck.boxes.table import NO_TRACK
 from cropdeck.project.appearance.embeddings import cached_embeddings
@@ -34,8 +34,8 @@ class TrackFeatures:
     rows: Ints
 
     def labels(self, codes: Ints) -> Ints:
-        """Each track's commonest code, or NO_VALUE, given each box's."""
-        has = codes != NO_VALUE
+        """Each track's commonest code, or UNLABELLED, given each box's."""
+        has = codes != UNLABELLED
         return commonest(self.rows[has], codes[has], len(self.tracks))
 
     def rows_by_id(self, id_count: int = 0) -> Ints:
@@ -75,7 +75,7 @@ def outside_opinion(
     with store.reading():
         codes, scores = (one[known.ids] for one in saved_predictions(store, attribute))
         values = np.array(sorted({*codes_by_value(store, attribute).values(), *phrases}), np.int64)
-    has, vectors = codes != NO_VALUE, phrase_vectors(store, list(phrases.values()))
+    has, vectors = codes != UNLABELLED, phrase_vectors(store, list(phrases.values()))
     if vectors is None and not has.any():
         return None
     opinion = Opinion.predicted(values, known.rows[has], codes[has], scores[has], len(known.tracks))
@@ -98,10 +98,10 @@ def track_guesses(
     codes = codes_of(store, attribute, known.ids)
     labels = known.labels(codes)
     opinion = outside_opinion(store, catalog, known, attribute, phrases)
-    guesses, has = guess(known.features, labels, opinion), labels != NO_VALUE
+    guesses, has = guess(known.features, labels, opinion), labels != UNLABELLED
     guesses.values[has], guesses.scores[has], guesses.is_familiar[has] = labels[has], 1, True
-    mixed = known.rows[(codes != NO_VALUE) & (codes != labels[known.rows])]
-    guesses.values[mixed], guesses.scores[mixed] = NO_VALUE, np.nan
+    mixed = known.rows[(codes != UNLABELLED) & (codes != labels[known.rows])]
+    guesses.values[mixed], guesses.scores[mixed] = UNLABELLED, np.nan
     return guesses, codes
 
 
@@ -110,13 +110,13 @@ def suggest(store: Store, catalog: Catalog, attribute: str | None, phrases: dict
     known = track_features(store, catalog)
     guesses, codes = track_guesses(store, catalog, known, attribute, phrases)
     with store.reading():
-        names, is_waiting = values_of(store, attribute), (codes == NO_VALUE) & np.isin(known.ids, visible_ids(store))
+        names, is_waiting = values_of(store, attribute), (codes == UNLABELLED) & np.isin(known.ids, visible_ids(store))
     declined = is_declined(store, attribute, known.rows_by_id(), guesses.values)
-    guesses.values[declined], guesses.scores[declined] = NO_VALUE, np.nan
-    values = [None if code == NO_VALUE else names.get(code, code) for code in guesses.values.tolist()]
+    guesses.values[declined], guesses.scores[declined] = UNLABELLED, np.nan
+    values = [None if code == UNLABELLED else names.get(code, code) for code in guesses.values.tolist()]
     table = known.tracks.assign(value=pd.Series(values, dtype=object), score=guesses.scores)
     table = table.take(np.unique(known.rows[is_waiting]))
-    if (codes != NO_VALUE).any() or guesses.is_familiar.any():
+    if (codes != UNLABELLED).any() or guesses.is_familiar.any():
         return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
     groups = pd.Series(known.features.groups, dtype="Int64")
     return table.assign(group=groups.mask(groups < 0)).sort_values("group", kind="stable", ignore_index=True)

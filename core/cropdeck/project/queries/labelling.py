@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
-from cropdeck.analysis.suggest import NO_VALUE
+from cropdeck.analysis.suggest import UNLABELLED
 from cropdeck.boxes.table import NO_TRACK
 from cropdeck.errors import CropdeckError
 from cropdeck.project.appearance.suggestions import track_features, track_guesses
@@ -32,7 +32,7 @@ class Suggestions:
 
     Attributes:
         rows: By box id, its track's row.
-        codes: The suggested value, or NO_VALUE for a track that resembles no labelled one.
+        codes: The suggested value, or UNLABELLED for a track that resembles no labelled one.
         groups: For those tracks, a number that look-alikes share.
         ranks: The order to show: by code, surest first, then by group, with the `declined` last.
     """
@@ -49,7 +49,7 @@ class Suggestions:
     def value_of(self, box: int) -> int | str | None:
         """As the edits take it: a class's id, or an attribute's value."""
         row = self.rows[box]
-        if (code := int(self.codes[row])) == NO_VALUE or self.declined[row]:
+        if (code := int(self.codes[row])) == UNLABELLED or self.declined[row]:
             return None
         return code if self.attribute is None else self.names[code]
 
@@ -71,14 +71,14 @@ def make_suggestions(project: Project, attribute: str | None, id_count: int) -> 
     guesses, own_codes = track_guesses(project.store, project.catalog, known, attribute, phrases)
     with project.store.reading():
         names = values_of(project.store, attribute)
-    codes, scores = np.where(guesses.is_familiar, guesses.values, NO_VALUE), np.nan_to_num(guesses.scores)
-    groups, is_waiting = np.full(len(codes), -1), np.bincount(known.rows, own_codes == NO_VALUE, len(codes)) > 0
-    if (is_grouped := (codes == NO_VALUE) & is_waiting).any():
+    codes, scores = np.where(guesses.is_familiar, guesses.values, UNLABELLED), np.nan_to_num(guesses.scores)
+    groups, is_waiting = np.full(len(codes), -1), np.bincount(known.rows, own_codes == UNLABELLED, len(codes)) > 0
+    if (is_grouped := (codes == UNLABELLED) & is_waiting).any():
         groups[is_grouped] = known.features.groups[is_grouped]
     sizes, rows = np.bincount(groups + 1)[groups + 1] * (groups >= 0), known.rows_by_id(id_count)
     declined = is_declined(project.store, attribute, rows, codes)
-    order = np.lexsort((known.features.identities, -scores, groups, -sizes, codes, codes == NO_VALUE, declined))
-    codes, groups, ranks = np.append(codes, NO_VALUE), np.append(groups, -1), np.append(np.argsort(order), np.nan)
+    order = np.lexsort((known.features.identities, -scores, groups, -sizes, codes, codes == UNLABELLED, declined))
+    codes, groups, ranks = np.append(codes, UNLABELLED), np.append(groups, -1), np.append(np.argsort(order), np.nan)
     return Suggestions(attribute, names, rows, codes, scores, groups, ranks, np.append(declined, False))
 
 
@@ -86,7 +86,7 @@ def lacks_label(project: Project, attribute: str | None, ids: Ints) -> Mask:
     """Which of these boxes are kept, in a track, and without a value."""
     with project.store.reading() as columns:
         is_tracked = columns["present"][ids] & ~columns["rejected"][ids] & (columns["track"][ids] != NO_TRACK)
-        return np.asarray(is_tracked & (codes_of(project.store, attribute, ids) == NO_VALUE))
+        return np.asarray(is_tracked & (codes_of(project.store, attribute, ids) == UNLABELLED))
 
 
 def tracks_to_label(project: Project) -> int:
@@ -103,9 +103,9 @@ def tracks_to_label(project: Project) -> int:
     tracks, distinct = pd.factorize(tracks)
     count, missing = len(distinct), []
     for of_boxes in codes:
-        labels, has = np.full(count, NO_VALUE), of_boxes != NO_VALUE
+        labels, has = np.full(count, UNLABELLED), of_boxes != UNLABELLED
         labels[tracks[has]] = of_boxes[has]
-        counts = np.unique(labels[labels != NO_VALUE], return_counts=True)[1]
+        counts = np.unique(labels[labels != UNLABELLED], return_counts=True)[1]
         counts *= len(counts) > 1  # A model can learn nothing from one label.
         missing.append(int(min(np.ceil(ENOUGH_SHARE * count), ENOUGH_TRACKS) - counts.sum()))
     return max(min(missing, default=0), 0)

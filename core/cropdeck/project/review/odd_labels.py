@@ -12,7 +12,7 @@ from cropdeck._util.threads import one_blas_thread
 from cropdeck._util.vectors import Vectors, sum_by
 from cropdeck._util.wording import counted
 from cropdeck.analysis.label_errors import Judgement
-from cropdeck.analysis.suggest import NO_VALUE
+from cropdeck.analysis.suggest import UNLABELLED
 from cropdeck.boxes.groups import commonest, group_numbers, grouped, picture_keys
 from cropdeck.boxes.table import NO_BOX, NO_CLASS, NO_TRACK, XYXY, class_label, corners_of
 from cropdeck.project.appearance.embeddings import MODEL_DOCUMENT, cached_embeddings
@@ -84,7 +84,7 @@ def comparable_labels(store: Store) -> list[str | None]:
     with store.reading():
         ids = visible_ids(store)
         codes = {name: codes_of(store, name, ids) for name in (None, *attributes_of(store))}
-    return [name for name, one in codes.items() if ((one != NO_VALUE) & (one != one.max(initial=NO_VALUE))).any()]
+    return [name for name, one in codes.items() if ((one != UNLABELLED) & (one != one.max(initial=UNLABELLED))).any()]
 
 
 def odd_labels(store: Store, catalog: Catalog) -> list[OddLabel]:
@@ -130,7 +130,7 @@ def _judge(store: Store, catalog: Catalog, attribute: str | None) -> _Judged | N
         revision, grounds, classes = store.revision, grounds_of(store), columns["class_id"].astype(np.int64)
         kept, shown = columns.find(rejected=False), visible_ids(store)
         seen = columns.table(shown[embeddings.rows_of(shown) >= 0], ["video", "frame", *XYXY])
-        ids = kept[codes_of(store, attribute, kept) != NO_VALUE]
+        ids = kept[codes_of(store, attribute, kept) != UNLABELLED]
         codes = codes_of(store, attribute, ids)
         video, track, identity = (columns[name][ids] for name in ("video", "track", "identity"))
     is_usual, weights = np.ones(len(ids), np.bool_), np.zeros(len(classes))
