@@ -41,6 +41,36 @@ def test_what_is_set_wins_over_the_defaults_and_each_goal_keeps_its_own(project)
     assert settings("classifier").label_by == "jacket"
 
 
+def test_every_goal_is_still_labelled_by_an_attribute_after_it_is_renamed(project):
+    def labels():
+        return [saved_settings(project.store, goal).label_by for goal in (None, "detector", "clips")]
+
+    project.edit.add_attribute("jaket", ["dark"])
+    for goal, label_by in (("detector", "jaket"), ("clips", "identity"), (None, "jaket")):
+        project.set_goal(goal)
+        save_settings(project.store, {"label_by": label_by})
+    project.edit.rename_attribute("jaket", "jacket")
+    save_settings(project.store, {"size": 96})
+    project.edit.remove_attribute("jacket", "dark")
+    assert labels() == ["jacket", "jacket", "identity"]
+    project.edit.remove_attribute("jacket")
+    assert labels() == [None, None, "identity"]
+    assert project.edit.notices == ["Exports that were labelled by jacket are now labelled by the class."]
+    for _ in range(3):
+        project.undo()
+    assert (labels(), saved_settings(project.store).size) == (["jaket", "jaket", "identity"], (96, 96))
+
+
+def test_a_refusal_gives_its_cure_and_not_the_settings_that_have_no_effect(project, tmp_path):
+    for layout, cure in (("classes", "Loosen the filter"), ("yolo", "min_size hides")):
+        with pytest.raises(cropdeck.CropdeckError, match=cure) as refusal:
+            project.export(tmp_path / "out", layout=layout, min_size=9000, clip_step=2)
+        assert "no effect" not in str(refusal.value)
+    project.remove(0)
+    with pytest.raises(cropdeck.CropdeckError, match="the project has no video"):
+        project.export_labels(tmp_path / "out", to="yolo")
+
+
 def test_a_classifier_gets_a_few_clear_crops_of_each_object_and_none_in_question(sample, tmp_path):
     def track(number, x, frames, confidence=0.95):
         corners = {"x1": x, "y1": 100, "x2": x + 40, "y2": 200}

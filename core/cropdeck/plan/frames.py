@@ -142,7 +142,7 @@ def _plan_frames(inputs: ExportInput, settings: ExportSettings, out: Path | None
         earlier=earlier,
         dropped=dropped,
         notes=[f"The frames have {counted(len(labels), 'box')}, and the classes count boxes.", *notes, *classes.notes],
-        warnings=[*problems, *split_warnings],
+        warnings=[*inputs.idle_settings, *problems, *split_warnings],
     )
 
 

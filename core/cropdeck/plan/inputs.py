@@ -61,7 +61,7 @@ class ExportInput:
         videos: The open videos. One that fails is reported and skipped.
         class_names: The name of each class id.
         given_details: What the caller knows of each video. `details` completes it.
-        warnings: The caller's own, which go into the report too.
+        warnings: Why the caller left videos out. They go into the report, and into a refusal.
         spot_checks: The saved results of spot checks, latest first.
         without_boxes: The names of further videos, which have no kept box.
         questions: Finds the open questions. That takes time, so only the settings that need them call it.
@@ -72,6 +72,7 @@ class ExportInput:
         vouched: The ids of the boxes that a person placed, restored or checked.
         regions: The ignored regions. `boxes` still has the boxes in them.
         class_ids: The ids that a class has or had, some of which may have neither a name nor a kept box.
+        idle_settings: A warning for each given setting that has no effect, which is no reason for a refusal.
     """
 
     boxes: pd.DataFrame
@@ -89,6 +90,7 @@ class ExportInput:
     vouched: Ints = field(default_factory=_none)
     regions: Regions = field(default_factory=Regions)
     class_ids: Sequence[int] = ()
+    idle_settings: Sequence[str] = ()
 
     @cached_property
     def details(self) -> dict[int, VideoDetails]:
@@ -102,8 +104,8 @@ class ExportInput:
     def _own_sides(self) -> OwnSides:
         return find_own_sides(self.videos)
 
-    def with_warnings(self, notices: Sequence[Notice]) -> "ExportInput":
-        return replace(self, warnings=[*self.warnings, *(notice.text for notice in notices)])
+    def with_idle_settings(self, notices: Sequence[Notice]) -> "ExportInput":
+        return replace(self, idle_settings=[notice.text for notice in notices])
 
 
 def still_checked(

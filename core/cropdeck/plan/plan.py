@@ -197,7 +197,7 @@ def plan_crops(
         earlier=earlier,
         dropped={rule: count for rule, count in dropped.items() if count},
         notes=notes,
-        warnings=[*problems, *split_warnings, *empty_folder_warnings(crops, settings)],
+        warnings=[*inputs.idle_settings, *problems, *split_warnings, *empty_folder_warnings(crops, settings)],
     )
 
 

@@ -417,7 +417,7 @@ class Project:
         chosen = saved.updated(settings)
         with watching(progress), progress_bar():
             return export_dataset(
-                inputs.with_warnings(chosen.ignored(settings)),
+                inputs.with_idle_settings(chosen.ignored(settings)),
                 path,
                 chosen,
                 source=self.opened_with,
@@ -458,7 +458,7 @@ class Project:
         inputs, saved = take_snapshot(self.store, self.catalog, goal)
         chosen = LoaderSettings().updated({**saved.plain(), **settings})
         with progress_bar():
-            plan = measured_plan(inputs.with_warnings(chosen.ignored(settings)), chosen)
+            plan = measured_plan(inputs.with_idle_settings(chosen.ignored(settings)), chosen)
         # The page's decoder and workers are for its exports.
         return Crops(plan, chosen.updated({"decoder": "auto", "workers": None, **settings}))
 

@@ -15,6 +15,7 @@ from cropdeck.project.edits.context import BoxIds, EditContext, count_boxes, des
 from cropdeck.project.saved.attributes import UNSET, Attribute, attribute_named, attributes_of, declare, save_attributes
 from cropdeck.project.saved.filtering import filter_after_attribute_edit
 from cropdeck.project.saved.opinions import declines_after_edit, opinions_after_edit
+from cropdeck.project.saved.settings import label_by_after_edit
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
@@ -170,6 +171,8 @@ def _redefine(
     filter_after_attribute_edit(edit.store, step, old.name, name, fates)
     opinions_after_edit(edit.store, step, old.name, fates if name else None)
     declines_after_edit(step, old.name, name, fates)
+    if label_by_after_edit(edit.store, step, old.name, name) and name is None:
+        edit.say("label_by", f"Exports that were labelled by {old.name} are now labelled by the class.")
 
 
 def _text(text: str, what: str) -> str:

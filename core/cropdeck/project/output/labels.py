@@ -6,6 +6,7 @@ from typing import TextIO
 
 from cropdeck._util.wording import counted
 from cropdeck.boxes.table import XYXY
+from cropdeck.errors import CropdeckError
 from cropdeck.labels import write_labels
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.ingest.stride import require_strides
@@ -27,6 +28,8 @@ def export_labels(
         protect_inputs(store, catalog, out)
     with store.reading():
         boxes, class_names, entries = copy_kept(store), class_names_of(store), catalog.present()
+        if not entries:
+            raise CropdeckError("There are no labels to write: the project has no video.")
         require_strides(store, catalog, boxes["video"].unique().tolist())
         boxes["identity"], unconfirmed = confirmed_identities(store, boxes), len(unconfirmed_identities(store))
         ignored = regions_of(store).hold(boxes)

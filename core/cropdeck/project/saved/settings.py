@@ -6,11 +6,14 @@ import pandas as pd
 
 from cropdeck.boxes.filter import BoxFilter
 from cropdeck.plan.goals import DEFAULTS, SHARED, Goal, carried_over, checked_goal
+from cropdeck.plan.labels import VIDEO_LABEL
 from cropdeck.plan.settings import ExportSettings
+from cropdeck.project.catalog import entries_of
 from cropdeck.project.saved.attributes import attributes_of
 from cropdeck.project.saved.classes import class_names_of
 from cropdeck.project.saved.filtering import saved_filter
 from cropdeck.project.saved.subjects import class_folder_defaults
+from cropdeck.project.storage.step import Step
 from cropdeck.project.storage.store import Store
 
 GOAL = "goal"
@@ -41,6 +44,17 @@ def saved_settings(store: Store, goal: Goal | None = None) -> ExportSettings:
             saved = label | defaults | carried_over(saved, goal) | store.document(f"settings/{goal}", {})
     saved = saved | limits.plain()
     return ExportSettings.restored({name: value for name, value in saved.items() if name not in NEVER_SAVED})
+
+
+def label_by_after_edit(store: Store, step: Step, name: str, new_name: str | None) -> bool:
+    """Follow an attribute that is renamed or, with None, removed. Returns whether any goal was labelled by it."""
+    if name == VIDEO_LABEL and any(one.label for one in entries_of(store)):
+        return False  # The attribute hid the videos' own labels, which now count.
+    documents = ["settings", *(f"settings/{goal}" for goal in DEFAULTS)]
+    documents = [one for one in documents if step.document(one, {}).get("label_by") == name]
+    for document in documents:
+        step.update_document(document, {"label_by": new_name})
+    return bool(documents)
 
 
 def _evident_label(store: Store, limits: BoxFilter) -> str | None:
