@@ -32,7 +32,7 @@ from cropdeck.sources.source_video import SourceVideo
 from cropdeck.sources.tar import unpacked_labels
 
 LabelSource: TypeAlias = Path | pd.DataFrame | npt.NDArray[Any]
-UNLABELLED = "unlabelled_videos"
+UNLABELLED_VIDEOS = "unlabelled_videos"
 _NOT_LABELS = (".jpg", ".jpeg", ".png", SUFFIX, f"{SUFFIX}-journal", *VIDEO_SUFFIXES)
 
 
@@ -60,7 +60,7 @@ class LabelFinder:
         if isinstance(source, Path):
             signature = _signature(signature_of(source), options)
         with self._store.reading():
-            tried = self._store.document(UNLABELLED, {})
+            tried = self._store.document(UNLABELLED_VIDEOS, {})
         unlabelled = set(tried["videos"] if tried.get("signature") == signature and not again else ())
         usable = [one for one in video_ids if not self._catalog.problem(one)]
         if not usable:
@@ -100,7 +100,7 @@ class LabelFinder:
         }
         self._take_run(run, video_ids, options, name=name, signature=signature, kind="given", place=place)
         without = [video_id for video_id in usable if video_id not in self.incoming]
-        self.documents[UNLABELLED] = {"signature": signature, "videos": without} if without else None
+        self.documents[UNLABELLED_VIDEOS] = {"signature": signature, "videos": without} if without else None
 
     def read_own(self, videos: Mapping[SourceVideo, int]) -> None:
         """Labels that lie with the images or in the shard. Bad ones are reported, and their video goes without."""
