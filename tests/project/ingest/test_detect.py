@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from PIL import Image
 
 import cropdeck
@@ -50,6 +51,21 @@ def test_each_box_lands_on_the_frame_that_it_was_found_on(tmp_path, name):
     with cropdeck.open(shutil.copy(numbered(name), tmp_path)) as project:
         project.detect(TagFinder(), every_nth=7)
         assert_tags(project, range(0, FRAMES, 7))
+
+
+def test_a_model_trained_on_an_export_finds_the_classes_that_had_no_name(video, tmp_path):
+    def trained(frames):
+        return [np.array([[0, 0, 9, 9, 0.9, 3], [20, 0, 29, 9, 0.9, 5]])] * len(frames)
+
+    labels = pd.DataFrame(
+        [(n, 3 + n % 2 * 2, *tag_box(n)) for n in range(FRAMES)], columns=["frame", "class_id", *XYXY]
+    )
+    with cropdeck.open(video, labels) as project:
+        project.export(tmp_path / "out", layout="yolo", every_nth=15)
+        trained.names = yaml.safe_load((tmp_path / "out/data.yaml").read_text())["names"]
+        project.edit.rename_class(5, "bus")
+        project.detect(trained, last_frame=0)
+        assert (project.new_boxes["class_id"].tolist(), project.class_names) == ([3, 5], {5: "bus"})
 
 
 def test_a_video_that_is_removed_and_added_again_has_no_detector_on_its_card(bare, video, tmp_path):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,7 @@ from cropdeck._util.notices import Notice, info, warning
 from cropdeck._util.paths import printable
 from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.attributes import attribute_columns
-from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, XYXY, ClassNames, corners_of
+from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, XYXY, ClassNames, class_label, corners_of
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import Labels
 from cropdeck.labels.class_ids import ClassMap
@@ -269,6 +270,11 @@ class ClassMerger:
         names, origins = (self._earlier_names, store.document(ORIGINS, {})) if staying.any() else ({}, {})
         in_use = pd.unique(store.columns["class_id"][staying]).tolist()
         self._classes = ClassMap(names, origins, in_use, [*self._earlier_names, *incoming_ids])
+        # What an export calls the classes that have no name, or that came in without one.
+        bare = {int(origin[3:]): one for origin, one in origins.items() if origin.startswith("id ")}
+        bare |= {one: one for one in in_use if one not in names and one != NO_CLASS}
+        self._stand_ins = {class_label(number, {}): one for number, one in bare.items()}
+        self._has_boxes = bool(in_use)
 
     def recognise(self, old: pd.DataFrame, incoming: Incoming) -> None:
         """A class without a name is the project's of that id, if most of its boxes that lie on `old` ones say so."""
@@ -282,7 +288,7 @@ class ClassMerger:
     def merge(self, class_ids: Ids, names: ClassNames) -> tuple[Ids, list[str], list[str]]:
         """One video's class column in the project's ids, with facts and warnings about the ids that changed."""
         in_use, rows = np.unique(class_ids, return_inverse=True)
-        ids, own_names = {NO_CLASS: NO_CLASS} | self._classes.named(names), self._classes.names
+        ids, own_names = {NO_CLASS: NO_CLASS} | self._named(names, in_use.tolist()), self._classes.names
         facts, warnings = [], []
         for class_id in in_use.tolist():
             if class_id not in ids:
@@ -293,15 +299,23 @@ class ClassMerger:
                         f"{own_names.get(class_id, 'something else')}. It was kept apart as class {ids[class_id]}. "
                         "If they are the same, merge the two classes."
                     )
-            elif class_id != NO_CLASS and (ids[class_id], own_names[ids[class_id]]) != (
+            elif class_id != NO_CLASS and (ids[class_id], class_label(ids[class_id], own_names)) != (
                 class_id,
                 composed(names[class_id]),
             ):
                 facts.append(
                     f"Class {class_id} ({names[class_id]}) of these labels is the project's class {ids[class_id]} "
-                    f"({own_names[ids[class_id]]})."
+                    f"({class_label(ids[class_id], own_names)})."
                 )
         return np.array([ids[class_id] for class_id in in_use.tolist()], np.int64)[rows], facts, warnings
+
+    def _named(self, names: ClassNames, in_use: list[int]) -> dict[int, int]:
+        """A model that was trained on an export has names such as class_3, for bare classes and for unused ids."""
+        own = set(self._classes.names.values())
+        made_up = {one for one, name in names.items() if re.fullmatch(r"class_\d+", name) and name not in own}
+        known = {one: self._stand_ins[names[one]] for one in made_up if names[one] in self._stand_ins}
+        unused = made_up.difference(in_use) if self._has_boxes else set()
+        return known | self._classes.named({one: names[one] for one in names.keys() - known.keys() - unused})
 
     def save(self, step: Step) -> None:
         in_use = set(self._classes.names.values())
