@@ -80,6 +80,14 @@ def test_a_request_whose_project_is_closed_under_it_is_only_out_of_date(workspac
     assert "in the meantime" in ask("bare_videos")["error"]
 
 
+def test_a_failed_export_is_not_shown_under_another_goal(workspace, ask):
+    ask("export", folder="out")
+    workspace.current.export.is_running(wait_s=None)
+    assert "nothing to export" in ask("export_status")["job"]["failure"]
+    workspace.current.project.set_goal("detector")
+    assert "job" not in ask("export_status")
+
+
 def test_relinking_reads_nothing_outside_the_allowed_folders(workspace, ask, tmp_path):
     (folder,) = workspace.places.roots
     (folder / "list.txt").write_text(f"{shutil.move(folder / 'a.avi', tmp_path)} 0\n")

@@ -124,7 +124,7 @@ def start_export(
         warnings = [for_page(one.text) for one in news if one.level == "warning"]
         return {**written, "lines": lines, "warnings": warnings, "finished": not report.cancelled}
 
-    opened.export = opened.jobs.start("Exporting", export)
+    opened.export, opened.export_settings = opened.jobs.start("Exporting", export), settings
     return opened.export.plain()
 
 
@@ -142,7 +142,10 @@ def export_status(opened: OpenProject, *, folder: str = "") -> dict[str, Any]:
         unfinished = is_export(out) and not (out / MANIFEST).exists()
         status["canResume"] = unfinished or (out / f"{EXPORT_MARKER}.started").exists()
         status["earlier"] = _earlier_split(opened, out, status["canResume"])
-    if job := opened.export:
+    # A failure says nothing about other settings, such as another goal's.
+    if (job := opened.export) and (
+        not job.failure or opened.export_settings == queries.saved_settings(opened.project.store)
+    ):
         status |= {"job": job.plain(), "report": job.result}
         if job.result and job.result["finished"]:
             try:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 from cropdeck import CropdeckError, Project
 from cropdeck._util.access import confined_to
 from cropdeck.export.previews import Previews
+from cropdeck.plan.settings import ExportSettings
 from cropdeck_ui.security.places import Places
 from cropdeck_ui.state.jobs import Job, Jobs
 from cropdeck_ui.state.spot_check import OpenCheck
@@ -34,6 +35,7 @@ class OpenProject:
     def __init__(self, project: Project, places: Places, jobs: Jobs) -> None:
         self.project, self.places, self.jobs = project, places, jobs
         self.export: Job | None = None
+        self.export_settings: ExportSettings | None = None
         self.spot_check: OpenCheck | None = None
         self.followed: dict[str, Any] = {}  # The viewer of the last job that followed, by its id.
         self.previews = Previews(project.catalog.video)
