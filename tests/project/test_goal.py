@@ -39,6 +39,7 @@ def test_what_is_set_wins_over_the_defaults_and_each_goal_keeps_its_own(project)
     assert settings("classifier").label_by is None
     project.filter(classes="person")
     assert settings("classifier").label_by == "jacket"
+    assert settings("classifier").updated({"label_by": "class"}).label_by is None
 
 
 def test_every_goal_is_still_labelled_by_an_attribute_after_it_is_renamed(project):

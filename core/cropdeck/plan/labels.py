@@ -62,10 +62,10 @@ def labels_of(
     elif column in boxes:
         values = pd.Categorical(boxes[column])
     else:
-        known = [IDENTITY, *attribute_columns(boxes)] + [VIDEO_LABEL] * any(one.label for one in details.values())
-        raise CropdeckError(
-            f"There is no attribute {label_by!r} to label by. Use {' or '.join(known)}, or none for the class."
+        known = ["class", IDENTITY, *attribute_columns(boxes)] + [VIDEO_LABEL] * any(
+            one.label for one in details.values()
         )
+        raise CropdeckError(f"There is no attribute {label_by!r} to label by. Use {' or '.join(known)}.")
     return values.codes.astype(np.int64), dict(enumerate(map(printable, values.categories)))
 
 

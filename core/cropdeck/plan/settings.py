@@ -45,7 +45,7 @@ class FileSettings(Settings, group="Files"):
         None,
         "Label by",
         "Make folders and labels from this attribute, from identity or from video_label, in place of the class.",
-        parse=lambda name: composed(str(name)),
+        parse=lambda name: None if name == "class" else composed(str(name)),
     )
     only_checked: bool = setting(False, "Only checked frames", "Of whole frames, export only the checked ones.")
     format: ImageFormat = setting("jpg", "Format", "jpg is small and fast; png is lossless.")
