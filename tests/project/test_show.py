@@ -81,3 +81,10 @@ def test_a_project_and_a_report_display_a_picture_and_keep_names_as_text(project
         assert picture_in(html).width >= 768
     project.close()
     assert project._repr_html_() is None
+
+
+def test_a_spot_checks_crops_have_their_ids_and_labels(project, monkeypatch):
+    check, rows = project.spot_check(count=3), []
+    monkeypatch.setattr("cropdeck.project.output.show.sheet", rows.extend)
+    project.show(boxes=check.boxes)
+    assert [caption for caption, _ in rows[0]] == [f"{box}: {label}" for box, label in check.boxes["label"].items()]

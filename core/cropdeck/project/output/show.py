@@ -48,7 +48,10 @@ def show_boxes(store: Store, catalog: Catalog, boxes: int | Iterable[int] | pd.D
     with store.reading() as columns:
         if ids.empty or not pd.api.types.is_integer_dtype(ids) or not ids.isin(columns.find()).all():
             raise CropdeckError("Give some rows of project.boxes, or their ids.")
-        table = columns.table(evenly(ids.to_numpy(np.int64), MAX_CROPS))
+        rows = evenly(np.arange(len(ids)), MAX_CROPS)
+        table = columns.table(ids.to_numpy(np.int64)[rows])
+    if isinstance(boxes, pd.DataFrame) and "label" in boxes:  # A spot check is judged by label and marked by id.
+        return _crops(store, catalog, table, list(map("{}: {}".format, ids[rows], boxes["label"].iloc[rows])))
     return _crops(store, catalog, table)
 
 
@@ -102,9 +105,10 @@ def project_html(store: Store, catalog: Catalog) -> str:
     return as_html(*parts)
 
 
-def _crops(store: Store, catalog: Catalog, boxes: pd.DataFrame) -> "Picture":
+def _crops(store: Store, catalog: Catalog, boxes: pd.DataFrame, captions: list[str] | None = None) -> "Picture":
     """Cut with the page's crop settings, and laid out in the table's order."""
-    settings, captions = saved_settings(store), [_caption(f"frame {f}", t) for f, t in boxes[["frame", "track"]].values]
+    settings = saved_settings(store)
+    captions = captions or [_caption(f"frame {frame}", track) for frame, track in boxes[["frame", "track"]].values]
     cropper, blank = make_cropper(settings.device), thumbnail(np.zeros((1, 1, 3), np.uint8))
     tiles: list[Tile] = [(f"No crop: {caption}", blank) for caption in captions]
     with closing(KeptReader()) as readers:
