@@ -18,6 +18,11 @@ from cropdeck.errors import CropdeckError
 GROUP = "Filter"
 
 
+def highest_confidence(confidences: Floats) -> float:
+    """The top of the confidence scale: 1, or more for a detector whose scores go beyond that."""
+    return float(np.fmax.reduce(confidences, initial=1))
+
+
 class ClassChoice(NamedTuple):
     """The `only` classes that pass, or else those that do not."""
 
@@ -82,7 +87,7 @@ class BoxFilter(Settings, group=GROUP):
 
     def check_confidence(self, confidences: Floats) -> None:
         """Refuse a percentage, unless the detector's own scores go that high."""
-        if (lowest := self.min_confidence or 0) > 1 and lowest > (highest := np.fmax.reduce(confidences, initial=1)):
+        if (lowest := self.min_confidence or 0) > 1 and lowest > (highest := highest_confidence(confidences)):
             percent = f" For {lowest:g}%, give {lowest / 100:g}." if lowest <= 100 and highest == 1 else ""
             raise CropdeckError(
                 f"A confidence is at most {highest:g} here, so {lowest:g} would hide every detection.{percent}"

@@ -44,7 +44,7 @@ class Machine:
 
 
 def useful_workers(workload: "Workload", *, light: bool = False) -> int:
-    """Zero for a short job, which is over before a worker would have started. A `light` worker uses one core alone."""
+    """Zero for a short job, which is over before a worker would have started. A `light` worker starts sooner."""
     seconds = workload.pixels / _PIXELS_PER_SECOND + workload.crops / _CROPS_PER_SECOND
     return int(seconds / (_MIN_SECONDS_PER_LIGHT_WORKER if light else _MIN_SECONDS_PER_WORKER))
 

@@ -74,9 +74,8 @@ def find_look_alikes(
     alike = similarity(unit(sum_by(identity, gallery.sums)), first, second)
     if not (likely := chance >= PARAMETERS.worth_asking).any() and _cannot_tell(gallery, split[identity], decisions):
         sides_of_videos = sides.groupby("video")["split"].nunique()
-        by_video = ", or split by video if no object is in two" * (
-            len(sides_of_videos) > 1 and max(sides_of_videos) > 1
-        )
+        could_help = len(sides_of_videos) > 1 and max(sides_of_videos) > 1
+        by_video = ", or split by video if no object is in two" if could_help else ""
         return LookAlikes(
             why_not="Cropdeck cannot tell some of these objects apart, so one may be on two sides. "
             f"Analyse with a model{by_video}."

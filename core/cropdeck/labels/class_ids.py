@@ -9,6 +9,8 @@ from cropdeck._util.wording import some_of
 from cropdeck.boxes.table import NO_CLASS, ClassNames
 from cropdeck.labels.types import Labels
 
+_UNNAMED = "id "  # How the origin of a class without a name starts.
+
 
 class ClassMap:
     """Assigns class ids. A class keeps its id if that is free, and otherwise gets a new one above all the others.
@@ -38,7 +40,11 @@ class ClassMap:
     def unnamed(self, class_id: int) -> int:
         """The new id of a class without a name, which is never that of a named class."""
         is_other_class = class_id in self.names or class_id in self.origins.values()
-        return self._assign(f"id {class_id}", None, class_id, is_other_class)
+        return self._assign(f"{_UNNAMED}{class_id}", None, class_id, is_other_class)
+
+    def keep_unnamed(self, class_id: int) -> None:
+        """Let a class without a name keep its id though that is taken, unless it went elsewhere before."""
+        self.origins.setdefault(f"{_UNNAMED}{class_id}", class_id)
 
     def _assign(self, origin: str, known: int | None, wanted: int, is_taken: bool) -> int:
         class_id = self.origins.get(origin, known)
@@ -47,6 +53,11 @@ class ClassMap:
         self.origins[origin], self._last_id = class_id, max(self._last_id, class_id)
         self._taken.add(class_id)
         return class_id
+
+
+def unnamed_classes(origins: Mapping[str, int]) -> dict[int, int]:
+    """From a ClassMap's `origins`, where each class went that came in without a name."""
+    return {int(origin.removeprefix(_UNNAMED)): one for origin, one in origins.items() if origin.startswith(_UNNAMED)}
 
 
 def with_shared_class_ids(all_labels: Sequence[Labels | None]) -> list[Labels | None]:

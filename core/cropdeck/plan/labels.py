@@ -62,9 +62,9 @@ def labels_of(
     elif column in boxes:
         values = pd.Categorical(boxes[column])
     else:
-        known = ["class", IDENTITY, *attribute_columns(boxes)] + [VIDEO_LABEL] * any(
-            one.label for one in details.values()
-        )
+        known = ["class", IDENTITY, *attribute_columns(boxes)]
+        if any(one.label for one in details.values()):
+            known.append(VIDEO_LABEL)
         raise CropdeckError(f"There is no attribute {label_by!r} to label by. Use {' or '.join(known)}.")
     return values.codes.astype(np.int64), dict(enumerate(map(printable, values.categories)))
 

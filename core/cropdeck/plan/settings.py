@@ -66,7 +66,8 @@ class ExportSettings(EngineSettings, FileSettings, ClipSettings, SplitSettings, 
         """What one sample is."""
         if self.layout in FRAME_LAYOUTS:
             return "frame"
-        return "crop" if self.clip_length is None or self.layout == "market1501" else "clip"
+        # Not from `resolved`, which makes new settings, and a loader's ask for their unit while they are made.
+        return "crop" if self.clip_length is None or "clip_length" in _NOT_FOR_LAYOUT.get(self.layout, ()) else "clip"
 
     @property
     def suffix(self) -> str:

@@ -19,7 +19,7 @@ from cropdeck.boxes.attributes import attribute_columns
 from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, XYXY, ClassNames, class_label, corners_of
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import Labels
-from cropdeck.labels.class_ids import ClassMap
+from cropdeck.labels.class_ids import ClassMap, unnamed_classes
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.entry import VideoEntry
 from cropdeck.project.ingest.merge import BoxMerger
@@ -35,7 +35,6 @@ from cropdeck.tracks.overlap import match_boxes
 
 MAX_KEPT_IDENTITY = 2**30  # The field has 32 bits, and new identities count on from the highest.
 ORIGINS = "class_origins"
-_MATCHED = ["frame", "class_id", *XYXY]
 
 
 class DifferentLabelsError(CropdeckError):
@@ -130,7 +129,7 @@ def import_labels(
         )
         classes = ClassMerger(store, earlier, _class_ids(incoming[video_id] for video_id in records))
         for video_id in sorted(merged):
-            classes.recognise(store.columns.table(store.columns.find(video=video_id), _MATCHED), incoming[video_id])
+            classes.recognise(store, video_id, incoming[video_id])
         tables = {}
         # Named classes choose their ids first, and labels before whole frames.
         for video_id in sorted(records, key=lambda one: (records[one].kind == "frames", not incoming[one].class_names)):
@@ -170,9 +169,9 @@ def stand_in_videos(store: Store, video_ids: Iterable[int]) -> set[int]:
 
 def _name_classes(store: Store, unchanged: Iterable[Incoming]) -> list[Notice]:
     """Labels that came with bare class numbers may have gained their names since. A person's own names stay."""
-    own, origins = class_names_of(store), store.document(ORIGINS, {})
+    own, unnamed = class_names_of(store), unnamed_classes(store.document(ORIGINS, {}))
     given = {class_id: composed(name) for one in unchanged for class_id, name in one.class_names.items()}
-    is_bare = {one for one in given if origins.get(f"id {one}") == one and one not in own}
+    is_bare = {one for one in given if unnamed.get(one) == one and one not in own}
     if not (names := {one: given[one] for one in sorted(is_bare) if given[one] not in own.values()}):
         return []
     with store.step("Name the classes") as step:
@@ -271,19 +270,21 @@ class ClassMerger:
         in_use = pd.unique(store.columns["class_id"][staying]).tolist()
         self._classes = ClassMap(names, origins, in_use, [*self._earlier_names, *incoming_ids])
         # What an export calls the classes that have no name, or that came in without one.
-        bare = {int(origin[3:]): one for origin, one in origins.items() if origin.startswith("id ")}
-        bare |= {one: one for one in in_use if one not in names and one != NO_CLASS}
+        bare = unnamed_classes(origins) | {one: one for one in in_use if one not in names and one != NO_CLASS}
         self._stand_ins = {class_label(number, {}): one for number, one in bare.items()}
         self._has_boxes = bool(in_use)
 
-    def recognise(self, old: pd.DataFrame, incoming: Incoming) -> None:
-        """A class without a name is the project's of that id, if most of its boxes that lie on `old` ones say so."""
+    def recognise(self, store: Store, video_id: int, incoming: Incoming) -> None:
+        """A class without a name is the project's of that id, if most of its boxes that lie on old ones say so."""
         new = incoming.boxes[~incoming.boxes["class_id"].isin([NO_CLASS, *incoming.class_names])]
+        if new.empty:
+            return
+        old = store.columns.table(store.columns.find(video=video_id), ["frame", "class_id", *XYXY])
         rows = match_boxes((new["frame"].to_numpy(), old["frame"].to_numpy()), (corners_of(new), corners_of(old)))
         theirs = new["class_id"].to_numpy()[rows != NO_ROW]
         agreement = pd.Series(theirs == old["class_id"].to_numpy()[rows[rows != NO_ROW]]).groupby(theirs).mean()
         for class_id in agreement.index[agreement > 0.5].tolist():
-            self._classes.origins.setdefault(f"id {class_id}", class_id)
+            self._classes.keep_unnamed(class_id)
 
     def merge(self, class_ids: Ids, names: ClassNames) -> tuple[Ids, list[str], list[str]]:
         """One video's class column in the project's ids, with facts and warnings about the ids that changed."""

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
+from cropdeck.boxes.filter import highest_confidence
 from cropdeck.boxes.groups import grouped
-from cropdeck.boxes.table import FROM_DETECTOR, NO_TRACK, XYXY, Origin
+from cropdeck.boxes.table import COMPUTED, FROM_DETECTOR, NO_TRACK, XYXY, Origin
 from cropdeck.project.review.batches import is_on_stride
 from cropdeck.project.saved.filtering import visible_ids
 from cropdeck.project.storage.decisions import Decided, is_decided
@@ -35,7 +36,7 @@ def mistakes_of(store: Store, questions: pd.DataFrame, ids: Ids) -> pd.DataFrame
     with store.reading() as columns:
         ids, questions = visible_ids(store, ids), questions[~questions["reason"].isin(PAIR_REASONS)]
         origin, is_kept = columns["origin"][ids], ~columns["rejected"][ids]
-        is_filled = is_kept & ((origin == Origin.INTERPOLATED) | (origin == Origin.FOLLOWED))
+        is_filled = is_kept & np.isin(origin, COMPUTED)
         is_filled[is_filled] = _was_seen(store, ids[is_filled])
         is_detected = np.isin(origin, FROM_DETECTOR)
         mended = {
@@ -69,7 +70,8 @@ def _doubts(store: Store, questions: pd.DataFrame, ids: Ids) -> Floats:
     """The chance that each box is wrong. For one with no track, as in a photo, that comes from its confidence."""
     columns, doubts = store.columns, np.zeros(len(store.columns))
     loose = ids[(columns["track"][ids] == NO_TRACK) & ~is_decided(columns, ids, Decided.KEEPING)]
-    doubts[loose] = np.nan_to_num(1 - columns["confidence"][loose] / columns.highest_confidence()).clip(0, 1)
+    highest = highest_confidence(columns["confidence"][columns["present"]])
+    doubts[loose] = np.nan_to_num(1 - columns["confidence"][loose] / highest).clip(0, 1)
     asked: Ints = np.concatenate([ids[:0], *questions["boxes"]])
     np.maximum.at(doubts, asked, questions["chance"].to_numpy().repeat([len(one) for one in questions["boxes"]]))
     return doubts[ids]

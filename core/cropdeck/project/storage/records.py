@@ -126,10 +126,6 @@ class BoxColumns:
         """The ids of the boxes that were written after this revision."""
         return np.flatnonzero(self["revision"] > revision)
 
-    def highest_confidence(self) -> float:
-        """The top of the confidence scale: 1, or more for a detector whose scores go beyond that."""
-        return float(np.fmax.reduce(self["confidence"][self["present"]], initial=1))
-
     def in_videos(self, videos: Iterable[int]) -> Ids:
         """The ids of the present boxes of these videos."""
         return np.flatnonzero(np.isin(self["video"], list(videos)) & self["present"])
