@@ -110,7 +110,7 @@ class Catalog:
     def video(self, video_id: int) -> Video:
         """The opened video, as long as it is the file that the boxes were made for."""
         entry = self.entry(video_id)
-        key = entry.path, entry.member, entry.fingerprint, entry.fps
+        key = *entry.content, entry.fps
         self._check(entry, trust_stamp=key in self._opened)
         if key not in self._opened:
             path, saved = self.path_of(entry), self.saved_index(entry.fingerprint)
@@ -205,6 +205,15 @@ class Catalog:
             connection.executemany("INSERT OR REPLACE INTO frame_indexes VALUES (?, ?)", indexes.items())
             step.documents[VIDEOS] = [entry.to_json() for entry in entries]
 
+    def adopt(self, draft: "DraftCatalog") -> None:
+        """Save the draft, and go on with the files that it has opened.
+
+        A folder is opened again when it is first used, since only that shows an image that was overwritten meanwhile.
+        """
+        self.save(draft.after, draft.indexes)
+        self._opened |= {key: video for key, video in draft._opened.items() if not video.image_names}
+        self._matches |= draft._matches
+
     def mark_added(self, step: Step, video_ids: Iterable[int]) -> None:
         ids = set(video_ids)
         step.documents[ADDED] = sorted(ids.union(self._store.document(ADDED, ()))) or None
@@ -232,7 +241,7 @@ class Catalog:
         # A folder's time does not show that an image was overwritten.
         if trust_stamp and stamp == entry.stamp and not entry.is_images:
             return
-        key = entry.path, entry.member, entry.fingerprint
+        key = entry.content
         if not trust_stamp or key not in self._matches or self._matches[key][0] != stamp:
             is_same = entry.fingerprint in recorded_forms(content_of(path, entry.member))
             self._matches[key] = stamp, is_same or self.has_grown(entry)
@@ -259,6 +268,11 @@ class DraftCatalog(Catalog):
 
     def saved_index(self, content: str) -> bytes | None:
         return self.indexes.get(content) or super().saved_index(content)
+
+    def keep(self, entry: VideoEntry, video: Video, stamp: str) -> None:
+        """Spare opening a video again that has just been indexed. `stamp` is from before its fingerprint was taken."""
+        if video.path == self.path_of(entry):  # It may have been reached through a link.
+            self._opened[*entry.content, entry.fps], self._matches[entry.content] = video, (stamp, True)
 
     def update(self, video_id: int, **changes: Any) -> None:
         self.after[video_id] = dataclasses.replace(self.after[video_id], **changes)

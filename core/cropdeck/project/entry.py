@@ -75,6 +75,11 @@ class VideoEntry:
         return self.path.rpartition("/")[0], within, self.width, self.height
 
     @property
+    def content(self) -> tuple[str, Member | None, str]:
+        """The file and what it should hold. Lines of a file list may share it."""
+        return self.path, self.member, self.fingerprint
+
+    @property
     def place(self) -> Place:
         """What tells this video from the others in its source."""
         return self.path, self.member.name if self.member else None, self.span

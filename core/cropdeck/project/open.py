@@ -52,14 +52,15 @@ def open_project(
     else:
         # Built in memory first, so that bad input leaves no file behind.
         with closing(ProjectFile.in_memory()) as draft:
-            notices = request.add_to(store := Store(draft))
+            catalog = Catalog(store := Store(draft), path.parent)
+            notices = request.add_to(store, catalog)
             if path.is_relative_to(data_folder().absolute()):
                 path.parent.mkdir(parents=True, exist_ok=True)
             draft.save_as_new(path)
         notices.append(info("project_created", printable(f"Edits go to {path}")))
         # The boxes stay in memory. If another project got there first, the store sees that and loads it.
         store.file = ProjectFile.open(path)
-        opened = Project(store, Catalog(store, path.parent), notices)
+        opened = Project(store, catalog, notices)
     names = [entry.name for entry in opened.catalog.present().values()]
     remember_project(path, names[0] if len(names) == 1 else f"{path.parent.name} ({counted(len(names), 'video')})")
     return opened
@@ -123,8 +124,7 @@ class _Request:
         if self.project.is_symlink():
             check_allowed(self.project)
 
-    def add_to(self, store: Store) -> list[Notice]:
-        catalog = Catalog(store, self.project.parent)
+    def add_to(self, store: Store, catalog: Catalog) -> list[Notice]:
         with progress_bar():
             return add_sources(
                 store, catalog, self._sources, self._labels, self._options, replace_labels=self._replace, opening=True
@@ -149,8 +149,8 @@ class _Request:
 
     def _project_in(self, file: ProjectFile, *notices: Notice) -> Project:
         try:
-            store = Store(file)
-            return Project(store, Catalog(store, self.project.parent), [*notices, *self.add_to(store)])
+            catalog = Catalog(store := Store(file), self.project.parent)
+            return Project(store, catalog, [*notices, *self.add_to(store, catalog)])
         except BaseException:
             file.close()
             raise

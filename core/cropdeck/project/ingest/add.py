@@ -122,7 +122,7 @@ class _Addition:
 
     def save(self) -> list[Notice]:
         store, added = self._store, self._added()
-        self._catalog.save(self.draft.after, self.draft.indexes)
+        self._catalog.adopt(self.draft)
         with store.step("Remember how the source was read", undoable=False) as step:
             step.documents |= self._labels.documents | {REMEMBERED: _to_remember(store, self._options)}
         if self.draft.before:

@@ -154,8 +154,11 @@ class VideoMatcher:
                 limit = self._options.failed_by_header(probe(video.path, video.member))
             if limit:
                 return limit
+            stamp = stamp_of(video.path)
             opened, facts = self._read(video)
-            return self._options.failed_by_header(opened) or VideoEntry(
+            if limit := self._options.failed_by_header(opened):
+                return limit
+            entry = VideoEntry(
                 name=video.name,
                 source_name=video.name,
                 is_images=video.is_images,
@@ -169,6 +172,8 @@ class VideoMatcher:
             raise
         except CropdeckError as problem:
             return problem
+        self._draft.keep(entry, opened, stamp)
+        return entry
 
     def _read(self, video: SourceVideo) -> tuple[Video, dict[str, Any]]:
         """The opened video, and the fields of its entry that come from the file."""
@@ -290,7 +295,7 @@ def relink_video(store: Store, catalog: Catalog, video: int | str, path: Path) -
         )
     with store.transaction("Relink a video"):
         entries = list(catalog.entries())
-        for video_id, entry in enumerate(entries):  # Lines of a file list may share the file.
-            if (entry.path, entry.member, entry.fingerprint) == (old.path, old.member, old.fingerprint):
+        for video_id, entry in enumerate(entries):
+            if entry.content == old.content:
                 entries[video_id] = dataclasses.replace(entry, **location_of(catalog, found))
         catalog.save(entries, {})

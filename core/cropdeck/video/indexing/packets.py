@@ -62,7 +62,7 @@ def list_packets(source: Demuxer) -> tuple[Packets, Damage, list[VideoPacket]]:
         holes.add(memoryview(packet))
     table = np.array(rows, np.int64).reshape(-1, len(fields(Packets)))
     ends_in_packet = len(table) > 0 and (bool(table[-1, -1]) or _is_cut_transport(source, int(table[-1, 0])))
-    packets = Packets(*table[: len(table) - ends_in_packet].T.copy())
+    packets = Packets(*map(np.copy, table[: len(table) - ends_in_packet].T))
     count = len(packets.sizes)
 
     spoiled = holes.ordinals(packets.is_key)

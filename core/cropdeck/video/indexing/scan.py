@@ -35,8 +35,11 @@ def scan(file: VideoFile) -> FrameIndex:
     with closing(Demuxer(file, is_rough=True)) as source:
         packets, damage, sketch = list_packets(source)
         count = len(packets.sizes)
-        sketched = _sketched_order(source, packets, damage, sketch)
-        first, head = sketched or _decode_order(source, count, limit=CHECKED_FRAMES)
+        if sketched := _sketched_order(source, packets, damage, sketch):
+            (first, order), doubt = sketched, None
+        else:
+            first, head = _decode_order(source, count, limit=CHECKED_FRAMES)
+            order, doubt = _predict_order(source, packets, head)
         layout = layout_of(first)
         check_frame_size(file, layout.width, layout.height)
         if count == 1 and source.container.format.name.endswith(("_pipe", "image2")):
@@ -44,7 +47,6 @@ def scan(file: VideoFile) -> FrameIndex:
 
         correction, notices = find_correction(source, first)
         notices += picture_notices(source, first)
-        order, doubt = _predict_order(source, packets, head)
         if doubt:
             order = _decode_order(source, count, limit=None)[1]
             why = f"Frames were numbered by decoding the whole video, because {doubt}."
@@ -141,7 +143,7 @@ def _decode_order(source: Demuxer, packet_count: int, *, limit: int | None) -> t
 def _sketched_order(
     source: Demuxer, packets: Packets, damage: Damage, sketch: list[VideoPacket]
 ) -> tuple[av.VideoFrame, Ints] | None:
-    """As `_decode_order` for the first frames, from their headers. None if anything is out of the ordinary.
+    """The first picture and the order of all, checked by the first frames' headers. None if anything is unusual.
 
     The picture has its tags, but not its pixels. Those count only in thermal video, and where a first frame is late.
     """
@@ -157,7 +159,7 @@ def _sketched_order(
         order, doubt = _predict_order(source, packets, head)
         late = _gaps_in_steady_rate(_frame_times(source, packets, order)[0], is_start_sound=False)
         if not (doubt or source.error_count or 1 in late) and len(order) == (packets.is_hidden == 0).sum():
-            return first, head
+            return first, order
     source.error_count = 0
     return None
 
@@ -241,7 +243,9 @@ def _count_before_last_gap(times_s: NDArray[np.float64]) -> int:
 def _gaps_in_steady_rate(times_s: NDArray[np.float64], *, is_start_sound: bool) -> Ints:
     """The frames that come late in a video whose rate is otherwise steady. Demuxers skip damage without a word."""
     steps = np.diff(times_s)
-    usual = np.median(steps) if len(steps) else 0
+    if not len(steps) or steps.max() <= 1.5 * steps.min():
+        return np.zeros(0, np.int64)
+    usual = np.median(steps)
     is_steady = np.isclose(steps, usual, rtol=0.1).sum() >= 0.9 * len(steps)
     late = np.flatnonzero((steps > 1.5 * usual) & is_steady) + 1
     return late[late > 1] if is_start_sound else late  # Many recorders are slow to start.
