@@ -87,6 +87,15 @@ def corners_of(boxes: pd.DataFrame, names: Sequence[str] = XYXY) -> npt.NDArray[
     return np.column_stack([boxes[name].to_numpy(np.float64) for name in names])
 
 
+def row_hashes(columns: Sequence[npt.NDArray[np.uint64]]) -> npt.NDArray[np.uint64]:
+    """Combine each column's `hash_array`, to what `hash_pandas_object` gives for their table. Projects keep these."""
+    hashes, factor = np.full(len(columns[0]), 0x345678, np.uint64), 1_000_003
+    for done, column in enumerate(columns):
+        hashes = (hashes ^ column) * np.uint64(factor)
+        factor += 82_520 + 2 * (len(columns) - done)
+    return hashes + np.uint64(97_531)
+
+
 def class_label(class_id: int, class_names: ClassNames) -> str:
     """What to call a class where some name is needed, as for a folder or a caption."""
     return class_names.get(class_id) or ("unlabelled" if class_id == NO_CLASS else f"class_{class_id}")

@@ -13,6 +13,7 @@ import numpy.typing as npt
 import pandas as pd
 
 from cropdeck._util.access import confined_to, is_allowed
+from cropdeck._util.arrays import Ints
 from cropdeck._util.notices import info, warning
 from cropdeck._util.text import Decoding, decoding
 from cropdeck._util.wording import counted, some_of
@@ -112,11 +113,16 @@ def renumbered(
     """Put labels on the frames that this stride and offset give. `is_settled` silences the hint about a stride."""
     numbering = dataclasses.replace(labels.numbering, vid_stride=vid_stride, frame_offset=frame_offset)
     label_frames = labels.boxes["label_frame"].to_numpy()
-    boxes = labels.boxes.assign(frame=numbering.frames(label_frames))
+    frames = numbering.frames(label_frames)
+    boxes = labels.boxes if np.array_equal(frames, labels.boxes["frame"]) else labels.boxes.assign(frame=frames)
     doubts = numbering.doubts(label_frames, target.frame_count, is_settled=is_settled)
     empty = f" {counted(len(labels.empty_frames), 'frame')} with an empty label file will be exported as background."
     notices = [
-        info("counts", f"Read {_counts(boxes)} from {labels.source}." + empty * bool(labels.empty_frames)),
+        info(
+            "counts",
+            f"Read {_counts(frames, boxes['track'].to_numpy())} from {labels.source}."
+            + empty * bool(labels.empty_frames),
+        ),
         *(warning("stride", text) for text in doubts),
         *(notice for notice in labels.report.notices if notice.code not in ("counts", "stride")),
         *(info("stride", text) for text in numbering.explain()),
@@ -180,20 +186,21 @@ def _reading(path: Path, encoding: str | None) -> Iterator[tuple[Archives, Decod
 
 def _finished(labels: Labels, source: str) -> Labels:
     boxes, report = labels.boxes.sort_values("frame", kind="stable", ignore_index=True), labels.report.copy()
-    unnamed = sorted(set(boxes["class_id"].unique().tolist()) - labels.class_names.keys() - {NO_CLASS})
-    if labels.class_names and unnamed:
+    boxes["label_frame"] = boxes["frame"].to_numpy()
+    if labels.class_names and (
+        unnamed := sorted({*boxes["class_id"].unique().tolist()} - {*labels.class_names, NO_CLASS})
+    ):
         report.warn("classes", f"There is no name for class {some_of(unnamed)}. Check that the names are this model's.")
-    return dataclasses.replace(labels, boxes=boxes.assign(label_frame=boxes["frame"]), report=report, source=source)
+    return dataclasses.replace(labels, boxes=boxes, report=report, source=source)
 
 
-def _counts(boxes: pd.DataFrame) -> str:
-    if boxes.empty:
+def _counts(frames: Ints, track_ids: Ints) -> str:
+    if not len(frames):
         return "no boxes"
-    tracks = boxes.loc[boxes["track"] != NO_TRACK, "track"].nunique()
+    tracks = len(pd.unique(track_ids[track_ids != NO_TRACK]))
     in_tracks = f" in {counted(tracks, 'track')}" if tracks else ""
-    frames = boxes["frame"]
-    on_frames = f"on {counted(frames.nunique(), 'frame')} ({frames.min()} to {frames.max()})"
-    return f"{counted(len(boxes), 'box')}{in_tracks} {on_frames}"
+    on_frames = f"on {counted(len(pd.unique(frames)), 'frame')} ({frames.min()} to {frames.max()})"
+    return f"{counted(len(frames), 'box')}{in_tracks} {on_frames}"
 
 
 def _as_labelled(target: LabelTarget, size: tuple[int, int] | None, view: str | None) -> LabelTarget:

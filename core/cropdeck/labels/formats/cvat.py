@@ -1,5 +1,6 @@
 """CVAT's XML 1.1, for video (tracks) and for images, of a task, a job or a project."""
 
+import html
 import io
 import math
 import re
@@ -11,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
-from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 import pandas as pd
@@ -254,15 +254,25 @@ def _without_offset(path: Path, boxes: pd.DataFrame, task: Task, report: ImportR
     raise CropdeckError(f"{path} puts boxes of {task.video} outside that task's frames. Export the task on its own.")
 
 
+def _escaped(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def _quoted(text: str) -> str:
+    from xml.sax.saxutils import quoteattr  # It imports an HTTP client, which would slow every start.
+
+    return quoteattr(text)
+
+
 def write(video: VideoBoxes, class_names: ClassNames) -> Files:
     boxes = video.boxes.assign(**dict(zip(XYXY, pixel_corners(video.boxes).T, strict=True)))
     choices = named_for_writing(boxes, OWN_ATTRIBUTES)
     boxes["chosen"] = ""
     for name, column in choices.items():
         values = (*column.categories, UNDEFINED)
-        elements = [f"<attribute name={quoteattr(name)}>{escape(value)}</attribute>" for value in values]
+        elements = [f"<attribute name={_quoted(name)}>{_escaped(value)}</attribute>" for value in values]
         boxes["chosen"] += np.array(elements, object)[column.codes]
-    labels = {class_id: quoteattr(name) for class_id, name in class_names.items()}
+    labels = {class_id: _quoted(name) for class_id, name in class_names.items()}
     body = _images(video, boxes, labels) if video.target.images else _tracks(boxes, labels, video.frame_count)
     lines = [
         '<?xml version="1.0" encoding="utf-8"?>',
@@ -278,23 +288,23 @@ def write(video: VideoBoxes, class_names: ClassNames) -> Files:
 
 
 def _declaration(name: str, kind: str, values: list[str]) -> str:
-    listed = escape("\n".join(values))
+    listed = _escaped("\n".join(values))
     return (
-        f"<attribute><name>{escape(name)}</name><mutable>True</mutable><input_type>{kind}</input_type>"
+        f"<attribute><name>{_escaped(name)}</name><mutable>True</mutable><input_type>{kind}</input_type>"
         f"<default_value>{values[0]}</default_value><values>{listed}</values></attribute>"
     )
 
 
 def _meta(video: VideoBoxes, class_names: ClassNames, choices: dict[str, pd.Categorical]) -> Iterator[str]:
     target = video.target
-    name = escape(on_one_line(target.name or target.stem or ""))
+    name = _escaped(on_one_line(target.name or target.stem or ""))
     attributes = "".join(_declaration(own, "text", [""]) for own in ("confidence", TRACK_ATTRIBUTE))
     attributes += "".join(_declaration(key, "select", [UNDEFINED, *one.categories]) for key, one in choices.items())
     yield f"  <meta>\n    <task>\n      <name>{name}</name>\n      <size>{video.frame_count}</size>"
     yield f"      <mode>{'annotation' if target.images else 'interpolation'}</mode>"
     yield f"      <start_frame>0</start_frame>\n      <stop_frame>{video.frame_count - 1}</stop_frame>\n      <labels>"
     for label in dict.fromkeys(class_names.values()):
-        yield f"        <label><name>{escape(label)}</name><attributes>{attributes}</attributes></label>"
+        yield f"        <label><name>{_escaped(label)}</name><attributes>{attributes}</attributes></label>"
     yield "      </labels>"
     if not target.images:
         yield f"      <original_size><width>{target.width}</width><height>{target.height}</height></original_size>"
@@ -328,7 +338,7 @@ def _images(video: VideoBoxes, boxes: pd.DataFrame, labels: dict[int, str]) -> I
     for row in boxes.itertuples(index=False):
         by_frame.setdefault(row.frame, []).append(_box(f"label={labels[row.class_id]}", row, NO_TRACK))
     for frame, (name, width, height) in enumerate(video.target.images):
-        yield f'  <image id="{frame}" name={quoteattr(name)} width="{width}" height="{height}">'
+        yield f'  <image id="{frame}" name={_quoted(name)} width="{width}" height="{height}">'
         yield from by_frame.get(frame, ())
         yield "  </image>"
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from cropdeck._util.arrays import Floats
+from cropdeck._util.arrays import Floats, Ints
 from cropdeck._util.names import on_one_line
 from cropdeck._util.wording import counted
-from cropdeck.boxes.table import NO_TRACK, XYXY, ClassNames, box_table, corners_of
+from cropdeck.boxes.table import NO_TRACK, XYXY, ClassNames, box_table, corners_of, row_hashes
 from cropdeck.errors import CropdeckError
 from cropdeck.labels.formats.writing import Files, VideoBoxes, class_list
 from cropdeck.labels.formats.yolo_columns import (
@@ -62,14 +62,10 @@ def read(files: FrameFiles, target: LabelTarget, report: ImportReport) -> Labels
 
     kept = rows.kept
     frames = np.array(files.frames)[rows.file[kept]]
-    boxes = box_table(
-        frame=frames,
-        xyxy=shapes.xyxy[kept] * np.tile(target.frame_sizes(frames), 2),
-        track=extras.track[kept],
-        class_id=class_id[kept],
-        confidence=extras.confidence[kept],
-    ).set_axis(np.flatnonzero(kept))
-    boxes = _without_repeats(boxes, rows)
+    xyxy, track = shapes.xyxy[kept] * np.tile(target.frame_sizes(frames), 2), extras.track[kept].astype(int)
+    boxes = box_table(frame=frames, xyxy=xyxy, track=track, class_id=class_id[kept], confidence=extras.confidence[kept])
+    if _may_repeat(frames, *xyxy.T) or _may_repeat(frames[track != NO_TRACK], track[track != NO_TRACK]):
+        boxes = _without_repeats(boxes.set_axis(np.flatnonzero(kept)), rows)
 
     size = "each image's size" if target.images else f"{target.width}x{target.height}"
     form = f"YOLO text, {counted(len(files.paths), 'file')}, starting with {files.paths[0]}"
@@ -77,7 +73,7 @@ def read(files: FrameFiles, target: LabelTarget, report: ImportReport) -> Labels
     if not notes.class_names:
         notes = read_root_notes(files.folder, boxes["class_id"].unique().tolist()) or notes
     report.note("classes", f"Class names: {notes.names_file or 'none found (classes.txt, obj.names or data.yaml)'}.")
-    without_rows = np.setdiff1d(np.arange(len(files.paths)), rows.file).tolist()
+    without_rows = np.flatnonzero(np.bincount(rows.file, minlength=len(files.paths)) == 0).tolist()
     empty = tuple(files.frames[at] for at in without_rows if _is_empty(files.paths[at]))
     is_opencv = files.numbering.scheme == "ultralytics"
     return Labels(boxes, notes.class_names, files.numbering, report, is_opencv=is_opencv, empty_frames=empty)
@@ -139,6 +135,12 @@ def _check_geometry(rows: NumberRows, xyxy: Floats) -> None:
             f"{rows.share(outside):.0%} of the boxes reach well outside the frame, as at "
             f"{rows.place(rows.first(outside))}. Check that the columns are `{ROW_FORM}`.",
         )
+
+
+def _may_repeat(*columns: Floats | Ints) -> bool:
+    """False if no two rows are equal. Most labels have none, and this shows it far sooner than pandas does."""
+    hashes = np.sort(row_hashes([pd.util.hash_array(column) for column in columns]))
+    return bool((hashes[1:] == hashes[:-1]).any())
 
 
 def _without_repeats(boxes: pd.DataFrame, rows: NumberRows) -> pd.DataFrame:

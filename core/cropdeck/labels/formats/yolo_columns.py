@@ -8,7 +8,6 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, Mask
 from cropdeck._util.wording import counted
@@ -247,8 +246,9 @@ def _first_is_id(rows: NumberRows, first: Floats, second: Floats, hints: Hints) 
 
 def _warn_of_uneven_files(rows: NumberRows, count: Ints) -> None:
     """Warn of rows that are shorter than others in their file, since any of their columns may be missing."""
-    most = pd.Series(np.where(rows.kept, count, 0)).groupby(rows.file).transform("max").to_numpy()
-    short: Mask = rows.kept & (count < most)
+    most = np.zeros(rows.file[-1] + 1, np.int64)
+    np.maximum.at(most, rows.file[rows.kept], count[rows.kept])
+    short: Mask = rows.kept & (count < most[rows.file])
     if short.any():
         row = int(short.argmax())
         rows.report.warn(

@@ -61,7 +61,7 @@ def read_root_notes(folder: Path, class_ids: Iterable[int]) -> DatasetNotes | No
     folder = _absolute(folder)
     for root in folder.parents[:MAX_LEVELS_TO_ROOT]:
         has_git = os.path.exists(root / ".git")  # noqa: PTH110 (pathlib raises for a folder that cannot be entered)
-        for name in YAML_NAMES:
+        for name in _present(root, YAML_NAMES):
             with suppress(OSError, ValueError):  # An unreadable file this far up is probably unrelated.
                 notes, top = read_yaml(root / name), folder.relative_to(root).parts[0]
                 lists_them = any(PurePosixPath(one).parts[:1] == (top,) for one in chain([notes.root], *notes.sides))
@@ -86,8 +86,9 @@ def is_exported(folder: Path) -> bool:
 
 def stated_video(folder: Path) -> str | None:
     """The video that Cropdeck wrote this `labels` folder for."""
-    with suppress(OSError, ValueError):  # Reading the class names reports a bad file.
-        return read_yaml(folder.parent / "data.yaml").video if folder.name == "labels" else None
+    if folder.name == "labels" and any(_present(folder.parent, ["data.yaml"])):
+        with suppress(OSError, ValueError):  # Reading the class names reports a bad file.
+            return read_yaml(folder.parent / "data.yaml").video
     return None
 
 
@@ -101,9 +102,13 @@ def _files_near(folder: Path) -> Iterator[Path]:
     levels = 2 if is_in_split or folder.parent.name.lower() == "labels" else 1
     for place in (folder, *folder.parents[:levels]):
         for name in FILE_NAMES:
-            spellings = (place / spelling for spelling in (name, name.capitalize(), name.upper()))
-            if file := next(filter(os.path.isfile, spellings), None):
-                yield file
+            if spelling := next(_present(place, (name, name.capitalize(), name.upper())), None):
+                yield place / spelling
+
+
+def _present(folder: Path, names: Iterable[str]) -> Iterator[str]:
+    """The names that are files there. This is asked for each video, and a Path costs more than the answer."""
+    return (name for name in names if os.path.isfile(os.path.join(folder, name)))  # noqa: PTH113, PTH118
 
 
 def read_class_list(file: Path, report: ImportReport) -> DatasetNotes:

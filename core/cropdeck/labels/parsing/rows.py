@@ -77,7 +77,7 @@ class Rows:
 
     def share(self, rows: Mask) -> float:
         """The fraction of the kept rows that `rows` marks."""
-        return float((rows & self.kept).sum() / max(1, self.kept.sum()))
+        return float(np.count_nonzero(rows & self.kept) / max(1, np.count_nonzero(self.kept)))
 
     def first(self, rows: Mask) -> int:
         """The first of these rows that is kept."""
@@ -155,8 +155,10 @@ class NumberRows(Rows):
 
 def _on_threads(compute: Callable[[Any], Any], rows: Any) -> Any:
     """Compute slices of an array in parallel. Arrow uses one core for each call, but releases the GIL."""
+    if len(rows) <= ROWS_PER_THREAD:
+        return compute(rows)
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
-        parts = (rows.slice(start, ROWS_PER_THREAD) for start in range(0, max(len(rows), 1), ROWS_PER_THREAD))
+        parts = (rows.slice(start, ROWS_PER_THREAD) for start in range(0, len(rows), ROWS_PER_THREAD))
         return pa.concat_arrays(list(threads.map(compute, parts)))
 
 

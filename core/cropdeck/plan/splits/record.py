@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from cropdeck._util.access import check_allowed
 from cropdeck._util.atomic import written_whole
@@ -54,11 +53,13 @@ def has_split(folder: Path) -> bool:
 
 def recorded_settings(folder: Path) -> dict[str, Any]:
     """The `attrs` that `read_earlier` would give, without reading the boxes. The card has those that a record lacks."""
+    from pyarrow import parquet  # slow to import
+
     for name in (SPLIT_RECORD, CARD):
         check_allowed(folder / name)
     recorded = {}
     with suppress(OSError, ValueError, KeyError, pa.ArrowException):  # `read_earlier` reports a damaged record.
-        recorded = json.loads((pq.read_schema(folder / SPLIT_RECORD).metadata or {})[b"PANDAS_ATTRS"])
+        recorded = json.loads((parquet.read_schema(folder / SPLIT_RECORD).metadata or {})[b"PANDAS_ATTRS"])
     return dict(_CARD_SETTING.findall(_card(folder))) | recorded
 
 

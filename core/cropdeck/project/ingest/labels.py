@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ from cropdeck._util.notices import Notice, info, warning
 from cropdeck._util.paths import printable
 from cropdeck._util.wording import counted, some_of
 from cropdeck.boxes.attributes import attribute_columns
-from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, XYXY, ClassNames, class_label, corners_of
+from cropdeck.boxes.table import NO_CLASS, NO_IDENTITY, NO_TRACK, XYXY, ClassNames, class_label, corners_of, row_hashes
 from cropdeck.errors import CropdeckError
 from cropdeck.labels import Labels
 from cropdeck.labels.class_ids import ClassMap, unnamed_classes
@@ -54,20 +54,22 @@ def prepare(labels: Labels, entry: VideoEntry, *, name: str, signature: str, kin
     """The slow part of an import, which needs no lock. `facts` are more fields of the record."""
     boxes, report = labels.boxes, labels.report.copy()
     report.reword(printable)
-    # A new stride or offset moves the same boxes, unless a range chooses among them by frame.
-    identity = boxes.drop(columns="frame") if kind != "frames" else boxes.assign(name=signature)
     if kind != "frames" and (span := entry.frame_range):
-        identity = boxes = boxes[boxes["frame"].between(*span, inclusive="left")]
+        boxes = boxes[boxes["frame"].between(*span, inclusive="left")]
         report.note("frame_range", f"Took the {counted(len(boxes), 'box')} on frames {span[0]} to {span[1] - 1}.")
     else:  # What is said of the stride and offset would go stale, so it is worked out when it is asked for.
         report.notices = [notice for notice in report.notices if notice.code != "stride"]
-    class_ids, rows = np.unique(identity["class_id"], return_inverse=True)
+    hashed = boxes.assign(name=signature) if kind == "frames" else boxes
+    hashes = {str(name): pd.util.hash_array(column.values) for name, column in hashed.items()}
+    if kind != "frames" and not entry.frame_range:
+        del hashes["frame"]  # A new stride or offset moves the same boxes, unless a range chooses among them by frame.
+    class_ids, rows = np.unique(boxes["class_id"].to_numpy(), return_inverse=True)
     named = pd.util.hash_array(np.array([repr(labels.class_names.get(one, one)) for one in class_ids.tolist()], object))
     record = LabelImport(
         name=printable(name),
         signature=signature,
-        digest=_digest(identity.drop(columns=["identity", *attribute_columns(identity).values()], errors="ignore")),
-        named_digest=_digest(identity.assign(class_id=named[rows])),
+        digest=_digest(hashes, without={"identity", *attribute_columns(boxes).values()}),
+        named_digest=_digest(hashes | {"class_id": pd.util.hash_array(named[rows])}),
         numbering=labels.numbering,
         notices=report.notices,
         kind=kind,
@@ -209,8 +211,8 @@ def _empty_frames_of_both(old: LabelImport, new: LabelImport) -> list[int]:
     return sorted({*frames[rest == 0].tolist(), *new.empty_frames})
 
 
-def _digest(boxes: pd.DataFrame) -> str:
-    return hashlib.sha256(pd.util.hash_pandas_object(boxes, index=False).to_numpy().tobytes()).hexdigest()
+def _digest(hashes: Mapping[str, Any], without: Container[str] = ()) -> str:
+    return hashlib.sha256(row_hashes([hashes[name] for name in hashes if name not in without]).tobytes()).hexdigest()
 
 
 def _is_same(known: LabelImport, record: LabelImport, *, is_edited: bool) -> bool:
