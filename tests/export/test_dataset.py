@@ -1,7 +1,9 @@
+import json
 import pickle
 import shutil
 import subprocess
 import sys
+import tarfile
 import threading
 from pathlib import Path
 
@@ -118,7 +120,9 @@ def test_boxes_without_pixels_are_reported_by_frame(export, tags, out):
     assert shown_numbers(out) == [1]
 
 
-def test_unreadable_frames_are_reported_and_the_rest_is_right(export, tags, out, tmp_path):
+@pytest.fixture
+def damaged(tmp_path):
+    """Videos of which frame 50 cannot be decoded."""
     source = numbered.FIXTURES / "numbered/mjpeg.avi"
     data = bytearray(source.read_bytes())
     start = -1
@@ -127,8 +131,31 @@ def test_unreadable_frames_are_reported_and_the_rest_is_right(export, tags, out,
     stop = data.index(b"\xff\xd9", start)
     data[start:stop] = bytes(stop - start)
     (tmp_path / source.name).write_bytes(data)
-    report = export(tags(), videos={0: open_video(tmp_path / source.name)})
-    assert report.warnings == [f"{source.name}: left out 1 box where the video cannot be decoded (frame 50)."]
+    return {0: open_video(tmp_path / source.name)}
+
+
+@pytest.mark.parametrize(
+    "changes", [{"layout": "webdataset", "shard_size": 7}, {"layout": "yolo"}, {"clip_length": 2, "clip_format": "npy"}]
+)
+def test_what_was_drafted_for_a_lost_sample_is_taken_back(export, tags, out, damaged, changes):
+    report = export(tags(track=1), videos=damaged, **changes)
+    rows = manifest(out)
+    assert rows["frame"].tolist() == [frame for frame in range(0, 120, changes.get("clip_length", 1)) if frame != 50]
+    if "clip_length" in changes:
+        assert pd.read_csv(out / "clip_frames.csv")["frame"].tolist() == [*range(50), *range(52, 120)]
+    elif changes["layout"] == "yolo":
+        assert len(list(out.glob("labels/*/*"))) == report.crops == 119
+    else:
+        assert len(list(out.glob("*.tar"))) == 17
+        for row in rows.itertuples():
+            with tarfile.open(out / row.path) as tar:
+                facts = json.load(tar.extractfile(f"{row.key}.json"))
+            assert (facts["frame"], facts["path"]) == (row.frame, row.path)
+
+
+def test_unreadable_frames_are_reported_and_the_rest_is_right(export, tags, out, damaged):
+    report = export(tags(), videos=damaged)
+    assert report.warnings == ["mjpeg.avi: left out 1 box where the video cannot be decoded (frame 50)."]
     assert shown_numbers(out) == manifest(out)["frame"].tolist() == [*range(50), *range(51, 120)]
 
 

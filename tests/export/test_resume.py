@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cropdeck.engine import task
 from cropdeck.errors import CropdeckError
-from cropdeck.export import resume
+from cropdeck.export import resume, shards, spools
+from cropdeck.export.metadata import listings
 from cropdeck.project.saved.settings import save_settings, saved_settings
 from cropdeck.video import open_video
 from support.datasets import contents, export_in_child, export_tags
@@ -50,10 +52,10 @@ def test_killed_or_out_of_space_at_random_points_and_resumed_equals_unbroken(tmp
         assert ("killed" if "kill_at" in disaster else "the disk is full") in said
         if (out / "manifest.csv").exists():
             assert contents(out).items() >= unbroken.items()
-        shards = stamps(path.with_suffix(".tar") for path in out.glob("*.idx"))
+        packed = stamps(path.with_suffix(".tar") for path in out.glob("*.idx"))
         export_tags(out, {**changes, "resume": True})
         assert contents(out) == unbroken, disaster
-        assert stamps(shards) == shards
+        assert stamps(packed) == packed
 
 
 @pytest.mark.parametrize(("kind", "limit"), [("classes", 4000), ("webdataset", 5000), ("webdataset", 30_000)])
@@ -92,6 +94,36 @@ def test_finished_crops_are_left_alone_and_damaged_ones_made_again(export, tags,
     lost.unlink()
     assert export(boxes, resume=True).reused == 0
     assert contents(out) == resumed
+
+
+def test_finished_shards_are_left_alone_and_damaged_ones_packed_again(tmp_path, out):
+    export_tags(tmp_path / "unbroken", changes := KINDS["webdataset"])
+    cancel = threading.Event()
+
+    def stop(progress):
+        if progress.stage == "Packing" and progress.done == progress.total:
+            cancel.set()
+
+    assert export_tags(out, changes, cancel=cancel, progress=stop).cancelled
+    index, zeroed, *sound = sorted([*out.glob("*.idx"), *out.glob("*.tar")])
+    index.write_bytes(b"")
+    zeroed.write_bytes(bytes(zeroed.stat().st_size))  # As a power cut can leave it.
+    before = stamps(sound)
+    assert export_tags(out, {**changes, "resume": True}).reused == 40
+    assert contents(out) == contents(tmp_path / "unbroken")
+    assert stamps(sound) == before
+
+
+@pytest.mark.parametrize("kind", ["webdataset", "npy-shards"])
+def test_shards_do_not_depend_on_how_much_is_done_at_once(tmp_path, out, monkeypatch, kind):
+    export_tags(tmp_path / "whole", KINDS[kind])
+    monkeypatch.setattr(task, "CROPS_PER_TASK", 10)
+    monkeypatch.setattr(listings, "_DRAFT_ROWS", 9)
+    monkeypatch.setattr(spools, "_PORTION_BYTES", 100_000)
+    monkeypatch.setattr(spools, "_MAPPED_BYTES", 100_000)
+    monkeypatch.setattr(shards, "_BYTES_AT_ONCE", 1000)
+    export_tags(out, KINDS[kind])
+    assert contents(out) == contents(tmp_path / "whole")
 
 
 def test_a_resume_does_not_measure_again(export, tags, monkeypatch):

@@ -5,6 +5,8 @@ import io
 import os
 import re
 import secrets
+import stat
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -15,6 +17,7 @@ from cropdeck.errors import CropdeckError
 DRAFT_NAME = re.compile(r"\.cropdeck-\w+\.part")
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", ".ipynb_checkpoints"}
 _ACCESS_DENIED, _IN_USE = 5, (32, 33)  # Windows' error numbers.
+_CHUNK_BYTES = 1 << 20
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
@@ -47,14 +50,15 @@ def explained_export_errors(out: Path) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def written_whole(path: Path, draft: Path | None = None, *, buffer_bytes: int = -1) -> Iterator[BinaryIO]:
-    """A file that takes the name `path` only once it is complete and on the disk. Its folder must exist."""
+def written_whole(path: Path, draft: Path | None = None, *, sync: bool = True) -> Iterator[BinaryIO]:
+    """A file that takes the name `path` only once it is complete and, with `sync`, on the disk."""
     draft = draft or path.with_name(f".cropdeck-{secrets.token_hex(4)}.part")
     try:
-        with new_file(draft, buffer_bytes) as file:
+        with new_file(draft) as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if sync:
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -69,9 +73,9 @@ def text_written_whole(path: Path, draft: Path | None = None) -> Iterator[TextIO
         text.detach()
 
 
-def new_file(path: Path, buffer_bytes: int = -1) -> BinaryIO:
+def new_file(path: Path) -> BinaryIO:
     """Create an empty file. Whatever is there is replaced, so a link is never written through."""
-    return os.fdopen(_create(str(path)), "wb", buffer_bytes)
+    return os.fdopen(_create(str(path)), "wb")
 
 
 def write_files(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
@@ -84,6 +88,22 @@ def write_files(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
                 data = data[os.write(descriptor, data) :]
         finally:
             os.close(descriptor)
+
+
+def sum_of(chunks: Iterable[bytes]) -> str:
+    """The CRC-32 and size of a file that holds these."""
+    checksum = size = 0
+    for chunk in chunks:
+        checksum, size = zlib.crc32(chunk, checksum), size + len(chunk)
+    return f"{checksum:08x} {size}"
+
+
+def file_sum(path: Path) -> str:
+    """As `sum_of`, or an empty string for anything but a plain file."""
+    if not path.exists() or not stat.S_ISREG((status := path.lstat()).st_mode):
+        return ""
+    with path.open("rb", buffering=0) as file:
+        return sum_of(iter(lambda: file.read(min(_CHUNK_BYTES, status.st_size)), b""))
 
 
 def check_folder(folder: Path, *, is_ours: bool) -> None:

@@ -1,13 +1,11 @@
 """What people have changed in a dataset since it was written: a new export must not undo that unasked."""
 
-import stat
-import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from cropdeck._util.atomic import files_in
+from cropdeck._util.atomic import file_sum, files_in
 from cropdeck._util.paths import printable
 from cropdeck._util.progress import Stage
 from cropdeck._util.wording import counted, some_of
@@ -19,7 +17,6 @@ from cropdeck.plan.plan import Plan
 from cropdeck.plan.sample_names import CARD, COCO_FILES, CONTACT_SHEET, LABEL_CACHES, MANIFEST, SHARD_FILE
 from cropdeck.plan.splits.settings import SPLITS
 
-_CHUNK_BYTES = 1 << 20
 _BYTES_PER_REPORT = 1 << 23
 _READ_FOLDERS = (*SPLITS, "valid", "images", "labels")
 _AFTER_SHEET_S = 60
@@ -49,15 +46,20 @@ class Changes:
             raise ChangedFilesError(printable(f"Exporting again would undo changes in {out}: {'; '.join(found)}."))
 
 
-def write_sums(out: Path, plan: Plan, ledger: Ledger, others: Iterable[str], manifest: Path) -> None:
-    """Record each file's checksum and size. `others` are the files that are no samples, and `manifest` is a draft."""
+def write_sums(
+    out: Path, plan: Plan, ledger: Ledger, others: Iterable[str], known: Mapping[str, str], manifest: Path
+) -> None:
+    """Record each file's checksum and size.
+
+    `others` are the files that are no samples, and are read unless their sums are `known`. `manifest` is a draft.
+    """
 
     def lines() -> Iterator[str]:
         for some in () if plan.settings.is_sharded else in_portions(plan, ledger.made()):
             sums = ledger.checksums[some].tolist(), ledger.sizes[some].tolist()
-            yield from map("{:08x} {} {}\n".format, *sums, plan.paths(some))
-        yield from (f"{found} {path}\n" for path in others if (found := _sum_of(out / path)))
-        yield f"{_sum_of(manifest)} {MANIFEST}\n"
+            yield "".join(map("%08x %d %s\n".__mod__, zip(*sums, plan.paths(some), strict=True)))
+        yield from (f"{found} {path}\n" for path in others if (found := known.get(path) or file_sum(out / path)))
+        yield f"{file_sum(manifest)} {MANIFEST}\n"
 
     record_sums(out, lines())
 
@@ -83,7 +85,7 @@ def find_changes(out: Path) -> Changes:
 def _differing(out: Path, paths: list[str], sums: dict[str, str]) -> list[str]:
     stage, found, unreported = Stage("Checking the earlier dataset", len(paths), "file"), [], 0
     for number, path in enumerate(paths, 1):
-        if (now := _sum_of(out / path)) != sums.get(path):
+        if (now := file_sum(out / path)) != sums.get(path):
             found.append(path)
         if (unreported := unreported + _size_in(now)) >= _BYTES_PER_REPORT:
             stage.advance(number - stage.done)
@@ -106,7 +108,7 @@ def _strays(out: Path, added: list[str], ours: set[str], sums: dict[str, str]) -
     for path in added:
         original = by_name.get(path.rpartition("/")[2])
         if not original and (as_large := by_size.get((out / path).lstat().st_size)):
-            original = as_large.get(_sum_of(out / path))
+            original = as_large.get(file_sum(out / path))
         is_any_folder_read = original and original.count("/") == 1 and may_be_classes
         if original and "/" in path and (is_any_folder_read or path.partition("/")[0] in _READ_FOLDERS):
             found[path] = original
@@ -122,16 +124,5 @@ def _written_late(out: Path, paths: list[str]) -> list[str]:
     return [path for path in paths if (out / path).lstat().st_mtime > end + _AFTER_SHEET_S * (path in (CARD, MANIFEST))]
 
 
-def _size_in(file_sum: str) -> int:
-    return int(file_sum.partition(" ")[2] or 0)
-
-
-def _sum_of(path: Path) -> str:
-    """A file's checksum and size, or an empty string for anything but a plain file."""
-    if not path.exists() or not stat.S_ISREG((status := path.lstat()).st_mode):
-        return ""
-    checksum = 0
-    with path.open("rb", buffering=0) as file:
-        while data := file.read(min(_CHUNK_BYTES, status.st_size)):
-            checksum = zlib.crc32(data, checksum)
-    return f"{checksum:08x} {status.st_size}"
+def _size_in(a_sum: str) -> int:
+    return int(a_sum.partition(" ")[2] or 0)

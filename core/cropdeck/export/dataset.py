@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -38,7 +39,6 @@ from cropdeck.export.metadata.manifest import in_portions
 from cropdeck.export.metadata.sides import change_notices, keep_earlier, write_sides
 from cropdeck.export.report import Count, ExportReport
 from cropdeck.export.resume import Ledger, Recipe, cached_measures
-from cropdeck.export.shards import pack
 from cropdeck.export.sink import check_encodable
 from cropdeck.export.spot_check import standing
 from cropdeck.export.tasks import Outcome, check_clip_memory, sample_tasks, workload
@@ -108,14 +108,16 @@ def export_dataset(
             with closing(ManifestDraft(out, plan)) as manifest:
                 report, ledger = _make_samples(out, plan, recipe, manifest, keep=keep, strays=changes.strays)
                 if not report.cancelled:
-                    if settings.is_sharded:
-                        pack(out, plan, ledger)
-                    write_lists(out, plan, ledger.made())
-                    write_contact_sheet(out, plan, ledger)
-                    report = _with_checks(report, plan, found := check_split(plan, find_look_alikes), spot_check)
-                    write_card(out, plan, ledger.made(), recipe, fingerprints, source, found, spot_check)
-                    write_sides(out, plan)
-                    manifest.finish(ledger.made(), partial(write_sums, out, plan, ledger, other_files(plan)))
+                    with closing(ledger.spools), ThreadPoolExecutor(1) as aside:
+                        sheet = aside.submit(write_contact_sheet, out, plan, ledger)
+                        manifest.complete(made := ledger.made())
+                        sums = manifest.packer.pack(ledger) if manifest.packer else {}
+                        write_lists(out, plan, made)
+                        report = _with_checks(report, plan, found := check_split(plan, find_look_alikes), spot_check)
+                        write_card(out, plan, made, recipe, fingerprints, source, found, spot_check)
+                        write_sides(out, plan)
+                        sheet.result()
+                    manifest.finish(partial(write_sums, out, plan, ledger, other_files(plan), sums))
                     remove_work_files(out)
         except CancelledError:
             report = replace(report, cancelled=True, untouched=(out / MANIFEST).exists())

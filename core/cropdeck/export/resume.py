@@ -3,17 +3,17 @@
 import dataclasses
 import hashlib
 import json
-import operator
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.atomic import text_written_whole, written_whole
@@ -21,12 +21,13 @@ from cropdeck._util.options import Plain, as_typed
 from cropdeck._util.progress import Stage
 from cropdeck.analysis.quality import measure_boxes
 from cropdeck.boxes.attributes import attribute_columns
-from cropdeck.boxes.groups import grouped, identities_of
+from cropdeck.boxes.groups import identities_of
 from cropdeck.crop.select import usable_gpus
 from cropdeck.errors import CropdeckError
 from cropdeck.export.folder import recorded_recipe, work_file, work_files
 from cropdeck.export.metadata.manifest import in_portions
 from cropdeck.export.sink import LOG_ENTRY
+from cropdeck.export.spools import Spools
 from cropdeck.plan.candidates import BOX_COLUMNS
 from cropdeck.plan.frames import FramePlan
 from cropdeck.plan.inputs import ExportInput
@@ -46,7 +47,6 @@ _PACKAGES = (
 
 # Boxes are measured and cached in parts of this size. A kill loses one, and smaller ones would start workers too often.
 BOXES_AT_ONCE = 100_000
-_BYTES_AT_ONCE = 1 << 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -185,7 +185,7 @@ class Ledger:
 
     def __init__(self, out: Path, plan: Plan, *, resume: bool) -> None:
         """With `resume`, it takes in what earlier runs have left in `out`."""
-        self._out, self._plan = out, plan
+        self._out, self._plan, self.spools = out, plan, Spools(out)
         self.sizes, self.checksums, self._offsets, self._logs = np.zeros((4, len(plan.samples)), np.int64)
         self.next_log = 0
         if resume:
@@ -216,12 +216,18 @@ class Ledger:
     def read(self, samples: Ints) -> Iterator[bytes]:
         """The bytes of each of these samples, which have been made."""
         if self._plan.settings.is_sharded:
-            return self._spooled(samples)
+            portions = self.spools.portions(samples, self.sizes[samples])
+            return (data.to_numpy().tobytes() for some in portions for data in self.spooled(some))
         return ((self._out / path).read_bytes() for path in self._plan.paths(samples))
+
+    def spooled(self, samples: Ints) -> list[Any]:
+        """The bytes of one of `spools.portions`, as Arrow arrays that are not read until they are used."""
+        spools = self.spools.mapped(self._logs[samples].tolist())
+        return list(map(pa.Array.slice, spools, self._offsets[samples].tolist(), self.sizes[samples].tolist()))
 
     def _are_sound(self, samples: Ints) -> list[bool]:
         if self._plan.settings.is_sharded:
-            return list(map(operator.eq, map(zlib.crc32, self._spooled(samples)), self.checksums[samples].tolist()))
+            return list(self.checksums[samples] == list(map(zlib.crc32, self.read(samples))))
         return list(map(self._is_sound_file, samples.tolist(), self._plan.paths(samples)))
 
     def _is_sound_file(self, sample: int, path: str) -> bool:
@@ -229,17 +235,6 @@ class Ledger:
             if _size_of(self._out / path) == self.sizes[sample]:
                 return bool(zlib.crc32((self._out / path).read_bytes()) == self.checksums[sample])
         return False
-
-    def _spooled(self, samples: Ints) -> Iterator[bytes]:
-        """Many are read at a time, since opening a spool costs more than reading a crop."""
-        for some in np.split(samples, np.flatnonzero(np.diff(np.cumsum(self.sizes[samples]) // _BYTES_AT_ONCE)) + 1):
-            read, offsets, sizes = {}, self._offsets[some].tolist(), self.sizes[some].tolist()
-            for log, places in grouped(self._logs[some]).items():
-                with work_file(self._out, f"{log}.spool").open("rb") as spool:
-                    for place in places.tolist():
-                        spool.seek(offsets[place])
-                        read[place] = spool.read(sizes[place])
-            yield from map(read.pop, range(len(some)))
 
 
 def _size_of(path: Path) -> int:

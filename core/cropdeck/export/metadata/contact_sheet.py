@@ -1,5 +1,6 @@
 """One picture of an export, made from the files that were written: rows of a label's crops, of frames, or of a clip."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from cropdeck._util.arrays import Ints, evenly
 from cropdeck._util.atomic import written_whole
 from cropdeck._util.display import COLUMNS, TILE, Tile, sheet, thumbnail
+from cropdeck.engine.capacity import usable_cores
 from cropdeck.export.resume import Ledger
 from cropdeck.export.sink import decode_sample
 from cropdeck.plan.frames import YOLO_BOX, FramePlan
@@ -20,7 +22,8 @@ _BOX = (118, 255, 3)
 def write_contact_sheet(out: Path, plan: Plan, ledger: Ledger) -> None:
     import PIL.WebPImagePlugin  # noqa: F401 (or saving would load every format's)
 
-    rows = [_tiles(plan, ledger, caption, samples) for caption, samples in _rows(plan, ledger.made())]
+    with ThreadPoolExecutor(min(usable_cores(), _MIN_ROWS)) as threads:
+        rows = list(threads.map(lambda row: _tiles(plan, ledger, *row), _rows(plan, ledger.made())))
     with written_whole(out / CONTACT_SHEET) as file:
         sheet(rows).save(file, "WEBP", quality=85, method=0)
 
@@ -29,13 +32,14 @@ def _tiles(plan: Plan, ledger: Ledger, caption: str, samples: Ints) -> list[Tile
     from PIL import ImageDraw
 
     pictures = []
+    boxes = plan.boxes_of(samples)[["sample", *YOLO_BOX]].to_numpy() if isinstance(plan, FramePlan) else None
     for sample, data in zip(samples.tolist(), ledger.read(samples), strict=True):
         frames = decode_sample(data, plan.settings.suffix, TILE)
         pictures += [thumbnail(frames[at]) for at in evenly(np.arange(len(frames)), COLUMNS)]
-        if isinstance(plan, FramePlan):
-            shapes = plan.boxes_of(np.array([sample]))[YOLO_BOX].to_numpy().reshape(-1, 2, 2) * pictures[-1].size
-            for centre, sides in shapes:
-                ImageDraw.Draw(pictures[-1]).rectangle([*(centre - sides / 2), *(centre + sides / 2)], outline=_BOX)
+        if boxes is not None:
+            pen = ImageDraw.Draw(pictures[-1])
+            for centre, sides in boxes[boxes[:, 0] == sample, 1:].reshape(-1, 2, 2) * pictures[-1].size:
+                pen.rectangle([*(centre - sides / 2), *(centre + sides / 2)], outline=_BOX)
     return [("" if column else caption, picture) for column, picture in enumerate(pictures)]
 
 

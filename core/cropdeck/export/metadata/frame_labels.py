@@ -12,7 +12,6 @@ import yaml
 
 from cropdeck._util.arrays import Ints
 from cropdeck._util.atomic import text_written_whole, write_files
-from cropdeck.export.metadata.manifest import in_portions
 from cropdeck.labels.formats.coco import FROM_VALID
 from cropdeck.labels.formats.writing import SIGNATURE
 from cropdeck.plan.frames import DECIMALS, YOLO_BOX, FramePlan
@@ -40,9 +39,13 @@ def frame_label_files(plan: FramePlan) -> Iterator[str]:
 
 
 def write_frame_labels(out: Path, plan: FramePlan, made: Ints) -> None:
+    """All but YOLO's files for each frame."""
     sides = {split: made[(plan.samples["split"].iloc[made] == split).to_numpy()] for split in SPLITS}
     if plan.settings.layout == "yolo":
-        _write_yolo(out, plan, made, [split for split in SPLITS if len(sides[split])])
+        # With no `path`, Ultralytics looks beside this file, wherever the folder has been moved.
+        folders = {split: f"images/{split}" for split in SPLITS if len(sides[split])}
+        with text_written_whole(out / DATA_YAML) as file:
+            yaml.safe_dump({**folders, "names": plan.classes.listed()}, file, sort_keys=False)
         return
     for split, samples in sides.items():
         # RF-DETR does not start without test frames.
@@ -51,17 +54,12 @@ def write_frame_labels(out: Path, plan: FramePlan, made: Ints) -> None:
             file.writelines(_coco_text(plan, samples, folder))
 
 
-def _write_yolo(out: Path, plan: FramePlan, made: Ints, splits: list[str]) -> None:
-    write_files(out, ((label_file(image), b"") for image in plan.paths(np.intersect1d(made, plan.empty_samples))))
-    for some in in_portions(plan, made):
-        boxes = plan.boxes_of(some)
-        lines = map(_LINE.format, *(boxes[name].tolist() for name in ("number", *YOLO_BOX)))
-        by_image = groupby(zip(plan.paths(boxes["sample"].to_numpy()), lines, strict=True), itemgetter(0))
-        write_files(out, ((label_file(image), "".join(row[1] for row in rows).encode()) for image, rows in by_image))
-    # With no `path`, Ultralytics looks beside this file, wherever the folder has been moved.
-    sides = {split: f"images/{split}" for split in splits}
-    with text_written_whole(out / DATA_YAML) as file:
-        yaml.safe_dump({**sides, "names": plan.classes.listed()}, file, sort_keys=False)
+def write_yolo_labels(out: Path, plan: FramePlan, samples: Ints) -> None:
+    write_files(out, ((label_file(image), b"") for image in plan.paths(np.intersect1d(samples, plan.empty_samples))))
+    boxes = plan.boxes_of(samples)
+    lines = map(_LINE.format, *(boxes[name].tolist() for name in ("number", *YOLO_BOX)))
+    by_image = groupby(zip(plan.paths(boxes["sample"].to_numpy()), lines, strict=True), itemgetter(0))
+    write_files(out, ((label_file(image), "".join(row[1] for row in rows).encode()) for image, rows in by_image))
 
 
 def _coco_text(plan: FramePlan, samples: Ints, folder: str) -> Iterator[str]:

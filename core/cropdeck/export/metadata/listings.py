@@ -1,18 +1,25 @@
 """The files that an export will have, and the tables and lists that describe its samples."""
 
+import time
 from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Ints
-from cropdeck._util.atomic import text_written_whole
+from cropdeck._util.atomic import remove_files, text_written_whole
 from cropdeck._util.spreadsheet import write_csv
 from cropdeck.export.folder import work_file
-from cropdeck.export.metadata.frame_labels import frame_folders, frame_label_files, write_frame_labels
+from cropdeck.export.metadata.frame_labels import (
+    frame_folders,
+    frame_label_files,
+    write_frame_labels,
+    write_yolo_labels,
+)
 from cropdeck.export.metadata.manifest import clip_frame_rows, in_portions, manifest_rows
-from cropdeck.export.shards import assign_shards, shard_files, with_shards
+from cropdeck.export.shards import Packer, shard_files
 from cropdeck.plan.frames import FramePlan
 from cropdeck.plan.market import GALLERY, QUERY, TRAIN
 from cropdeck.plan.plan import Plan
@@ -24,7 +31,11 @@ from cropdeck.plan.sample_names import (
     LABEL_CACHES,
     LABELS,
     MANIFEST,
+    label_file,
 )
+
+# Workers get no new tasks while a portion is written. So it is short, and results that have piled up come first.
+_DRAFT_ROWS, _PAUSE_S = 5000, 0.01
 
 
 def planned_files(plan: Plan) -> Iterator[str]:
@@ -66,17 +77,13 @@ def planned_folders(plan: Plan) -> list[str]:
 
 
 def write_lists(out: Path, plan: Plan, made: Ints) -> None:
-    """What the label numbers mean, each clip's frames, the lists for DALI's video reader, and frames' labels."""
+    """What the label numbers mean, the lists for DALI's video reader, and frames' labels."""
     if isinstance(plan, FramePlan):
         write_frame_labels(out, plan, made)
     folders = plan.samples["folder"]
     if _has_labels(plan):
         with text_written_whole(out / LABELS) as file:
             file.writelines(f"{name}\n" for name in folders.cat.categories)
-    if plan.settings.clip_length:
-        with text_written_whole(out / CLIP_FRAMES) as file:
-            for number, some in enumerate(in_portions(plan, made)):
-                write_csv(_named_frames(plan, some), file, header=number == 0)
     if plan.settings.writes_mp4 and not plan.settings.is_sharded:
         splits, labels = plan.samples["split"].iloc[made], folders.cat.codes.to_numpy()
         for split in splits.unique():
@@ -86,48 +93,61 @@ def write_lists(out: Path, plan: Plan, made: Ints) -> None:
 
 
 class ManifestDraft:
-    """manifest.csv, written in portions while the samples are cut. It is written again if some are lost."""
+    """manifest.csv, written in portions while the samples are cut, and again if some are lost.
+
+    With it goes all else that has a row for each box: the shards' JSON, clip_frames.csv and YOLO's label files.
+    """
 
     def __init__(self, out: Path, plan: Plan) -> None:
-        self._out, self._plan = out, plan
+        self._out, self._plan, self._paused_until = out, plan, 0.0
         self._before: Callable[[Path], None] | None = None
         self._writing = self._written(np.arange(len(plan.samples)))
+        self.packer: Packer | None = None
 
     def advance(self) -> None:
-        next(self._writing)
+        if time.monotonic() >= self._paused_until:
+            next(self._writing)
+            self._paused_until = time.monotonic() + _PAUSE_S
 
-    def finish(self, made: Ints, before: Callable[[Path], None]) -> None:
-        """Complete the draft with these samples, call `before` with its path, and rename it to manifest.csv."""
-        if len(made) < len(self._plan.samples):
+    def complete(self, made: Ints) -> None:
+        """Write what the draft of these samples still lacks."""
+        plan, lost = self._plan, np.delete(np.arange(len(self._plan.samples)), made)
+        if len(lost):
             self.close()
             self._writing = self._written(made)
-        self._before = before
-        for _ in self._writing:
+        while next(self._writing):
             pass
+        if plan.settings.layout == "yolo":
+            remove_files(self._out, map(label_file, plan.paths(lost)))
+
+    def finish(self, before: Callable[[Path], None]) -> None:
+        """Call `before` with the complete draft's path, and rename it to manifest.csv."""
+        self._before = before
+        next(self._writing, None)
 
     def close(self) -> None:
-        """An unfinished draft leaves no file."""
+        """An unfinished draft leaves no manifest."""
         self._writing.close()
 
-    def _written(self, samples: Ints) -> Generator[None]:
-        with text_written_whole(self._out / MANIFEST, draft := work_file(self._out, "manifest")) as file:
-            for number, rows in enumerate(_manifest_portions(self._plan, samples)):
-                write_csv(rows, file, header=number == 0)
-                yield
-            while self._before is None:
-                yield
+    def _written(self, samples: Ints) -> Generator[bool]:
+        """Yields whether there may be more to write."""
+        out, plan, portions = self._out, self._plan, list(in_portions(self._plan, samples, _DRAFT_ROWS))
+        self.packer = Packer(out, plan, samples) if plan.settings.is_sharded else None
+        tables = self.packer.describe(portions) if self.packer else (manifest_rows(plan, some) for some in portions)
+        with text_written_whole(out / MANIFEST, draft := work_file(out, "manifest")) as file:
+            with closing(tables), ExitStack() as held:
+                frames = plan.settings.clip_length and held.enter_context(text_written_whole(out / CLIP_FRAMES))
+                for number, rows in enumerate(tables):
+                    write_csv(rows, file, header=number == 0)
+                    if frames:
+                        write_csv(_named_frames(plan, portions[number]), frames, header=number == 0)
+                    if isinstance(plan, FramePlan) and plan.settings.layout == "yolo":
+                        write_yolo_labels(out, plan, portions[number])
+                    yield True
             file.flush()
+            while self._before is None:
+                yield False
             self._before(draft)
-
-
-def _manifest_portions(plan: Plan, made: Ints) -> Iterator[pd.DataFrame]:
-    if not plan.settings.is_sharded:
-        yield from (manifest_rows(plan, some) for some in in_portions(plan, made))
-        return
-    shard_of = np.empty(len(plan.samples), object)
-    for name, samples in assign_shards(plan, made).items():
-        shard_of[samples] = name
-    yield from (with_shards(manifest_rows(plan, some), shard_of[some].tolist()) for some in in_portions(plan, made))
 
 
 def _has_labels(plan: Plan) -> bool:
