@@ -13,6 +13,7 @@ from cropdeck.crop import CropSettings, plan_windows
 from cropdeck.engine.task import Sink, Task, Workload
 from cropdeck.errors import CropdeckError
 from cropdeck.video import Frame, open_video
+from cropdeck.video.kept_decoder import KeptDecoder
 from cropdeck.video.stream import IndexedStream, _StreamReader
 from support import numbered
 
@@ -110,9 +111,9 @@ class _Rehearsed(IndexedStream):
     fault: str | None
     patched_from: Path | None  # A sound copy, for a decoder that hides damage as NVDEC does.
 
-    def nvdec_reader(self):
+    def nvdec_reader(self, kept):
         sound = open_video(self.patched_from)._frames if self.patched_from else self
-        reader = _HostPlanes(sound.file, sound.index, threads=1)
+        reader = _HostPlanes(sound.file, sound.index, threads=1, kept=KeptDecoder(lambda: None))
         reader.fault = self.fault
         return reader
 

@@ -12,8 +12,9 @@ from cropdeck.crop import Image, Planes, Windows
 from cropdeck.crop.dali_yuv import BATCH_SAMPLES, Surface, SurfaceCropper, SurfaceKind, Turn, on_host, planes_of
 from cropdeck.engine.crop_pass import CropPass, KeptReader
 from cropdeck.engine.task import CuttingError, Task
-from cropdeck.video import Frame
-from cropdeck.video.nvdec import chroma_shift, colour_matrix
+from cropdeck.video import Frame, Video
+from cropdeck.video.kept_decoder import KeptDecoder
+from cropdeck.video.nvdec import accelerator, chroma_shift, colour_matrix
 
 # In levels of 255, from the crop that the preview shows.
 MAX_DIFFERENCE = 4
@@ -33,13 +34,15 @@ class NvdecCutter:
     def __init__(self, cpu_readers: KeptReader, threads: int) -> None:
         self._cpu_readers = cpu_readers
         self._rough_readers = KeptReader(lambda video: video.rough_reader(threads=threads))
-        self._readers = KeptReader(lambda video: video.nvdec_reader())
+        self._decoder = KeptDecoder(accelerator)
+        self._readers = KeptReader(lambda video: video.nvdec_reader(self._decoder))
         self._surfaces = SurfaceCropper()
         self._checked: set[object] = set()
 
     def close(self) -> None:
         self._readers.close()
         self._rough_readers.close()
+        self._decoder = KeptDecoder(accelerator)
 
     def start(self, task: Task[Any]) -> None:
         """Decode the task's first frame, which the reader keeps. A decoder takes a while to start."""
@@ -77,7 +80,7 @@ class NvdecCutter:
                     vetted = next(sound)
                 if rows[0] == 0:
                     _check(task, crops if isinstance(crops, list) else list(on_host(crops)), expected.result())
-                    self._checked.add((task.video.path, task.video.member))
+                    self._checked |= {_file(task.video), _kind(task.video)}
                 yield rows, crops
         if cutting.unreadable.any():
             raise CuttingError(cutting.problem or f"NVDEC gave no frame {task.frames[cutting.unreadable][0]}")
@@ -96,20 +99,28 @@ class NvdecCutter:
             yield frame.number
 
     def _expected(self, task: Task[Any], crop_on_cpu: Crop) -> dict[int, Image]:
-        """The CPU decoder's crops for a few of the first batch's rows."""
+        """The CPU decoder's crops of a few frames for a new kind of stream, and of one for a new file."""
         video = task.video
         frames = task.frames[: _rows_in_first_batch(task)]
-        if (video.path, video.member) not in self._checked:
+        if _kind(video) not in self._checked:
             numbers = np.unique(frames[[0, len(frames) // 2, -1]])
         else:
             since_keyframe = frames[0] - video.seek_points[video.seek_points.searchsorted(frames[0], side="right") - 1]
-            numbers = frames[: int(since_keyframe <= _CHEAP_TO_REACH)]
+            numbers = frames[: int(since_keyframe <= _CHEAP_TO_REACH or _file(video) not in self._checked)]
         expected: dict[int, Image] = {}
         for frame in self._cpu_readers.of(video).read_many(numbers.tolist()):
             rows = np.flatnonzero(frames == frame.number)[:_CHECKED_ROWS_PER_FRAME]
             crops = crop_on_cpu([frame.rgb()] * len(rows), task.windows[rows])
             expected.update(zip(rows.tolist(), crops, strict=True))
         return expected
+
+
+def _file(video: Video) -> object:
+    return video.path, video.member
+
+
+def _kind(video: Video) -> object:
+    return video.codec, video.pixel_format, video.width, video.height
 
 
 def _rows_in_first_batch(task: Task[Any]) -> int:

@@ -16,7 +16,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.video.file import VideoFile
 from cropdeck.video.frame import MAX_PIXELS, SIZE_LIMIT, is_too_large
 from cropdeck.video.indexing.index import NO_TIME, FrameIndex
-from cropdeck.video.nvdec import accelerator
+from cropdeck.video.kept_decoder import KeptDecoder
 
 VideoPacket: TypeAlias = "av.Packet[av.VideoStream]"
 
@@ -49,6 +49,7 @@ class Demuxer:
 
     With `is_rough`, decoding is quicker and finds the same order and the same damage, but its pixels are of no use.
     `holds_back` is for H.264, whose threads may otherwise give out a picture before it has been marked as damaged.
+    A `kept` decoder stands in for the stream's own.
     """
 
     def __init__(
@@ -59,7 +60,7 @@ class Demuxer:
         is_strict: bool = False,
         is_rough: bool = False,
         holds_back: bool = False,
-        on_gpu: bool = False,
+        kept: KeptDecoder | None = None,
     ) -> None:
         self.file = file
         self.error_count = 0  # The decoder's.
@@ -67,7 +68,7 @@ class Demuxer:
         self._is_strict = is_strict
         self._is_rough = is_rough
         self._holds_back = holds_back
-        self._on_gpu = on_gpu
+        self._kept = kept
         self._handles = ExitStack()
         self._open()
 
@@ -78,15 +79,12 @@ class Demuxer:
         )
         with ExitStack() as handles:
             file = handles.enter_context(self.file.open())
-            hwaccel = accelerator() if self._on_gpu else None
             try:
                 # With a file object and no protocol allowed, a playlist cannot make FFmpeg open anything else.
                 options = {"protocol_whitelist": "none", "max_pixels": str(2 * MAX_PIXELS)}
-                container = av.open(file, "r", options=options, buffer_size=1 << 17, hwaccel=hwaccel)
+                container = av.open(file, "r", options=options, buffer_size=1 << 17)
                 self.container = handles.enter_context(container)
             except (*READ_ERRORS, ValueError) as error:
-                if self._on_gpu:
-                    raise  # The CPU has opened this file, so the fault is not in it.
                 raise not_video from error
             if self.container.format.name in _TEXT_FORMATS:
                 raise not_video
@@ -170,6 +168,9 @@ class Demuxer:
 
     def decode(self, packets: Iterable[tuple[int, VideoPacket]]) -> Iterator[av.VideoFrame | None]:
         """Pictures in the order shown, each with its packet's ordinal as `pts`. None stands for a decoder's error."""
+        if self._kept:
+            yield from self._kept.decode(self.decoder, packets)
+            return
         for ordinal, packet in packets:
             packet.pts, packet.dts = ordinal, None
             yield from self._decode_one(packet)
@@ -179,8 +180,6 @@ class Demuxer:
         try:
             return self.decoder.decode(packet)
         except av.FFmpegError:
-            if self._on_gpu:
-                raise
             self.error_count += 1
             return [None]
 

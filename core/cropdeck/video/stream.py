@@ -12,6 +12,7 @@ from cropdeck.video.demuxer import Demuxer, VideoPacket
 from cropdeck.video.file import VideoFile
 from cropdeck.video.frame import Frame
 from cropdeck.video.indexing.index import FrameIndex
+from cropdeck.video.kept_decoder import KeptDecoder
 from cropdeck.video.reader import FrameReader, FrameUnreadableError
 
 Decoded = tuple[int, av.VideoFrame | None]
@@ -145,8 +146,8 @@ class IndexedStream:
         # With several threads, H.264's decoder can give out a picture before it has marked it as damaged.
         return _StreamReader(self.file, self.index, threads=1 if self.index.codec == "h264" else threads, is_rough=True)
 
-    def nvdec_reader(self) -> FrameReader:
-        return _StreamReader(self.file, self.index, threads=1, on_gpu=True)
+    def nvdec_reader(self, kept: KeptDecoder) -> FrameReader:
+        return _StreamReader(self.file, self.index, threads=1, kept=kept)
 
 
 class _StreamReader(FrameReader):
@@ -158,18 +159,15 @@ class _StreamReader(FrameReader):
         threads: int,
         is_rough: bool = False,
         holds_back: bool = False,
-        on_gpu: bool = False,
+        kept: KeptDecoder | None = None,
     ) -> None:
         super().__init__(str(file), len(index.frame_packets))
         self._file, self._index = file, index
         self._stamp: tuple[int, int, int] | None = None
         self.check_unchanged()
-        if on_gpu:
-            self._source = Demuxer(file, threads=1, on_gpu=True)
-        else:
-            self._source = Demuxer(
-                file, threads=threads, is_strict=index.is_strict, is_rough=is_rough, holds_back=holds_back
-            )
+        self._source = Demuxer(
+            file, threads=threads, is_strict=index.is_strict, is_rough=is_rough, holds_back=holds_back, kept=kept
+        )
         self._run: DecodeRun | None = None
 
     def close(self) -> None:

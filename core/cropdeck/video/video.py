@@ -20,6 +20,7 @@ from cropdeck.video.frame import layout_of
 from cropdeck.video.image_folder import ImageFolder, images_fingerprint, list_images, short_fingerprint
 from cropdeck.video.indexing.index import FrameIndex
 from cropdeck.video.indexing.scan import scan, with_correction
+from cropdeck.video.kept_decoder import KeptDecoder
 from cropdeck.video.nvdec import why_not_nvdec
 from cropdeck.video.reader import FrameReader
 from cropdeck.video.stream import IndexedStream
@@ -116,10 +117,10 @@ class Video:
         """What rules NVDEC out, in words that follow "NVDEC is not used for"."""
         return why_not_nvdec(self._frames.index) if isinstance(self._frames, IndexedStream) else "images"
 
-    def nvdec_reader(self) -> FrameReader:
-        """A new decoder whose pictures stay on the first GPU. A failure raises whatever FFmpeg raises."""
+    def nvdec_reader(self, kept: KeptDecoder) -> FrameReader:
+        """A reader that decodes with `kept`, whose pictures stay on the GPU. A failure raises whatever FFmpeg raises."""
         assert isinstance(self._frames, IndexedStream)
-        return self._frames.nvdec_reader()
+        return self._frames.nvdec_reader(kept)
 
     def rough_reader(self, *, threads: int) -> FrameReader:
         """A new, quicker decoder that refuses the frames that `reader` refuses, but whose pixels are of no use."""

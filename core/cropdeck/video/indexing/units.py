@@ -1,11 +1,12 @@
 """The units of an H.264 or HEVC packet, and what they tell without being decoded."""
 
 from collections.abc import Iterator
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import av
 
-from cropdeck.video.demuxer import VideoPacket
+if TYPE_CHECKING:
+    from cropdeck.video.demuxer import VideoPacket
 
 _IDR_OF_H264, _RANDOM_ACCESS_OF_HEVC = 5, range(16, 22)
 # More than a slice's header takes, unless it weights many references.
@@ -36,20 +37,26 @@ class Units:
         """A zeroed type counts as a slice's."""
         return self._type(unit) < 32 if self._is_hevc else self._type(unit) <= 5
 
-    def is_entry(self, packet: VideoPacket) -> bool:
+    def is_idr(self, packet: "VideoPacket") -> bool:
+        """Whether this is a picture of H.264 after which nothing refers to an earlier one."""
+        return self.apply and not self._is_hevc and self._first_slice_type(packet) == _IDR_OF_H264
+
+    def is_entry(self, packet: "VideoPacket") -> bool:
         """Whether the standard lets decoding start at this packet. In a byte stream it may lack its parameters."""
         if not (packet.is_keyframe and self.length_bytes):
             return False
-        first = self._type(next(filter(self.is_slice, self.of(bytes(packet))), b""))
-        return first in _RANDOM_ACCESS_OF_HEVC if self._is_hevc else first == _IDR_OF_H264
+        return self._first_slice_type(packet) in _RANDOM_ACCESS_OF_HEVC if self._is_hevc else self.is_idr(packet)
 
-    def sketch(self, packet: VideoPacket) -> VideoPacket:
+    def sketch(self, packet: "VideoPacket") -> "VideoPacket":
         """The packet with little more of each slice than its header, which is all that decides the picture's turn."""
         units = (unit[:_SKETCHED_BYTES] if self.is_slice(unit) else unit for unit in self.of(bytes(packet)))
         data = b"".join(len(unit).to_bytes(self.length_bytes) + unit for unit in units)
         sketch = av.Packet(len(data))  # Made by size, it has the padding that a decoder reads into.
         sketch.update(data)
-        return cast(VideoPacket, sketch)
+        return cast("VideoPacket", sketch)
+
+    def _first_slice_type(self, packet: "VideoPacket") -> int:
+        return self._type(next((unit for unit in self.of(bytes(packet)) if unit and self.is_slice(unit)), b""))
 
     def _type(self, unit: bytes) -> int:
         first = unit[0] if unit else 0
