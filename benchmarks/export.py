@@ -8,7 +8,6 @@ DataLoader and needs PyTorch, and `decoding` has the decoder alone. The table go
 
 import argparse
 import csv
-import ctypes
 import importlib.util
 import os
 import platform
@@ -30,7 +29,7 @@ from cropdeck.errors import CropdeckError
 from cropdeck.export.sink import decode_sample
 from export_peers import CLIP_LENGTH, CLIP_SIDE
 from job_footage import Footage
-from process_timing import FailedRunError, Timing, timed
+from process_timing import FailedRunError, Timing, hold_gpu_memory, timed
 
 PEERS, LOOPS = Path(__file__).with_name("export_peers.py"), Path(__file__).with_name("training_loops.py")
 EXPORT = "from cropdeck_ui.cli import main; main()"
@@ -157,13 +156,6 @@ def gpu_name() -> str:
         return cuda.gpu_names()[0]
     except CropdeckError:
         return ""
-
-
-def hold_gpu_memory(but_bytes: float) -> None:
-    """Take the rest until this process ends, so that a larger GPU has only a small one's room."""
-    cuda.use_context()
-    if (spare := int(cuda.free_bytes(0) - but_bytes)) > 0:
-        cuda._call("cuMemAlloc_v2", ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(spare))
 
 
 def parse_options(has_gpu: bool) -> argparse.Namespace:

@@ -1,5 +1,6 @@
 """Time whole processes, and watch the memory that they and their workers take."""
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -62,6 +63,13 @@ def timed(commands: list[list[object]], limit_s: float) -> Timing:
     timing.cpu_seconds = sum(use.ru_utime + use.ru_stime for use in used)
     timing.largest_mb = max(use.ru_maxrss for use in used) / 1e3
     return timing
+
+
+def hold_gpu_memory(but_bytes: float) -> None:
+    """Take the rest until this process ends, so that a larger GPU has only a small one's room."""
+    cuda.use_context()
+    if (spare := int(cuda.free_bytes(0) - but_bytes)) > 0:
+        cuda._call("cuMemAlloc_v2", ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(spare))
 
 
 def _workers_mb(parent: int) -> float:

@@ -30,7 +30,7 @@ def job(frames, pixels=HD):
 )
 def test_workers_fit_the_cores_and_the_free_memory(cores, free, gpus, pixels, places):
     machine = Machine(cores=cores, free_bytes=free * GB, gpu_free_bytes=tuple(gpu * GB for gpu in gpus))
-    assert worker_places(machine, job(100_000, pixels), nvdec=bool(gpus)) == places
+    assert worker_places(machine, job(100_000, pixels)) == places
 
 
 @pytest.mark.parametrize(

@@ -230,6 +230,7 @@ def test_other_kinds_of_stream_are_decoded_on_the_cpu_and_say_why(name, kind):
         (20_000, True, {"device": "gpu"}, False),
         (20_000, True, {"decoder": "gpu"}, True),
         (20_000, False, {"decoder": "cpu"}, False),
+        (5_000, False, {}, False),
         (100, False, {}, False),
         (100, False, {"workers": 8}, False),
         (100, False, {"device": "gpu"}, False),
@@ -238,7 +239,10 @@ def test_other_kinds_of_stream_are_decoded_on_the_cpu_and_say_why(name, kind):
 )
 def test_nvdec_is_the_default_for_long_lossy_exports(frames, exact, changes, nvdec):
     workload = Workload(crops=10 * frames, pixels=frames * 2_000_000, largest_frame_pixels=2_000_000, exact=exact)
-    assert _first_method(EngineSettings(**changes), workload, has_gpu=True).nvdec == nvdec
+    workload = replace(workload, exported_crops=workload.crops)
+    method = _first_method(EngineSettings(**changes), workload, has_gpu=True)
+    assert method.nvdec == nvdec
+    assert method.is_exact != (nvdec or frames == 5_000)
     assert not _first_method(EngineSettings(**changes), workload, has_gpu=False).nvdec
 
 

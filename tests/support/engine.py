@@ -48,7 +48,7 @@ class Stacked(Collect):
         return windows.stretched((200, 120))
 
     def prepare(self, rows, crops):
-        from cropdeck.crop.dali_yuv import on_host
+        from cropdeck.crop.dali_surfaces import on_host
 
         return [(crop, not isinstance(crops, list)) for crop in (crops if isinstance(crops, list) else on_host(crops))]
 

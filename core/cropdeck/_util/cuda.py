@@ -1,9 +1,13 @@
-"""What the NVIDIA driver says about this machine's GPUs."""
+"""What Cropdeck asks of the NVIDIA driver itself: which GPUs there are, a context, and copies to them."""
 
 import ctypes
 import threading
+import weakref
+from collections import defaultdict
 from contextlib import suppress
 from functools import cache
+from itertools import accumulate
+from typing import Any
 
 from cropdeck.errors import CropdeckError
 
@@ -50,6 +54,52 @@ def make_context_early() -> None:
             _primary_context()
 
     threading.Thread(target=make, daemon=True).start()
+
+
+class Upload:
+    """The addresses of some arrays' copies, which last for as long as this object."""
+
+    def __init__(self, addresses: list[int], owner: object) -> None:
+        self.addresses, self._owner = addresses, owner
+
+
+class Uploader:
+    """Copies arrays to the first GPU, or in a rehearsal leaves them on the host.
+
+    It uses its memory again, since freeing any makes the whole GPU wait.
+    """
+
+    def __init__(self, *, on_gpu: bool) -> None:
+        self._on_gpu = on_gpu
+        self._spare: defaultdict[int, list[int]] = defaultdict(list)
+        self._allocated: list[ctypes.c_uint64] = []
+        weakref.finalize(self, _free, self._allocated).atexit = False
+
+    def upload(self, *arrays: Any) -> Upload:
+        """For one thread at a time. Later work on CUDA's stream 0 waits for the copies."""
+        arrays = tuple(array if array.flags.c_contiguous else array.copy() for array in arrays)
+        if not self._on_gpu:
+            return Upload([array.ctypes.data for array in arrays], arrays)
+        use_context()
+        *offsets, size = accumulate((array.nbytes for array in arrays), initial=0)
+        if not (spare := self._spare[bits := size.bit_length()]):
+            _call("cuMemAlloc_v2", ctypes.byref(memory := ctypes.c_uint64()), ctypes.c_size_t(1 << bits))
+            self._allocated.append(memory)
+            spare.append(memory.value)
+        start = spare.pop()
+        upload = Upload([start + offset for offset in offsets], self)
+        weakref.finalize(upload, spare.append, start)
+        for address, array in zip(upload.addresses, arrays, strict=True):
+            source = ctypes.c_void_p(array.ctypes.data)
+            _call("cuMemcpyHtoD_v2", ctypes.c_uint64(address), source, ctypes.c_size_t(array.nbytes))
+        return upload
+
+
+def _free(allocated: list[ctypes.c_uint64]) -> None:
+    for memory in allocated:
+        with suppress(CropdeckError):  # A GPU that has failed has been reported.
+            use_context()
+            _call("cuMemFree_v2", memory)
 
 
 @cache

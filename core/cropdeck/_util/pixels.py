@@ -1,4 +1,4 @@
-"""Rotation and pixel shape, which both decoding and cropping apply."""
+"""Rotation, pixel shape and colour, which both decoding and cropping apply."""
 
 from typing import Any
 
@@ -6,6 +6,9 @@ import numpy as np
 import numpy.typing as npt
 
 from cropdeck._util.arrays import Floats
+
+TERMS_TO_RGB = np.array([[1, 1, 0, 0, 0], [1, 0, 1, 1, 0], [1, 0, 0, 0, 1]], np.float32)
+"""Red, green and blue as sums of five terms: one of Y, then one each of V, U, V and U."""
 
 
 def upright(pixels: npt.NDArray[Any], transpose: bool, flip_x: bool, flip_y: bool) -> npt.NDArray[Any]:

@@ -34,7 +34,7 @@ VIEW_SIDE = 320
 _COLOURS_ENGINE = EngineSettings()
 # A short job's model is loaded in this process, and a cancel should not cost minutes of its work.
 _MODEL_ENGINE, _MODEL_CROPS_PER_TASK = EngineSettings(workers=1, decoder="cpu"), 256
-_MODEL_BYTES = 2e9
+_MODEL_BYTES, _WORKER_CROPS_PER_TASK = 2e9, 700
 _WHOLE_FRAME = -1  # In place of a box's row.
 _SinkResult = tuple[list[tuple[Ints, npt.NDArray[Any]]], Steps]
 
@@ -111,7 +111,7 @@ def embed_boxes(
         if _repays_a_worker(boxes, videos):
             crop = CropSettings(pad=0, fit="stretch")
             in_worker = BoxPass(describe=descriptor.describe, crop=crop, engine=EngineSettings(), model=descriptor)
-            return run_box_pass(boxes, videos, replace(in_worker, crops_per_task=_MODEL_CROPS_PER_TASK), stage)
+            return run_box_pass(boxes, videos, replace(in_worker, crops_per_task=_WORKER_CROPS_PER_TASK), stage)
         standby.dismiss_model()
         descriptor = descriptor.load()
     side = descriptor.side
@@ -197,7 +197,8 @@ def _task_rows(key: int, video: Video, rows: Ints, frames: Ints, pairs: Ints, ho
     """
     starts = np.concatenate([frames, pairs[:, 0]])
     order = np.argsort(starts, kind="stable")
-    spans = [order[span] for span in task_spans(video, starts[order], how.crops_per_task)]
+    workers = 0 if how.crops_per_task else how.engine.likely_workers
+    spans = [order[span] for span in task_spans(video, starts[order], how.crops_per_task, workers=workers)]
     if most := how.most_crops:
         spans = [own[start : start + most] for own in spans for start in range(0, len(own), most)]
     for own in spans:

@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+import deflate
 import numpy as np
 import numpy.typing as npt
 import simplejpeg
@@ -46,8 +47,6 @@ def encode_image(picture: Image | Planes, format: ImageFormat, quality: int = 95
 
 def _encode_png(picture: Image) -> bytes:
     """With libdeflate, in half the time of OpenCV. ISA-L is faster still, but its bytes can differ between runs."""
-    import deflate
-
     height, width = picture.shape[:2]
     values = picture.reshape(height, -1)
     # Each row names its filter, and then has every pixel less the one to its left.

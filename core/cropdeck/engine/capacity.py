@@ -21,6 +21,8 @@ _CROPS_PER_SECOND = 700
 _MIN_SECONDS_PER_WORKER = 6
 # A worker that loads neither CUDA nor a model starts in a fraction of a second.
 _MIN_SECONDS_PER_LIGHT_WORKER = 1.5
+# In an export the CPU looks for damage beside NVDEC, which then saves little on each frame.
+_MIN_SECONDS_BESIDE_NVDEC = 90
 
 _HOST_BYTES, _HOST_BYTES_PER_PIXEL = 700e6, 60
 _GPU_BYTES, _GPU_BYTES_PER_PIXEL = 1300e6, 100
@@ -51,7 +53,8 @@ def useful_workers(workload: "Workload", *, light: bool = False) -> int:
 
 def is_long_enough_for_nvdec(workload: "Workload") -> bool:
     """It depends on the job alone, so that the pixels don't change with the machine's size or on resuming."""
-    return workload.pixels / _PIXELS_PER_SECOND >= _MIN_SECONDS_PER_WORKER
+    least = _MIN_SECONDS_BESIDE_NVDEC if workload.exported_crops else _MIN_SECONDS_PER_WORKER
+    return workload.pixels / _PIXELS_PER_SECOND >= least
 
 
 def is_long_enough_for_simd(workload: "Workload") -> bool:
@@ -59,15 +62,15 @@ def is_long_enough_for_simd(workload: "Workload") -> bool:
     return useful_workers(replace(workload, crops=workload.exported_crops)) > 0
 
 
-def worker_places(machine: Machine, workload: "Workload", *, nvdec: bool, light: bool = False) -> list[int | None]:
+def worker_places(machine: Machine, workload: "Workload", *, light: bool = False) -> list[int | None]:
     """An entry for each worker that fits the machine: its GPU, or None. The GPUs alternate along the list."""
-    if nvdec:
-        return nvdec_places(machine, workload.largest_frame_pixels)
+    if machine.gpu_free_bytes:
+        return gpu_places(machine, workload.largest_frame_pixels)
     by_cores = machine.cores if light else machine.cores // 2
     return _places(machine, by_cores, workload.largest_frame_pixels)
 
 
-def nvdec_places(machine: Machine, frame_pixels: int) -> list[int | None]:
+def gpu_places(machine: Machine, frame_pixels: int) -> list[int | None]:
     return _places(machine, max(machine.cores * 3 // 4, 2), frame_pixels)
 
 

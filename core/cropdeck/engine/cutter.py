@@ -19,6 +19,7 @@ from cropdeck.engine.task import CuttingError, R, Task, TaskResult
 
 if TYPE_CHECKING:
     from cropdeck.engine.nvdec import NvdecCutter
+    from cropdeck.engine.uploads import UploadCutter
 
 KeepGoing = Callable[[int], bool]
 """Told how many of a task's rows are dealt with. It stops the task by returning False."""
@@ -32,16 +33,21 @@ _MAX_THREADS = 4
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    """How one try at a task is made. `why_cpu` says why NVDEC does not decode, where it might have."""
+    """How one try at a task is made. `why_cpu` says why NVDEC does not decode, where it might have.
+
+    `nvjpeg` is NVDEC's part for photos. Unless it `is_exact`, the GPU may give a sink `Planes`.
+    """
 
     device: Backend
     nvdec: bool
+    nvjpeg: bool = False
+    is_exact: bool = True
     why_cpu: str | None = None
 
     @property
     def decoder(self) -> str:
-        if self.nvdec:
-            return "NVDEC on the GPU"
+        if self.nvdec or self.nvjpeg:
+            return "NVDEC on the GPU" if self.nvdec else "nvJPEG on the GPU, or the CPU for other kinds of photo"
         return f"FFmpeg on the CPU ({self.why_cpu})" if self.why_cpu else "FFmpeg on the CPU"
 
 
@@ -52,7 +58,9 @@ class Cutter:
         self._threads = min(cores, _MAX_THREADS)
         self._croppers: dict[Backend, Cropper] = {}
         self._readers = KeptReader(lambda video: video.reader(threads=min(cores, 16)))
+        self._rough_readers = KeptReader(lambda video: video.rough_reader(threads=self._threads))
         self._nvdec: NvdecCutter | None = None
+        self._uploads: UploadCutter | None = None
         self._cropper(device)
         if device == "simd" and cores == 1:
             import cv2
@@ -61,6 +69,7 @@ class Cutter:
 
     def close(self) -> None:
         self._readers.close()
+        self._rough_readers.close()
         if self._nvdec:
             self._nvdec.close()
 
@@ -73,7 +82,8 @@ class Cutter:
                     with self._cutting():  # Decoders start while another lane loads the model.
                         self._nvdec_cutter().start(task)
                 task = replace(task, windows=sink.resized(task.windows))
-                cutting = CropPass(task.video, task.frames, task.windows, self._readers)
+                readers = self._rough_readers if method.nvjpeg else self._readers
+                cutting = CropPass(task.video, task.frames, task.windows, readers)
                 sink.begin()
                 done = self._deliver(task, self._crops(task, method, cutting), keep_going)
                 value = sink.finish() if done or sink.finishes_when_cancelled else None
@@ -96,7 +106,7 @@ class Cutter:
         with ThreadPoolExecutor(self._threads, "cropdeck-writer") as writers, closing(cut):
             for rows, crops in cut:
                 writes.append(writers.submit(task.sink.prepare, rows, crops))
-                while writes and (len(writes) > self._threads or writes[0].done()):
+                while writes and (len(writes) > 2 * self._threads or writes[0].done()):
                     task.sink.take(writes.popleft().result())
                 if not keep_going(rows[-1] + 1) and rows[-1] + 1 < len(task.frames):
                     return False
@@ -112,6 +122,9 @@ class Cutter:
                 yield from self._nvdec_cutter().crops(task, crop)
             elif count:
                 yield from cutting.crops(crop, max_rows=count, max_bytes=sys.maxsize, ahead=1)
+            elif cropper.on_gpu or method.nvjpeg:
+                as_planes = task.sink.takes_planes and not method.is_exact
+                yield from self._upload_cutter(cropper).crops(cutting, as_planes=as_planes, ahead=_BATCHES_AHEAD)
             elif method.device == "simd" and task.sink.takes_planes:
                 from cropdeck.engine.simd import LazyPicture, crop_as_planes  # OpenCV is slow to import.
 
@@ -135,8 +148,14 @@ class Cutter:
     def _nvdec_cutter(self) -> "NvdecCutter":
         from cropdeck.engine.nvdec import NvdecCutter  # It loads DALI, which may be absent.
 
-        self._nvdec = self._nvdec or NvdecCutter(self._readers, self._threads)
+        self._nvdec = self._nvdec or NvdecCutter(self._readers, self._rough_readers)
         return self._nvdec
+
+    def _upload_cutter(self, cropper: Cropper) -> "UploadCutter":
+        from cropdeck.engine.uploads import UploadCutter
+
+        self._uploads = self._uploads or UploadCutter(on_gpu=cropper.on_gpu)
+        return self._uploads
 
 
 def _whole_frames(frames: list[Image], windows: Windows, *, antialias: bool) -> list[Image]:

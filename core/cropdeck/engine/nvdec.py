@@ -9,16 +9,25 @@ import numpy as np
 
 from cropdeck._util.threads import read_ahead
 from cropdeck.crop import Image, Planes, Windows
-from cropdeck.crop.dali_yuv import BATCH_SAMPLES, Surface, SurfaceCropper, SurfaceKind, Turn, on_host, planes_of
+from cropdeck.crop.dali_surfaces import (
+    BATCH_BYTES,
+    BATCH_SAMPLES,
+    Surface,
+    SurfaceCropper,
+    SurfaceKind,
+    Turn,
+    on_host,
+    planes_of,
+)
 from cropdeck.engine.crop_pass import CropPass, KeptReader
 from cropdeck.engine.task import CuttingError, Task
 from cropdeck.video import Frame, Video
+from cropdeck.video.colour_model import chroma_shift, colour_matrix
 from cropdeck.video.kept_decoder import KeptDecoder
-from cropdeck.video.nvdec import accelerator, chroma_shift, colour_matrix
+from cropdeck.video.nvdec import accelerator
 
 # In levels of 255, from the crop that the preview shows.
 MAX_DIFFERENCE = 4
-_BATCH_BYTES = 128_000_000
 _BATCHES_AHEAD = 2
 _CHECKED_ROWS_PER_FRAME = 4
 _FRAMES_VETTED_AHEAD = 256
@@ -31,9 +40,8 @@ Crop = Callable[[list[Image], Windows], list[Image]]
 class NvdecCutter:
     """Cuts a task's crops on the GPU. Any doubt is a CuttingError: only the CPU decoder may call a frame unreadable."""
 
-    def __init__(self, cpu_readers: KeptReader, threads: int) -> None:
-        self._cpu_readers = cpu_readers
-        self._rough_readers = KeptReader(lambda video: video.rough_reader(threads=threads))
+    def __init__(self, cpu_readers: KeptReader, rough_readers: KeptReader) -> None:
+        self._cpu_readers, self._rough_readers = cpu_readers, rough_readers
         self._decoder = KeptDecoder(accelerator)
         self._readers = KeptReader(lambda video: video.nvdec_reader(self._decoder))
         self._surfaces = SurfaceCropper()
@@ -41,7 +49,6 @@ class NvdecCutter:
 
     def close(self) -> None:
         self._readers.close()
-        self._rough_readers.close()
         self._decoder = KeptDecoder(accelerator)
 
     def start(self, task: Task[Any]) -> None:
@@ -67,7 +74,7 @@ class NvdecCutter:
 
         cutting = CropPass(task.video, task.frames, task.windows, self._readers)
         batches = cutting.crops(
-            crop, convert=surface, max_rows=BATCH_SAMPLES, max_bytes=_BATCH_BYTES, ahead=_BATCHES_AHEAD
+            crop, convert=surface, max_rows=BATCH_SAMPLES, max_bytes=BATCH_BYTES, ahead=_BATCHES_AHEAD
         )
         # The CPU's work begins while NVDEC starts, which takes longer.
         sound = read_ahead(self._sound_frames(task), _FRAMES_VETTED_AHEAD)
@@ -128,7 +135,7 @@ def _rows_in_first_batch(task: Task[Any]) -> int:
     frames, windows = task.frames[:BATCH_SAMPLES], task.windows[:BATCH_SAMPLES]
     surfaces = (np.diff(frames, prepend=-1) > 0) * 4 * task.video.width * task.video.height
     held = np.cumsum(surfaces + 3 * (windows.w * windows.h + windows.out_w * windows.out_h))
-    return min(int(held.searchsorted(_BATCH_BYTES)) + 1, len(frames))
+    return min(int(held.searchsorted(BATCH_BYTES)) + 1, len(frames))
 
 
 def _check(task: Task[Any], crops: list[Image | Planes], expected: dict[int, Image]) -> None:
@@ -154,11 +161,11 @@ def _surface(frame: Frame, pixel_format: str, shift: tuple[float, float]) -> Sur
     if luma.line_size != chroma.line_size or luma.line_size < width * (2 if is_deep else 1):
         raise CuttingError(f"frame {frame.number} is laid out in an unknown way")
     return Surface(
-        kind=SurfaceKind(picture.format.name == "cuda", is_deep),
+        kind=SurfaceKind(picture.format.name == "cuda", "p010" if is_deep else "nv12"),
         turn=Turn(layout.transpose, layout.flip_x, layout.flip_y),
         width=width,
         height=height,
-        luma_address=luma.buffer_ptr,
+        address=luma.buffer_ptr,
         chroma_address=chroma.buffer_ptr,
         row_bytes=luma.line_size,
         to_rgb=colour_matrix(pixel_format, picture.colorspace, picture.color_range),

@@ -71,12 +71,15 @@ class Retrier:
         return result
 
     def method_for(self, pending: PendingTask[R]) -> Method:
-        first, video = self._first, pending.task.video
+        first, video, sink = self._first, pending.task.video, pending.task.sink
         device: Backend = "cpu" if len(pending.failures) > 1 and first.device == "auto" else first.device
+        on_cpu = replace(first, device=device, nvdec=False)
         if first.nvdec and (kind := video.why_not_nvdec):
-            return Method(device=device, nvdec=False, why_cpu=f"NVDEC is not used for {kind}")
+            if video.image_names and not sink.frames_per_batch and video not in self._failed_videos:
+                return replace(on_cpu, nvjpeg=True)
+            return replace(on_cpu, why_cpu=f"NVDEC is not used for {kind}")
         if first.nvdec and video in self._failed_videos:
-            return Method(device=device, nvdec=False, why_cpu="after a failure with NVDEC")
+            return replace(on_cpu, why_cpu="after a failure with NVDEC")
         return replace(first, device=device)
 
 

@@ -29,7 +29,6 @@ from cropdeck.engine.workers import standby
 from cropdeck.engine.workers.pool import Pool, WorkerHandle
 from cropdeck.engine.workers.worker import Worker
 from cropdeck.errors import CropdeckError
-from cropdeck.video import Video
 
 _WORKERS_STARTING: Any = object()
 _POLL_S = 0.05
@@ -69,10 +68,11 @@ def local_method(settings: EngineSettings, workload: Workload) -> tuple[Method, 
     return _first_method(settings, workload, has_gpu=gpu_count > 0), gpu_count
 
 
-def prepare_workers(video: Video, workload: Workload, settings: EngineSettings) -> None:
-    """Start now the NVDEC workers of a job that is likely to come, and would begin with `video`."""
+def prepare_workers(workload: Workload, settings: EngineSettings) -> None:
+    """Start now the GPU's workers for a job that is likely to come."""
     with suppress(CropdeckError):  # The job says what is wrong with its settings.
-        if not (settings.ray or settings.workers or video.why_not_nvdec) and local_method(settings, workload)[0].nvdec:
+        is_long = useful_workers(workload) > 1 and not (settings.ray or settings.workers)
+        if is_long and settings.resizer != "simd" and _gpu_count(settings):
             standby.prepare(workload.largest_frame_pixels)
 
 
@@ -119,8 +119,9 @@ def _first_method(settings: EngineSettings, workload: Workload, *, has_gpu: bool
     if settings.decoder == "auto" and workload.exact:
         return replace(on_cpu, why_cpu="for exactly the preview's pixels")
     if settings.decoder == "auto" and not is_long_enough_for_nvdec(workload):
-        return replace(on_cpu, why_cpu="too short a job to repay starting NVDEC")
-    return replace(on_cpu, nvdec=True)
+        is_exact = not is_long_enough_for_simd(workload)
+        return replace(on_cpu, is_exact=is_exact, why_cpu="too short a job to repay starting NVDEC")
+    return replace(on_cpu, nvdec=True, is_exact=False)
 
 
 def _local_workers(settings: EngineSettings, workload: Workload, method: Method, gpu_count: int) -> list[Worker]:
@@ -128,20 +129,21 @@ def _local_workers(settings: EngineSettings, workload: Workload, method: Method,
 
     NVDEC never runs in this process, where a driver's crash would end the app.
     """
-    if not method.nvdec:
-        standby.dismiss()
     if workload.model_bytes:
         return _model_workers(settings, workload, method, gpu_count)
     is_light = method.device == "simd" or (workload.exported_crops > 0 and not gpu_count)
     count = settings.workers or max(useful_workers(workload, light=is_light), 1)
-    if count == 1 and not method.nvdec:
+    is_here, on_gpu = count == 1 and not method.nvdec, gpu_count > 0 and not is_light
+    if workload.exported_crops and (is_here or not on_gpu):  # Other jobs leave them for the export that follows.
+        standby.dismiss()
+    if is_here:
         return []
-    ready = standby.take() if method.nvdec else None
-    machine = (ready and ready.machine) or Machine.here(0 if is_light else gpu_count)
-    places = worker_places(machine, workload, nvdec=method.nvdec, light=is_light)
+    ready = standby.take() if on_gpu else None
+    machine = (ready and ready.machine) or Machine.here(gpu_count * on_gpu)
+    places = worker_places(machine, workload, light=is_light)
     # Workers that stand by have started already, so even a short job uses them all.
     places = list(islice(cycle(places), count)) if settings.workers else places[: max(count, len(ready or ()))]
-    if len(places) == 1 and not method.nvdec:
+    if len(places) == 1 and not method.nvdec and ready is None:
         return []
     make = partial(Worker, device=method.device, cores=cores_each(machine, len(places), light=is_light))
     if ready is None:

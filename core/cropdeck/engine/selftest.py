@@ -42,7 +42,7 @@ def self_test() -> Iterator[tuple[str, str]]:
             yield "NVDEC", f"Not used. {error}"
     machine = Machine.here(gpu_count)
     workload = Workload(crops=0, pixels=0, largest_frame_pixels=1920 * 1080, exact=False)
-    count = len(worker_places(machine, workload, nvdec=not failure, light=not gpu_count))
+    count = len(worker_places(machine, workload, light=not gpu_count))
     on_gpus = "".join(f", {free / 1e9:.0f} GB on a GPU" for free in machine.gpu_free_bytes)
     memory = f"{machine.free_bytes / 1e9:.0f} GB free{on_gpus}"
     yield "Workers", f"{count} for a long 1080p export (cores: {machine.cores}; memory: {memory})."

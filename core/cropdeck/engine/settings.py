@@ -5,9 +5,12 @@ from typing import Literal
 
 from cropdeck._util.options import Settings, setting
 from cropdeck.crop import Device
+from cropdeck.engine.capacity import usable_cores
 
 Decoder = Literal["auto", "gpu", "cpu"]
 Resizer = Literal["auto", "dali", "simd"]
+
+_WORKERS_ON_RAY = 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,3 +42,8 @@ class EngineSettings(Settings, group="Speed"):
         "Ray address",
         "Run on this Ray cluster, such as auto or host:6379. Its nodes must see the videos and the folder.",
     )
+
+    @property
+    def likely_workers(self) -> int:
+        """How many workers to divide a long job for."""
+        return self.workers or (_WORKERS_ON_RAY if self.ray else usable_cores())

@@ -5,11 +5,10 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from cropdeck._util.pixels import upright
 from cropdeck.crop import Cropper, Image, Planes, Windows
 from cropdeck.crop.simd_yuv import YuvPicture, crop_planes, jpeg_matrix
 from cropdeck.video import Frame
-from cropdeck.video.nvdec import colour_matrix
+from cropdeck.video.colour_model import colour_matrix
 
 
 class LazyPicture:
@@ -25,15 +24,9 @@ class LazyPicture:
 
     @cached_property
     def yuv(self) -> YuvPicture | None:
-        """None unless each chroma sample covers two by two pixels of the frame as `rgb` gives it."""
-        picture, layout = self._frame.picture, self._frame.layout
-        size = (layout.height, layout.width) if layout.transpose else (layout.width, layout.height)
-        if picture.format.name not in ("yuv420p", "yuvj420p") or picture.interlaced_frame or self._frame.is_corrected:
+        if (planes := self._frame.planes()) is None:
             return None
-        if (picture.width, picture.height) != size or picture.width % 2 or picture.height % 2:
-            return None
-        stored = (np.frombuffer(memoryview(p), np.uint8).reshape(p.height, -1)[:, : p.width] for p in picture.planes)
-        y, u, v = (upright(plane, layout.transpose, layout.flip_x, layout.flip_y) for plane in stored)
+        (y, u, v), picture = planes, self._frame.picture
         return YuvPicture(y, u, v, _to_jpeg(picture.format.name, picture.colorspace, picture.color_range))
 
 

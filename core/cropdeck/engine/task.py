@@ -18,8 +18,8 @@ R_co = TypeVar("R_co", covariant=True)
 # A task ends at either size. Each is enough work to be worth a seek.
 CROPS_PER_TASK = 2000
 FRAMES_PER_TASK = 1000
-# With tapering, a task takes this share of the remaining crops or frames, within this factor of the usual size.
-_TAPER_SHARE, _MAX_GROWTH = 1 / 48, 4
+# Tapering tasks have up to this many times more or fewer crops than usual.
+_TAPER, _MIN_FRAMES_PER_TASK = 4, 50
 
 
 class CuttingError(CropdeckError):
@@ -150,36 +150,30 @@ class Workload:
 
 
 def task_spans(
-    video: Video, frames: Ints, crops_per_task: int | None = None, *, taper: bool = False, ends_job: bool = True
+    video: Video, frames: Ints, crops_per_task: int | None = None, *, workers: int = 0, later: int = 0
 ) -> Iterator[slice]:
     """Split ascending frames into runs of whole keyframe groups, so that no two tasks decode the same picture.
 
-    With `taper` the early runs are longer, which saves starts. If the video `ends_job`, the last are short, so that the
-    workers finish together.
+    Given the number of `workers`, the runs taper, so that they finish together. The job has `later` crops after these.
     """
     if not len(frames):
         return
     stops, costs = _frames_to_decode(video, frames)
-    spent = np.cumsum(costs)
+    spent, size = np.cumsum(costs), crops_per_task or CROPS_PER_TASK
     start = spent_before = 0
+
+    def group_at(crops: float, decoded: float) -> int:
+        return int(min(stops.searchsorted(start + crops), spent.searchsorted(spent_before + decoded), len(stops) - 1))
+
     while start < len(frames):
-        size, length = crops_per_task or CROPS_PER_TASK, FRAMES_PER_TASK
-        if taper:
-            size = _tapered(size, len(frames) - start, len(frames), ends_job)
-            length = _tapered(length // _MAX_GROWTH, int(spent[-1] - spent_before), int(spent[-1]), ends_job)
-        by_crops = np.searchsorted(stops, start + size)
-        by_frames = np.searchsorted(spent, spent_before + length)
-        group = min(int(by_crops), int(by_frames), len(stops) - 1)
+        if workers:
+            share = (len(frames) - start + later) / (2 * workers)
+            shortest = group_at(size / _TAPER, _MIN_FRAMES_PER_TASK)
+            group = max(group_at(min(share, size * _TAPER), FRAMES_PER_TASK), shortest)
+        else:
+            group = group_at(size, FRAMES_PER_TASK)
         yield slice(start, int(stops[group]))
         start, spent_before = int(stops[group]), int(spent[group])
-
-
-def _tapered(usual: int, left: int, total: int, ends_job: bool) -> int:
-    """The size of the next task, when `left` of the `total` crops or frames are still to do."""
-    largest = _MAX_GROWTH * usual
-    if ends_job and left < largest and total > usual:
-        return max(left, usual) // _MAX_GROWTH or 1
-    return min(max(int(left * _TAPER_SHARE), usual), largest)
 
 
 def _frames_to_decode(video: Video, frames: Ints) -> tuple[Ints, Ints]:

@@ -91,15 +91,8 @@ def preview_export(
         spot_check=standing(inputs.spot_checks, plan),
         samples=len(plan.samples),
         notes=plan.notes,
-        prepare=_preparation(plan),
+        prepare=partial(prepare_workers, workload(plan, np.arange(len(plan.samples))), plan.settings),
     )
-
-
-def _preparation(plan: Plan) -> Callable[[], None]:
-    if plan.settings.needs_pixels:  # Measuring comes first, with workers of its own.
-        return lambda: None
-    first = plan.videos[int(plan.samples["video"].iloc[0])]
-    return partial(prepare_workers, first, workload(plan, np.arange(len(plan.samples))), plan.settings)
 
 
 def count_samples(boxes: pd.DataFrame, label_names: ClassNames) -> pd.DataFrame:

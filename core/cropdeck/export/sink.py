@@ -5,7 +5,6 @@ Every worker imports this module, so it must not import pandas.
 
 import io
 import threading
-import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import av
+import deflate
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
@@ -171,7 +171,7 @@ class SampleSink(Sink[None]):
         encoded = {position: self.encoder.encode(pictures, self.fps) for position, pictures in completed}
         records = np.zeros(len(encoded), LOG_ENTRY)
         records["sample"], records["size"] = self.samples[list(encoded)], list(map(len, encoded.values()))
-        records["checksum"] = list(map(zlib.crc32, encoded.values()))
+        records["checksum"] = list(map(deflate.crc32, encoded.values()))
         if self.paths is not None:
             with explained_export_errors(self.out):
                 write_files(self.out, ((self.paths[position], data) for position, data in encoded.items()))

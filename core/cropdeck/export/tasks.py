@@ -44,11 +44,12 @@ def workload(plan: Plan, missing: Ints) -> Workload:
 def sample_tasks(plan: Plan, missing: Ints, out: Path, first_log: int) -> Iterator[Task[None]]:
     """The tasks that make the `missing` samples. A task's key is its samples."""
     frames, log_numbers = plan.crops["frame"].to_numpy(), itertools.count(first_log)
+    workers = plan.settings.likely_workers
     for key, of_video in rows_by_video(plan.samples).items():
         video, wanted = plan.videos[key], missing[slice(*np.searchsorted(missing, [of_video.start, of_video.stop]))]
         per_task = None if plan.length == 1 else max(CROPS_PER_TASK // plan.length, _MIN_CLIPS)
-        is_last = of_video.stop == len(plan.samples)
-        spans = task_spans(video, frames[wanted * plan.length], per_task, taper=True, ends_job=is_last)
+        later = len(plan.samples) - of_video.stop
+        spans = task_spans(video, frames[wanted * plan.length], per_task, workers=workers, later=later)
         groups: Iterator[Ints] = (wanted[span] for span in spans)
         if plan.length > 1:
             groups = (group for clips in groups for group in clip_groups(plan, clips))

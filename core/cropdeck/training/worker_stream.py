@@ -77,7 +77,7 @@ def start_workers(plan: Plan, samples: Ints, settings: LoaderSettings, *, held: 
     whole, sharers = Machine.here(min(gpu_count, 1)), min(settings.num_shards, _MAX_SHARDS_PER_MACHINE)
     on_gpu = tuple(free * _MEMORY_SHARE for free in whole.gpu_free_bytes)
     machine = replace(whole, cores=whole.cores // sharers, free_bytes=whole.free_bytes / sharers, gpu_free_bytes=on_gpu)
-    count = settings.workers or min(useful, len(worker_places(machine, workload, nvdec=method.nvdec)))
+    count = settings.workers or min(useful, len(worker_places(machine, workload)))
     sample_bytes = math.prod(_crop_shape(plan, samples)) * plan.length
     pieces = pieces_held(count, LANES if settings.shuffle else 1)
     piece_size = max(int(min(machine.free_bytes * _MEMORY_SHARE / pieces, _MAX_PIECE_BYTES) / sample_bytes), 1)

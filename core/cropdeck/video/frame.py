@@ -55,8 +55,11 @@ def layout_of(picture: av.VideoFrame) -> FrameLayout:
 class Frame:
     """One frame of a video. It outlives its reader, and is safe to use from several threads.
 
-    Whatever shows or cuts a frame gets its pixels here, so this is where `correction` is applied.
+    Whatever shows or cuts a frame gets its pixels here, so this is where `correction` is applied. One that has a
+    `jpeg_file` has not been decoded, and its picture is of no use.
     """
+
+    jpeg_file: bytes | None = None
 
     def __init__(
         self, number: int, picture: av.VideoFrame, layout: FrameLayout, correction: Correction | None = None
@@ -88,6 +91,17 @@ class Frame:
                 picture = self._convert(_converters.field, picture, width, height, picture.format.name)
             pixels = self._to_rgb(_converters.to_rgb, picture, width, height)
         return np.ascontiguousarray(pixels)
+
+    def planes(self) -> list[Pixels] | None:
+        """Upright Y, U and V, for reading only. None unless each chroma sample covers two by two of `rgb`'s pixels."""
+        picture, layout = self.picture, self.layout
+        size = (layout.height, layout.width) if layout.transpose else (layout.width, layout.height)
+        if picture.format.name not in ("yuv420p", "yuvj420p") or picture.interlaced_frame or self.is_corrected:
+            return None
+        if (picture.width, picture.height) != size or picture.width % 2 or picture.height % 2:
+            return None
+        stored = (np.frombuffer(memoryview(p), np.uint8).reshape(p.height, -1)[:, : p.width] for p in picture.planes)
+        return [upright(plane, layout.transpose, layout.flip_x, layout.flip_y) for plane in stored]
 
     def jpeg(self, *, max_width: int, quality: int = 85, true_shape: bool = False) -> bytes:
         """An upright picture for the screen, no wider than `max_width` until `true_shape` stretches it."""

@@ -4,7 +4,7 @@ import io
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -81,6 +81,16 @@ def read_pixels(content: bytes, stored: StoredShape, levels: Levels | None) -> P
         if _orientation_of(image) != stored[2]:  # A PNG may hold it after the pixels.
             raise ImageError("its rotation is not the one that its header gave. Save it again upright")
         return pixels
+
+
+def sound_jpeg(content: bytes, stored: StoredShape) -> Pixels | None:
+    """A small copy of an ordinary upright JPEG, which shows cheaply that it is sound. None for any other file."""
+    with suppress(ValueError):
+        height, width, colours, sampling = simplejpeg.decode_jpeg_header(content)
+        if (width, height, 1) == stored and colours == "YCbCr" and sampling in ("444", "422", "420"):
+            pixels: Pixels = simplejpeg.decode_jpeg(content, min_height=1, min_width=1, strict=True)
+            return pixels
+    return None
 
 
 def read_deep(content: bytes) -> npt.NDArray[np.uint16]:

@@ -20,7 +20,7 @@ from cropdeck._util.wording import some_of
 from cropdeck.errors import CropdeckError
 from cropdeck.video.contrast import deep_levels
 from cropdeck.video.frame import Frame
-from cropdeck.video.image_file import ImageError, Levels, read_header, read_pixels, upright_layout
+from cropdeck.video.image_file import ImageError, Levels, read_header, read_pixels, sound_jpeg, upright_layout
 from cropdeck.video.indexing.index import pack, unpack
 from cropdeck.video.reader import FrameReader, FrameUnreadableError
 
@@ -156,6 +156,9 @@ class ImageFolder:
     def reader(self, *, threads: int, for_screen: bool) -> FrameReader:
         return _ImageReader(self)
 
+    def rough_reader(self, *, threads: int) -> FrameReader:
+        return _ImageReader(self, is_rough=True)
+
     def upright_sizes(self) -> Ints:
         """An unreadable image gets the size of the first readable one, so that its boxes still have a place."""
         sizes = np.where(self.headers[:, 2:] > 4, self.headers[:, 1::-1], self.headers[:, :2])
@@ -201,10 +204,10 @@ def _why(error: ImageError | OSError) -> str:
 class _ImageReader(FrameReader):
     """Checks each image as it reads it, since listing a large folder again would delay the first frame."""
 
-    def __init__(self, folder: ImageFolder) -> None:
+    def __init__(self, folder: ImageFolder, *, is_rough: bool = False) -> None:
         folder.check_unchanged()
         super().__init__(str(folder.path), len(folder.names))
-        self._folder = folder
+        self._folder, self._is_rough = folder, is_rough
 
     def _decode(self, number: int, is_needed: Callable[[int], bool], keep: Callable[[Frame], None] | None) -> Frame:
         folder = self._folder
@@ -214,8 +217,12 @@ class _ImageReader(FrameReader):
                 raise ImageError(folder.problems[name])
             if (folder.path / name).stat().st_size != folder.file_sizes[number]:
                 raise ImageError("it has changed since the folder was opened. Open the folder again")
-            pixels = read_pixels((folder.path / name).read_bytes(), stored, folder.levels)
+            content = (folder.path / name).read_bytes()
+            small = sound_jpeg(content, stored) if self._is_rough else None
+            pixels = read_pixels(content, stored, folder.levels) if small is None else small
         except (ImageError, OSError) as error:
             raise FrameUnreadableError(self._where, number, f"{name}: {_why(error)}") from error
         picture = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), format="rgb24")
-        return Frame(number, picture, upright_layout(stored))
+        frame = Frame(number, picture, upright_layout(stored))
+        frame.jpeg_file = None if small is None else content
+        return frame

@@ -31,7 +31,9 @@ class KeptDecoder:
         self._run = _NO_RUN
         self._is_drained = False
 
-    def decode(self, own: av.VideoCodecContext, packets: Iterable[tuple[int, "VideoPacket"]]) -> Iterator[av.VideoFrame]:
+    def decode(
+        self, own: av.VideoCodecContext, packets: Iterable[tuple[int, "VideoPacket"]]
+    ) -> Iterator[av.VideoFrame]:
         """As `Demuxer.decode`, but errors are raised. A new run ends the one before."""
         decoder, is_new_file, idr = self._like(own), own is not self._own, None
         self._own, self._run = own, self._run + 1

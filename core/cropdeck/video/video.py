@@ -39,6 +39,8 @@ class _Frames(Protocol):
 
     def reader(self, *, threads: int, for_screen: bool) -> FrameReader: ...
 
+    def rough_reader(self, *, threads: int) -> FrameReader: ...
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Video:
@@ -118,13 +120,15 @@ class Video:
         return why_not_nvdec(self._frames.index) if isinstance(self._frames, IndexedStream) else "images"
 
     def nvdec_reader(self, kept: KeptDecoder) -> FrameReader:
-        """A reader that decodes with `kept`, whose pictures stay on the GPU. A failure raises whatever FFmpeg raises."""
+        """A reader that decodes with `kept`, whose pictures stay on the GPU. A failure raises FFmpeg's own error."""
         assert isinstance(self._frames, IndexedStream)
         return self._frames.nvdec_reader(kept)
 
     def rough_reader(self, *, threads: int) -> FrameReader:
-        """A new, quicker decoder that refuses the frames that `reader` refuses, but whose pixels are of no use."""
-        assert isinstance(self._frames, IndexedStream)
+        """A new, quicker decoder that refuses the frames that `reader` refuses, for the GPU to decode beside it.
+
+        A video's pixels are of no use. A photo comes as its `jpeg_file` if it is an ordinary one, and else as usual.
+        """
         return self._frames.rough_reader(threads=threads)
 
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 
 import pandas as pd
 import psutil
@@ -22,7 +23,7 @@ def waiting(monkeypatch):
     """Starts two workers, and returns their process ids."""
     monkeypatch.setattr(cuda, "gpu_names", lambda: ["A GPU"])
     monkeypatch.setattr(cuda, "free_bytes", lambda ordinal: 80e9)
-    monkeypatch.setattr(standby, "nvdec_places", lambda *_: [0, 0])
+    monkeypatch.setattr(standby, "gpu_places", lambda *_: [0, 0])
 
     def start():
         standby.prepare()
@@ -40,15 +41,16 @@ def wait_until_gone(pids):
         time.sleep(0.05)
 
 
-def run(video):
+def run(video, **workload):
     tasks = [engine.make_task(engine.rehearsed(video), [7])]
-    (result,) = runner.run_tasks(tasks, engine.workload_of(tasks), EngineSettings(device="cpu"))
+    (result,) = runner.run_tasks(tasks, replace(engine.workload_of(tasks), **workload), EngineSettings(device="cpu"))
     assert (engine.tags(result), result.notes) == ([7], [])
     return result.value[1]
 
 
 @pytest.mark.dali
 def test_a_job_takes_the_workers_that_stand_by_and_ends_them(waiting, video, monkeypatch):
+    monkeypatch.setattr(runner, "_gpu_count", lambda settings: 1)
     monkeypatch.setattr(runner, "_first_method", lambda *_, **__: Method(device="cpu", nvdec=True))
     monkeypatch.setattr(runner, "worker_places", lambda *_, **__: [0])
     dead, living = waiting()
@@ -60,9 +62,11 @@ def test_a_job_takes_the_workers_that_stand_by_and_ends_them(waiting, video, mon
     wait_until_gone([dead, living])
 
 
-def test_a_job_without_nvdec_frees_their_memory(waiting, video):
+def test_an_export_that_does_without_them_frees_their_memory_and_its_measuring_does_not(waiting, video):
     pids = waiting()
     assert run(video) not in pids
+    assert all(map(psutil.pid_exists, pids))
+    assert run(video, exported_crops=1) not in pids
     assert not any(map(psutil.pid_exists, pids))
 
 
@@ -81,7 +85,7 @@ def test_they_can_be_started_before_any_slow_import():
 
 @pytest.mark.gpu
 def test_an_export_by_workers_that_stood_by_resumes_to_the_same_files(export, tags, video, out, monkeypatch):
-    monkeypatch.setattr(standby, "nvdec_places", lambda *_: [0, 0])
+    monkeypatch.setattr(standby, "gpu_places", lambda *_: [0, 0])
     monkeypatch.setattr(runner, "worker_places", lambda *_, **__: [0, 0])
     monkeypatch.setattr(task, "CROPS_PER_TASK", 30)
     boxes, cancel = pd.concat([tags()] * 20, ignore_index=True), threading.Event()

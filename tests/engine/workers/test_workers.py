@@ -91,12 +91,12 @@ def test_a_task_does_not_grow_with_its_video(video):
 
 def test_an_exports_tasks_shrink_towards_its_end(video):
     longer = replace(video, seek_points=np.arange(0, 54_000, 10), times_s=np.arange(54_000) / 30)
-    sizes = [span.stop - span.start for span in task_spans(longer, np.arange(54_000).repeat(10), taper=True)]
-    assert (sum(sizes), sizes[0], max(sizes[-40:])) == (540_000, 8000, 2000)
+    sizes = [span.stop - span.start for span in task_spans(longer, np.arange(54_000).repeat(10), workers=16)]
+    assert (sum(sizes), sizes[0], max(sizes[-16:])) == (540_000, 8000, 500)
     assert sizes == sorted(sizes, reverse=True)
     few = np.arange(9, 900, 10)
-    last, earlier = (list(task_spans(longer, few, taper=True, ends_job=ends_job)) for ends_job in (True, False))
-    assert len(earlier) < len(last)
+    last, earlier = (list(task_spans(longer, few, workers=16, later=later)) for later in (0, 10_000))
+    assert (len(earlier), len(last)) == (1, 18)
 
 
 @pytest.mark.dali

@@ -10,12 +10,9 @@ from pathlib import Path
 
 from cropdeck.engine.workers import standby
 
-# A smaller video is seldom long enough for NVDEC.
+# A smaller video is seldom long enough for workers.
 _MIN_VIDEO_BYTES = 4_000_000
-_NOT_FOR_NVDEC = {
-    *("-h", "--help", "--ray", "--workers", "--model", "--analyze"),
-    *("--device=cpu", "--decoder=cpu", "--resizer=simd", "--format=png", "--clip-format=npy"),
-}
+_NOT_FOR_STANDBY = {"-h", "--help", "--ray", "--workers", "--model", "--analyze", "--device=cpu", "--resizer=simd"}
 
 
 @contextmanager
@@ -43,7 +40,7 @@ def head_start(arguments: Sequence[str]) -> Iterator[None]:
 
 def may_repay_workers(arguments: Sequence[str]) -> bool:
     words = {*arguments, *(word.partition("=")[0] for word in arguments), *map("=".join, pairwise(arguments))}
-    if words & _NOT_FOR_NVDEC:
+    if words & _NOT_FOR_STANDBY:
         return False
     with suppress(OSError, ValueError):
         if any(source.is_dir() or source.suffix in (".cropdeck", ".txt") for source in _sources(arguments)):

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 from cropdeck._util import cuda
-from cropdeck.engine.capacity import Machine, cores_each, nvdec_places
+from cropdeck.engine.capacity import Machine, cores_each, gpu_places
 from cropdeck.engine.workers.process import Process, discard, launch
 from cropdeck.errors import CropdeckError
 
@@ -53,7 +53,7 @@ class Standby:
         try:
             with suppress(CropdeckError, OSError):  # The job meets the same failure, and reports it.
                 self.machine = Machine.here(len(cuda.gpu_names()))
-                places = nvdec_places(self.machine, frame_pixels)
+                places = gpu_places(self.machine, frame_pixels)
                 for gpu in places:
                     self._waiting.append((gpu, launch("auto", cores_each(self.machine, len(places)), gpu)))
             processes = [process for _, process in self._waiting]
