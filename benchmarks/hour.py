@@ -24,7 +24,7 @@ started = time.perf_counter()
 import cropdeck
 
 def done(step, result=""):
-    print(f"{time.perf_counter() - started:6.1f} s  {step}", *str(result).splitlines()[:1], flush=True)
+    print(f"{time.perf_counter() - started:6.1f} s  {step}", result, flush=True)
 
 with cropdeck.open(sys.argv[1]) as project:
     project.set_goal("classifier")
@@ -33,7 +33,7 @@ with cropdeck.open(sys.argv[1]) as project:
     project.analyze()
     done("Analysed.")
     done("Cleaned up.", project.edit.clean_up())
-    done("Exported.", project.export(sys.argv[3], split="80/20"))
+    done("Exported.", project.export(sys.argv[3], split="80/20").crops_by_split)
 """
 
 
