@@ -35,7 +35,8 @@ from cropdeck.plan.sample_names import (
 )
 
 # Workers get no new tasks while a portion is written. So it is short, and results that have piled up come first.
-_DRAFT_ROWS, _PAUSE_S = 5000, 0.01
+# A long export has longer tasks, and its portions grow so that there are more results than portions.
+_DRAFT_ROWS, _DRAFT_PORTIONS, _PAUSE_S = 5000, 32, 0.01
 
 
 def planned_files(plan: Plan) -> Iterator[str]:
@@ -131,7 +132,8 @@ class ManifestDraft:
 
     def _written(self, samples: Ints) -> Generator[bool]:
         """Yields whether there may be more to write."""
-        out, plan, portions = self._out, self._plan, list(in_portions(self._plan, samples, _DRAFT_ROWS))
+        out, plan = self._out, self._plan
+        portions = list(in_portions(plan, samples, max(_DRAFT_ROWS, len(plan.crops) // _DRAFT_PORTIONS)))
         self.packer = Packer(out, plan, samples) if plan.settings.is_sharded else None
         tables = self.packer.describe(portions) if self.packer else (manifest_rows(plan, some) for some in portions)
         with text_written_whole(out / MANIFEST, draft := work_file(out, "manifest")) as file:

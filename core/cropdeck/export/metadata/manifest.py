@@ -69,7 +69,7 @@ def clip_frame_rows(plan: Plan, rows: Ints) -> pd.DataFrame:
 
 def in_portions(plan: Plan, rows: Ints, most: int = _ROWS_AT_ONCE) -> Iterator[Ints]:
     """Few enough samples at a time that their text takes little memory, however long a video's metadata is."""
-    at_once = max(min(most // plan.length, _DETAIL_BYTES_AT_ONCE // plan.longest_details), 1)
+    at_once = max(min(min(most, _ROWS_AT_ONCE) // plan.length, _DETAIL_BYTES_AT_ONCE // plan.longest_details), 1)
     return (rows[start : start + at_once] for start in range(0, len(rows), at_once))
 
 
