@@ -163,7 +163,8 @@ def task_spans(
     start = spent_before = 0
 
     def group_at(crops: float, decoded: float) -> int:
-        return int(min(stops.searchsorted(start + crops), spent.searchsorted(spent_before + decoded), len(stops) - 1))
+        by_crops, by_frames = stops.searchsorted(start + crops), spent.searchsorted(spent_before + decoded)
+        return min(int(by_crops), int(by_frames), len(stops) - 1)
 
     while start < len(frames):
         if workers:

@@ -42,7 +42,7 @@ class UploadCutter:
         terms = colour_terms(picture.format.name, picture.colorspace, picture.color_range) if planes else None
         if planes is None or terms is None:
             upload = self._uploader.upload(frame.shared_rgb())
-            return Surface.of_rgb(*upload.addresses, width, height, on_gpu=self._on_gpu, owner=upload)
+            return Surface.of_rgb(upload.addresses[0], width, height, on_gpu=self._on_gpu, owner=upload)
         chroma = planes[2].astype("<u2")  # This interleaves several times faster than np.stack.
         chroma <<= 8
         chroma |= planes[1]

@@ -75,6 +75,7 @@ class KeptDecoder:
 
 
 def _restate(extradata: bytes, packet: "VideoPacket") -> None:
-    stated = PacketSideData(packet_sidedata_type_from_literal("new_extradata"), len(extradata))
+    kind = packet_sidedata_type_from_literal("new_extradata")
+    stated = PacketSideData(kind, len(extradata))  # type: ignore[call-arg]
     stated.update(extradata)
     packet.set_sidedata(stated)
