@@ -62,19 +62,20 @@ export function showTab(name) {
   [...tabs].find((tab) => tab.textContent?.trim() === name)?.click();
 }
 
-// Gradio builds a tab on its first visit. Keys that are typed before Review's grid is there are kept for it.
-const MAX_WAIT_MS = 5000;
+// Gradio builds a tab on its first visit. Keys that are typed before it is ready are kept for it, until a click
+// elsewhere. These are the tabs, each with what shows that it is ready.
+const READY = new Map([
+  ["Review", ".cd-review[aria-busy=false]"],
+  ["Export", ".cd-export"],
+]);
 
-/** @type {KeyboardEvent[] | null} */
+/** @type {{ready: string, keys: KeyboardEvent[]} | null} */
 let held = null;
 
-const isReady = () => document.querySelector(".cd-review[aria-busy=false]")?.checkVisibility();
-
-/** @param {number} deadline */
-function releaseWhenReady(deadline) {
+function releaseWhenReady() {
   if (!held) return;
-  if (!isReady() && performance.now() < deadline) return void requestAnimationFrame(() => releaseWhenReady(deadline));
-  const keys = isReady() ? held : [];
+  const { ready, keys } = held;
+  if (!document.querySelector(ready)?.checkVisibility()) return void requestAnimationFrame(releaseWhenReady);
   held = null;
   if (keys.length) focusView();
   for (const key of keys) document.activeElement?.dispatchEvent(new KeyboardEvent("keydown", key));
@@ -83,14 +84,16 @@ function releaseWhenReady(deadline) {
 /** @param {MouseEvent} event */
 function onClick({ target }) {
   const tab = /** @type {Element} */ (target).closest?.("#cd-tabs [role=tab]");
-  held = tab?.textContent?.trim() === "Review" && !isReady() ? [] : null;
-  releaseWhenReady(performance.now() + MAX_WAIT_MS);
+  const ready = READY.get(tab?.textContent?.trim() ?? "");
+  if (ready === held?.ready) return;
+  held = ready ? { ready, keys: [] } : null;
+  releaseWhenReady();
 }
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
-  if (!held) return;
-  held.push(event);
+  if (!held || isCovered() || document.activeElement?.matches(FIELDS)) return;
+  held.keys.push(event);
   event.stopImmediatePropagation();
 }
 
