@@ -88,6 +88,16 @@ def test_a_failed_export_is_not_shown_under_another_goal(workspace, ask):
     assert "job" not in ask("export_status")
 
 
+def test_a_failure_that_the_plan_shows_is_not_shown_again_nor_once_it_is_cured(workspace, ask, command):
+    assert "nothing to export" in ask("export_plan")["problem"]
+    ask("export", folder="out")
+    workspace.current.export.is_running(wait_s=None)
+    assert "job" not in ask("export_status")
+    command("draw", frame=0, xyxy=BOX)
+    assert ask("export_plan")["samples"] == 1
+    assert "job" not in ask("export_status")
+
+
 def test_relinking_reads_nothing_outside_the_allowed_folders(workspace, ask, tmp_path):
     (folder,) = workspace.places.roots
     (folder / "list.txt").write_text(f"{shutil.move(folder / 'a.avi', tmp_path)} 0\n")

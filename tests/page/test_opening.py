@@ -205,9 +205,15 @@ def test_a_job_is_seen_and_cancelled_from_any_tab_and_the_page_stays_whole(app, 
 
 
 @pytest.mark.slow
-def test_a_dialog_closes_when_another_tab_opens_another_project(app, editor, new_page, tmp_path):
-    page = editor.page
+def test_no_dialog_stays_or_opens_late_when_another_tab_opens_another_project(app, editor, new_page, tmp_path):
+    page, late = editor.page, []
     editor.tab("Review")
+    editor.button("Label the rest")
+    expect(page.get_by_role("button", name="Describe…")).to_be_visible()
+    page.route("**/api/opinions", lambda route: late.append((route, route.fetch())), times=1)
+    editor.button("Describe…")
+    while not late:
+        editor.settle()
     editor.choose("Order", "Disagrees most")
     expect(page.get_by_role("dialog", name="Add predictions")).to_be_visible()
     other = Editor(new_page(), app.url).page
@@ -217,3 +223,7 @@ def test_a_dialog_closes_when_another_tab_opens_another_project(app, editor, new
     page.bring_to_front()
     expect(page.locator(".cd-source")).to_contain_text("other.avi")
     expect(page.locator("dialog")).to_have_count(0)
+    with page.expect_request_finished(lambda request: request.url.endswith("/opinions")):
+        late[0][0].fulfill(response=late[0][1])
+    editor.module("core/session", "m.session.poll()")
+    assert page.locator("dialog").count() == 0

@@ -67,6 +67,7 @@ def export_plan(opened: OpenProject, *, split_like: str = "") -> dict[str, Any]:
         }
 
     plan, shown = opened.cached("export plan", (revision, analyzed, earlier, earlier and _stamp(earlier)), estimate)
+    opened.export_problem = shown.get("problem")
     if plan and not opened.jobs.running():
         plan.prepare()  # The tab asks for this only while it is shown, so Export is likely to be pressed.
     return shown
@@ -142,10 +143,11 @@ def export_status(opened: OpenProject, *, folder: str = "") -> dict[str, Any]:
         unfinished = is_export(out) and not (out / MANIFEST).exists()
         status["canResume"] = unfinished or (out / f"{EXPORT_MARKER}.started").exists()
         status["earlier"] = _earlier_split(opened, out, status["canResume"])
-    # A failure says nothing about other settings, such as another goal's.
-    if (job := opened.export) and (
-        not job.failure or opened.export_settings == queries.saved_settings(opened.project.store)
-    ):
+    # A failure says nothing about other settings, such as another goal's. One that the plan shows is left to the plan.
+    settings, job = queries.saved_settings(opened.project.store), opened.export
+    if job and job.failure and (job.failure == opened.export_problem or settings != opened.export_settings):
+        opened.export = None
+    elif job:
         status |= {"job": job.plain(), "report": job.result}
         if job.result and job.result["finished"]:
             try:

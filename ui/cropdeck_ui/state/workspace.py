@@ -36,6 +36,7 @@ class OpenProject:
         self.project, self.places, self.jobs = project, places, jobs
         self.export: Job | None = None
         self.export_settings: ExportSettings | None = None
+        self.export_problem: str | None = None  # The one that the plan shows.
         self.spot_check: OpenCheck | None = None
         self.followed: dict[str, Any] = {}  # The viewer of the last job that followed, by its id.
         self.previews = Previews(project.catalog.video)

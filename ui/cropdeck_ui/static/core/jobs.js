@@ -46,7 +46,10 @@ export async function followJob(job) {
  * @returns {Promise<any>} the job's result, or null if it was cancelled. A failure is thrown.
  */
 export async function runJob(route, body = {}) {
-  const job = await followJob(await session.ask(route, body));
+  // Only Open is meant to end in another project.
+  const job = await (route === "open"
+    ? ask(route, body).then(followJob)
+    : session.unlessOutdated(session.ask(route, body).then(followJob)));
   if (job.failure) throw new Refusal(job.failure);
   return job.cancelled ? null : job.result;
 }

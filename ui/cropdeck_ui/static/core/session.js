@@ -68,10 +68,20 @@ class Session extends EventTarget {
    * @param {string} route
    * @param {object} body
    */
-  async ask(route, body = {}) {
+  ask(route, body = {}) {
     const { project } = this.state;
-    await this.editsAnswered;
-    return ask(route, { project, tab: browserTab, ...body });
+    return this.unlessOutdated(this.editsAnswered.then(() => ask(route, { project, tab: browserTab, ...body })));
+  }
+
+  /**
+   * A reply that comes once another project is open fails as a late request does, so that nothing acts on it.
+   * @template T
+   * @param {Promise<T>} awaited
+   */
+  async unlessOutdated(awaited) {
+    const [{ project }, reply] = [this.state, await awaited];
+    if (project !== this.state.project) throw new Outdated("A project was opened in the meantime.");
+    return reply;
   }
 
   /** Fetch what other tabs, a notebook or the forms have changed. */

@@ -123,10 +123,9 @@ export function formView() {
 
   const refresh = refresher(async () => {
     if (form && !isShown()) return;
-    const { project } = session.state;
     const next = await session.ask("export_form");
     // While changes are pending, this reply is out of date and would overwrite them.
-    if (project === session.state.project && !unanswered) show(next);
+    if (!unanswered) show(next);
   });
   const isShown = whenShown(goals, refresh);
   session.on("project", () => (form = undefined));

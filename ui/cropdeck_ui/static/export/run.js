@@ -6,6 +6,7 @@ import { allSaved } from "../core/commands.js";
 import { button, div, el, errorNote, note, whenShown } from "../core/dom.js";
 import { cancelJob, describeJob, followJob } from "../core/jobs.js";
 import { session } from "../core/session.js";
+import { toast } from "../core/toast.js";
 import { confirmIdentities } from "./confirm.js";
 
 /**
@@ -90,9 +91,7 @@ export function runView(checkForm) {
   const refresh = latestOnly(async () => {
     if ((status && !isShown()) || !session.online) return;
     try {
-      const asked = { project: session.state.project, folder: folder.value };
-      status = /** @type {Status} */ (await session.ask("export_status", asked));
-      if (asked.project !== session.state.project) return;
+      status = /** @type {Status} */ (await session.ask("export_status", { folder: folder.value }));
     } catch {
       return; // The session's poll reports a lost server, and brings another project.
     }
@@ -137,13 +136,14 @@ export function runView(checkForm) {
       const reply = await session.ask("export", { project, ...where, ...how });
       if (reply.question) return offerRetry(reply.question, "Replace it", { replace: true });
       clearOutcome();
-      const { result, failure } = await followJob(reply);
+      const { result, failure } = await session.unlessOutdated(followJob(reply));
       if (folder.value !== where.folder) return;
-      if (result?.unconfirmed) confirmIdentities(result.unconfirmed, () => run(how));
+      if (failure) toast("The export failed.", "warning");
+      else if (result?.unconfirmed) confirmIdentities(result.unconfirmed, () => run(how));
       else if (result?.question) offerRetry(result.question, "Overwrite them", { ...how, overwrite: true });
-      else if (!failure) typed = false; // The project now remembers this folder for the goal.
+      else typed = false; // The project now remembers this folder for the goal.
     } catch (error) {
-      refusal.replaceChildren(errorNote(error));
+      if (project === session.state.project) refusal.replaceChildren(errorNote(error));
     } finally {
       busy = false;
       refresh();

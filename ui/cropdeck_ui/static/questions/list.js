@@ -152,7 +152,7 @@ function inTurn(request) {
  * @param {-1 | 0 | 1} step
  */
 async function load(step) {
-  const [{ project, revision }, { reason, place }] = [session.state, questions];
+  const [{ revision }, { reason, place }] = [session.state, questions];
   let page = await session.ask("questions", { reason, place, step });
   // Answers raise new questions, so the user is told to stop only after a search for those.
   const wouldStop = !page.worthAnswering && questions.page?.worthAnswering;
@@ -160,7 +160,6 @@ async function load(step) {
     await searchQuestions();
     page = await session.ask("questions", { reason, place, step });
   }
-  if (project !== session.state.project) return;
   questions.page = { ...page, revision };
   clearTimeout(searchTimer);
   if (!page.complete) searchTimer = setTimeout(searchAgain, page.searchSeconds * 1000 * PAUSE_PER_SEARCH);

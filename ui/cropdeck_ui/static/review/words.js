@@ -54,13 +54,15 @@ export async function embeddedAtLeast(crops) {
 
 /** @param {(model: string) => unknown} use */
 export const modelButton = (use) =>
-  button("Model…", () => chooseModel(use), { title: "Choose the model that compares crops with words" });
+  button("Model…", () => chooseModel(use).catch((error) => session.report(error)), {
+    title: "Choose the model that compares crops with words",
+  });
 
 /** @param {(model: string) => unknown} use */
 async function chooseModel(use) {
   const input = el("input", { className: "cd-text", ariaLabel: "Model", spellcheck: false, required: true });
   // If the project's model cannot be used, another can still be named.
-  input.value = (await session.ask("words_model").catch(() => null))?.model ?? "";
+  input.value = (await session.unlessOutdated(session.ask("words_model").catch(() => null)))?.model ?? "";
   const submit = el("button", { className: "cd-button cd-primary" }, "Use");
   const form = el("form", { method: "dialog", onsubmit: () => use(input.value.trim()) }, div("cd-bar", input, submit));
   openDialog("The model for words", el("p", {}, HELP), form);
