@@ -105,6 +105,32 @@ def test_a_result_is_only_for_its_own_settings(project, tmp_path):
     assert "% wrong" not in card
 
 
+def test_a_result_follows_a_renamed_attribute_through_undo_and_redo(project):
+    def stands():
+        is_fresh = notice_of(project).code == "spot_check"
+        assert queries.has_spot_check(project) == queries.has_saved_settings(project, check) == is_fresh
+        return is_fresh
+
+    for name in ("coat", "hat"):
+        project.edit.add_attribute(name, ["dark", "light"])
+        project.edit.set_attribute(project.boxes.index[:100], name, "dark")
+    project.filter(attributes="coat=dark")
+    queries.save_settings(project.store, {"label_by": "coat"})
+    check = project.spot_check(10)
+    check.finish(wrong=[])
+    project.edit.rename_attribute("coat", "jacket")
+    assert stands()
+    project.spot_check(20).finish(wrong=[])
+    assert len(project.store.document("spot_checks")) == 1
+    for replay in (project.undo, project.redo):
+        replay()
+        assert stands()
+        assert "0 of 20 crops" in notice_of(project)
+    project.edit.rename_attribute("hat", "coat")
+    queries.save_settings(project.store, {"label_by": "coat"})
+    assert not stands()
+
+
 @pytest.mark.parametrize("fit", ["expand", "letterbox", "stretch", "window"])
 def test_the_page_cuts_a_clip_through_the_exports_windows(project, fit):
     check = project.spot_check(8, clip_length=5, size="96x200", fit=fit)

@@ -20,6 +20,7 @@ from cropdeck.project.saved.checked import claimed_frames, false_alarm_frames, u
 from cropdeck.project.saved.classes import class_names_of, taken_class_ids
 from cropdeck.project.saved.regions import regions_of
 from cropdeck.project.saved.settings import saved_settings
+from cropdeck.project.saved.spot_checks import saved_spot_checks
 from cropdeck.project.saved.subjects import passed_over
 from cropdeck.project.saved.unconfirmed import confirmed_identities
 from cropdeck.project.storage.database import is_project_file
@@ -27,8 +28,6 @@ from cropdeck.project.storage.decisions import Decided
 from cropdeck.project.storage.label_imports import detectors_of, label_import
 from cropdeck.project.storage.store import Store
 from cropdeck.project.tables import copy_kept
-
-SPOT_CHECKS = "spot_checks"
 
 
 def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> tuple[ExportInput, ExportSettings]:
@@ -41,7 +40,7 @@ def take_snapshot(store: Store, catalog: Catalog, goal: Goal | None = None) -> t
         require_strides(store, catalog, sorted(one for one in with_boxes if not entries[one].left_out))
         checked, unseen, false_alarms = claimed_frames(store), unseen_classes(store), false_alarm_frames(store)
         vouched = np.flatnonzero(store.columns["decided"] & Decided.KEEPING.value)
-        spot_checks, regions = store.document(SPOT_CHECKS, []), regions_of(store)
+        spot_checks, regions = saved_spot_checks(store), regions_of(store)
         class_ids = taken_class_ids(store)
         details = {
             one: VideoDetails(entry.name, entry.label, entry.metadata, tuple(detectors_of(store, one)))

@@ -16,12 +16,9 @@ from cropdeck.plan.frames import FramePlan, plan_export
 from cropdeck.plan.inputs import ExportInput
 from cropdeck.plan.plan import measured_plan
 from cropdeck.plan.settings import ExportSettings
-from cropdeck.project.output.snapshot import SPOT_CHECKS
+from cropdeck.project.saved.spot_checks import save_spot_check, slots_of
 from cropdeck.project.storage.store import Store
 from cropdeck.project.tables import boxes_table
-
-# The project keeps the latest result for each of this many sets of settings.
-_RESULTS_KEPT = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +41,7 @@ class SpotCheck:
 
     def __init__(self, store: Store, inputs: ExportInput, settings: ExportSettings, sampling: Sampling) -> None:
         plan = plan_export(inputs, settings)
-        self._store, self.population = store, Population.of(plan)
+        self._store, self.population, self.slots = store, Population.of(plan), slots_of(store)
         if plan.settings.needs_pixels:
             plan = measured_plan(inputs, settings)
         self.settings, self.unit, self.total = plan.settings, plan.settings.unit, len(plan.samples)
@@ -117,10 +114,7 @@ class SpotCheck:
             raise CropdeckError(f"No {self.unit} could be shown, so nothing was checked. Check that the video plays.")
         low, high = interval(wrong, checked, self.total)
         result = Result(population=self.population, total=self.total, checked=checked, wrong=wrong, low=low, high=high)
-        with self._store.step("Save the spot check", undoable=False) as step:
-            earlier = self._store.document(SPOT_CHECKS, [])
-            others = [one for one in earlier if one["population"]["settings"] != self.population.settings]
-            step.documents[SPOT_CHECKS] = [asdict(result), *others][:_RESULTS_KEPT]
+        save_spot_check(self._store, asdict(result), self.slots)
         return result
 
     def _is_edited(self, sample: int) -> bool:

@@ -8,24 +8,25 @@ import pandas as pd
 from cropdeck._util.options import Plain
 from cropdeck.boxes.table import NO_CLASS, NO_TRACK, corners_of
 from cropdeck.export.spot_check import content_settings
-from cropdeck.project.output.snapshot import SPOT_CHECKS
 from cropdeck.project.output.spot_check import SpotCheck
 from cropdeck.project.project import Project
 from cropdeck.project.queries.boxes import in_output
 from cropdeck.project.saved.settings import saved_settings
+from cropdeck.project.saved.spot_checks import saved_spot_checks, with_present_names
 
 PICTURES_OF_CLIP = 5
 
 
 def has_saved_settings(project: Project, check: SpotCheck) -> bool:
     """Whether the check was drawn with the settings that an export would have now."""
-    return content_settings(saved_settings(project.store), project.class_names) == check.population.settings
+    drawn_with = with_present_names(project.store, check.population.settings, check.slots)
+    return content_settings(saved_settings(project.store), project.class_names) == drawn_with
 
 
 def has_spot_check(project: Project) -> bool:
     """Whether one was finished with the settings that an export would have now."""
     with project.store.reading():
-        checked = [result["population"]["settings"] for result in project.store.document(SPOT_CHECKS, [])]
+        checked = [result["population"]["settings"] for result in saved_spot_checks(project.store)]
         return bool(checked) and content_settings(saved_settings(project.store), project.class_names) in checked
 
 
