@@ -1,5 +1,7 @@
 """Objects that are still in view where their tracks stop."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -83,7 +85,7 @@ def test_a_no_holds_from_the_other_side_of_the_gap_and_after_reopening(footage, 
         assert missed(project)["box"].tolist() == [box]
 
 
-def test_a_new_process_knows_what_was_followed_and_resumes_the_export(lacking, tmp_path, monkeypatch):
+def test_a_new_process_or_a_copy_knows_what_was_followed_and_resumes_the_export(lacking, tmp_path, monkeypatch):
     monkeypatch.setattr(following, "MAX_ENDS", 1)
     # Each region hides the ends of another track, so more are followed than a new process would choose.
     for top in (0, 80):
@@ -93,9 +95,18 @@ def test_a_new_process_knows_what_was_followed_and_resumes_the_export(lacking, t
     asked, settings = missed(lacking), {"layout": "yolo", "split_seconds": 0.2}
     assert len(asked) == 2
     count = lacking.export(tmp_path / "out", **settings).crops
-    with cropdeck.open(lacking.path) as project:
-        assert project.export(tmp_path / "out", **settings, resume=True).reused == count
-        assert missed(project)["text"].tolist() == asked["text"].tolist()
+    for path in (lacking.path, shutil.copy(lacking.path, tmp_path / "copy.cropdeck")):
+        with cropdeck.open(path) as project:
+            assert project.export(tmp_path / "out", **settings, resume=True).reused == count
+            assert missed(project)["text"].tolist() == asked["text"].tolist()
+
+
+def test_a_project_that_cannot_be_written_has_its_tracks_followed_too(lacking):
+    with lacking.store.file.transaction(write=False) as connection:
+        connection.execute("PRAGMA query_only = ON")
+    original = lacking.path.read_bytes()
+    assert missed(lacking)["track"].tolist() == [1, 2]
+    assert lacking.path.read_bytes() == original
 
 
 def test_no_box_is_added_where_a_person_has_been(lacking, footage):

@@ -75,6 +75,15 @@ def test_a_parked_car_is_only_asked_about_and_only_once(scene):
     assert boxes.isin(scene.boxes.index).all()
 
 
+@pytest.mark.parametrize("reason", ["recurring", "rare_class", "short_track"])
+def test_a_keep_says_that_it_is_an_object_whichever_question_it_answers(scene, reason):
+    """So the first two can share a bit. The third has its own, and acts alike."""
+    poster = spots(scene)["poster"]
+    scene.edit.dismiss(poster.box, reason)
+    assert list(spots(scene)) == ["parked"]
+    assert scene.suspects.query("track == @poster.track and reason in ('rare_class', 'short_track')").empty
+
+
 def test_an_edit_of_any_pass_ends_the_question_as_it_stood(scene):
     poster, found = spots(scene)["poster"], questions.latest_search(scene.store)
     scene.edit.move(scene.boxes.query("track <= 7 and track != @poster.track").index[0], (20, 20, 45, 60))

@@ -179,3 +179,21 @@ def test_a_gap_that_cannot_be_filled_is_not_asked_about(blank):
     assert "gap" in set(blank.suspects["reason"])
     blank.edit.reject(add_boxes(blank, walk([20], start=(500, 300), track=1)))
     assert "gap" not in set(blank.suspects["reason"])
+
+
+def test_the_questions_are_those_of_a_new_process_whichever_came_first(project):
+    """A few new boxes call for no analysis before a search, but one that follows changes the probabilities."""
+
+    def assert_as_when_reopened(listed):
+        with cropdeck.open(project.path) as reopened:
+            pd.testing.assert_frame_equal(listed(project), listed(reopened))
+
+    project.set_goal("classifier")  # So that nothing is followed.
+    project.analyze()
+    project.edit.draw(10, (50, 50, 120, 200), label=0)
+    asked(project)
+    assert_as_when_reopened(lambda one: one.suspects)
+    project.edit.draw(40, (50, 50, 120, 200), label=0)
+    asked(project)
+    project.analyze()
+    assert_as_when_reopened(asked)

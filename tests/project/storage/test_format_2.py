@@ -102,7 +102,7 @@ def test_a_join_by_its_clean_up_is_unconfirmed_also_when_it_is_redone(tmp_path, 
             while project.undo() != join:
                 pass
         with closing(sqlite3.connect(file)) as connection:
-            connection.execute("ALTER TABLE history DROP COLUMN kind")
+            connection.executescript("ALTER TABLE history DROP COLUMN kind; DROP TABLE followed_paths")
     # The file has no Clean up, so its one join is made to look like one: no answer goes with it.
     with closing(sqlite3.connect(file)) as connection, connection:
         connection.execute("PRAGMA user_version = 2")

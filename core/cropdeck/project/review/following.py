@@ -16,7 +16,7 @@ from cropdeck.errors import CancelledError, CropdeckError
 from cropdeck.project.appearance.embeddings import is_analyzed
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.review.batches import label_stride
-from cropdeck.project.review.sightings import End, followed_paths, save_paths
+from cropdeck.project.review.sightings import End, followed_paths, save_path
 from cropdeck.project.review.stakes import is_large_and_little_changed
 from cropdeck.project.saved.filtering import visible_ids
 from cropdeck.project.saved.settings import saved_goal
@@ -70,13 +70,12 @@ def follow_ends(store: Store, catalog: Catalog) -> None:
             try:
                 with closing(FrameCache(footage := catalog.video(video))) as frames:
                     for end in (one for one in ends if one.video == video):
-                        paths[end] = _path(frames, footage.fps, stride, end, ends[end], own)
+                        save_path(store, end, _path(frames, footage.fps, stride, end, ends[end], own))
                         stage.advance()
             except CancelledError:
                 raise
             except CropdeckError:  # The analysis says why a video cannot be read.
                 continue
-        save_paths(store)
     store.memo[_LAST] = now
 
 

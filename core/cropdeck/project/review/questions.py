@@ -16,6 +16,7 @@ from cropdeck._util.threads import one_blas_thread
 from cropdeck.boxes.groups import changes, picture_keys, track_keys_of
 from cropdeck.boxes.table import NO_TRACK, XYXY
 from cropdeck.project.appearance.embeddings import analyze, cached_embeddings, is_analyzed
+from cropdeck.project.appearance.footage import project_footage
 from cropdeck.project.appearance.similarity import gallery_of
 from cropdeck.project.catalog import Catalog
 from cropdeck.project.review.batches import boxes_by_video, is_shown, pictures_of, read_batch, video_groups
@@ -54,6 +55,7 @@ class Search:
     Attributes:
         seconds: How long the last look took.
         partial: Whether boxes were still to be analysed.
+        analysed: Whether an analysis came first.
         settings: All else that it depends on.
         evidence: By box id, a hash of what the box was like.
         drift: How many boxes have changed since everything was searched.
@@ -63,6 +65,7 @@ class Search:
     table: pd.DataFrame
     seconds: float
     partial: bool
+    analysed: bool
     notices: list[Notice]
     settings: object
     evidence: npt.NDArray[np.uint64]
@@ -88,7 +91,7 @@ def search(store: Store, catalog: Catalog, *, analyse: bool = False) -> Search:
     started, last = time.perf_counter(), latest_search(store)
     with store.reading() as columns:
         if last and _has_same_grounds(store, catalog, last) and not (last.partial and analyse):
-            if last.revision == store.revision:
+            if last.revision == store.revision and (last.analysed or not analyse):
                 return last
             changed = _changed(store, last)
             is_known = np.isin(columns["video"][changed], list(last.measured)).all()
@@ -100,7 +103,7 @@ def search(store: Store, catalog: Catalog, *, analyse: bool = False) -> Search:
         notices = analyze(store, catalog) if analyse and _needs_analysis(store) else []
         if analyse:
             follow_ends(store, catalog)
-    store.memo[_LATEST] = found = _search_all(store, catalog, notices)
+    store.memo[_LATEST] = found = _search_all(store, catalog, notices, analysed=analyse)
     return found
 
 
@@ -163,11 +166,11 @@ def proposal_about(store: Store, catalog: Catalog, box: int, reason: str) -> pd.
 
 
 @one_blas_thread()
-def _search_all(store: Store, catalog: Catalog, notices: list[Notice]) -> Search:
-    started, scorer = time.perf_counter(), shipped_scorer()
+def _search_all(store: Store, catalog: Catalog, notices: list[Notice], *, analysed: bool) -> Search:
+    started, scorer, settings = time.perf_counter(), shipped_scorer(), _settings(store, catalog)
     partial, embeddings = _needs_analysis(store) and not is_analyzed(store, catalog), cached_embeddings(store, catalog)
     with store.reading() as columns:
-        revision, settings, boxes = store.revision, _settings(store, catalog), boxes_by_video(columns, catalog)
+        revision, boxes = store.revision, boxes_by_video(columns, catalog)
         evidence, decisions = _evidence(columns, np.arange(len(columns))), decisions_of(store, visible_ids(store))
     # Two tracks that a person labelled differently may still be worth the question.
     decisions = decisions._replace(labels=decisions.labels[:0])
@@ -196,7 +199,7 @@ def _search_all(store: Store, catalog: Catalog, notices: list[Notice]) -> Search
     with store.reading():
         table = without_blocked_gaps(store, pd.concat(tables, ignore_index=True))
     seconds = time.perf_counter() - started
-    found = Search(revision, table, seconds, partial, notices, settings, evidence, 0, embeddings, measured)
+    found = Search(revision, table, seconds, partial, analysed, notices, settings, evidence, 0, embeddings, measured)
     return dataclasses.replace(found, table=_still_open(store, found))
 
 
@@ -262,7 +265,12 @@ def _has_same_grounds(store: Store, catalog: Catalog, found: Search) -> bool:
 
 
 def _settings(store: Store, catalog: Catalog) -> object:
-    return grounds_of(store), catalog.entries(), sum(map(len, followed_paths(store).copy().values()))
+    with store.reading() as columns:
+        settings = grounds_of(store), catalog.entries(), sum(map(len, followed_paths(store).values()))
+        if is_large_and_little_changed(columns, 0):
+            return settings  # The page analyses after every edit, and a new search would take too long.
+    chains = [one.chain() for one in project_footage(store, catalog, catalog.present()).values()]
+    return settings, cached_embeddings(store, catalog), chains
 
 
 def _evidence(columns: BoxColumns, ids: Ids) -> npt.NDArray[np.uint64]:

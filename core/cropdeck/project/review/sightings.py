@@ -1,19 +1,20 @@
 """What a project knows of objects that have no box: weak detections, followed paths, and proposals turned down."""
 
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
-from typing import Any, NamedTuple
+import json
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats
 from cropdeck.boxes.table import NO_BOX, XYXY
-from cropdeck.project.catalog import Catalog, entries_of
+from cropdeck.project.catalog import Catalog
 from cropdeck.project.saved.checked import checked_frames
 from cropdeck.project.saved.filtering import saved_filter
 from cropdeck.project.saved.regions import regions_of
-from cropdeck.project.storage.cache import PATHS, WEAK, cache_key, cached_files, read_cached, trim_cache, write_cached
+from cropdeck.project.storage.cache import WEAK, cache_key, cached_files, read_cached
+from cropdeck.project.storage.database import StorageError
 from cropdeck.project.storage.decisions import Decided, decide
 from cropdeck.project.storage.label_imports import detectors_of
 from cropdeck.project.storage.records import Ids
@@ -25,7 +26,7 @@ from cropdeck.repair.proposals.missed import Sightings
 REFUSED = "refused_boxes"
 _PLACE = ["video", "frame", *XYXY]
 PATH = ["frame", *XYXY, "strength"]
-_FOLLOWED = "followed paths"
+_UNSAVED = "unsaved paths"
 
 
 class End(NamedTuple):
@@ -40,45 +41,25 @@ class End(NamedTuple):
 
 def followed_paths(store: Store) -> dict[End, Floats]:
     """The rows of PATH from each end that has been followed. It only grows."""
-
-    def parse(saved: Mapping[str, Any]) -> dict[End, Floats]:
-        ends = [End._make([*map(int, row[:4]), tuple(row[4:])]) for row in saved["ends"].tolist()]
-        rows = zip(ends, saved["contents"].tolist(), np.split(saved["rows"], saved["stops"][:-1]), strict=True)
-        return {end: path for end, content, path in rows if contents.get(end.video) == content}
-
-    if _FOLLOWED not in store.memo:
-        contents = _contents(store)
-        store.memo.setdefault(_FOLLOWED, (store.file.path and read_cached(PATHS, _cache_name(store), parse)) or {})
-    paths: dict[End, Floats] = store.memo[_FOLLOWED]
-    return paths
+    paths = {}
+    with store.file.transaction(write=False) as connection, store.file.parsing():
+        for end, rows in connection.execute("SELECT track_end, path FROM followed_paths ORDER BY rowid"):
+            video, frame, box, direction, corners = json.loads(end)
+            paths[End(video, frame, box, direction, tuple(corners))] = np.frombuffer(rows, "<f8").reshape(-1, len(PATH))
+        return paths | dict(store.memo.get(_UNSAVED, {}))
 
 
-def save_paths(store: Store) -> None:
-    """Cache the paths.
+def save_path(store: Store, end: End, path: Floats) -> None:
+    """Keep a path in the project file, without a revision.
 
-    Which ends were followed depends on past edits, and another process must plan the same export.
+    Which ends were followed depends on past edits, and another process or a copy must plan the same export.
     """
-    if store.file.path and (paths := followed_paths(store).copy()):
-        contents = _contents(store)
-        arrays = {
-            "ends": np.array([[*end[:4], *end.corners] for end in paths], np.float64),
-            "contents": np.array([contents.get(end.video, "") for end in paths]),
-            "rows": np.vstack(list(paths.values())),
-            "stops": np.cumsum([len(rows) for rows in paths.values()]),
-        }
-        with suppress(OSError):  # The analysis has said so if the cache cannot be written.
-            write_cached(PATHS, _cache_name(store), arrays)
-            trim_cache(PATHS)
-
-
-def _cache_name(store: Store) -> str:
-    return f"{cache_key(str(store.file.path and store.file.path.resolve()))}.npz"
-
-
-def _contents(store: Store) -> dict[int, str]:
-    """Each video's fingerprint. The cache goes by the project's path, which another project may have had before."""
-    with store.reading():
-        return {video: entry.fingerprint for video, entry in enumerate(entries_of(store))}
+    try:
+        with store.file.transaction(write=True) as connection:
+            row = json.dumps(end), path.astype("<f8").tobytes()
+            connection.execute("INSERT OR IGNORE INTO followed_paths VALUES (?, ?)", row)
+    except StorageError:  # A read-only project has questions too.
+        store.memo[_UNSAVED] = store.memo.get(_UNSAVED, {}) | {end: path}
 
 
 def refuse(step: Step, new: pd.DataFrame) -> None:
@@ -108,7 +89,7 @@ def sightings_of(
     frames = columns["frame"][ids]
     ids = ids[(frames >= first) & (frames <= last) & ~columns["rejected"][ids] & (columns["decided"][ids] == 0)]
     weak = [(video, NO_BOX, rows) for video, rows in cached_weak(store, catalog, videos)]
-    paths = followed_paths(store).copy().items()
+    paths = followed_paths(store).items()
     paths_here = [(end.video, end.box, rows) for end, rows in paths if end.video in videos and _holds(store, end)]
     if not (len(ids) or weak or paths_here):
         return None

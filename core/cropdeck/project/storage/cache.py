@@ -30,7 +30,7 @@ MAX_CACHE_BYTES = 4_000_000_000
 # Raise this when the same file gives other pixels, so that nothing made from the old ones is found.
 _PIXELS_VERSION = 2
 # The kinds of file, each in a folder of its own.
-EMBEDDINGS, FOOTAGE, DETECTIONS, WEAK, PATHS = "appearance", "footage", "detections", "weak", "paths"
+EMBEDDINGS, FOOTAGE, DETECTIONS, WEAK = "appearance", "footage", "detections", "weak"
 
 
 def cache_folder(kind: str = EMBEDDINGS) -> Path:

@@ -71,7 +71,7 @@ def _to_format_2(connection: sqlite3.Connection) -> None:
 
 
 def _to_format_3(connection: sqlite3.Connection) -> None:
-    """Clean up's joins wait to be confirmed, each undo step has a kind, and documents have one shape each.
+    """Clean up's joins wait to be confirmed, undo steps have kinds, paths are kept, and documents have one shape each.
 
     An older release would also ignore the documents `cleaned` and `declined`, and the decision ALONE.
     """
@@ -79,6 +79,7 @@ def _to_format_3(connection: sqlite3.Connection) -> None:
     mark_automatic_joins(connection)
     convert_documents(connection)
     convert_indexes(connection)
+    connection.execute("CREATE TABLE followed_paths (track_end TEXT PRIMARY KEY, path BLOB NOT NULL)")
     connection.execute("ALTER TABLE history ADD COLUMN kind TEXT NOT NULL DEFAULT 'edit'")
     connection.execute("UPDATE history SET kind = 'clean_up' WHERE label = 'Clean up'")
     connection.execute(
