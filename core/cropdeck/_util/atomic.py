@@ -50,15 +50,14 @@ def explained_export_errors(out: Path) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def written_whole(path: Path, draft: Path | None = None, *, sync: bool = True) -> Iterator[BinaryIO]:
-    """A file that takes the name `path` only once it is complete and, with `sync`, on the disk."""
+def written_whole(path: Path, draft: Path | None = None) -> Iterator[BinaryIO]:
+    """A file that takes the name `path` only once it is complete and on the disk. Its folder must exist."""
     draft = draft or path.with_name(f".cropdeck-{secrets.token_hex(4)}.part")
     try:
         with new_file(draft) as file:
             yield file
             file.flush()
-            if sync:
-                os.fsync(file.fileno())
+            os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

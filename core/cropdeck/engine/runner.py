@@ -204,7 +204,7 @@ def _in_workers(
             if len(submitted) < 2 * pool.size:
                 pool.drain()
             wait([pending.future for pending in submitted], _POLL_S, FIRST_COMPLETED)
-            yield from _take_finished(submitted, stage)
+            yield from islice(_take_finished(submitted, stage), 1)  # The caller may be slow, and workers need tasks.
         pool.close()
         yield from _take_finished(submitted, stage)
 

@@ -136,13 +136,10 @@ class Packer:
 
 
 def _store(path: Path, chunks: Callable[[], Iterable[bytes]]) -> str:
-    """Write a file unless an earlier run left the same one, and return its sum.
-
-    Like a sample's own file, it does not wait for the disk, since a resume trusts only what it has compared.
-    """
+    """Write a file unless an earlier run left the same one, and return its sum."""
     if (found := file_sum(path)) and found == sum_of(chunks()):
         return found
-    with written_whole(path, sync=False) as file:
+    with written_whole(path) as file:
         return sum_of(chunk for chunk in chunks() if file.write(chunk))
 
 

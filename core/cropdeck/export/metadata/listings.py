@@ -1,6 +1,5 @@
 """The files that an export will have, and the tables and lists that describe its samples."""
 
-import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -34,9 +33,9 @@ from cropdeck.plan.sample_names import (
     label_file,
 )
 
-# Workers get no new tasks while a portion is written. So it is short, and results that have piled up come first.
+# Workers get no new tasks while a portion is written. So it is short.
 # A long export has longer tasks, and its portions grow so that there are more results than portions.
-_DRAFT_ROWS, _DRAFT_PORTIONS, _PAUSE_S = 5000, 32, 0.01
+_DRAFT_ROWS, _DRAFT_PORTIONS = 5000, 32
 
 
 def planned_files(plan: Plan) -> Iterator[str]:
@@ -100,15 +99,13 @@ class ManifestDraft:
     """
 
     def __init__(self, out: Path, plan: Plan) -> None:
-        self._out, self._plan, self._paused_until = out, plan, 0.0
+        self._out, self._plan = out, plan
         self._before: Callable[[Path], None] | None = None
         self._writing = self._written(np.arange(len(plan.samples)))
         self.packer: Packer | None = None
 
     def advance(self) -> None:
-        if time.monotonic() >= self._paused_until:
-            next(self._writing)
-            self._paused_until = time.monotonic() + _PAUSE_S
+        next(self._writing)
 
     def complete(self, made: Ints) -> None:
         """Write what the draft of these samples still lacks."""
