@@ -1,5 +1,7 @@
 """Indexing can be watched and cancelled, and its notices have levels."""
 
+import io
+import json
 import threading
 
 import numpy as np
@@ -10,7 +12,7 @@ from cropdeck._util.progress import Stage, in_threads, watching
 from cropdeck.errors import CancelledError
 from cropdeck.video import open_images, open_video
 from cropdeck.video.indexing import scan
-from cropdeck.video.indexing.index import unpack
+from cropdeck.video.indexing.index import VERSION, unpack
 from support.footage import encode, numbered
 from support.numbered import EXTRA_VIDEOS, VIDEOS
 
@@ -36,6 +38,16 @@ def test_a_note_about_the_codec_is_harmless_also_in_a_saved_index(tmp_path, monk
     assert [notice.plain() for notice in again.notices] == [notice.plain() for notice in video.notices]
     with again.reader() as reader:
         assert reader.read(2).number == 2
+
+
+def test_an_index_loads_as_earlier_releases_saved_it_and_never_when_it_is_damaged():
+    values = unpack(saved := open_video(numbered("h264.mp4")).saved_index())
+    arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    facts = json.dumps({name: values[name] for name in values.keys() - arrays.keys()} | {"version": VERSION})
+    np.savez_compressed(earlier := io.BytesIO(), **arrays, facts=np.frombuffer(facts.encode(), np.uint8))
+    np.testing.assert_equal(unpack(earlier.getvalue()), values)
+    for whole in (saved, earlier.getvalue()):
+        assert not any(unpack(whole[:end]) for end in range(0, len(whole) - 1, 7))
 
 
 @pytest.mark.parametrize("path", [*VIDEOS, *EXTRA_VIDEOS], ids=lambda path: path.name)

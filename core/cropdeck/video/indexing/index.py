@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -92,24 +93,24 @@ class FrameIndex:
 
 
 def pack(values: Mapping[str, Any]) -> bytes:
-    """The saved form of any index: its arrays and JSON values, by name."""
-    arrays: dict[str, Any] = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
-    facts = json.dumps({name: values[name] for name in values if name not in arrays} | {"version": VERSION})
-    saved = io.BytesIO()
-    # As np.savez_compressed, whose level takes several times as long for much the same size.
-    with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, array in (arrays | {"facts": np.frombuffer(facts.encode(), np.uint8)}).items():
-            with archive.open(f"{name}.npy", "w") as file:
-                np.save(file, array)
-    return saved.getvalue()
+    """The saved form of any index: a line of JSON, and then the bytes of the arrays that it lists."""
+    arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    facts = {name: values[name] for name in values if name not in arrays} | {"version": VERSION}
+    facts["arrays"] = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
+    return zlib.compress(b"".join([json.dumps(facts).encode(), b"\n", *map(np.ndarray.tobytes, arrays.values())]), 1)
 
 
 def unpack(saved: bytes) -> dict[str, Any] | None:
     """None if `saved` is damaged or from another version."""
     try:
-        with np.lib.npyio.NpzFile(io.BytesIO(saved), allow_pickle=False) as archive:
-            values: dict[str, Any] = dict(archive)
-        values |= json.loads(values.pop("facts").tobytes())
+        if saved.startswith(b"PK"):  # Earlier releases saved an .npz file, which is slow for short videos.
+            values: dict[str, Any] = dict(np.load(io.BytesIO(saved), allow_pickle=False))
+            values |= json.loads(values.pop("facts").tobytes())
+        else:
+            values = json.loads((content := io.BytesIO(zlib.decompress(saved))).readline())
+            for name, dtype, shape in values.pop("arrays"):
+                size = math.prod(shape) * np.dtype(dtype).itemsize
+                values[name] = np.frombuffer(bytearray(content.read(size)), dtype).reshape(shape)
         return values if values.pop("version") == VERSION else None
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, TypeError, ValueError):
         return None
