@@ -40,7 +40,7 @@ def video_sets(texts: FileNames, videos: Videos, read: Reader, *, loosely: bool 
     unnumbered: dict[Path, list[str]] = defaultdict(list)
     stated = {folder: video for folder, names in texts.items() if names and (video := stated_video(folder))}
     for folder, names in texts.items():
-        dataset, prefix = folder if folder in stated else _dataset_of(folder, videos), str(folder / "_")[:-1]
+        dataset, prefix = folder if folder in stated else _dataset_of(folder, videos), _prefix(folder)
         by_stem = defaultdict(list)
         for name in names:
             if parts := frame_name(name.rpartition(".")[0], loosely=loosely):
@@ -80,11 +80,17 @@ def image_sets(source: Path, names: FileNames, videos: Videos, read: Reader) -> 
     sets = []
     for video, frames in frames_by_video(matches).items():
         order = sorted(frames, key=frames.__getitem__)
-        paths, folders = [f"{files[at][0] / files[at][1]}" for at in order], {files[at][0] for at in order}
+        folders = {folder: _prefix(folder) for folder in {files[at][0] for at in order}}
+        paths = [folders[files[at][0]] + files[at][1] for at in order]
         found = FrameFiles(paths, [frames[at] for at in order], files[order[0]][0], Numbering(scheme="exact"))
         orphans = [name for folder, name in unmatched if folder in folders]
         sets.append(LabelSet(found.folder, partial(_read_images, read, found, orphans), owner=video))
     return sets
+
+
+def _prefix(folder: Path) -> str:
+    """What stands before a name in the path of a file in this folder. A Path for each of many files is slow."""
+    return str(folder / "_")[:-1]
 
 
 def _refuse_twins(unmatched: list[tuple[Path, str]], videos: Videos) -> None:

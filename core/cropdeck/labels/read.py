@@ -113,8 +113,9 @@ def renumbered(
     """Put labels on the frames that this stride and offset give. `is_settled` silences the hint about a stride."""
     numbering = dataclasses.replace(labels.numbering, vid_stride=vid_stride, frame_offset=frame_offset)
     label_frames = labels.boxes["label_frame"].to_numpy()
-    frames = numbering.frames(label_frames)
-    boxes = labels.boxes if np.array_equal(frames, labels.boxes["frame"]) else labels.boxes.assign(frame=frames)
+    frames, boxes = numbering.frames(label_frames), labels.boxes
+    if not np.array_equal(frames, boxes["frame"].to_numpy()):
+        boxes = boxes.assign(frame=frames)
     doubts = numbering.doubts(label_frames, target.frame_count, is_settled=is_settled)
     empty = f" {counted(len(labels.empty_frames), 'frame')} with an empty label file will be exported as background."
     notices = [

@@ -71,7 +71,7 @@ def read(files: FrameFiles, target: LabelTarget, report: ImportReport) -> Labels
     form = f"YOLO text, {counted(len(files.paths), 'file')}, starting with {files.paths[0]}"
     rows.report_format(form, f"{', '.join([shapes.columns, *extras.columns])}; as fractions of {size}")
     if not notes.class_names:
-        notes = read_root_notes(files.folder, boxes["class_id"].unique().tolist()) or notes
+        notes = read_root_notes(files.folder, np.unique(class_id[kept]).astype(int).tolist()) or notes
     report.note("classes", f"Class names: {notes.names_file or 'none found (classes.txt, obj.names or data.yaml)'}.")
     without_rows = np.flatnonzero(np.bincount(rows.file, minlength=len(files.paths)) == 0).tolist()
     empty = tuple(files.frames[at] for at in without_rows if _is_empty(files.paths[at]))

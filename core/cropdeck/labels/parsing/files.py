@@ -21,6 +21,7 @@ from cropdeck.labels.limits import MAX_SIDE_FILE_BYTES, check_file_size
 
 HEAD_BYTES = 16_384
 FILES_PER_STEP = 500
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 # An object, a list of lists, objects or strings, or a string that holds JSON. `[1, 2, 3, 4]` is a row of text.
 JSON_START = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|null)|"\[(?:\\n|\s)*[{\]])')
 SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
@@ -61,7 +62,7 @@ def size_of_file(path: Path) -> int:
 
 def read_bytes(path: str | Path) -> bytes:
     """Uses a bare descriptor, because making a file object takes longer than reading a small file."""
-    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    descriptor = os.open(path, _READ_FLAGS)
     try:
         content = os.read(descriptor, HEAD_BYTES)
         if not (more := os.read(descriptor, 1)):

@@ -77,7 +77,7 @@ class Rows:
 
     def share(self, rows: Mask) -> float:
         """The fraction of the kept rows that `rows` marks."""
-        return float(np.count_nonzero(rows & self.kept) / max(1, np.count_nonzero(self.kept)))
+        return int(np.count_nonzero(rows & self.kept)) / max(1, int(np.count_nonzero(self.kept)))
 
     def first(self, rows: Mask) -> int:
         """The first of these rows that is kept."""

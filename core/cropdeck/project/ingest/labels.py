@@ -64,7 +64,8 @@ def prepare(labels: Labels, entry: VideoEntry, *, name: str, signature: str, kin
     if kind != "frames" and not entry.frame_range:
         del hashes["frame"]  # A new stride or offset moves the same boxes, unless a range chooses among them by frame.
     class_ids, rows = np.unique(boxes["class_id"].to_numpy(), return_inverse=True)
-    named = pd.util.hash_array(np.array([repr(labels.class_names.get(one, one)) for one in class_ids.tolist()], object))
+    names = np.array([repr(labels.class_names.get(one, one)) for one in class_ids.tolist()], object)
+    named = pd.util.hash_array(names, categorize=False)
     record = LabelImport(
         name=printable(name),
         signature=signature,

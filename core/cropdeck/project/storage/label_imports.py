@@ -52,7 +52,7 @@ class LabelImport:
 
     def to_json(self) -> dict[str, Any]:
         lists = {"notices": [notice.plain() for notice in self.notices], "empty_frames": list(self.empty_frames)}
-        return dataclasses.asdict(self) | lists
+        return vars(self) | lists | {"numbering": dataclasses.asdict(self.numbering)}
 
 
 def label_import(store: Store, video_id: int) -> LabelImport | None:

@@ -62,7 +62,7 @@ def packed(names: Sequence[str]) -> np.dtype[np.void]:
 
 def new_fields(boxes: pd.DataFrame) -> dict[str, Any]:
     """The fields of new records, from a box table that has a `video` column. BASE defaults to the corners."""
-    fields = {name: boxes[name].to_numpy() for name in boxes.columns.intersection(FIELDS)}
+    fields = {str(name): column.to_numpy() for name, column in boxes.items() if name in FIELDS}
     bases = {base: fields[corner] for base, corner in zip(BASE, XYXY, strict=True)}
     return {"present": True, "label_frame": NO_LABEL_FRAME, **bases, **fields}
 
