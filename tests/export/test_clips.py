@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from cropdeck.boxes.table import box_table
+from cropdeck.engine import task
 from cropdeck.errors import CropdeckError
 from cropdeck.export import tasks
 from cropdeck.plan.clips import clip_window, find_clips
@@ -84,9 +85,10 @@ def test_clips_are_the_same_files_however_many_tasks_cut_them(export, tags, vide
     boxes, changes = tags(range(120), track=1), {"clip_length": 7, "clip_stride": 5, "clip_format": "npy"}
     plan = plan_export(ExportInput(boxes, {0: video}, {}), ExportSettings(size="native", pad=0, **changes))
     counts, files = [], []
-    for clips_per_task in (64, 1):
+    for clips_per_task in (1000, 1):
         monkeypatch.setattr(tasks, "_MIN_CLIPS", clips_per_task)
         monkeypatch.setattr(tasks, "CROPS_PER_TASK", 1)
+        monkeypatch.setattr(task, "_MIN_FRAMES_PER_TASK", 1000)
         export(boxes, **changes)
         counts.append(len(list(tasks.sample_tasks(plan, np.arange(len(plan.samples)), out, 0))))
         files.append({path: path.read_bytes() for path in out.glob("*/*.npy")})

@@ -82,6 +82,7 @@ class Demuxer:
             try:
                 # With a file object and no protocol allowed, a playlist cannot make FFmpeg open anything else.
                 options = {"protocol_whitelist": "none", "max_pixels": str(2 * MAX_PIXELS)}
+                options["skip_loop_filter"] = "all"  # Opening decodes a picture, and drops it.
                 container = av.open(file, "r", options=options, buffer_size=1 << 17)
                 self.container = handles.enter_context(container)
             except (*READ_ERRORS, ValueError) as error:
