@@ -78,3 +78,10 @@ def test_the_first_labels_keep_their_names_when_there_is_a_history_before_them(t
         assert project.undo() == "Import a"
         project.redo()
         assert project.boxes["class_name"].tolist() == ["car"]
+
+
+def test_a_class_that_comes_in_with_labels_never_takes_the_id_of_a_merged_one(project, tmp_path):
+    gone = project.edit.add_class("van")
+    project.edit.merge_classes("van", "car")
+    project.add(small_video(tmp_path / "b.avi"), write_yolo(tmp_path / "runs", "b", [0], ["tram"]))
+    assert project.boxes.query("class_name == 'tram'")["class_id"].tolist() == [gone + 1]

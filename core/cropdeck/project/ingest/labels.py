@@ -26,7 +26,7 @@ from cropdeck.project.ingest.merge import BoxMerger
 from cropdeck.project.ingest.stride import check_mergeable
 from cropdeck.project.saved.attributes import import_attributes
 from cropdeck.project.saved.checked import forget_marks
-from cropdeck.project.saved.classes import class_names_of, set_class_names
+from cropdeck.project.saved.classes import MERGED, class_names_of, set_class_names
 from cropdeck.project.storage.label_imports import Kind, LabelImport, detectors_of, label_import, set_detectors
 from cropdeck.project.storage.records import Ids
 from cropdeck.project.storage.step import Step
@@ -271,7 +271,8 @@ class ClassMerger:
         # With no box left there is nothing to clash with, so the new labels' ids and names hold.
         names, origins = (self._earlier_names, store.document(ORIGINS, {})) if staying.any() else ({}, {})
         in_use = pd.unique(store.columns["class_id"][staying]).tolist()
-        self._classes = ClassMap(names, origins, in_use, [*self._earlier_names, *incoming_ids])
+        taken = [*in_use, *store.document(MERGED, ())] if in_use else []
+        self._classes = ClassMap(names, origins, taken, [*self._earlier_names, *incoming_ids])
         # What an export calls the classes that have no name, or that came in without one.
         bare = unnamed_classes(origins) | {one: one for one in in_use if one not in names and one != NO_CLASS}
         self._stand_ins = {class_label(number, {}): one for number, one in bare.items()}
