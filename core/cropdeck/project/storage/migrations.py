@@ -87,7 +87,7 @@ def _to_format_3(connection: sqlite3.Connection) -> None:
     )
 
 
-# Format 2 is released too. Once a format is, leave its function as it is, and add one for the next.
+# Formats 2 and 3 are released too. Once a format is, leave its function as it is, and add one for the next.
 UPGRADES = [_to_format_2, _to_format_3]
 FORMAT_VERSION = 1 + len(UPGRADES)
 
