@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cropdeck._util import threads
+from cropdeck._util.arrays import parts
 from cropdeck._util.progress import Stage
 from cropdeck._util.vectors import unit
 from cropdeck.boxes.table import NO_TRACK, XYXY
@@ -194,3 +196,25 @@ def test_a_brief_doubted_track_is_a_stray_unless_somebody_labelled_it():
     labelled = np.array([[boxes.index[boxes["thing"] == 5][0], 1, 1]])
     after, _ = cleaned(boxes, embeddings, Decisions(labels=labelled))
     assert sorted(set(after["thing"])) == [0, 1, 2, 5]
+
+
+def test_neither_parts_nor_threads_change_the_result(monkeypatch):
+    tables = passes([*range(12), *range(12)], lanes=6)
+    with_gaps = [table[table["frame"] % 20 != 7] for table in tables]
+    boxes, embeddings = scene([*with_gaps, tables[3][10:20].assign(track=NO_TRACK)], np.random.default_rng(0))
+
+    def result(count):
+        monkeypatch.setattr(threads, "THREADS", count)
+        after, plan = cleaned(boxes.assign(track=NO_TRACK, identity=0), embeddings)
+        assert all(plan.counts[fix] for fix in ("link", "doubles", "gaps"))
+        return after, questions(boxes, embeddings)[["box", "reason", "chance"]]
+
+    whole = result(1)
+    monkeypatch.setattr(parts, "__defaults__", (300,))
+    monkeypatch.setattr("cropdeck.tracks.overlap.ROWS_AT_ONCE", 100)
+    alone, together = result(1), result(4)
+
+    assert len(alone[1]) > 0
+    pd.testing.assert_frame_equal(alone[0], whole[0])
+    for one, other in zip(alone, together, strict=True):
+        pd.testing.assert_frame_equal(one, other, check_exact=True)

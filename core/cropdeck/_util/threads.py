@@ -1,8 +1,9 @@
-"""Reading ahead on a thread, and limiting the threads of linear algebra."""
+"""Reading ahead on a thread, array work on several, and limiting the threads of linear algebra."""
 
+import os
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -11,6 +12,10 @@ from typing import TypeVar
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
+R = TypeVar("R")
+
+# More would gain little, and each keeps about 100 MB that it has used.
+THREADS = min(os.cpu_count() or 1, 4)
 
 _lock, _limit = threading.Lock(), ExitStack()
 _users = 0
@@ -37,6 +42,19 @@ def read_ahead(items: Generator[T], depth: int, stop: threading.Event | None = N
             stop.set()
         worker.shutdown(cancel_futures=True)
         items.close()
+
+
+def side_by_side(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """The result for each item, in order. It is for work on large arrays, during which NumPy lets other threads run."""
+    if min(len(items), THREADS) < 2:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(THREADS, "cropdeck-arrays") as pool:
+        return list(pool.map(work, items))
+
+
+def at_once(*jobs: Callable[[], R]) -> list[R]:
+    """As `side_by_side`, for jobs that differ."""
+    return side_by_side(lambda job: job(), jobs)
 
 
 @contextmanager

@@ -63,8 +63,7 @@ class Calibration:
         # Nothing is known to be one object across a cut or a long pause.
         scene, (before, after) = tracklets.scene, tracklets.links
         tracklets = tracklets.cut_before(after[scene.is_break(before, after)])
-        order = np.argsort(tracklets.place[looks.rows])
-        whitening = Whitening.learn(looks.reduced[order], looks.weights[order], tracklets.owner[looks.rows[order]])
+        whitening = Whitening.learn(looks.reduced, looks.weights, tracklets.owner[looks.rows])
         contrast, misses = _contrast(tracklets, looks, whitening(looks.reduced)), _misses(tracklets)
         # In a closed scene, the count stays near its peak, and tracks end at the picture's edge only by chance.
         peak, at_edge = max(tracklets.usual_count, 1), np.mean(scene.margin < 0.1)

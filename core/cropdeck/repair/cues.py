@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import Floats, Ints
+from cropdeck._util.arrays import Floats, Ints, parts
+from cropdeck._util.threads import side_by_side
 from cropdeck._util.vectors import Vectors, unit
 from cropdeck.boxes.table import NO_TRACK
 from cropdeck.repair.calibration import Calibration, Looks
+from cropdeck.repair.embeddings import VECTORS_AT_ONCE
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.scene import Points
 from cropdeck.repair.scorer import Cues
@@ -45,11 +47,23 @@ class CueReader:
         self._cut_number, self._cut_chance = np.full((2, len(tracklets.scene) + 1), -1), np.append(cuts.chance, 0)
         self._cut_number[0, rows[:, 0]] = self._cut_number[1, rows[:, 1]] = np.arange(len(rows))
         order = np.argsort(tracklets.place[looks.rows])
-        self._places, weights = tracklets.place[looks.rows[order]], looks.weights[order, None]
+        self._places = tracklets.place[looks.rows[order]]
+        # These are worked out now, or each thread that reads cues would do it.
+        self._spacing, self._confidence, self._classes = (
+            tracklets.scene.spacing,
+            tracklets.confidence,
+            tracklets.classes,
+        )
         # Running sums in tracklet order give any stretch's sum at once. The last column sums the weights.
-        vectors = np.hstack([calibration.whitening(looks.reduced[order]) * weights, weights])
-        self._sums = np.zeros((len(order) + 1, vectors.shape[1]))
-        np.cumsum(vectors, axis=0, out=self._sums[1:])
+        self._sums = np.zeros((len(order) + 1, calibration.whitening.width + 1))
+
+        def weigh(part: slice) -> None:
+            sums, weights = self._sums[1:][part], looks.weights[order[part], None]
+            sums[:, :-1], sums[:, -1:] = calibration.whitening(looks.reduced[order[part]]) * weights, weights
+
+        side_by_side(weigh, parts(len(order), 4 * VECTORS_AT_ONCE))
+        for part in parts(len(order), 1000):
+            np.cumsum(sums := self._sums[part.start : part.stop + 1], axis=0, out=sums)
 
     def read(self, before: Ints, after: Ints) -> Cues:
         """The cues of each junction. A side's own are named `longer_` or `shorter_`, so time may run either way."""
@@ -59,16 +73,16 @@ class CueReader:
             side |= {
                 "boxes": np.log1p(self.tracklets.beyond(rows, direction)),
                 "confidence": scene.confidence_rank[rows],
-                "mean_confidence": self.tracklets.confidence[self.tracklets.owner[rows]],
+                "mean_confidence": self._confidence[self.tracklets.owner[rows]],
                 "occlusion": scene.occlusion[rows],
                 "margin": np.log(scene.margin[rows].clip(max=3) + 0.1),
-                "spacing": np.log(scene.spacing[rows].clip(0.05, 20)),
+                "spacing": np.log(self._spacing[rows].clip(0.05, 20)),
             }
         is_longer = sides[0]["boxes"] >= sides[1]["boxes"]
         for name in sides[0]:
             cues[f"longer_{name}"] = np.where(is_longer, sides[0][name], sides[1][name])
             cues[f"shorter_{name}"] = np.where(is_longer, sides[1][name], sides[0][name])
-        classes, owner = self.tracklets.classes, self.tracklets.owner
+        classes, owner = self._classes, self.tracklets.owner
         has_ids = (scene.given[before] != NO_TRACK) & (scene.given[after] != NO_TRACK)
         cuts = self._cut_number[0, before], self._cut_number[1, after]
         return cues | {
@@ -89,12 +103,13 @@ class CueReader:
             (scene.scale[before] + scene.scale[after]) / 2,
         )
         usual_move, usual_miss, usual_width, usual_height = self.calibration.usual(gap)
-        size, move = (scene.size[before] + scene.size[after]) / 2, scene.centre[after] - scene.centre[before]
+        sizes = scene.size.take([before, after], axis=0)
+        size, move = (sizes[0] + sizes[1]) / 2, scene.centre[after] - scene.centre[before]
 
         def log_sizes(distance: Points) -> Floats:
             return np.asarray(np.log(np.abs(distance) / scale + 0.03))
 
-        change = np.log(np.abs(np.log(scene.size[after] / scene.size[before])) + 0.02)
+        change = np.log(np.abs(np.log(sizes[1] / sizes[0])) + 0.02)
         cues = {
             "gap": np.log(gap),
             "seconds": np.log(gap * scene.period),
@@ -134,7 +149,8 @@ class CueReader:
             weights = early_weight[early_at], late_weight[late_at]
             seen = np.flatnonzero(np.minimum(*weights) > 0)
             level, least = np.zeros(len(before)), np.minimum(*weights)
-            level[seen] = contrast.level(np.einsum("ij,ij->i", early[early_at[seen]], late[late_at[seen]])) - 0.5
+            alike = np.einsum("ij,ij->i", early.take(early_at[seen], axis=0), late.take(late_at[seen], axis=0))
+            level[seen] = contrast.level(alike) - 0.5
             cues[f"{name}_likeness"] = level
             cues[f"{name}_evidence"] = level * max(contrast.separation, 0) * np.sqrt(least / (least + 1))
             if name != "near":
@@ -152,5 +168,5 @@ class CueReader:
         low = np.searchsorted(self._places, np.minimum(place, end))
         high = np.searchsorted(self._places, np.maximum(place, end), side="right")
         low, high = (low, np.minimum(high, low + count)) if direction > 0 else (np.maximum(low, high - count), high)
-        sums = (self._sums[high] - self._sums[low]).astype(np.float32)
+        sums = (self._sums.take(high, axis=0) - self._sums.take(low, axis=0)).astype(np.float32)
         return unit(sums[:, :-1]), sums[:, -1].astype(np.float64)

@@ -9,11 +9,14 @@ import numpy.typing as npt
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, evenly, parts
+from cropdeck._util.threads import one_blas_thread, side_by_side
 from cropdeck._util.vectors import Vectors, sum_by
 from cropdeck.boxes.groups import distinct_pairs, group_numbers, pair_keys, places_in_runs
 from cropdeck.repair.parameters import PARAMETERS
 
 _LEAF_SIZE, _TREES = 2000, 3
+# So many fit in a core's cache. BLAS takes rows by the dozen, so a multiple of that rounds as one product would.
+VECTORS_AT_ONCE = 2520
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +31,18 @@ class Embeddings:
         rows = np.searchsorted(self.ids, ids)
         return np.where(np.append(self.ids, -1)[rows] == ids, rows, -1)
 
+    @one_blas_thread()
     def reduced(self, rows: Ints) -> Vectors:
         """These rows' principal components, in units of the mean vector's length."""
         mean, axes = self._principal_axes
         result = np.empty((len(rows), axes.shape[1]), np.float32)
+
+        def project(some: Ints) -> Vectors:
+            return np.asarray(np.subtract(self.vectors[some], mean, dtype=np.float32) @ axes)
+
         for part in parts(len(rows)):
-            result[part] = (self.vectors[rows[part]].astype(np.float32) - mean) @ axes
+            pieces = [rows[part][piece] for piece in parts(len(rows[part]), VECTORS_AT_ONCE)]
+            np.concatenate(side_by_side(project, pieces), out=result[part])
         return result
 
     @cached_property
@@ -63,10 +72,11 @@ class Whitening:
 
     @classmethod
     def learn(cls, vectors: Vectors, weights: Floats, tracks: Ints) -> Self:
-        """Fit it to reduced embeddings, in which the rows of one track are together."""
+        """Fit it to reduced embeddings, in which the rows of one track are in order of time."""
         from scipy.linalg import eigh
 
-        rows, width = sample_in_runs(np.flatnonzero(weights > weight_of(np.array(0.3)))), vectors.shape[1]
+        rows = np.argsort(tracks, kind="stable")
+        rows, width = sample_in_runs(rows[weights[rows] > weight_of(np.array(0.3))]), vectors.shape[1]
         if len(rows) < 2:
             return cls(np.zeros(width, np.float32), np.eye(width, dtype=np.float32), PARAMETERS.least_difference)
         data, weights = vectors[rows], weights[rows]

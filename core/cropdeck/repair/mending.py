@@ -67,7 +67,7 @@ class Mending:
             stage.advance(next(shares, 0))
             return self._join(min(reach, longest), needed, kind)
 
-        given, set_aside = self.scene, self._set_aside_given(whole)
+        given, set_aside = pd.Series(self.scene.given, self.scene.ids), self._set_aside_given(whole)
         for reach, needed in ((1, demands[0]), (2, demands[0]), (4, demands[1])):
             join(reach, needed, "link")
         self._calibrate()
@@ -141,11 +141,11 @@ class Mending:
             self.tracklets = Tracklets(loose, self.tracklets.cut_before(links[:, 1]).owner)
         return scene.ids[links]
 
-    def _restore_given(self, given: Scene, links: Ints, reach: int) -> None:
+    def _restore_given(self, given: "pd.Series[int]", links: Ints, reach: int) -> None:
         """Make the tracker's `links` again wherever they still fit, unless they are surely wrong."""
         if not len(links):
             return
-        scene = dataclasses.replace(self.scene, given=given.given[given.rows_of(self.scene.ids)])
+        scene = dataclasses.replace(self.scene, given=given.loc[pd.Index(self.scene.ids)].to_numpy(np.int64))
         self.tracklets, rows = Tracklets(scene, self.tracklets.owner), scene.rows_of(links)
         before, after = rows[(rows != NO_ROW).all(axis=1)].T
         # A tracker knows nothing of cuts.
@@ -291,6 +291,7 @@ class Mending:
         if gone.any() and not gone.all():
             kept = np.flatnonzero(~gone)
             self.tracklets = Tracklets(scene.take(kept), self.tracklets.owner[kept])
+            self._proposed = None  # It holds on to the old scene.
             self.looks = self.looks.take(kept, self.scene)
         return len(np.unique(stretch[gone[rows]]))
 

@@ -80,12 +80,13 @@ class Plan:
         # A track that came with two boxes on a frame cannot be cut into parts that follow each other.
         is_whole |= pd.Index(group_numbers(groups, scene.step)).duplicated()
         mending = Mending(scene, groups, self._embeddings, self._constraints(scene, identity), self._scorer)
-        mending.run(self._fixes, scene.ids[is_whole], stage)
+        whole, known = scene.ids[is_whole], pd.DataFrame({"old": given.given, "identity": identity}, given.ids)
+        del given, scene  # They are large, and mending makes its own as it rejects boxes.
+        mending.run(self._fixes, whole, stage)
         for fix, pairs in mending.rejected.items():
             self._note(fix, *pairs.T)
             self.rejected = np.r_[self.rejected, pairs[:, 0]]
-        rows = given.rows_of(mending.scene.ids)
-        self._finish_batch(batch, mending, given.given[rows], identity[rows])
+        self._finish_batch(batch, mending, *known.loc[pd.Index(mending.scene.ids)].to_numpy().T)
 
     def finish(self) -> None:
         """Give one identity to the tracks of an object that returns."""

@@ -10,11 +10,12 @@ import numpy.typing as npt
 import pandas as pd
 
 from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask
+from cropdeck._util.threads import side_by_side
 from cropdeck.boxes.geometry import sizes
 from cropdeck.boxes.groups import changes, group_numbers, picture_keys
 from cropdeck.boxes.table import NO_TRACK, Origin, corners_of
 from cropdeck.repair.parameters import PARAMETERS
-from cropdeck.tracks.overlap import occlusion_of
+from cropdeck.tracks.overlap import occlusion_of, whole_frames
 
 Points = npt.NDArray[np.complex128]
 
@@ -93,7 +94,7 @@ class Scene:
     def take(self, rows: Ints) -> Self:
         """Only these rows, which ascend. The others no longer cover anything."""
         names = [field.name for field in dataclasses.fields(self) if field.name != "period"]
-        columns = {name: getattr(self, name)[rows] for name in names}
+        columns = {name: getattr(self, name).take(rows, axis=0) for name in names}
         columns["occlusion"] = occlusion_of(columns["step"], columns["corners"])
         return dataclasses.replace(self, **columns)
 
@@ -136,8 +137,12 @@ class Scene:
 
         # A tree cannot divide equal points.
         points = np.column_stack([self.step * FAR, self.centre.real + np.arange(len(self)) * 1e-9, self.centre.imag])
-        found = np.asarray(KDTree(points, balanced_tree=False).query(points, [2], distance_upper_bound=FAR / 2)[1])
-        return np.where(found[:, 0] < len(self), found[:, 0], NO_ROW)
+
+        def within(rows: Ints) -> Ints:
+            found = KDTree(some := points[rows], balanced_tree=False).query(some, [2], distance_upper_bound=FAR / 2)[1]
+            return np.append(rows, NO_ROW)[np.ravel(found)]
+
+        return np.concatenate(side_by_side(within, whole_frames(self.step)))
 
     @cached_property
     def spacing(self) -> Floats:

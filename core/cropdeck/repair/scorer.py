@@ -24,9 +24,12 @@ class Network(NamedTuple):
 
     def __call__(self, matrix: npt.NDArray[np.float32]) -> Floats:
         low, high = self.limits
-        values = (matrix.clip(low, high) - (low + high) / 2) / np.maximum(high - low, 1e-6)
+        values = matrix.clip(low, high)
+        values -= (low + high) / 2
+        values /= np.maximum(high - low, 1e-6)
         for layer in self.layers[:-1]:
-            values = np.maximum(values @ layer[:-1] + layer[-1], 0)
+            values = values @ layer[:-1]
+            np.maximum(np.add(values, layer[-1], out=values), 0, out=values)
         return np.asarray(values @ self.layers[-1][:-1, 0] + self.layers[-1][-1, 0], np.float64)
 
 

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask, evenly
+from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask, evenly, parts
+from cropdeck._util.threads import side_by_side
 from cropdeck.boxes.groups import changes, commonest, group_numbers
 from cropdeck.repair.parameters import PARAMETERS
 from cropdeck.repair.scene import Points, Scene
@@ -32,7 +33,8 @@ class Tracklets:
 
     def __init__(self, scene: Scene, groups: Ints) -> None:
         self.scene, self.owner = scene, group_numbers(groups)
-        self.order = np.argsort(self.owner, kind="stable")
+        # Numbers of 16 bits are sorted several times faster.
+        self.order = np.argsort(self.owner.astype(np.min_scalar_type(self.owner.max(initial=0))), kind="stable")
         self.place = np.empty_like(self.order)
         self.place[self.order] = np.arange(len(scene))
         self.length = np.bincount(self.owner)
@@ -108,8 +110,12 @@ class Tracklets:
 
     def motion(self, rows: Ints, direction: Direction, span: int) -> Motion:
         """Fitted to the boxes from each row on in that direction, with weights that fade over `span` steps."""
-        scene, (at, rows) = self.scene, pd.factorize(rows)
-        beyond = self.beyond(rows, direction)
+        at, rows = pd.factorize(rows)
+        fits = side_by_side(lambda part: self._fit(rows[part], direction, span), parts(len(rows)))
+        return Motion._make(np.concatenate(values).take(at, axis=0) for values in zip(*fits, strict=True))
+
+    def _fit(self, rows: Ints, direction: Direction, span: int) -> Motion:
+        scene, beyond = self.scene, self.beyond(rows, direction)
         offsets = np.unique(np.rint(np.linspace(0, 1, 9) ** 1.5 * 2 * span).astype(np.int64))
         offsets = offsets[offsets <= beyond.max(initial=0), None]
         others = self.order[self.place[rows] + direction * np.minimum(offsets, beyond)]
@@ -121,8 +127,8 @@ class Tracklets:
         centres, mean_time = scene.centre[others], (weights * time).sum(axis=0)
         leverage = weights * (time - mean_time)
         velocity = (leverage * centres).sum(axis=0) / ((leverage * time).sum(axis=0) + 0.01)
-        centre = (weights * centres).sum(axis=0) - velocity * mean_time
-        return Motion(centre[at], velocity[at], np.log(np.einsum("kn,knd->nd", weights, scene.size[others]))[at])
+        centre, sizes = (weights * centres).sum(axis=0) - velocity * mean_time, scene.size.take(others, axis=0)
+        return Motion(centre, velocity, np.log([(weights * sizes[..., side]).sum(axis=0) for side in (0, 1)]).T)
 
     def least_miss(self, before: Ints, after: Ints) -> Floats:
         """By how many box sizes a junction misses, whether it stood still or kept either side's velocity."""

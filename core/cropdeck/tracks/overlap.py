@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import NO_ROW, Floats, Ints
+from cropdeck._util.threads import side_by_side
 from cropdeck.boxes.geometry import iou, shared_area, sizes
 from cropdeck.boxes.groups import changes
 
@@ -15,18 +16,24 @@ MIN_IOU = 0.5
 
 def overlapping_pairs(frame_keys: Ints, corners: Floats) -> tuple[Ints, Ints]:
     """The pairs of rows that have the same number in `frame_keys` and share some area. A pair may be listed twice."""
-    order = np.lexsort((corners[:, 0], frame_keys))
+    order = np.argsort(frame_keys, kind="stable")
     frame_key = np.cumsum(changes(frame_keys[order]), dtype=np.int64)
     crowded = np.bincount(frame_key)[frame_key] >= CROWD
     crowds = np.split(order[crowded], np.flatnonzero(changes(frame_key[crowded])))[1:]
     order, frame_key = order[~crowded], frame_key[~crowded]
-    parts = np.searchsorted(frame_key, frame_key[ROWS_AT_ONCE::ROWS_AT_ONCE])
-    found = [
-        rows[_sweep(numbers, corners[rows])]
-        for rows, numbers in zip(np.split(order, parts), np.split(frame_key, parts), strict=True)
-    ]
-    first, second = np.hstack(found + [rows[_nearest(corners[rows])] for rows in crowds])
+
+    def pairs_among(rows: Ints) -> Ints:
+        rows = rows[np.lexsort((corners[rows, 0], frame_keys[rows]))]
+        keys, some = frame_keys[rows], corners.take(rows, axis=0)
+        return rows[_nearest(some) if len(rows) >= CROWD and keys[0] == keys[-1] else _sweep(keys, some)]
+
+    first, second = np.hstack(side_by_side(pairs_among, [order[rows] for rows in whole_frames(frame_key)] + crowds))
     return first, second
+
+
+def whole_frames(frame_keys: Ints) -> list[Ints]:
+    """The rows of ascending keys, in parts of about ROWS_AT_ONCE that divide no frame."""
+    return np.split(np.arange(len(frame_keys)), np.searchsorted(frame_keys, frame_keys[ROWS_AT_ONCE::ROWS_AT_ONCE]))
 
 
 def touching_pairs(keys: Ints, corners: Floats, other_keys: Ints, others: Floats) -> tuple[Ints, Ints]:
@@ -45,7 +52,7 @@ def occlusion_of(frame_keys: Ints, corners: Floats, classes: Ints | None = None,
     """
     first, second = overlapping_pairs(frame_keys, corners)
     under, over = np.concatenate([first, second]), np.concatenate([second, first])
-    shares = np.tile(shared_area(corners[first], corners[second]), 2)
+    shares = np.tile(shared_area(*corners.take([first, second], axis=0)), 2)
     shares = shares / np.maximum(sizes(corners).prod(axis=1), 1e-9)[under]
     if classes is not None:
         rows = np.flatnonzero(classes[under] != classes[over])
@@ -65,7 +72,7 @@ def _sweep(frame_key: Ints, corners: Floats) -> Ints:
         offset += 1
         rows = rows[rows + offset < len(frame_key)]
         rows = rows[(frame_key[rows + offset] == frame_key[rows]) & (corners[rows + offset, 0] < corners[rows, 2])]
-        touching = rows[shared_area(corners[rows], corners[rows + offset]) > 0]
+        touching = rows[shared_area(*corners.take([rows, rows + offset], axis=0)) > 0]
         found.append(np.stack([touching, touching + offset]))
         partners[touching] += 1
         rows = rows[partners[rows] < MAX_PARTNERS]

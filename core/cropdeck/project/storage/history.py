@@ -13,8 +13,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cropdeck.project.storage.records import FIELDS, Ids, Records, packed
-from cropdeck.project.storage.step import Step, differs
+from cropdeck.project.storage.records import FIELDS, RECORD, Ids, Records, packed
+from cropdeck.project.storage.step import Step
 
 Documents = dict[str, Any]
 # What code needs to know of a step, whose label is only for people. An import brings in or renumbers boxes.
@@ -85,7 +85,8 @@ def finish_entry(
 
 
 def add_boxes(connection: sqlite3.Connection, entry: int, ids: Ids, before: Records, after: Records) -> None:
-    names = [name for name in FIELDS if differs(before[name], after[name]).any()]
+    changed = (before.view(np.uint8) ^ after.view(np.uint8)).reshape(len(ids), -1).max(axis=0).view(RECORD)
+    names = [name for name in FIELDS if any(changed[name].tobytes())]
     sides = [records[names].astype(packed(names)).tobytes() for records in (before, after)]
     row = entry, ",".join(names), ids.astype("<i8").tobytes(), *sides
     connection.execute("INSERT INTO history_boxes VALUES (?, ?, ?, ?, ?)", row)

@@ -149,7 +149,7 @@ class Step:
         moves = [(ids, values) for ids, values in self._changes if values.keys() & _PLACE]
         if not moves:
             return
-        ids = np.unique(np.concatenate([ids for ids, _ in moves]))
+        ids = np.flatnonzero(self.named(*_PLACE))
         before = self.columns.records(ids, _PLACE)
         after = before.copy()
         for changed, values in moves:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import Floats, Ints, parts
+from cropdeck._util.threads import side_by_side
 from cropdeck.boxes.geometry import iou, share_inside
 from cropdeck.boxes.groups import picture_keys
 from cropdeck.boxes.table import XYXY, Origin, corners_of
@@ -60,11 +61,13 @@ def propose_fills(
     wanted[new[overlap > np.where(is_real, PARAMETERS.hidden_share, PARAMETERS.double_iou)]] = False
     kept, gap = np.unique(boxes["gap"][wanted], return_inverse=True)
     gaps = Gaps(tracklets, before[kept], after[kept], boxes[wanted].assign(gap=gap).reset_index(drop=True))
-    covered, odds = np.bincount(gap, covered[wanted]) / np.bincount(gap), np.zeros(len(kept))
-    for part in parts(len(kept)):
+    covered = np.bincount(gap, covered[wanted]) / np.bincount(gap)
+
+    def log_odds(part: slice) -> Floats:
         cues = reader.read(gaps.before[part], gaps.after[part]) | {"covered": covered[part]}
-        odds[part] = scorer.log_odds("fill", cues, (gaps, part))
-    return gaps, probability(odds)
+        return scorer.log_odds("fill", cues, (gaps, part))
+
+    return gaps, probability(np.concatenate(side_by_side(log_odds, parts(len(kept)))))
 
 
 def _boxes_across(

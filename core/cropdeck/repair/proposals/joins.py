@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask, parts
-from cropdeck.boxes.groups import distinct_pairs, pair_keys
+from cropdeck._util.threads import at_once, side_by_side
+from cropdeck.boxes.groups import distinct_pairs, group_numbers, pair_keys
 from cropdeck.boxes.table import NO_TRACK
 from cropdeck.repair.calibration import Calibration
 from cropdeck.repair.cues import CueReader, Junctions
@@ -46,25 +47,26 @@ def propose_joins(
     allowed = gap <= np.maximum(3 * shorter, scene.steps(PARAMETERS.context_s, 3))
     allowed[allowed] = rules.allow(tracklets.owner[before[allowed]], tracklets.owner[after[allowed]])
     before, after = _likeliest(tracklets, reader.calibration, before[allowed], after[allowed])
-    kept, matrices, names = [], [], []
-    for part in parts(len(before)):
+
+    def score_alone(part: slice) -> tuple[Mask, Cues]:
         cues = reader.read(before[part], after[part])
         cues["alone"] = scorer.log_odds(f"{kind}_alone", cues, Junctions(tracklets, before[part], after[part]))
-        kept.append(cues["alone"] > HOPELESS)
-        matrices.append(as_matrix(cues, names := list(cues))[kept[-1]].astype(np.float16))
-    before, after = before[np.concatenate(kept)], after[np.concatenate(kept)]
-    matrix = np.concatenate(matrices)
-    del matrices
-    context, odds = (
-        _context(tracklets, reader.calibration, before, after, matrix[:, -1].astype(np.float64)),
-        np.zeros(len(before)),
-    )
-    for part in parts(len(before)):
-        cues = dict(zip(names, matrix[part].T, strict=True)) | {name: one[part] for name, one in context.items()}
+        kept = cues["alone"] > HOPELESS
+        return kept, dict(zip(cues, as_matrix(cues, list(cues)).T.compress(kept, 1).astype(np.float16), strict=True))
+
+    def score(part: slice) -> Floats:
+        cues = {name: values[part] for name, values in known.items()}
         cues["searched"] = np.log(reach) - cues["gap"]
-        odds[part] = scorer.log_odds(kind, cues, Junctions(tracklets, before[part], after[part]))
+        return scorer.log_odds(kind, cues, Junctions(tracklets, before[part], after[part]))
+
+    kept, found = zip(*side_by_side(score_alone, parts(len(before))), strict=True)
+    before, after = before[np.concatenate(kept)], after[np.concatenate(kept)]
+    known = {name: np.concatenate([cues[name] for cues in found]) for name in found[0]}
+    del found
+    known |= _context(tracklets, reader.calibration, before, after, known["alone"].astype(np.float64))
+    odds = np.concatenate(side_by_side(score, parts(len(before))))
     # What turns up late and far away is known by its looks alone, so it stays a question if strangers look as alike.
-    level, contrast = matrix[:, names.index("all_likeness")] + 0.5, reader.calibration.contrast
+    level, contrast = known["all_likeness"] + 0.5, reader.calibration.contrast
     doubted = np.flatnonzero(
         (odds > 0)
         & (scene.step[after] - scene.step[before] > scene.steps(PARAMETERS.longest_gap_s, 2))
@@ -75,7 +77,7 @@ def propose_joins(
     # That is never taken for more than just sure enough, so the joins that have better evidence go first.
     follows = scene.step[after] - scene.step[before] <= scene.steps(PARAMETERS.context_s)
     follows &= tracklets.is_lasting[tracklets.owner[[before, after]]].all(axis=0) & (scene.given[after] == NO_TRACK)
-    by_elimination = follows * reader.calibration.facts["closed"] * probability(context["jointly_closed"])
+    by_elimination = follows * reader.calibration.facts["closed"] * probability(known["jointly_closed"])
     return before, after, np.maximum(probability(odds), by_elimination * PARAMETERS.sure_return)
 
 
@@ -101,24 +103,25 @@ def candidates(tracklets: Tracklets, reach: int, count: int = 3, among: Mask | N
             [(blocks + scene.sequence[rows] * 2) * FAR, centres.real / unit, centres.imag / unit, sizes]
         )
 
-    found = []
-    searches: list[tuple[Ints, Ints, Direction]] = [(ends, starts, 1), (starts, ends, -1)]
-    for rows, others, direction in searches:
+    def side(rows: Ints, direction: Direction) -> tuple[Ints, Floats, Points]:
         velocity = tracklets.motion(rows, -1 if direction > 0 else 1, span).velocity
-        pause, their_pause = tracklets.pause(rows, direction), tracklets.pause(others, -1 if direction > 0 else 1)
-        for width in (1 << level for level in range(reach.bit_length())):
-            # Most ends are at a brief gap in their own tracklet, and have no use for a wider search.
-            rows, velocity, pause = rows[pause > width], velocity[pause > width], pause[pause > width]
-            others, their_pause = others[their_pause > width], their_pause[their_pause > width]
-            tree = KDTree(points(others, scene.step[others] // width, scene.centre[others]), balanced_tree=False)
-            heading = scene.centre[rows] + direction * velocity * min(width, 2 * span)
-            wanted = points(rows, scene.step[rows] // width + direction, heading)
-            nearest = tree.query(
-                wanted, range(1, count + 1), distance_upper_bound=FAR / 2, workers=1 + len(rows) // 50_000
-            )[1]
-            is_found = (columns := np.asarray(nearest)) < len(others)
-            found.append(pair_keys(rows[np.nonzero(is_found)[0]], others[columns[is_found]]))
-    before, after = distinct_pairs(np.concatenate(found))
+        return rows, tracklets.pause(rows, direction), velocity
+
+    def search(way: tuple[int, int]) -> Ints:
+        width, direction = way
+        (rows, pause, velocity), (others, their_pause, _) = sides[::direction]
+        # Most ends are at a brief gap in their own tracklet, and have no use for a wider search.
+        rows, velocity, others = rows[pause > width], velocity[pause > width], others[their_pause > width]
+        tree = KDTree(points(others, scene.step[others] // width, scene.centre[others]), balanced_tree=False)
+        heading = scene.centre[rows] + direction * velocity * min(width, 2 * span)
+        wanted = points(rows, scene.step[rows] // width + direction, heading)
+        nearest = np.asarray(tree.query(wanted, range(1, count + 1), distance_upper_bound=FAR / 2)[1])
+        is_found = nearest < len(others)
+        return pair_keys(rows[np.nonzero(is_found)[0]], others[nearest[is_found]])
+
+    sides = side(ends, 1), side(starts, -1)
+    ways = [(1 << level, direction) for level in range(reach.bit_length()) for direction in (1, -1)]
+    before, after = distinct_pairs(np.concatenate(side_by_side(search, ways)))
     gap = scene.step[after] - scene.step[before]
     possible = (scene.sequence[before] == scene.sequence[after]) & (gap > 0)
     possible &= gap < np.minimum(tracklets.pause(before, 1), tracklets.pause(after, -1))
@@ -141,8 +144,15 @@ def _likeliest(tracklets: Tracklets, calibration: Calibration, before: Ints, aft
 def _context(tracklets: Tracklets, calibration: Calibration, before: Ints, after: Ints, alone: Floats) -> Cues:
     """The cues that depend on the other junctions."""
     scene, owner = tracklets.scene, tracklets.owner
-    rivals = _best_other(before, alone), _best_other(after, alone)
-    pairs = pd.factorize(pair_keys(owner[before], owner[after]))[0]
+    ends, starts = group_numbers(before), group_numbers(after)
+    jointly, closed, other_junction, *rivals = at_once(
+        lambda: _marginals(ends, starts, alone),
+        # In a closed scene, no end is left without a start.
+        lambda: _marginals(ends, starts, alone - 1.5 * HOPELESS),
+        lambda: _best_other(pd.factorize(pair_keys(owner[before], owner[after]))[0], alone),
+        lambda: _best_other(ends, alone),
+        lambda: _best_other(starts, alone),
+    )
     resumes, began = tracklets.adjacent(before, 1), tracklets.adjacent(after, -1)
     # A tracklet that lies in another's gap should be on the line across that gap.
     is_inside = (resumes != NO_ROW) | (began != NO_ROW)
@@ -150,16 +160,14 @@ def _context(tracklets: Tracklets, calibration: Calibration, before: Ints, after
     share = (scene.step[middle] - scene.step[left]) / np.maximum(scene.step[right] - scene.step[left], 1)
     line = scene.centre[left] + share * (scene.centre[right] - scene.centre[left])
     lengths = tracklets.length[owner[before]], tracklets.length[owner[after]]
-    # In a closed scene, no end is left without a start.
-    closed = _marginals(before, after, alone - 1.5 * HOPELESS)
     return {
-        "jointly": _marginals(before, after, alone),
+        "jointly": jointly,
         "jointly_closed": closed,
         "closed_evidence": closed * calibration.facts["closed"],
         "best_rival": np.maximum(*rivals),
         "other_rival": np.minimum(*rivals),
         "lead": alone - np.maximum(*rivals),
-        "other_junction": _best_other(pairs, alone),
+        "other_junction": other_junction,
         "inside": is_inside,
         "off_line": is_inside * np.log(np.abs(scene.centre[middle] - line) / scene.scale[middle] + 0.03),
         # In a closed scene, an object that is missing leaves the count short until it is back.

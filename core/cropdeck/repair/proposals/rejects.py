@@ -7,6 +7,7 @@ import numpy.typing as npt
 import pandas as pd
 
 from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask
+from cropdeck._util.threads import at_once
 from cropdeck.boxes.geometry import iou, share_inside, sizes
 from cropdeck.boxes.groups import changes, pair_keys
 from cropdeck.boxes.table import NO_TRACK
@@ -67,7 +68,7 @@ def _partners(tracklets: Tracklets, placed: Mask, vouched_for: Mask) -> tuple[In
     scene = tracklets.scene
     pairs = np.stack(overlapping_pairs(scene.step, scene.corners))
     first, second = np.take_along_axis(pairs, np.argsort(tracklets.owner[pairs], axis=0), axis=0)
-    one, other = scene.corners[first], scene.corners[second]
+    one, other = scene.corners.take([first, second], axis=0)
     overlap, inside = iou(one, other), np.maximum(share_inside(one, other), share_inside(other, one))
     is_on = (
         ((overlap >= PARAMETERS.double_iou) | (inside >= PARAMETERS.hidden_share)) & ~placed[first] & ~placed[second]
@@ -145,10 +146,20 @@ def _cues(stretches: Stretches) -> Cues:
         spread = pd.Series(np.abs(off)).groupby(scene.class_id).transform("median").to_numpy()
         return np.arcsinh(mean((off / (spread + 0.03))[rows]))
 
-    lies_on = partners[rows] != NO_ROW
-    others = np.where(lies_on, partners[rows], rows)
-    doubled = np.maximum(mean(lies_on), 1e-9)
-    edges = np.abs(scene.corners[rows] - scene.corners[others]) / np.tile(sizes(scene.corners[others]).clip(1), 2)
+    def where_doubled(values: npt.NDArray[Any]) -> Floats:
+        """The mean of values that only the rows which lie on another have."""
+        return np.asarray(np.bincount(stretch[lies_on], values, len(count)) / count / doubled)
+
+    size, shape, overall_rank = at_once(
+        lambda: against_class(np.log(scene.scale)),
+        lambda: against_class(np.log(scene.size[:, 0] / scene.size[:, 1])),
+        lambda: mean(pd.Series(scene.confidence).rank(pct=True).fillna(0.5).to_numpy()[rows]),
+    )
+    lies_on, others = np.flatnonzero(partners[rows] != NO_ROW), np.where(partners[rows] != NO_ROW, partners[rows], rows)
+    upper, lower = rows[lies_on], others[lies_on]
+    doubled = np.maximum(np.bincount(stretch[lies_on], minlength=len(count)) / count, 1e-9)
+    one, other = scene.corners.take([upper, lower], axis=0)
+    edges = np.abs(one - other) / np.tile(sizes(other).clip(1), 2)
     handovers = (
         tracklets.beyond(last, 1) + tracklets.beyond(others[starts], -1),
         tracklets.beyond(first, -1) + tracklets.beyond(others[starts + count - 1], 1),
@@ -175,22 +186,22 @@ def _cues(stretches: Stretches) -> Cues:
         "off_path": is_within * np.log(_off_path(tracklets, left, first, np.where(is_within, right, left)) + 0.05),
         "confidence": mean(np.nan_to_num(scene.confidence[rows], nan=1).clip(0, 1)),
         "confidence_rank": mean(scene.confidence_rank[rows]),
-        "overall_confidence_rank": mean(pd.Series(scene.confidence).rank(pct=True).fillna(0.5).to_numpy()[rows]),
+        "overall_confidence_rank": overall_rank,
         "best_confidence_rank": np.maximum.reduceat(scene.confidence_rank[rows], starts),
         "tracklet_confidence_rank": tracklets.confidence[owner],
-        "size": against_class(np.log(scene.scale)),
-        "shape": against_class(np.log(scene.size[:, 0] / scene.size[:, 1])),
+        "size": size,
+        "shape": shape,
         "class_share": np.log(mean(class_counts[rows]) / class_counts.max()),
         "crowd": np.log(mean(scene.crowd[rows]) / np.median(scene.crowd)),
         "occlusion": mean(scene.occlusion[rows]),
         "doubled": doubled,
-        "overlap": mean(lies_on * iou(scene.corners[rows], scene.corners[others])) / doubled,
-        "inside": mean(lies_on * share_inside(scene.corners[rows], scene.corners[others])) / doubled,
-        "shared_edges": mean(lies_on * (edges < 0.06).mean(axis=1)) / doubled,
+        "overlap": where_doubled(iou(one, other)),
+        "inside": where_doubled(share_inside(one, other)),
+        "shared_edges": where_doubled((edges < 0.06).mean(axis=1)),
         # Where one tracklet ends on another that has only just begun, the object was handed from one to the other.
         "handover": np.log1p(np.minimum(*handovers)).clip(max=4),
-        "area": mean(np.log(scene.scale[rows] / scene.scale[others])) / doubled,
-        "partner_class": mean(lies_on & (scene.class_id[rows] == scene.class_id[others])) / doubled,
-        "partner_boxes": mean(lies_on * np.log(tracklets.length[tracklets.owner[others]])) / doubled,
-        "partner_confidence": mean(scene.confidence_rank[others] - scene.confidence_rank[rows]) / doubled,
+        "area": where_doubled(np.log(scene.scale[upper] / scene.scale[lower])),
+        "partner_class": where_doubled(scene.class_id[upper] == scene.class_id[lower]),
+        "partner_boxes": where_doubled(np.log(tracklets.length[tracklets.owner[lower]])),
+        "partner_confidence": where_doubled(scene.confidence_rank[lower] - scene.confidence_rank[upper]),
     }

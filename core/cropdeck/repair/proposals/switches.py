@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cropdeck._util.arrays import NO_ROW, Floats, Ints, Mask, parts
+from cropdeck._util.threads import side_by_side
 from cropdeck.repair.calibration import Looks
 from cropdeck.repair.cues import CueReader, Junctions
 from cropdeck.repair.parameters import PARAMETERS
@@ -24,7 +25,9 @@ def propose_switches(reader: CueReader, looks: Looks, scorer: Scorer, settled: M
     is_tried = np.isin(after, looks.rows) | (scene.step[after] - scene.step[before] > 1)
     is_tried |= (move > 3 * np.exp(reader.calibration.misses[0, 0])) | (scene.sequence[before] != scene.sequence[after])
     before, after = before[is_tried & ~settled[after]], after[is_tried & ~settled[after]]
-    odds = np.concatenate([_log_odds(reader, scorer, before[part], after[part]) for part in parts(len(before))])
+    odds = np.concatenate(
+        side_by_side(lambda part: _log_odds(reader, scorer, before[part], after[part]), parts(len(before)))
+    )
     peaks, odds = _peaks(tracklets, before, after, odds)
     return before[peaks], after[peaks], probability(odds)
 
