@@ -35,7 +35,7 @@ def test_workers_fit_the_cores_and_the_free_memory(cores, free, gpus, pixels, pl
 
 @pytest.mark.parametrize(
     ("cores", "gpus", "lanes"),
-    [(16, [80], {0: 8}), (16, [8], {0: 6}), (4, [80], {0: 4}), (8, [24, 1, 24], {0: 4, 2: 4}), (8, [1, 2], {1: 1})],
+    [(16, [80], {0: 12}), (16, [8], {0: 6}), (4, [80], {0: 4}), (8, [24, 1, 24], {0: 4, 2: 4}), (8, [1, 2], {1: 1})],
 )
 def test_a_model_has_one_worker_on_each_gpu_with_the_decoders_that_fit(cores, gpus, lanes):
     machine = Machine(cores=cores, free_bytes=64 * GB, gpu_free_bytes=tuple(gpu * GB for gpu in gpus))

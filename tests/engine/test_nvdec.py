@@ -11,6 +11,8 @@ import pytest
 import simplejpeg
 
 from cropdeck.crop import CropSettings, encode_image
+from cropdeck.engine import runner
+from cropdeck.engine.capacity import Machine
 from cropdeck.engine.cutter import Cutter, Method
 from cropdeck.engine.retry import PendingTask, Retrier
 from cropdeck.engine.runner import _first_method
@@ -189,13 +191,14 @@ def test_no_crop_is_kept_from_a_picture_that_the_decoder_patched_late_in_a_task(
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("frame", [20, 970, 1190])
-def test_a_long_export_writes_no_picture_that_the_cpu_leaves_out(export, tags, out, tmp_path, frame):
+@pytest.mark.parametrize("decoder", ["gpu", "auto"])
+def test_a_long_export_writes_no_picture_that_the_cpu_leaves_out(export, tags, out, tmp_path, frame, decoder):
     video, _, lost = damaged_at(frame, tmp_path, count=1200)
     boxes = tags(range(1200), xyxy=[(8, 8, 200, 130)] * 1200)
-    report = export(boxes, videos={0: video}, format="jpg", size=64, device="gpu", decoder="gpu", workers=2)
+    report = export(boxes, videos={0: video}, format="jpg", size=64, device="gpu", decoder=decoder, workers=2)
     assert set(pd.read_csv(out / "manifest.csv")["frame"]) == set(range(1200)) - lost
     assert len(list((out / "tag").iterdir())) == 1200 - len(lost)
-    assert any("were done again with CPU decoding" in warning for warning in report.warnings)
+    assert any("were done again with CPU decoding" in warning for warning in report.warnings) == (decoder == "gpu")
 
 
 def test_hdr_goes_to_the_cpu_unless_it_is_wanted_as_stored(cut, device, tmp_path):
@@ -223,44 +226,50 @@ def test_other_kinds_of_stream_are_decoded_on_the_cpu_and_say_why(name, kind):
 
 
 @pytest.mark.parametrize(
-    ("frames", "exact", "changes", "nvdec"),
+    ("name", "frames", "exact", "changes", "nvdec", "is_exact"),
     [
-        (20_000, False, {}, True),
-        (20_000, True, {}, False),
-        (20_000, True, {"device": "gpu"}, False),
-        (20_000, True, {"decoder": "gpu"}, True),
-        (20_000, False, {"decoder": "cpu"}, False),
-        (5_000, False, {}, False),
-        (100, False, {}, False),
-        (100, False, {"workers": 8}, False),
-        (100, False, {"device": "gpu"}, False),
-        (100, False, {"decoder": "gpu"}, True),
+        ("h264", 20_000, False, {}, False, False),
+        ("h264", 20_000, False, {"decoder": "cpu"}, False, True),
+        ("hevc_10bit", 20_000, False, {}, True, False),
+        ("hevc_10bit", 20_000, True, {"device": "gpu"}, False, True),
+        ("hevc_10bit", 20_000, True, {"decoder": "gpu"}, True, False),
+        ("hevc_10bit", 20_000, False, {"decoder": "cpu"}, False, True),
+        ("hevc_10bit", 100, False, {"workers": 8, "device": "gpu"}, False, True),
+        ("h264", 100, False, {"decoder": "gpu"}, True, False),
     ],
 )
-def test_nvdec_is_the_default_for_long_lossy_exports(frames, exact, changes, nvdec):
-    workload = Workload(crops=10 * frames, pixels=frames * 2_000_000, largest_frame_pixels=2_000_000, exact=exact)
-    workload = replace(workload, exported_crops=workload.crops)
+def test_an_export_takes_nvdec_unasked_only_for_long_lossy_10_bit_video(name, frames, exact, changes, nvdec, is_exact):
+    workload = replace(Workload.of([(open_video(VIDEOS[name]), np.arange(frames))], exact=exact), exported_crops=frames)
     method = _first_method(EngineSettings(**changes), workload, has_gpu=True)
-    assert method.nvdec == nvdec
-    assert method.is_exact != (nvdec or frames == 5_000)
+    assert (method.nvdec, method.is_exact) == (nvdec, is_exact)
     assert not _first_method(EngineSettings(**changes), workload, has_gpu=False).nvdec
+
+
+@pytest.mark.parametrize(("gpu_bytes", "model_bytes", "nvdec"), [(80e9, 0, True), (8e9, 0, False), (8e9, 2e9, True)])
+def test_a_long_analysis_takes_nvdec_if_the_gpu_has_room_for_enough_streams(monkeypatch, gpu_bytes, model_bytes, nvdec):
+    monkeypatch.setattr(runner, "usable_gpus", lambda: ["A GPU"])
+    monkeypatch.setattr(Machine, "here", lambda _: Machine(cores=16, free_bytes=64e9, gpu_free_bytes=(gpu_bytes,)))
+    workload = Workload(crops=9000, pixels=10**10, largest_frame_pixels=2_000_000, exact=False, model_bytes=model_bytes)
+    assert runner.local_method(EngineSettings(), workload)[0].nvdec == nvdec
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(
-    "paths",
-    [*([path] for path in numbered.VIDEOS), numbered.VIDEOS],
-    ids=lambda paths: paths[0].stem if len(paths) == 1 else "mixed",
+    ("paths", "decoder"),
+    [*(([path], "gpu") for path in numbered.VIDEOS), (numbered.VIDEOS, "gpu"), (numbered.VIDEOS, "auto")],
+    ids=lambda value: value if isinstance(value, str) else value[0].stem if len(value) == 1 else "mixed",
 )
-def test_numbered_videos_give_every_crop_right_and_name_their_decoder(export, tags, out, paths):
+def test_numbered_videos_give_every_crop_right_and_name_their_decoder(export, tags, out, paths, decoder):
     patches = tags([0, 60, 119], xyxy=[(4, 4, 28, 28)] * 3, class_id=1)
     boxes = pd.concat([part.assign(video=key) for key in range(len(paths)) for part in (tags(), patches)])
     videos = dict(enumerate(map(open_video, paths)))
-    on_gpu = {"device": "gpu", "decoder": "gpu", "workers": min(len(paths), 4)}
+    on_gpu = {"device": "gpu", "decoder": decoder, "workers": min(len(paths), 4)}
     report = export(boxes.reset_index(drop=True), videos=videos, format="jpg", **on_gpu)
     assert report.warnings == []
     for path in paths:
-        assert report.decoders[path.name].startswith("FFmpeg" if path.stem in NOT_TRUSTED else "NVDEC")
+        assert report.decoders[path.name].startswith(
+            "FFmpeg" if path.stem in NOT_TRUSTED or decoder == "auto" else "NVDEC"
+        )
     with (out / "manifest.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     assert len(rows) == 123 * len(paths)

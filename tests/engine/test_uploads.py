@@ -105,7 +105,7 @@ def test_photos_of_any_size_and_kind_share_a_batch(cut, photos):
 def test_the_gpu_decodes_only_photos_that_are_ordinary_and_sound(device, photos):
     with photos.video.rough_reader(threads=1) as reader:
         assert [bool(frame.jpeg_file) for frame in reader.read_many(range(5))] == [True, True, False, False, False]
-    method = Retrier(Method(device=device, nvdec=True)).method_for(PendingTask(photos))
+    method = Retrier(Method(device=device, nvdec=True, nvjpeg=True)).method_for(PendingTask(photos))
     with closing(Cutter(device, 1)) as cutter:
         ours = cutter.run(photos, method, lambda rows: True)
         crops, previews = ours.value[0], cutter.run(photos, replace(method, nvjpeg=False), lambda rows: True).value[0]

@@ -22,14 +22,18 @@ BATCH_SAMPLES, BATCH_BYTES = 128, 128_000_000
 
 
 class SurfaceKind(NamedTuple):
-    """What a pipeline is built for. An exact one has `colour_terms` for its `to_rgb`, and others a `colour_matrix`."""
+    """What a pipeline is built for. A planar surface has `colour_terms` for `to_rgb`, and others a `colour_matrix`."""
 
     on_gpu: bool
-    form: Literal["nv12", "exact nv12", "p010", "rgb"]
+    form: Literal["nv12", "planar", "p010", "rgb"]
 
     @property
     def is_deep(self) -> bool:
         return self.form == "p010"
+
+    @property
+    def chroma_planes(self) -> tuple[str, ...]:
+        return {"rgb": (), "planar": ("u", "v")}.get(self.form, ("uv",))
 
 
 class Turn(NamedTuple):
@@ -45,14 +49,13 @@ _UPRIGHT = Turn()
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Surface:
-    """RGB, or a plane of luma and one of interleaved chroma at half the size. `owner` keeps their memory alive."""
+    """RGB, or luma and then chroma at half the size, each plane at its address. `owner` keeps their memory alive."""
 
     kind: SurfaceKind
     turn: Turn = _UPRIGHT
     width: int
     height: int
-    address: int
-    chroma_address: int = 0
+    addresses: Sequence[int]
     row_bytes: int
     to_rgb: npt.NDArray[np.float32] | None = None
     chroma_shift: tuple[float, float] = (0, 0)  # Down and right, in chroma samples, for interpolating P010.
@@ -61,7 +64,7 @@ class Surface:
     @classmethod
     def of_rgb(cls, address: int, width: int, height: int, *, on_gpu: bool, owner: object) -> Self:
         kind = SurfaceKind(on_gpu, "rgb")
-        return cls(kind=kind, width=width, height=height, address=address, row_bytes=3 * width, owner=owner)
+        return cls(kind=kind, width=width, height=height, addresses=[address], row_bytes=3 * width, owner=owner)
 
     @property
     def nbytes(self) -> int:
@@ -129,7 +132,7 @@ def planes_of(rgb: Image) -> Planes:
 
 def _feed_options(kind: SurfaceKind) -> dict[str, dict[str, Any]]:
     """Surfaces are written on CUDA's stream 0."""
-    return {name: {"cuda_stream": 0, "use_copy_kernel": True} for name in ("rows", "chroma") if kind.on_gpu}
+    return {name: {"cuda_stream": 0, "use_copy_kernel": True} for name in ("rows", *kind.chroma_planes) if kind.on_gpu}
 
 
 def _unfiltered() -> dict[str, Any]:
@@ -165,24 +168,24 @@ def _pixels(kind: SurfaceKind, name: str) -> Any:
 def _define(kind: SurfaceKind, antialias: bool = True) -> Any:
     size = _given("window_size")
     window = fn.crop(_pixels(kind, "rows"), crop=size, crop_pos_x=_given("crop_pos_x"), crop_pos_y=0.0)
-    rgb = window if kind.form == "rgb" else _to_rgb(kind, fn.cat(window, _chroma(kind, size), axis=2))
+    rgb = window if kind.form == "rgb" else _to_rgb(kind, fn.cat(window, *_chroma(kind, size), axis=2))
     return scaled(rgb, _given("size"), antialias=antialias, minibatch_size=BATCH_SAMPLES)
 
 
-def _chroma(kind: SurfaceKind, window_size: Any) -> Any:
-    chroma = _pixels(kind, "chroma")
+def _chroma(kind: SurfaceKind, window_size: Any) -> list[Any]:
+    planes = [_pixels(kind, name) for name in kind.chroma_planes]
     region = {"roi_start": _given("chroma_start"), "roi_end": _given("chroma_end"), **_unfiltered()}
     if kind.is_deep:
         # Above 8 bits swscale first interpolates chroma to every row and every second column.
-        chroma = fn.crop(chroma, crop_pos_x=0.0, crop_pos_y=0.0, crop=_given("chroma_size"))  # Rows end in padding.
-        chroma = fn.resize(chroma, size=_given("paired_size"), interp_type=types.INTERP_LINEAR, **region)
+        chroma = fn.crop(*planes, crop_pos_x=0.0, crop_pos_y=0.0, crop=_given("chroma_size"))  # Rows end in padding.
+        planes = [fn.resize(chroma, size=_given("paired_size"), interp_type=types.INTERP_LINEAR, **region)]
         region |= {"roi_start": _given("pair_start"), "roi_end": _given("pair_end")}
-    return fn.resize(chroma, size=window_size, interp_type=types.INTERP_NN, **region)
+    return [fn.resize(plane, size=window_size, interp_type=types.INTERP_NN, **region) for plane in planes]
 
 
 def _to_rgb(kind: SurfaceKind, yuv: Any) -> Any:
     convert = partial(fn.coord_transform, MT=_given("to_rgb"))
-    if kind.form == "exact nv12":
+    if kind.form == "planar":
         terms = convert(fn.cast(yuv, dtype=types.INT16), dtype=types.INT16)
         return fn.cast(fn.coord_transform(terms, M=TERMS_TO_RGB.ravel().tolist(), dtype=types.INT16), dtype=types.UINT8)
     if kind.is_deep:
@@ -194,7 +197,7 @@ def _inputs(surfaces: Sequence[Surface], windows: Windows) -> dict[str, Any]:
     """DALI copies what it is fed, so each sample is only the rows that its window touches."""
     kind, turn = surfaces[0].kind, surfaces[0].turn
     x, y, w, h = _as_stored(windows, surfaces[0])
-    addresses, row_bytes = np.array([(surface.address, surface.row_bytes) for surface in surfaces], np.int64).T
+    row_bytes, addresses, *of_chroma = np.array([(one.row_bytes, *one.addresses) for one in surfaces], np.int64).T
     channels = 3 if kind.form == "rgb" else 1
     widths = row_bytes // (2 if kind.is_deep else channels)
     numbers = {
@@ -203,10 +206,10 @@ def _inputs(surfaces: Sequence[Surface], windows: Windows) -> dict[str, Any]:
         "size": np.column_stack([windows.scaled_h, windows.scaled_w][:: -1 if turn.transpose else 1]),
     }
     inputs = {"rows": _strips(kind, addresses + y * row_bytes, h, widths, channels)}
-    if kind.form != "rgb":
+    if count := len(of_chroma):
         top, bottom = np.maximum(y // 2 - 1, 0), np.minimum((y + h + 1) // 2 + 1, surfaces[0].height // 2)
-        addresses = np.array([surface.chroma_address for surface in surfaces], np.int64)
-        inputs["chroma"] = _strips(kind, addresses + top * row_bytes, bottom - top, widths // 2, 2)
+        for name, starts in zip(kind.chroma_planes, of_chroma, strict=True):
+            inputs[name] = _strips(kind, starts + top * row_bytes // count, bottom - top, widths // 2, 2 // count)
         numbers["to_rgb"] = np.array([surface.to_rgb for surface in surfaces])
         numbers |= _chroma_places(surfaces[0], x, y - 2 * top, w, h, bottom - top)
     return inputs | {name: values.astype(np.float32) for name, values in numbers.items()}

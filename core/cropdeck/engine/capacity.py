@@ -21,16 +21,14 @@ _CROPS_PER_SECOND = 700
 _MIN_SECONDS_PER_WORKER = 6
 # A worker that loads neither CUDA nor a model starts in a fraction of a second.
 _MIN_SECONDS_PER_LIGHT_WORKER = 1.5
-# In an export the CPU looks for damage beside NVDEC, which then saves little on each frame.
-_MIN_SECONDS_BESIDE_NVDEC = 90
 
 _HOST_BYTES, _HOST_BYTES_PER_PIXEL = 700e6, 60
 _GPU_BYTES, _GPU_BYTES_PER_PIXEL = 1300e6, 100
 _USABLE_SHARE = 0.8
 # Processes take turns on a GPU, so more of them than this only wait.
 _MAX_WORKERS_PER_GPU = 12
-# The largest GPUs have seven decode engines, and a stream keeps one busy.
-_MAX_LANES, _LANE_BYTES, _LANE_BYTES_PER_PIXEL = 8, 400e6, 100
+# The largest GPUs have seven decode engines. A stream keeps one busy, except while it waits for the model.
+_MAX_LANES, _LANE_BYTES, _LANE_BYTES_PER_PIXEL = 12, 400e6, 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,10 +49,18 @@ def useful_workers(workload: "Workload", *, light: bool = False) -> int:
     return int(seconds / (_MIN_SECONDS_PER_LIGHT_WORKER if light else _MIN_SECONDS_PER_WORKER))
 
 
-def is_long_enough_for_nvdec(workload: "Workload") -> bool:
-    """It depends on the job alone, so that the pixels don't change with the machine's size or on resuming."""
-    least = _MIN_SECONDS_BESIDE_NVDEC if workload.exported_crops else _MIN_SECONDS_PER_WORKER
-    return workload.pixels / _PIXELS_PER_SECOND >= least
+def repays_nvdec(workload: "Workload") -> bool:
+    """It depends on the job alone, so that the pixels don't change with the machine's size or on resuming.
+
+    In an export the CPU decodes too, to look for damage. So NVDEC saves only the slow conversion of 10-bit frames.
+    """
+    pixels = workload.deep_pixels if workload.exported_crops else workload.pixels
+    return pixels / _PIXELS_PER_SECOND >= _MIN_SECONDS_PER_WORKER
+
+
+def starves_nvdec(machine: Machine, workload: "Workload") -> bool:
+    """Whether so few workers fit the GPU that the cores would decode more. A worker gives NVDEC only one stream."""
+    return len(gpu_places(machine, workload.largest_frame_pixels)) < min(machine.cores // 2, _MAX_WORKERS_PER_GPU)
 
 
 def is_long_enough_for_simd(workload: "Workload") -> bool:

@@ -35,7 +35,7 @@ _MAX_THREADS = 4
 class Method:
     """How one try at a task is made. `why_cpu` says why NVDEC does not decode, where it might have.
 
-    `nvjpeg` is NVDEC's part for photos. Unless it `is_exact`, the GPU may give a sink `Planes`.
+    With `nvjpeg`, the GPU decodes JPEG photos. Unless it `is_exact`, the GPU may give a sink `Planes`.
     """
 
     device: Backend

@@ -73,14 +73,14 @@ class Retrier:
     def method_for(self, pending: PendingTask[R]) -> Method:
         first, video, sink = self._first, pending.task.video, pending.task.sink
         device: Backend = "cpu" if len(pending.failures) > 1 and first.device == "auto" else first.device
-        on_cpu = replace(first, device=device, nvdec=False)
+        on_cpu = replace(first, device=device, nvdec=False, nvjpeg=False)
+        if first.nvjpeg and video.image_names and not sink.frames_per_batch and video not in self._failed_videos:
+            return replace(on_cpu, nvjpeg=True)
         if first.nvdec and (kind := video.why_not_nvdec):
-            if video.image_names and not sink.frames_per_batch and video not in self._failed_videos:
-                return replace(on_cpu, nvjpeg=True)
             return replace(on_cpu, why_cpu=f"NVDEC is not used for {kind}")
         if first.nvdec and video in self._failed_videos:
             return replace(on_cpu, why_cpu="after a failure with NVDEC")
-        return replace(first, device=device)
+        return replace(on_cpu, nvdec=first.nvdec)
 
 
 def _given_up(task: Task[R], error: CuttingError) -> TaskResult[R]:

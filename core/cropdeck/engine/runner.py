@@ -13,10 +13,11 @@ from cropdeck.crop.select import check_dali, usable_gpus
 from cropdeck.engine.capacity import (
     Machine,
     cores_each,
-    is_long_enough_for_nvdec,
     is_long_enough_for_simd,
     lane_count,
     model_places,
+    repays_nvdec,
+    starves_nvdec,
     usable_cores,
     useful_workers,
     worker_places,
@@ -65,7 +66,11 @@ def local_method(settings: EngineSettings, workload: Workload) -> tuple[Method, 
     """How tasks are first tried on this machine, and how many GPUs it has for them."""
     _check_decoder(settings)
     gpu_count = _gpu_count(settings)
-    return _first_method(settings, workload, has_gpu=gpu_count > 0), gpu_count
+    method = _first_method(settings, workload, has_gpu=gpu_count > 0)
+    is_free_to_choose = settings.decoder == "auto" and not (workload.exported_crops or workload.model_bytes)
+    if method.nvdec and is_free_to_choose and starves_nvdec(Machine.here(gpu_count), workload):
+        method = replace(method, nvdec=False, why_cpu="the GPU has room for too few decoders")
+    return method, gpu_count
 
 
 def prepare_workers(workload: Workload, settings: EngineSettings) -> None:
@@ -116,12 +121,13 @@ def _first_method(settings: EngineSettings, workload: Workload, *, has_gpu: bool
     on_cpu = Method(device=settings.device, nvdec=False)
     if not has_gpu or settings.decoder == "cpu":
         return on_cpu
-    if settings.decoder == "auto" and workload.exact:
+    if settings.decoder == "gpu":
+        return replace(on_cpu, nvdec=True, nvjpeg=True, is_exact=False)
+    if workload.exact:
         return replace(on_cpu, why_cpu="for exactly the preview's pixels")
-    if settings.decoder == "auto" and not is_long_enough_for_nvdec(workload):
-        is_exact = not is_long_enough_for_simd(workload)
-        return replace(on_cpu, is_exact=is_exact, why_cpu="too short a job to repay starting NVDEC")
-    return replace(on_cpu, nvdec=True, is_exact=False)
+    if repays_nvdec(workload):
+        return replace(on_cpu, nvdec=True, is_exact=False)
+    return replace(on_cpu, is_exact=not is_long_enough_for_simd(workload), why_cpu="NVDEC would save no time")
 
 
 def _local_workers(settings: EngineSettings, workload: Workload, method: Method, gpu_count: int) -> list[Worker]:

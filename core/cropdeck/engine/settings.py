@@ -21,7 +21,7 @@ class EngineSettings(Settings, group="Speed"):
     decoder: Decoder = setting(
         "auto",
         "Decoder",
-        "auto takes the GPU's NVDEC for long JPEG exports; gpu takes it for short and lossless ones too; "
+        "auto takes the GPU's decoder where it is faster; gpu takes it for any export, of photos too; "
         "cpu gives exactly the preview's pixels.",
     )
     resizer: Resizer = setting(

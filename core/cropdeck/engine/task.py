@@ -124,7 +124,8 @@ class TaskResult(Generic[R]):
 class Workload:
     """The size of a whole job, which decides how many workers are worth starting.
 
-    `pixels` counts all that must be decoded. `exact` asks for exactly the preview's pixels, as a lossless format does.
+    `pixels` counts all that must be decoded, and `deep_pixels` those of 10-bit video that NVDEC can take.
+    `exact` asks for exactly the preview's pixels, as a lossless format does.
     `model_bytes` is what a sink's model takes on a GPU, where one worker then does several tasks at once.
     `exported_crops` counts all of an export's crops, even those that a resume finds done. It is 0 for other jobs, which
     take the SIMD resizer only if they ask for it.
@@ -134,19 +135,21 @@ class Workload:
     pixels: int
     largest_frame_pixels: int
     exact: bool
+    deep_pixels: int = 0
     model_bytes: float = 0
     exported_crops: int = 0
 
     @classmethod
     def of(cls, parts: Iterable[tuple[Video, Ints]], *, exact: bool) -> Self:
         """From each video with the frame of each of its crops, ascending."""
-        crops = pixels = largest = 0
+        crops = pixels = deep = largest = 0
         for video, frames in parts:
             if len(frames):
                 crops += len(frames)
-                pixels += int(_frames_to_decode(video, frames)[1].sum()) * video.width * video.height
+                pixels += (own := int(_frames_to_decode(video, frames)[1].sum()) * video.width * video.height)
+                deep += own * (video.pixel_format.endswith("10le") and not video.why_not_nvdec)
                 largest = max(largest, video.width * video.height)
-        return cls(crops=crops, pixels=pixels, largest_frame_pixels=largest, exact=exact)
+        return cls(crops=crops, pixels=pixels, largest_frame_pixels=largest, exact=exact, deep_pixels=deep)
 
 
 def task_spans(

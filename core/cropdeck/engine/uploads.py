@@ -43,16 +43,12 @@ class UploadCutter:
         if planes is None or terms is None:
             upload = self._uploader.upload(frame.shared_rgb())
             return Surface.of_rgb(upload.addresses[0], width, height, on_gpu=self._on_gpu, owner=upload)
-        chroma = planes[2].astype("<u2")  # This interleaves several times faster than np.stack.
-        chroma <<= 8
-        chroma |= planes[1]
-        upload = self._uploader.upload(planes[0], chroma)
+        upload = self._uploader.upload(*planes)
         return Surface(
-            kind=SurfaceKind(self._on_gpu, "exact nv12"),
+            kind=SurfaceKind(self._on_gpu, "planar"),
             width=width,
             height=height,
-            address=upload.addresses[0],
-            chroma_address=upload.addresses[1],
+            addresses=upload.addresses,
             row_bytes=width,
             to_rgb=terms,
             owner=upload,

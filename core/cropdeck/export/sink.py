@@ -5,7 +5,7 @@ Every worker imports this module, so it must not import pandas.
 
 import io
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -168,20 +168,28 @@ class SampleSink(Sink[None]):
         if len(self.grey):
             crops = [greyed(crop, self.grey) for crop in crops]
         completed = filter(None, map(self._complete, self.slots[rows].tolist(), crops))
-        encoded = {position: self.encoder.encode(pictures, self.fps) for position, pictures in completed}
-        records = np.zeros(len(encoded), LOG_ENTRY)
-        records["sample"], records["size"] = self.samples[list(encoded)], list(map(len, encoded.values()))
-        records["checksum"] = list(map(deflate.crc32, encoded.values()))
-        if self.paths is not None:
+        entries, spooled = [], []
+
+        def encoded() -> Iterator[tuple[int, bytes]]:
+            """One at a time, so that a large clip takes the memory that the last one has left."""
+            for position, pictures in completed:
+                data = self.encoder.encode(pictures, self.fps)
+                entries.append((self.samples[position], 0, len(data), deflate.crc32(data)))
+                yield position, data
+
+        if self.paths is None:
+            spooled = [data for _, data in encoded()]
+        else:
             with explained_export_errors(self.out):
-                write_files(self.out, ((self.paths[position], data) for position, data in encoded.items()))
+                write_files(self.out, ((self.paths[position], data) for position, data in encoded()))
+        records = np.array(entries, LOG_ENTRY)
         with self._lock, explained_export_errors(self.out):
             if self.paths is None:
                 records["offset"] = self._spool.tell() + np.cumsum(records["size"]) - records["size"]
             self._log.write(records.tobytes())
             self._log.flush()
             if self.paths is None:  # After the log, so that a batch that is cut short counts as far as it got.
-                self._spool.writelines(encoded.values())
+                self._spool.writelines(spooled)
                 self._spool.flush()
 
     def finish(self) -> None:
@@ -198,9 +206,10 @@ class SampleSink(Sink[None]):
         if length == 1:
             return slot, [crop]
         position, within = divmod(slot, length)
+        crop = Planes(*map(_own, crop)) if isinstance(crop, Planes) else _own(crop)
         with self._lock:
             pictures = self._partial.setdefault(position, {})
-            pictures[within] = Planes(*map(_own, crop)) if isinstance(crop, Planes) else _own(crop)
+            pictures[within] = crop
             if len(pictures) < length:
                 return None
             del self._partial[position]

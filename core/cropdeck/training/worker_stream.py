@@ -77,7 +77,8 @@ def start_workers(plan: Plan, samples: Ints, settings: LoaderSettings, *, held: 
     whole, sharers = Machine.here(min(gpu_count, 1)), min(settings.num_shards, _MAX_SHARDS_PER_MACHINE)
     on_gpu = tuple(free * _MEMORY_SHARE for free in whole.gpu_free_bytes)
     machine = replace(whole, cores=whole.cores // sharers, free_bytes=whole.free_bytes / sharers, gpu_free_bytes=on_gpu)
-    count = settings.workers or min(useful, len(worker_places(machine, workload)))
+    most = useful if method.nvdec else min(useful, max(machine.cores // 2, 1))  # The training loop needs cores too.
+    count = settings.workers or min(most, len(worker_places(machine, workload)))
     sample_bytes = math.prod(_crop_shape(plan, samples)) * plan.length
     pieces = pieces_held(count, LANES if settings.shuffle else 1)
     piece_size = max(int(min(machine.free_bytes * _MEMORY_SHARE / pieces, _MAX_PIECE_BYTES) / sample_bytes), 1)
@@ -93,7 +94,7 @@ def start_workers(plan: Plan, samples: Ints, settings: LoaderSettings, *, held: 
             f"and {whole.free_bytes / 1e9:.1f} GB is free. Lower shuffle_buffer, batch_size or the size."
         )
     workers = [Worker(device=method.device, cores=max(machine.cores // count, 2)) for _ in range(count)]
-    pool = Pool(workers, replace(method, why_cpu=None))
+    pool = Pool(workers, replace(method, nvjpeg=False, why_cpu=None))
     return LoaderWorkers(plan, samples, pool, piece_size=piece_size, held=held)
 
 

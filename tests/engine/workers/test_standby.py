@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from cropdeck._util import cuda
-from cropdeck.engine import runner, task
+from cropdeck.engine import capacity, runner, task
 from cropdeck.engine.cutter import Method
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.engine.workers import standby
@@ -84,7 +84,9 @@ def test_they_can_be_started_before_any_slow_import():
 
 
 @pytest.mark.gpu
-def test_an_export_by_workers_that_stood_by_resumes_to_the_same_files(export, tags, video, out, monkeypatch):
+@pytest.mark.parametrize(("decoder", "name"), [("gpu", "NVDEC"), ("auto", "FFmpeg")])
+def test_an_export_by_workers_that_stood_by_resumes_to_the_same_files(export, tags, out, monkeypatch, decoder, name):
+    monkeypatch.setattr(capacity, "_CROPS_PER_SECOND", 10)  # So that it counts as long.
     monkeypatch.setattr(standby, "gpu_places", lambda *_: [0, 0])
     monkeypatch.setattr(runner, "worker_places", lambda *_, **__: [0, 0])
     monkeypatch.setattr(task, "CROPS_PER_TASK", 30)
@@ -92,8 +94,8 @@ def test_an_export_by_workers_that_stood_by_resumes_to_the_same_files(export, ta
 
     def exported(**options):
         standby.prepare()
-        report = export(boxes, device="gpu", decoder="gpu", format="jpg", size=96, fit="letterbox", **options)
-        assert (report.warnings, set(report.decoders.values())) == ([], {"NVDEC on the GPU"})
+        report = export(boxes, device="gpu", decoder=decoder, format="jpg", size=96, fit="letterbox", **options)
+        assert (report.warnings, {text.split()[0] for text in report.decoders.values()}) == ([], {name})
         return report, {path: path.read_bytes() for path in [*out.glob("manifest.csv"), *out.glob("tag/*")]}
 
     _, unbroken = exported()

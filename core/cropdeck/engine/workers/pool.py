@@ -100,9 +100,9 @@ class Pool:
             self._notes = [f"The work was done in one process, because {why}."]
         if self._on_ray:
             raise CropdeckError(f"Ray could not do the work: {why}. Install the same Cropdeck on every node.")
-        method = (
-            replace(self.method, nvdec=False, why_cpu="no worker could start") if self.method.nvdec else self.method
-        )
+        method = self.method
+        if method.nvdec:
+            method = replace(method, nvdec=False, nvjpeg=False, why_cpu="no worker could start")
         retrier = Retrier(method)
         with closing(Cutter(method.device, usable_cores())) as cutter:
             while pending := self._next():

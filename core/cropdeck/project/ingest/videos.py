@@ -26,7 +26,7 @@ from cropdeck.video import Video, open_images, open_video, probe
 from cropdeck.video.video import recorded_forms
 
 # More would wait for the interpreter, and each holds a decoder.
-_MAX_THREADS = 8
+_MAX_THREADS = 16
 
 
 class VideoMatcher:
