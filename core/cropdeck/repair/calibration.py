@@ -107,7 +107,7 @@ class Looks(NamedTuple):
         """The same looks for a `scene` that has only the rows `kept` of the old one."""
         stays = np.isin(self.rows, kept)
         rows = np.searchsorted(kept, self.rows[stays])
-        return type(self)(rows, self.reduced[stays], weight_of(scene.occlusion[rows]))
+        return type(self)(rows, self.reduced.compress(stays, axis=0), weight_of(scene.occlusion[rows]))
 
 
 def _misses(tracklets: Tracklets) -> Floats:

@@ -62,7 +62,7 @@ class CueReader:
             sums[:, :-1], sums[:, -1:] = calibration.whitening(looks.reduced[order[part]]) * weights, weights
 
         side_by_side(weigh, parts(len(order), 4 * VECTORS_AT_ONCE))
-        for part in parts(len(order), 1000):
+        for part in parts(len(order), 1000):  # NumPy sums one column after another, so they must stay in the cache.
             np.cumsum(sums := self._sums[part.start : part.stop + 1], axis=0, out=sums)
 
     def read(self, before: Ints, after: Ints) -> Cues:

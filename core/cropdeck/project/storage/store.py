@@ -213,9 +213,8 @@ class Store:
                     block.after["automatic"][rows] = step.is_automatic & ~was_edited
                     block.after["touched"][rows] = True
                 if undoable and transaction.entry is not None:
-                    history.add_boxes(
-                        connection, transaction.entry, block.ids[rows], block.before[rows], block.after[rows]
-                    )
+                    before, after = block.before.take(rows), block.after.take(rows)  # Indexing goes field by field.
+                    history.add_boxes(connection, transaction.entry, block.ids[rows], before, after)
                 block.after["revision"][rows] = revision
                 connection.executemany(
                     "INSERT OR REPLACE INTO box_pages VALUES (?, ?, ?)",

@@ -111,21 +111,20 @@ def candidates(tracklets: Tracklets, reach: int, count: int = 3, among: Mask | N
         width, direction = way
         (rows, pause, velocity), (others, their_pause, _) = sides[::direction]
         # Most ends are at a brief gap in their own tracklet, and have no use for a wider search.
-        rows, velocity, others = rows[pause > width], velocity[pause > width], others[their_pause > width]
+        rows, velocity, pause = rows[pause > width], velocity[pause > width], pause[pause > width]
+        others, their_pause = others[their_pause > width], their_pause[their_pause > width]
         tree = KDTree(points(others, scene.step[others] // width, scene.centre[others]), balanced_tree=False)
         heading = scene.centre[rows] + direction * velocity * min(width, 2 * span)
         wanted = points(rows, scene.step[rows] // width + direction, heading)
         nearest = np.asarray(tree.query(wanted, range(1, count + 1), distance_upper_bound=FAR / 2)[1])
-        is_found = nearest < len(others)
-        return pair_keys(rows[np.nonzero(is_found)[0]], others[nearest[is_found]])
+        ours, theirs = np.nonzero(nearest < len(others))[0], nearest[nearest < len(others)]
+        rows, others, room = rows[ours], others[theirs], np.minimum(pause[ours], their_pause[theirs])
+        gap = direction * (scene.step[others] - scene.step[rows])
+        return pair_keys(rows, others)[(scene.sequence[rows] == scene.sequence[others]) & (gap > 0) & (gap < room)]
 
     sides = side(ends, 1), side(starts, -1)
     ways = [(1 << level, direction) for level in range(reach.bit_length()) for direction in (1, -1)]
-    before, after = distinct_pairs(np.concatenate(side_by_side(search, ways)))
-    gap = scene.step[after] - scene.step[before]
-    possible = (scene.sequence[before] == scene.sequence[after]) & (gap > 0)
-    possible &= gap < np.minimum(tracklets.pause(before, 1), tracklets.pause(after, -1))
-    return before[possible], after[possible]
+    return distinct_pairs(np.concatenate(side_by_side(search, ways)))
 
 
 def _likeliest(tracklets: Tracklets, calibration: Calibration, before: Ints, after: Ints) -> tuple[Ints, Ints]:
