@@ -49,11 +49,8 @@ class CueReader:
         order = np.argsort(tracklets.place[looks.rows])
         self._places = tracklets.place[looks.rows[order]]
         # These are worked out now, or each thread that reads cues would do it.
-        self._spacing, self._confidence, self._classes = (
-            tracklets.scene.spacing,
-            tracklets.confidence,
-            tracklets.classes,
-        )
+        self._spacing, self._classes = tracklets.scene.spacing, tracklets.classes
+        self._confidence = tracklets.confidence
         # Running sums in tracklet order give any stretch's sum at once. The last column sums the weights.
         self._sums = np.zeros((len(order) + 1, calibration.whitening.width + 1))
 

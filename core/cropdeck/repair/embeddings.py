@@ -15,7 +15,7 @@ from cropdeck.boxes.groups import distinct_pairs, group_numbers, pair_keys, plac
 from cropdeck.repair.parameters import PARAMETERS
 
 _LEAF_SIZE, _TREES = 2000, 3
-# So many fit in a core's cache. BLAS takes rows by the dozen, so a multiple of that rounds as one product would.
+# So many fit in a core's cache. With AVX2, BLAS takes rows by the dozen, so these round as one product would.
 VECTORS_AT_ONCE = 2520
 
 

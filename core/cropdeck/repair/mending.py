@@ -145,7 +145,7 @@ class Mending:
         """Make the tracker's `links` again wherever they still fit, unless they are surely wrong."""
         if not len(links):
             return
-        scene = dataclasses.replace(self.scene, given=given.loc[pd.Index(self.scene.ids)].to_numpy(np.int64))
+        scene = dataclasses.replace(self.scene, given=np.asarray(given.loc[pd.Index(self.scene.ids)], np.int64))
         self.tracklets, rows = Tracklets(scene, self.tracklets.owner), scene.rows_of(links)
         before, after = rows[(rows != NO_ROW).all(axis=1)].T
         # A tracker knows nothing of cuts.

@@ -120,7 +120,8 @@ def candidates(tracklets: Tracklets, reach: int, count: int = 3, among: Mask | N
         ours, theirs = np.nonzero(nearest < len(others))[0], nearest[nearest < len(others)]
         rows, others, room = rows[ours], others[theirs], np.minimum(pause[ours], their_pause[theirs])
         gap = direction * (scene.step[others] - scene.step[rows])
-        return pair_keys(rows, others)[(scene.sequence[rows] == scene.sequence[others]) & (gap > 0) & (gap < room)]
+        possible = (scene.sequence[rows] == scene.sequence[others]) & (gap > 0) & (gap < room)
+        return pair_keys(rows[possible], others[possible])
 
     sides = side(ends, 1), side(starts, -1)
     ways = [(1 << level, direction) for level in range(reach.bit_length()) for direction in (1, -1)]
