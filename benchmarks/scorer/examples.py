@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from cropdeck._util import threads
 from cropdeck.boxes.geometry import iou
 from cropdeck.boxes.groups import changes, commonest
 from cropdeck.boxes.table import corners_of
@@ -13,6 +14,8 @@ from support.scene_scores import EXCUSED, NOTHING
 # A box this loosely on an object is a poor crop of it, but still belongs in its track.
 LOOSE_IOU = 0.25
 UNKNOWN = np.nan
+
+threads.THREADS = 1  # A recorder draws its random numbers in the order of its calls.
 
 
 def best_objects(boxes, truth):
