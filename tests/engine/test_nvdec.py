@@ -1,6 +1,7 @@
 """The NVDEC path: rehearsed anywhere on host planes and DALI's CPU operators, and for real where there is a GPU."""
 
 import csv
+import threading
 from contextlib import closing, nullcontext
 from dataclasses import replace
 
@@ -11,14 +12,13 @@ import pytest
 import simplejpeg
 
 from cropdeck.crop import CropSettings, encode_image
-from cropdeck.engine import runner
-from cropdeck.engine.capacity import Machine
 from cropdeck.engine.cutter import Cutter, Method
 from cropdeck.engine.retry import PendingTask, Retrier
 from cropdeck.engine.runner import _first_method
 from cropdeck.engine.selftest import self_test
 from cropdeck.engine.settings import EngineSettings
 from cropdeck.engine.task import CuttingError, Workload
+from cropdeck.engine.workers.pool import Pool
 from cropdeck.export.sink import Encoder, SampleSink, decode_sample
 from cropdeck.plan.settings import ExportSettings
 from cropdeck.video import FrameUnreadableError, open_video
@@ -245,12 +245,31 @@ def test_an_export_takes_nvdec_unasked_only_for_long_lossy_10_bit_video(name, fr
     assert not _first_method(EngineSettings(**changes), workload, has_gpu=False).nvdec
 
 
-@pytest.mark.parametrize(("gpu_bytes", "model_bytes", "nvdec"), [(80e9, 0, True), (8e9, 0, False), (8e9, 2e9, True)])
-def test_a_long_analysis_takes_nvdec_if_the_gpu_has_room_for_enough_streams(monkeypatch, gpu_bytes, model_bytes, nvdec):
-    monkeypatch.setattr(runner, "usable_gpus", lambda: ["A GPU"])
-    monkeypatch.setattr(Machine, "here", lambda _: Machine(cores=16, free_bytes=64e9, gpu_free_bytes=(gpu_bytes,)))
-    workload = Workload(crops=9000, pixels=10**10, largest_frame_pixels=2_000_000, exact=False, model_bytes=model_bytes)
-    assert runner.local_method(EngineSettings(), workload)[0].nvdec == nvdec
+@pytest.mark.parametrize("name", ["walkers", "full_range", "rotated", "hevc_10bit"])
+def test_a_long_analysis_shares_its_decoding_with_the_cpu_where_that_changes_no_pixel(device, name):
+    video, settings = open_video(VIDEOS[name]), CropSettings(size=32, fit="stretch")
+    long = Workload(crops=9000, pixels=10**10, largest_frame_pixels=2_000_000, exact=False)
+    assert not _first_method(EngineSettings(), replace(long, model_bytes=1), has_gpu=True).beside_cpu
+    method = replace(_first_method(EngineSettings(), long, has_gpu=True), device=device)
+    video = video if device == "gpu" else engine.rehearsed(video)
+    task = engine.make_task(video, np.arange(12) // 2 * 7, engine.hard_boxes(video, 12), settings)
+    both_busy = threading.Barrier(2, timeout=60)
+
+    class Here:
+        """A worker in this process."""
+
+        start = close = lambda *_: None
+
+        def run(self, task, method, keep_going):
+            both_busy.wait()
+            with closing(Cutter(device, 1)) as cutter:
+                return cutter.run(replace(task, sink=engine.Collect()), method, keep_going)
+
+    with closing(Pool([Here(), Here()], method)) as pool:
+        first, second = (pending.future.result() for pending in [pool.submit(task), pool.submit(task)])
+    decoders = sorted(result.decoder.split()[0] for result in (first, second))
+    assert decoders == ["FFmpeg" if name in ("walkers", "full_range") else "NVDEC", "NVDEC"]
+    assert np.array_equal(first.value[0], second.value[0])
 
 
 @pytest.mark.gpu

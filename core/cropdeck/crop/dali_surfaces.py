@@ -22,10 +22,11 @@ BATCH_SAMPLES, BATCH_BYTES = 128, 128_000_000
 
 
 class SurfaceKind(NamedTuple):
-    """What a pipeline is built for. A planar surface has `colour_terms` for `to_rgb`, and others a `colour_matrix`."""
+    """What a pipeline is built for. An exact surface has `colour_terms` for `to_rgb`, and others a `colour_matrix`."""
 
     on_gpu: bool
     form: Literal["nv12", "planar", "p010", "rgb"]
+    is_exact: bool = False
 
     @property
     def is_deep(self) -> bool:
@@ -185,7 +186,7 @@ def _chroma(kind: SurfaceKind, window_size: Any) -> list[Any]:
 
 def _to_rgb(kind: SurfaceKind, yuv: Any) -> Any:
     convert = partial(fn.coord_transform, MT=_given("to_rgb"))
-    if kind.form == "planar":
+    if kind.is_exact:
         terms = convert(fn.cast(yuv, dtype=types.INT16), dtype=types.INT16)
         return fn.cast(fn.coord_transform(terms, M=TERMS_TO_RGB.ravel().tolist(), dtype=types.INT16), dtype=types.UINT8)
     if kind.is_deep:

@@ -58,11 +58,6 @@ def repays_nvdec(workload: "Workload") -> bool:
     return pixels / _PIXELS_PER_SECOND >= _MIN_SECONDS_PER_WORKER
 
 
-def starves_nvdec(machine: Machine, workload: "Workload") -> bool:
-    """Whether so few workers fit the GPU that the cores would decode more. A worker gives NVDEC only one stream."""
-    return len(gpu_places(machine, workload.largest_frame_pixels)) < min(machine.cores // 2, _MAX_WORKERS_PER_GPU)
-
-
 def is_long_enough_for_simd(workload: "Workload") -> bool:
     """As for NVDEC, it depends on the whole job alone."""
     return useful_workers(replace(workload, crops=workload.exported_crops)) > 0

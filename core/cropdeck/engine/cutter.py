@@ -35,12 +35,14 @@ _MAX_THREADS = 4
 class Method:
     """How one try at a task is made. `why_cpu` says why NVDEC does not decode, where it might have.
 
-    With `nvjpeg`, the GPU decodes JPEG photos. Unless it `is_exact`, the GPU may give a sink `Planes`.
+    With `nvjpeg`, the GPU decodes JPEG photos. `beside_cpu` has half of the workers decode on the CPU, where NVDEC can
+    give the same pixels. Unless it `is_exact`, the GPU may give a sink `Planes`.
     """
 
     device: Backend
     nvdec: bool
     nvjpeg: bool = False
+    beside_cpu: bool = False
     is_exact: bool = True
     why_cpu: str | None = None
 
@@ -119,7 +121,7 @@ class Cutter:
             cropper, count = self._cropper(method.device), task.sink.frames_per_batch
             crop = partial(_whole_frames, antialias=task.sink.antialias) if count else cropper.crop
             if method.nvdec:
-                yield from self._nvdec_cutter().crops(task, crop)
+                yield from self._nvdec_cutter().crops(task, crop, exact=method.beside_cpu)
             elif count:
                 yield from cutting.crops(crop, max_rows=count, max_bytes=sys.maxsize, ahead=1)
             elif cropper.on_gpu or method.nvjpeg:

@@ -22,7 +22,7 @@ from cropdeck.crop.dali_surfaces import (
 from cropdeck.engine.crop_pass import CropPass, KeptReader
 from cropdeck.engine.task import CuttingError, Task
 from cropdeck.video import Frame, Video
-from cropdeck.video.colour_model import chroma_shift, colour_matrix
+from cropdeck.video.colour_model import chroma_shift, colour_matrix, colour_terms
 from cropdeck.video.kept_decoder import KeptDecoder
 from cropdeck.video.nvdec import accelerator
 
@@ -55,15 +55,15 @@ class NvdecCutter:
         """Decode the task's first frame, which the reader keeps. A decoder takes a while to start."""
         self._readers.of(task.video).read(task.frames[0])
 
-    def crops(self, task: Task[Any], crop_on_cpu: Crop) -> Generator[tuple[list[int], Any]]:
-        """`crop_on_cpu` makes the same crops from the CPU decoder's frames, for the check."""
+    def crops(self, task: Task[Any], crop_on_cpu: Crop, *, exact: bool) -> Generator[tuple[list[int], Any]]:
+        """`crop_on_cpu` makes the same crops from the CPU's frames, for the check. `exact` takes more of the GPU."""
         shift: tuple[float, float] | None = None
         is_deep, sink = task.video.pixel_format.endswith("10le"), task.sink
 
         def surface(frame: Frame) -> Surface:
             nonlocal shift
             shift = shift or (chroma_shift(frame.picture) if is_deep else (0, 0))
-            return _surface(frame, task.video.pixel_format, shift)
+            return _surface(frame, task.video.pixel_format, shift, exact=exact and not is_deep)
 
         def crop(surfaces: list[Surface], windows: Windows) -> Any:
             is_upright = not any(surfaces[0].turn)
@@ -150,7 +150,7 @@ def _difference(crop: Image | Planes, expected: Image) -> int:
     return max(int(np.abs(ours.astype(np.int16) - theirs).max()) for ours, theirs in pairs)
 
 
-def _surface(frame: Frame, pixel_format: str, shift: tuple[float, float]) -> Surface:
+def _surface(frame: Frame, pixel_format: str, shift: tuple[float, float], *, exact: bool) -> Surface:
     picture, layout, is_deep = frame.picture, frame.layout, pixel_format.endswith("10le")
     width, height = (layout.height, layout.width) if layout.transpose else (layout.width, layout.height)
     if (picture.width, picture.height) != (width, height):
@@ -160,14 +160,16 @@ def _surface(frame: Frame, pixel_format: str, shift: tuple[float, float]) -> Sur
     luma, chroma = picture.planes
     if luma.line_size != chroma.line_size or luma.line_size < width * (2 if is_deep else 1):
         raise CuttingError(f"frame {frame.number} is laid out in an unknown way")
+    tags = pixel_format, picture.colorspace, picture.color_range
+    terms = colour_terms(*tags) if exact else None
     return Surface(
-        kind=SurfaceKind(picture.format.name == "cuda", "p010" if is_deep else "nv12"),
+        kind=SurfaceKind(picture.format.name == "cuda", "p010" if is_deep else "nv12", is_exact=terms is not None),
         turn=Turn(layout.transpose, layout.flip_x, layout.flip_y),
         width=width,
         height=height,
         addresses=(luma.buffer_ptr, chroma.buffer_ptr),
         row_bytes=luma.line_size,
-        to_rgb=colour_matrix(pixel_format, picture.colorspace, picture.color_range),
+        to_rgb=colour_matrix(*tags) if terms is None else terms,
         chroma_shift=shift,
         owner=picture,
     )

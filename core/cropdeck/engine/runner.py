@@ -17,7 +17,6 @@ from cropdeck.engine.capacity import (
     lane_count,
     model_places,
     repays_nvdec,
-    starves_nvdec,
     usable_cores,
     useful_workers,
     worker_places,
@@ -66,11 +65,7 @@ def local_method(settings: EngineSettings, workload: Workload) -> tuple[Method, 
     """How tasks are first tried on this machine, and how many GPUs it has for them."""
     _check_decoder(settings)
     gpu_count = _gpu_count(settings)
-    method = _first_method(settings, workload, has_gpu=gpu_count > 0)
-    is_free_to_choose = settings.decoder == "auto" and not (workload.exported_crops or workload.model_bytes)
-    if method.nvdec and is_free_to_choose and starves_nvdec(Machine.here(gpu_count), workload):
-        method = replace(method, nvdec=False, why_cpu="the GPU has room for too few decoders")
-    return method, gpu_count
+    return _first_method(settings, workload, has_gpu=gpu_count > 0), gpu_count
 
 
 def prepare_workers(workload: Workload, settings: EngineSettings) -> None:
@@ -126,7 +121,8 @@ def _first_method(settings: EngineSettings, workload: Workload, *, has_gpu: bool
     if workload.exact:
         return replace(on_cpu, why_cpu="for exactly the preview's pixels")
     if repays_nvdec(workload):
-        return replace(on_cpu, nvdec=True, is_exact=False)
+        leaves_cores_idle = not (workload.exported_crops or workload.model_bytes)
+        return replace(on_cpu, nvdec=True, beside_cpu=leaves_cores_idle, is_exact=False)
     return replace(on_cpu, is_exact=not is_long_enough_for_simd(workload), why_cpu="NVDEC would save no time")
 
 

@@ -45,7 +45,7 @@ class UploadCutter:
             return Surface.of_rgb(upload.addresses[0], width, height, on_gpu=self._on_gpu, owner=upload)
         upload = self._uploader.upload(*planes)
         return Surface(
-            kind=SurfaceKind(self._on_gpu, "planar"),
+            kind=SurfaceKind(self._on_gpu, "planar", is_exact=True),
             width=width,
             height=height,
             addresses=upload.addresses,

@@ -18,7 +18,7 @@ from cropdeck.video.demuxer import Demuxer
 from cropdeck.video.file import Member, VideoFile
 from cropdeck.video.frame import layout_of
 from cropdeck.video.image_folder import ImageFolder, images_fingerprint, list_images, short_fingerprint
-from cropdeck.video.indexing.index import FrameIndex
+from cropdeck.video.indexing.index import FrameIndex, FrameLayout
 from cropdeck.video.indexing.scan import scan, with_correction
 from cropdeck.video.kept_decoder import KeptDecoder
 from cropdeck.video.nvdec import why_not_nvdec
@@ -118,6 +118,13 @@ class Video:
     def why_not_nvdec(self) -> str | None:
         """What rules NVDEC out, in words that follow "NVDEC is not used for"."""
         return why_not_nvdec(self._frames.index) if isinstance(self._frames, IndexedStream) else "images"
+
+    @property
+    def is_exact_on_nvdec(self) -> bool:
+        """Whether NVDEC's crops can have the CPU's very pixels. Turned ones are scaled before they are turned."""
+        if self.why_not_nvdec or self.pixel_format.endswith("10le") or not isinstance(self._frames, IndexedStream):
+            return False
+        return self._frames.index.layout == FrameLayout(self.width, self.height, False, False, False)
 
     def nvdec_reader(self, kept: KeptDecoder) -> FrameReader:
         """A reader that decodes with `kept`, whose pictures stay on the GPU. A failure raises FFmpeg's own error."""

@@ -40,6 +40,7 @@ class Pool:
         self._notes: list[str] = []  # They go out with the next result.
         self._active = len(workers)
         self._is_draining = self._is_stopped = False
+        self._on_cpu = workers[::2] if method.beside_cpu else ()
         self._threads = [threading.Thread(target=self._drive, args=(worker,), daemon=True) for worker in workers]
         for thread in self._threads:
             thread.start()
@@ -80,7 +81,7 @@ class Pool:
         try:
             worker.start(self._is_wanted)
             while pending := self._next():
-                is_sound = self._try(pending, self._retrier, partial(_run_or_close, worker))
+                is_sound = self._try(pending, self._retrier, partial(self._run, worker))
                 del pending  # An idle thread must not keep its last task's memory alive.
                 if not is_sound and self._is_wanted():
                     worker.close()
@@ -128,6 +129,15 @@ class Pool:
         pending.future.set_result(result)
         return len(pending.failures) == failures
 
+    def _run(self, worker: WorkerHandle, task: Task[R], method: Method, keep_going: KeepGoing) -> TaskResult[R]:
+        if worker in self._on_cpu and task.video.is_exact_on_nvdec:
+            method = replace(method, nvdec=False)
+        try:
+            return worker.run(task, method, keep_going)
+        except Exception:
+            worker.close()  # Before the task's next try, so that two never write at once.
+            raise
+
     def _enqueue(self, pending: PendingTask[R]) -> None:
         with self._changed:
             self._waiting.append(pending)
@@ -151,11 +161,3 @@ class Pool:
 def _claim(pending: PendingTask[R]) -> bool:
     """Mark a task as running, unless the caller has cancelled its future."""
     return pending.future.running() or pending.future.set_running_or_notify_cancel()
-
-
-def _run_or_close(worker: WorkerHandle, task: Task[R], method: Method, keep_going: KeepGoing) -> TaskResult[R]:
-    try:
-        return worker.run(task, method, keep_going)
-    except Exception:
-        worker.close()  # Before the task's next try, so that two never write at once.
-        raise
