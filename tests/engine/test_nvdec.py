@@ -245,31 +245,39 @@ def test_an_export_takes_nvdec_unasked_only_for_long_lossy_10_bit_video(name, fr
     assert not _first_method(EngineSettings(**changes), workload, has_gpu=False).nvdec
 
 
-@pytest.mark.parametrize("name", ["walkers", "full_range", "rotated", "hevc_10bit"])
-def test_a_long_analysis_shares_its_decoding_with_the_cpu_where_that_changes_no_pixel(device, name):
-    video, settings = open_video(VIDEOS[name]), CropSettings(size=32, fit="stretch")
+@pytest.mark.parametrize("name", ["walkers", "full_range", "rotated", "hevc_10bit", "damaged"])
+def test_a_long_analysis_shares_its_decoding_with_the_cpu_where_that_changes_no_pixel(device, name, tmp_path):
+    video, sound, lost = (
+        (open_video(VIDEOS[name]), None, [30]) if name in VIDEOS else damaged_at(20, tmp_path, count=60)
+    )
+    settings = CropSettings(size=32, fit="stretch")
     long = Workload(crops=9000, pixels=10**10, largest_frame_pixels=2_000_000, exact=False)
     assert not _first_method(EngineSettings(), replace(long, model_bytes=1), has_gpu=True).beside_cpu
     method = replace(_first_method(EngineSettings(), long, has_gpu=True), device=device)
-    video = video if device == "gpu" else engine.rehearsed(video)
-    task = engine.make_task(video, np.arange(12) // 2 * 7, engine.hard_boxes(video, 12), settings)
+    video = video if device == "gpu" else engine.rehearsed(video, patched_from=sound)
+    task = engine.make_task(video, [*range(10), min(lost), 55], engine.hard_boxes(video, 12), settings)
     both_busy = threading.Barrier(2, timeout=60)
 
     class Here:
         """A worker in this process."""
 
         start = close = lambda *_: None
+        has_run = False
 
         def run(self, task, method, keep_going):
-            both_busy.wait()
+            if not self.has_run:
+                self.has_run = True
+                both_busy.wait()
+            (sink := engine.Collect()).keeps_pictures = False
             with closing(Cutter(device, 1)) as cutter:
-                return cutter.run(replace(task, sink=engine.Collect()), method, keep_going)
+                return cutter.run(replace(task, sink=sink), method, keep_going)
 
     with closing(Pool([Here(), Here()], method)) as pool:
         first, second = (pending.future.result() for pending in [pool.submit(task), pool.submit(task)])
     decoders = sorted(result.decoder.split()[0] for result in (first, second))
     assert decoders == ["FFmpeg" if name in ("walkers", "full_range") else "NVDEC", "NVDEC"]
-    assert np.array_equal(first.value[0], second.value[0])
+    assert len(first.value[0]) == len(second.value[0]) == 12
+    assert sound or np.array_equal(first.value[0], second.value[0])
 
 
 @pytest.mark.gpu

@@ -1,5 +1,6 @@
 """Frames that the CPU reads and the GPU cuts: rehearsed anywhere with DALI's CPU operators, and for real on a GPU."""
 
+import itertools
 from contextlib import closing
 from dataclasses import replace
 
@@ -9,11 +10,16 @@ import pytest
 import simplejpeg
 from PIL import Image
 
+from cropdeck._util import cuda
+from cropdeck._util.cuda import Uploader
 from cropdeck._util.pixels import TERMS_TO_RGB
 from cropdeck.crop import CropSettings, Planes, encode_image, make_cropper
 from cropdeck.engine.crop_pass import CropPass, KeptReader
 from cropdeck.engine.cutter import Cutter, Method
 from cropdeck.engine.retry import PendingTask, Retrier
+from cropdeck.engine.runner import run_tasks
+from cropdeck.engine.settings import EngineSettings
+from cropdeck.errors import CropdeckError
 from cropdeck.video import Frame, open_images, open_video
 from cropdeck.video.colour_model import colour_terms
 from cropdeck.video.frame import layout_of
@@ -115,3 +121,41 @@ def test_the_gpu_decodes_only_photos_that_are_ordinary_and_sound(device, photos)
     assert max(one.max() for one in differences[:4]) <= 6
     assert max(one.mean() for one in differences[:4]) <= 1
     assert not any(one.any() for one in differences[4:])
+
+
+def test_a_failed_upload_is_tried_again_and_loses_nothing(photos, monkeypatch):
+    failures, upload = [CropdeckError("out of memory")], Uploader.upload
+
+    def failing_once(*arguments):
+        if failures:
+            raise failures.pop()
+        return upload(*arguments)
+
+    monkeypatch.setattr(Uploader, "upload", failing_once)
+    monkeypatch.setattr(Retrier, "method_for", lambda *_: Method(device="cpu", nvdec=False, nvjpeg=True))
+    (result,) = run_tasks([photos], engine.workload_of([photos]), EngineSettings(device="cpu"))
+    assert (len(result.value[0]), result.problem) == (10, None)
+    assert "out of memory" in result.notes[0]
+
+
+def test_blocks_of_memory_are_used_again_and_those_of_past_sizes_are_freed(monkeypatch):
+    held, addresses, peak = {}, itertools.count(1), 0
+
+    def driver(function, *arguments):
+        if function == "cuMemAlloc_v2":
+            arguments[0]._obj.value = address = next(addresses)
+            held[address] = arguments[1].value
+        elif function == "cuMemFree_v2":
+            del held[arguments[0].value]
+
+    monkeypatch.setattr(cuda, "_call", driver)
+    monkeypatch.setattr(cuda, "use_context", lambda: None)
+    uploader = Uploader(on_gpu=True)
+    for megabytes in [2, 2, 4, 4, 8, 8, 16, 16, 32, 32]:
+        uploads = [uploader.upload(np.empty(megabytes * 10**6, np.uint8)) for _ in range(256 // megabytes)]
+        assert len({upload.addresses[0] for upload in uploads}) == len(uploads)
+        peak = max(peak, sum(held.values()))
+        del uploads
+    assert (peak, next(addresses) - 1) == (2**28, 128 + 64 + 32 + 16 + 8)
+    del uploader
+    assert not held

@@ -12,6 +12,7 @@ from typing import Any
 from cropdeck.errors import CropdeckError
 
 _BLOCKING_SYNC = 4  # A thread that waits for the GPU sleeps, and leaves its core to the encoders.
+_MAX_SPARE_BYTES = 200e6
 
 
 def gpu_names() -> list[str]:
@@ -66,14 +67,14 @@ class Upload:
 class Uploader:
     """Copies arrays to the first GPU, or in a rehearsal leaves them on the host.
 
-    It uses its memory again, since freeing any makes the whole GPU wait.
+    It uses its blocks of memory again, since freeing one makes the whole GPU wait.
     """
 
     def __init__(self, *, on_gpu: bool) -> None:
         self._on_gpu = on_gpu
-        self._spare: defaultdict[int, list[int]] = defaultdict(list)
-        self._allocated: list[ctypes.c_uint64] = []
-        weakref.finalize(self, _free, self._allocated).atexit = False
+        self._spare: defaultdict[int, list[int]] = defaultdict(list)  # Addresses, by their blocks' size.
+        # Each upload refers to this object, so by its end every block is spare.
+        weakref.finalize(self, _free, self._spare).atexit = False
 
     def upload(self, *arrays: Any) -> Upload:
         """For one thread at a time. Later work on CUDA's stream 0 waits for the copies."""
@@ -81,12 +82,9 @@ class Uploader:
         if not self._on_gpu:
             return Upload([array.ctypes.data for array in arrays], arrays)
         use_context()
-        *offsets, size = accumulate((array.nbytes for array in arrays), initial=0)
-        if not (spare := self._spare[bits := size.bit_length()]):
-            _call("cuMemAlloc_v2", ctypes.byref(memory := ctypes.c_uint64()), ctypes.c_size_t(1 << bits))
-            self._allocated.append(memory)
-            spare.append(memory.value)
-        start = spare.pop()
+        *offsets, end = accumulate((array.nbytes for array in arrays), initial=0)
+        spare = self._spare[size := 1 << end.bit_length()]
+        start = spare.pop() if spare else self._allocate(size)
         upload = Upload([start + offset for offset in offsets], self)
         weakref.finalize(upload, spare.append, start)
         for address, array in zip(upload.addresses, arrays, strict=True):
@@ -94,12 +92,19 @@ class Uploader:
             _call("cuMemcpyHtoD_v2", ctypes.c_uint64(address), source, ctypes.c_size_t(array.nbytes))
         return upload
 
+    def _allocate(self, size: int) -> int:
+        if sum(other * len(spare) for other, spare in self._spare.items()) > _MAX_SPARE_BYTES:
+            _free(self._spare)
+        _call("cuMemAlloc_v2", ctypes.byref(address := ctypes.c_uint64()), ctypes.c_size_t(size))
+        return address.value
 
-def _free(allocated: list[ctypes.c_uint64]) -> None:
-    for memory in allocated:
-        with suppress(CropdeckError):  # A GPU that has failed has been reported.
-            use_context()
-            _call("cuMemFree_v2", memory)
+
+def _free(blocks: dict[int, list[int]]) -> None:
+    with suppress(CropdeckError):  # A GPU that has failed is reported by the work that needs it.
+        for addresses in blocks.values():
+            while addresses:
+                use_context()
+                _call("cuMemFree_v2", ctypes.c_uint64(addresses.pop()))
 
 
 @cache

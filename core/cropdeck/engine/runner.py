@@ -71,8 +71,9 @@ def local_method(settings: EngineSettings, workload: Workload) -> tuple[Method, 
 def prepare_workers(workload: Workload, settings: EngineSettings) -> None:
     """Start now the GPU's workers for a job that is likely to come."""
     with suppress(CropdeckError):  # The job says what is wrong with its settings.
-        is_long = useful_workers(workload) > 1 and not (settings.ray or settings.workers)
-        if is_long and settings.resizer != "simd" and _gpu_count(settings):
+        method, gpu_count = local_method(settings, workload)
+        takes_workers = method.nvdec or (gpu_count and method.device != "simd" and useful_workers(workload) > 1)
+        if takes_workers and not (settings.ray or settings.workers):
             standby.prepare(workload.largest_frame_pixels)
 
 
@@ -141,7 +142,7 @@ def _local_workers(settings: EngineSettings, workload: Workload, method: Method,
     if is_here:
         return []
     ready = standby.take() if on_gpu else None
-    machine = (ready and ready.machine) or Machine.here(gpu_count * on_gpu)
+    machine = (ready and ready.machine) or Machine.here(gpu_count if on_gpu else 0)
     places = worker_places(machine, workload, light=is_light)
     # Workers that stand by have started already, so even a short job uses them all.
     places = list(islice(cycle(places), count)) if settings.workers else places[: max(count, len(ready or ()))]

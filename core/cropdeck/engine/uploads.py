@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cropdeck._util.cuda import Uploader
+from cropdeck._util.cuda import Upload, Uploader
 from cropdeck.crop import Image, Planes, Windows
 from cropdeck.crop.dali_surfaces import BATCH_BYTES, BATCH_SAMPLES, Surface, SurfaceCropper, SurfaceKind
 from cropdeck.engine.crop_pass import CropPass
+from cropdeck.errors import CropdeckError
 from cropdeck.video import Frame
 from cropdeck.video.colour_model import colour_terms
 
@@ -41,9 +42,9 @@ class UploadCutter:
         planes = frame.planes()
         terms = colour_terms(picture.format.name, picture.colorspace, picture.color_range) if planes else None
         if planes is None or terms is None:
-            upload = self._uploader.upload(frame.shared_rgb())
+            upload = self._upload(frame.shared_rgb())
             return Surface.of_rgb(upload.addresses[0], width, height, on_gpu=self._on_gpu, owner=upload)
-        upload = self._uploader.upload(*planes)
+        upload = self._upload(*planes)
         return Surface(
             kind=SurfaceKind(self._on_gpu, "planar", is_exact=True),
             width=width,
@@ -53,6 +54,12 @@ class UploadCutter:
             to_rgb=terms,
             owner=upload,
         )
+
+    def _upload(self, *arrays: Image) -> Upload:
+        try:
+            return self._uploader.upload(*arrays)
+        except CropdeckError as error:  # As such, it would count as the video's failure, and not be tried again.
+            raise RuntimeError(str(error)) from error
 
     def _crop(self, pictures: Sequence[Surface | Jpeg], windows: Windows, *, as_planes: bool) -> list[Image | Planes]:
         files = {id(one): np.frombuffer(one.content, np.uint8) for one in pictures if isinstance(one, Jpeg)}

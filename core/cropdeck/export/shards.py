@@ -127,12 +127,17 @@ class Packer:
         padding = -sizes % _BLOCK
         starts = np.cumsum(_BLOCK + sizes + padding) - sizes - padding
         entries = pc.binary_join_element_wise(kinds, _texts(at + starts), _texts(sizes), names, " ")
-        # The samples' own bytes are missing from `rest`, and go in where it is cut.
+        lines = _bytes_of(_joined(entries, _AFTER_ENTRY.take(member))).to_pybytes()
         rest = byte_array(_bytes_of(_joined(_headers(names, sizes), text, pc.binary_repeat("\0", padding))))
-        cuts = np.r_[0, starts[::3] - np.cumsum(sizes[::3]) + sizes[::3], len(rest)]
-        pieces = [rest] * (2 * len(some) + 1)
-        pieces[::2], pieces[1::2] = map(rest.slice, cuts[:-1].tolist(), np.diff(cuts).tolist()), ledger.spooled(some)
-        return pieces, _bytes_of(_joined(entries, _AFTER_ENTRY.take(member))).to_pybytes()
+        return _with_inserted(rest, ledger.spooled(some), starts[::3], sizes[::3]), lines
+
+
+def _with_inserted(rest: Any, samples: Iterable[Any], starts: Ints, sizes: Ints) -> list[Any]:
+    """The pieces of `rest`, with the samples' own bytes between them, so that those come to lie at `starts`."""
+    cuts = np.r_[0, starts - np.cumsum(sizes) + sizes, len(rest)]
+    pieces = [rest] * (2 * len(starts) + 1)
+    pieces[::2], pieces[1::2] = map(rest.slice, cuts[:-1].tolist(), np.diff(cuts).tolist()), samples
+    return pieces
 
 
 def _store(path: Path, chunks: Callable[[], Iterable[bytes]]) -> str:

@@ -25,7 +25,8 @@ class Spools:
 
     def __init__(self, out: Path) -> None:
         self._out, self._lock = out, threading.Lock()
-        self.close()
+        self._mapped: dict[int | str, Any] = {}
+        self._size = self._touched = 0
 
     def portions(self, samples: Ints, sizes: Ints) -> Iterator[Ints]:
         """Few enough samples at a time that little is mapped. `sizes` are their bytes."""
@@ -48,7 +49,7 @@ class Spools:
     def close(self) -> None:
         """Unmap each spool once no part of it is in use, or Windows could not delete it. Reading maps it again."""
         with self._lock:
-            self._mapped, self._size, self._touched = dict[int | str, Any](), 0, 0
+            self._mapped, self._size, self._touched = {}, 0, 0
 
 
 def byte_array(buffer: Any) -> Any:

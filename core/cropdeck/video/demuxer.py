@@ -4,7 +4,7 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple, TypeAlias
 
 import av
@@ -170,7 +170,8 @@ class Demuxer:
     def decode(self, packets: Iterable[tuple[int, VideoPacket]]) -> Iterator[av.VideoFrame | None]:
         """Pictures in the order shown, each with its packet's ordinal as `pts`. None stands for a decoder's error."""
         if self._kept:
-            yield from self._kept.decode(self.decoder, packets)
+            first = list(islice(rest := iter(packets), 1))  # Taking it may open the file again, with another decoder.
+            yield from self._kept.decode(self.decoder, chain(first, rest))
             return
         for ordinal, packet in packets:
             packet.pts, packet.dts = ordinal, None

@@ -1,7 +1,7 @@
 """One decoder for many seeks and files, since NVDEC takes as long to start as to decode dozens of frames."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 import av
 from av.codec.hwaccel import HWAccel
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _ORDINAL_BITS = 32
 _NO_RUN = 0
+_NEW_PARAMETERS: Final = "new_extradata"
 _STATED = ("extradata", "width", "height", "colorspace", "color_range", "color_trc", "color_primaries")
 
 
@@ -35,16 +36,17 @@ class KeptDecoder:
         self, own: av.VideoCodecContext, packets: Iterable[tuple[int, "VideoPacket"]]
     ) -> Iterator[av.VideoFrame]:
         """As `Demuxer.decode`, but errors are raised. A new run ends the one before."""
-        decoder, is_new_file, idr = self._like(own), own is not self._own, None
+        decoder, is_new_file, units, idr = self._like(own), own is not self._own, Units(own.name, own.extradata), None
         self._own, self._run = own, self._run + 1
         for count, (ordinal, packet) in enumerate(packets):
-            if count == 0:
-                idr = packet if Units(own.name, own.extradata).is_idr(packet) else None
-                if self._is_drained or idr is None:
-                    decoder.flush_buffers()
-                    self._is_drained = False
-                if is_new_file and own.extradata:  # The last file may have changed its parameters on the way.
-                    _restate(own.extradata, packet)
+            if packet.has_sidedata(_NEW_PARAMETERS):  # A demuxer sends them once, to what it takes for its own decoder.
+                raise ValueError("the stream's parameters change on the way")
+            idr = packet if packet.is_keyframe and units.is_idr(packet) else idr
+            if count == 0 and (self._is_drained or idr is None):
+                decoder.flush_buffers()
+                self._is_drained = False
+            if count == 0 and is_new_file and own.extradata:  # The last file's packets may have held others.
+                _restate(own.extradata, packet)
             decoder.skip_frame = own.skip_frame
             yield from self._pictures(decoder, packet, self._run << _ORDINAL_BITS | ordinal)
         # Each further picture pushes out one that waits for its turn. Draining comes last, since it needs a flush.
@@ -75,7 +77,7 @@ class KeptDecoder:
 
 
 def _restate(extradata: bytes, packet: "VideoPacket") -> None:
-    kind = packet_sidedata_type_from_literal("new_extradata")
+    kind = packet_sidedata_type_from_literal(_NEW_PARAMETERS)
     stated = PacketSideData(kind, len(extradata))  # type: ignore[call-arg]
     stated.update(extradata)
     packet.set_sidedata(stated)

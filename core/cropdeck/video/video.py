@@ -14,6 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 from cropdeck._util.arrays import Ints
 from cropdeck._util.notices import Notice
 from cropdeck.errors import CropdeckError
+from cropdeck.video.colour_model import colour_terms
+from cropdeck.video.correction import UNSPECIFIED
 from cropdeck.video.demuxer import Demuxer
 from cropdeck.video.file import Member, VideoFile
 from cropdeck.video.frame import layout_of
@@ -124,7 +126,8 @@ class Video:
         """Whether NVDEC's crops can have the CPU's very pixels. Turned ones are scaled before they are turned."""
         if self.why_not_nvdec or self.pixel_format.endswith("10le") or not isinstance(self._frames, IndexedStream):
             return False
-        return self._frames.index.layout == FrameLayout(self.width, self.height, False, False, False)
+        is_upright = self._frames.index.layout == FrameLayout(self.width, self.height, False, False, False)
+        return is_upright and colour_terms(self.pixel_format, UNSPECIFIED, 0) is not None
 
     def nvdec_reader(self, kept: KeptDecoder) -> FrameReader:
         """A reader that decodes with `kept`, whose pictures stay on the GPU. A failure raises FFmpeg's own error."""

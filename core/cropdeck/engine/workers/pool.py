@@ -130,9 +130,12 @@ class Pool:
         return len(pending.failures) == failures
 
     def _run(self, worker: WorkerHandle, task: Task[R], method: Method, keep_going: KeepGoing) -> TaskResult[R]:
-        if worker in self._on_cpu and task.video.is_exact_on_nvdec:
-            method = replace(method, nvdec=False)
         try:
+            if method.nvdec and worker in self._on_cpu and task.video.is_exact_on_nvdec:
+                result = worker.run(task, replace(method, nvdec=False), keep_going)
+                # NVDEC would have patched such frames, and a result must not depend on which worker was free.
+                if not (result.done and len(result.unreadable)):
+                    return result
             return worker.run(task, method, keep_going)
         except Exception:
             worker.close()  # Before the task's next try, so that two never write at once.
