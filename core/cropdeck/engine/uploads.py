@@ -59,7 +59,8 @@ class UploadCutter:
         try:
             return self._uploader.upload(*arrays)
         except CropdeckError as error:  # As such, it would count as the video's failure, and not be tried again.
-            raise RuntimeError(str(error)) from error
+            why = str(error).rpartition(": ")[2].rstrip(".")
+            raise RuntimeError(f"a frame could not be copied to the GPU ({why})") from error
 
     def _crop(self, pictures: Sequence[Surface | Jpeg], windows: Windows, *, as_planes: bool) -> list[Image | Planes]:
         files = {id(one): np.frombuffer(one.content, np.uint8) for one in pictures if isinstance(one, Jpeg)}
